@@ -1,0 +1,1 @@
+"""The first stage: corpus readers, records and the two index backends."""

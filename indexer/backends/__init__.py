@@ -1,0 +1,1 @@
+"""The embedded index and Elasticsearch, behind one protocol."""

@@ -1,0 +1,69 @@
+"""Re-rank search hits. The names exported here are public; all else is private."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from rerank.errors import (
+    BackendError,
+    ConfigError,
+    IndexNotFoundError,
+    InputError,
+    MissingExtraError,
+    ModelError,
+    RerankError,
+)
+
+if TYPE_CHECKING:
+    from rerank.classifier import PairClassifier
+    from rerank.evaluation.compare import evaluate
+    from rerank.ranking import RankedHit, Ranking
+    from rerank.reranker import Reranker
+    from rerank.scorers.protocol import Scorer
+    from rerank.search import Searcher
+    from rerank.training.adaptation import adapt
+    from rerank.training.run import train
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BackendError",
+    "ConfigError",
+    "IndexNotFoundError",
+    "InputError",
+    "MissingExtraError",
+    "ModelError",
+    "PairClassifier",
+    "RankedHit",
+    "Ranking",
+    "RerankError",
+    "Reranker",
+    "Scorer",
+    "Searcher",
+    "adapt",
+    "evaluate",
+    "train",
+]
+
+# Imported on first use, so that `rerank --help` loads nothing heavy.
+_MODULES = {
+    "PairClassifier": "rerank.classifier",
+    "RankedHit": "rerank.ranking",
+    "Ranking": "rerank.ranking",
+    "Reranker": "rerank.reranker",
+    "Scorer": "rerank.scorers.protocol",
+    "Searcher": "rerank.search",
+    "adapt": "rerank.training.adaptation",
+    "evaluate": "rerank.evaluation.compare",
+    "train": "rerank.training.run",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'rerank' has no attribute {name!r}")
+        return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Metrics, and comparing models on labelled questions."""

@@ -1,0 +1,1 @@
+"""Scorers: each maps a query and texts to one logit per text."""

@@ -1,0 +1,1 @@
+"""Normalising, Chinese segmentation, sentence splitting and words."""

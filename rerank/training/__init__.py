@@ -1,0 +1,1 @@
+"""Training: recipes, data sets, distillation and adaptation."""
