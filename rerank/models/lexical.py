@@ -1,0 +1,143 @@
+"""What keeps the shipped networks at or above BM25 on text that they were not trained on.
+
+Match features are measured on frozen unit vectors and on stems, so they mean the same in any
+domain. A prior over them starts an untrained network near BM25.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from rerank.models.blocks import Batch, PairNetwork, cosine, weighted_mean
+
+QUERY_FEATURES = 11
+TEXT_FEATURES = 8
+PAIR_FEATURES = 5
+_HEAD_WIDTH = 64
+
+
+class Matches(NamedTuple):
+    cosines: Tensor  # (G, K, m, n)
+    query: Tensor  # (G, K, m, QUERY_FEATURES)
+    text: Tensor  # (G, K, n, TEXT_FEATURES)
+    pair: Tensor  # (G, K, PAIR_FEATURES)
+    query_mask: Tensor  # (G, 1, m)
+    text_mask: Tensor  # (G, K, n)
+    query_idf: Tensor  # (G, 1, m)
+    lead: Tensor  # (G, K, n); falls from 1 over a text's opening words, where titles are
+
+
+def _nearby(values: Tensor, reach: int) -> Tensor:
+    """Sum (G, K, n) over each position and `reach` on either side."""
+    span = 2 * reach + 1
+    return nn.functional.avg_pool1d(values, span, stride=1, padding=reach) * span
+
+
+def match_features(batch: Batch) -> Matches:
+    query, text = batch.words(batch.query.unsqueeze(1)), batch.words(batch.text)
+    cosines = query.vectors @ text.vectors.transpose(-1, -2)
+    same = (query.terms.unsqueeze(-1) == text.terms.unsqueeze(-2)) * query.mask.unsqueeze(-1)
+    similar = torch.relu(cosines) * (1 - same)  # other words only
+    soft = similar * similar + same
+    bigram = nn.functional.pad(same[..., :-1, :-1] * same[..., 1:, 1:], (1, 0, 1, 0))
+
+    share = query.idf / query.idf.sum(-1, keepdim=True).clamp(min=1e-4)
+    length = text.mask.sum(-1, keepdim=True)  # (G, K, 1)
+    log_length = torch.log(1 + length) / 4
+    lead = text.mask / (1 + ((text.mask.cumsum(-1) - 1) / 12) ** 2)
+    covered = (soft * share.unsqueeze(-1)).amax(-2)  # (G, K, n): the query's share in this word
+    near, around = torch.tanh(_nearby(covered, 4)), torch.tanh(_nearby(covered, 14) / 2)
+    text_found, text_soft = same.amax(-2), soft.amax(-2)
+    text_features = [
+        text_found, text_soft, text_soft * text.idf, covered * 4, near, around, lead, bigram.amax(-2),
+    ]  # fmt: skip
+
+    count = same.sum(-1)  # (G, K, m)
+    zeros = torch.zeros_like(count)
+    query_features = [
+        count / (count + 0.5 + length / 200),
+        count.clamp(max=1),
+        torch.log(1 + count),
+        similar.amax(-1),
+        torch.log(1 + torch.relu(similar - 0.3).sum(-1)),
+        torch.log(1 + 2 * torch.relu(similar - 0.55).sum(-1)),
+        bigram.amax(-1),
+        (soft * lead.unsqueeze(-2)).amax(-1),
+        (soft * near.unsqueeze(-2)).amax(-1),
+        zeros + query.idf,
+        zeros + log_length,
+    ]
+
+    topic = weighted_mean(query.vectors, query.idf)
+    lead_weights = text.idf * lead
+    pair_features = [
+        cosine(topic, weighted_mean(text.vectors, text.idf)),
+        cosine(topic, weighted_mean(text.vectors, lead_weights)),
+        weighted_mean(text_soft.unsqueeze(-1), lead_weights).squeeze(-1),
+        log_length.squeeze(-1),
+        torch.zeros_like(length[..., 0]) + torch.log(1 + query.idf.sum(-1)),
+    ]
+    stacked = (torch.stack(group, -1) for group in (query_features, text_features, pair_features))
+    query_stack, text_stack, pair_stack = stacked
+    return Matches(
+        cosines, query_stack, text_stack, pair_stack, query.mask, text.mask, query.idf, lead
+    )
+
+
+class LexicalNetwork(PairNetwork):
+    """Word encoder, match features, prior and head. A subclass compares the two texts."""
+
+    def __init__(self, dimension: int, width: int, pooled_width: int, lexical: bool) -> None:
+        super().__init__()
+        self.lexical = lexical
+        self.word_hidden = nn.Linear(dimension + 1, 2 * width)
+        self.word_output = nn.Linear(2 * width, width)
+        nn.init.normal_(self.word_hidden.weight, std=0.7)  # its inputs have unit length
+        self.text_features = nn.Linear(TEXT_FEATURES, width, bias=False)
+        self.query_features = nn.Linear(QUERY_FEATURES, width, bias=False)
+        self.importance = nn.Linear(width, 1)
+        self.prior_hidden = nn.Linear(QUERY_FEATURES, 16)
+        self.prior_output = nn.Linear(16, 1)
+        self.prior_weights = nn.Parameter(torch.tensor([1.2, 0.6, 0.1, 0.1, 0.0, 0.0]))
+        self.head_hidden = nn.Linear(pooled_width + PAIR_FEATURES, _HEAD_WIDTH)
+        self.head_output = nn.Linear(_HEAD_WIDTH, 1)
+        for layer in (self.importance, self.prior_output, self.head_output):
+            nn.init.zeros_(layer.weight)
+        nn.init.constant_(self.prior_output.bias, -0.8)
+
+    def compare(self, a: Tensor, b: Tensor, matches: Matches) -> tuple[Tensor, Tensor, Tensor]:
+        """Take the words of the query (G, 1, m, width) and of the texts (G, K, n, width).
+
+        Return the pooled comparison (G, K, pooled_width), the query words' weights (G, 1, m)
+        and the alignment (G, K, m, n).
+        """
+        raise NotImplementedError
+
+    def weigh(self, query: Tensor, matches: Matches) -> Tensor:
+        return matches.query_idf * 2 * torch.sigmoid(self.importance(query).squeeze(-1))
+
+    def forward(self, batch: Batch) -> Tensor:
+        a, b, matches = self._encode(batch)
+        pooled, weights, _ = self.compare(a, b, matches)
+        per_word = matches.query[..., :1] + self.prior_output(
+            self.prior_hidden(matches.query).relu()
+        )
+        signals = torch.cat([weighted_mean(per_word, weights), matches.pair], -1)
+        prior = 10 * (signals * self.prior_weights).sum(-1, keepdim=True)
+        hidden = self.head_hidden(torch.cat([pooled, matches.pair], -1)).relu()
+        return prior + 3 * self.head_output(hidden)
+
+    def alignment(self, batch: Batch) -> Tensor:
+        return self.compare(*self._encode(batch))[2]
+
+    def _encode(self, batch: Batch) -> tuple[Tensor, Tensor, Matches]:
+        matches = match_features(batch)
+        if not self.lexical:  # for the ablation
+            blank = {name: getattr(matches, name) * 0 for name in ("query", "text", "pair")}
+            matches = matches._replace(**blank)
+        inputs = torch.cat([batch.vectors, batch.idf.unsqueeze(-1)], -1)
+        words = self.word_output(self.word_hidden(inputs).relu())  # once per distinct word
+        a = nn.functional.embedding(batch.query.unsqueeze(1), words)
+        b = nn.functional.embedding(batch.text, words) + self.text_features(matches.text)
+        return a * matches.query_mask.unsqueeze(-1), b * matches.text_mask.unsqueeze(-1), matches

@@ -1,0 +1,52 @@
+"""The shipped `decatt`: attend, compare, aggregate (Parikh et al., 2016) over match features."""
+
+import torch
+from torch import Tensor, nn
+
+from rerank.models.blocks import Convolution, attention, masked_max, weighted_mean
+from rerank.models.lexical import LexicalNetwork, Matches
+
+
+class LexicalDecAtt(LexicalNetwork):
+    def __init__(
+        self, dimension: int, *, width: int = 48, lexical: bool = True, attend: bool = True
+    ) -> None:
+        super().__init__(dimension, width, 4 * width, lexical)
+        self.attend = attend
+        self.query_context = Convolution(width, width, 3)
+        self.text_context = Convolution(width, width, 3)
+        self.intent = nn.Linear(width, width)
+        self.attend_layer = nn.Linear(width, width)
+        self.cosine_weight = nn.Parameter(torch.tensor(0.8))
+        self.compare_query = nn.Linear(3 * width, width)
+        self.compare_text = nn.Linear(3 * width, width)
+
+    def compare(self, a: Tensor, b: Tensor, matches: Matches) -> tuple[Tensor, Tensor, Tensor]:
+        a = a + self.query_context(a).relu()
+        b = b + self.text_context(b).relu()
+
+        # Attend.
+        learned = self.attend_layer(a).relu() @ self.attend_layer(b).relu().transpose(-1, -2)
+        scores = learned / 8 + 10 * self.cosine_weight * matches.cosines
+        if not self.attend:  # for the ablation
+            scores = scores * 0
+        over_text, over_query = attention(scores, matches.query_mask, matches.text_mask)
+        beta = over_text @ b  # (G, K, m, width)
+        # Every text word also learns what kind of thing is asked for: a date, a name, a reason.
+        intent = self.intent(masked_max(a, matches.query_mask)).unsqueeze(-2)
+        alpha = over_query @ (a + intent)  # (G, K, n, width)
+
+        # Compare.
+        query_view = self.compare_query(torch.cat([a.expand_as(beta), beta, a * beta], -1))
+        query_view = (query_view + self.query_features(matches.query)).relu()
+        text_view = self.compare_text(torch.cat([b, alpha, b * alpha], -1)).relu()
+
+        # Aggregate. The paper's sums would make the score follow the text's length.
+        weights = self.weigh(a, matches)
+        pooled = [
+            weighted_mean(query_view, weights),
+            masked_max(query_view, matches.query_mask),
+            weighted_mean(text_view, matches.lead),
+            masked_max(text_view, matches.text_mask),
+        ]
+        return torch.cat(pooled, -1), weights, over_text

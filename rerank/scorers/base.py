@@ -1,0 +1,88 @@
+"""The fuller interface that `Reranker` uses, and the adapter that gives it to any `Scorer`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rerank.errors import ModelError
+from rerank.scorers.protocol import Scorer
+
+
+class Request(NamedTuple):
+    query: str
+    texts: Sequence[str]
+
+
+@dataclass
+class Scores:
+    logits: NDArray[np.float64]  # one a text
+    notices: list[str] = field(default_factory=list)
+
+
+class OutOfTimeError(Exception):
+    """Scoring stopped at its deadline. `Reranker` turns this into a notice."""
+
+
+def check_deadline(deadline: float | None) -> None:
+    if deadline is not None and time.perf_counter() > deadline:
+        raise OutOfTimeError
+
+
+class BaseScorer:
+    first_stage_weight = 0.2
+    answer_threshold = 0.5
+
+    def score(self, query: str, texts: Sequence[str]) -> list[float]:
+        return self.score_many([Request(query, texts)])[0].logits.tolist()
+
+    def score_many(
+        self, requests: Sequence[Request], deadline: float | None = None
+    ) -> list[Scores]:
+        raise NotImplementedError
+
+    def cannot_read(self, query: str) -> str | None:
+        """Say why this model's scores for the query would be noise, if they would."""
+        return None
+
+    def excerpt(self, query: str, text: str) -> str:
+        """Return the part of a long text that this model finds best."""
+        return text
+
+
+class CustomScorer(BaseScorer):
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+
+    def score_many(
+        self, requests: Sequence[Request], deadline: float | None = None
+    ) -> list[Scores]:
+        return [Scores(self._logits(request, deadline)) for request in requests]
+
+    def _logits(self, request: Request, deadline: float | None) -> NDArray[np.float64]:
+        check_deadline(deadline)
+        returned = self._scorer.score(request.query, list(request.texts))
+        expected = (
+            f"{type(self._scorer).__name__}.score must return one finite number for each of "
+            f"its {len(request.texts)} texts"
+        )
+        try:
+            logits = np.array([float(logit) for logit in returned])
+        except (TypeError, ValueError) as error:
+            raise ModelError(f"{expected}: {error}.") from error
+        if len(logits) != len(request.texts) or not np.isfinite(logits).all():
+            raise ModelError(f"{expected}, but returned {np.isfinite(logits).sum()}.")
+        return logits
+
+
+def length_sorted_batches(lengths: NDArray[np.int64], budget: int) -> Iterator[NDArray[np.int64]]:
+    """Yield positions, longest first, in batches whose padded size stays within `budget`."""
+    order = np.argsort(-lengths, kind="stable")
+    start = 0
+    while start < len(order):
+        end = start + max(1, budget // max(1, int(lengths[order[start]])))
+        yield order[start:end]
+        start = end

@@ -1,0 +1,183 @@
+"""A model folder as a scorer: words, windows, an engine, and calibrated logits."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from rerank.errors import require
+from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
+from rerank.scorers.engine import Engine, Job
+from rerank.scorers.folder import ModelFolder
+from rerank.scorers.onnx_engine import OnnxEngine
+from rerank.scorers.windows import MAX_WINDOWS, choose_windows, window_starts
+from rerank.text.lexicon import Floats
+from rerank.text.table import WordTable, padded
+from rerank.text.words import script_of, split_words, without_question_marks, word_spans
+
+# Together these bound memory, however many hits a call has and however many calls there are.
+_WORDS_A_STEP = 32_768
+_CACHED_WORDS = 50_000
+_CACHED_CHARACTERS = 2_000_000
+_FOREIGN_SHARE = 0.3
+
+
+def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine:
+    """The CPU needs no torch; any other device runs the torch module."""
+    if device != "cpu":
+        require("torch", extra="torch", purpose=f"device={device!r}")
+        from rerank.scorers.devices import resolve_device
+        from rerank.scorers.torch_engine import TorchEngine
+
+        resolved = resolve_device(device)
+        if resolved.type != "cpu":
+            return TorchEngine(folder, resolved)
+    engine = OnnxEngine(folder, threads)
+    engine.session()
+    return engine
+
+
+class Window(NamedTuple):
+    start: int  # in words
+    words: list[str]
+    logit: float
+
+
+@dataclass
+class _Work:
+    """Some of one request's windows, waiting for the engine."""
+
+    query: list[str]
+    scores: Scores
+    windows: list[list[str]] = field(default_factory=list)
+    owners: list[int] = field(default_factory=list)  # the text that each window came from
+
+
+class LightScorer(BaseScorer):
+    def __init__(self, folder: ModelFolder, engine: Engine) -> None:
+        self.info = folder.info
+        self.first_stage_weight = folder.info.first_stage_weight
+        self.answer_threshold = folder.info.answer_threshold
+        self._engine = engine
+        self._table, self._process = engine.new_table(), os.getpid()
+
+    def score_many(
+        self, requests: Sequence[Request], deadline: float | None = None
+    ) -> list[Scores]:
+        results = [Scores(np.full(len(request.texts), -np.inf)) for request in requests]
+        for step in self._steps(requests, results):
+            check_deadline(deadline)
+            outputs = self.outputs([(work.query, work.windows) for work in step], deadline)
+            for work, output in zip(step, outputs, strict=True):
+                np.maximum.at(work.scores.logits, work.owners, self._calibrated(output))
+        return results
+
+    def outputs(
+        self, pairs: Iterable[tuple[list[str], list[list[str]]]], deadline: float | None = None
+    ) -> list[Floats]:
+        """Run the network on queries and their texts, given as words that fit its limits."""
+        table = self._current_table()
+        jobs = [
+            Job(
+                table.rows(query),
+                table.rows(list(itertools.chain.from_iterable(texts))),
+                np.fromiter(map(len, texts), np.int64, len(texts)),
+            )
+            for query, texts in pairs
+        ]
+        return self._engine.run(table, jobs, deadline)
+
+    def query_words(self, query: str) -> list[str]:
+        return split_words(without_question_marks(query))[: self.info.max_query_words]
+
+    def cannot_read(self, query: str) -> str | None:
+        words = self.query_words(query)
+        if not words:
+            return "the question has no words"
+        if query.isascii() and "LATIN" in self.info.scripts:
+            return None
+        scripts = [script_of(word[0]) for word in words if word[0].isalpha()]
+        foreign = [script for script in scripts if script not in self.info.scripts]
+        if len(foreign) > _FOREIGN_SHARE * len(scripts):
+            return f"it was not trained on the {foreign[0].title()} script"
+        return None
+
+    def best_window(self, query: str, text: str) -> Window:
+        query_words, words = self.query_words(query), split_words(text)
+        starts = choose_windows(query_words, words, self.info.window, self._engine.lexicon)
+        windows = [words[start : start + self.info.window] for start in starts]
+        logits = self._calibrated(self.outputs([(query_words, windows)])[0])
+        best = int(logits.argmax())
+        return Window(starts[best], windows[best], float(logits[best]))
+
+    def excerpt(self, query: str, text: str) -> str:
+        spans = word_spans(text)
+        if len(spans) <= self.info.window:
+            return text
+        window = self.best_window(query, text)
+        return text[spans[window.start][0] : spans[window.start + len(window.words) - 1][1]]
+
+    def align(self, query: list[str], text: list[str]) -> tuple[Floats | None, Floats]:
+        """Return the network's alignment, and the words' similarity, each (m, n)."""
+        table = self._current_table()
+        arrays = table.arrays(padded([table.rows(query)]), padded([table.rows(text)])[None])
+        alignment = self._engine.align(arrays)
+        a, b = arrays.query[0], arrays.text[0, 0]
+        unit = arrays.vectors / np.linalg.norm(arrays.vectors, axis=1, keepdims=True).clip(1e-9)
+        similarity = np.maximum(unit[a] @ unit[b].T, arrays.terms[a, None] == arrays.terms[b])
+        return None if alignment is None else alignment[0, 0], similarity
+
+    def _calibrated(self, output: Floats) -> np.ndarray:
+        return output[:, 0].astype(np.float64) * self.info.logit_scale + self.info.logit_shift
+
+    def _current_table(self) -> WordTable:
+        """Start afresh when the cache is full, or after a fork, which may have caught it locked."""
+        table = self._table
+        full = len(table) > _CACHED_WORDS or table.characters > _CACHED_CHARACTERS
+        if full or self._process != os.getpid():
+            table = self._table = self._engine.new_table()
+            self._process = os.getpid()
+        return table
+
+    def _steps(self, requests: Sequence[Request], results: list[Scores]) -> Iterator[list[_Work]]:
+        """Cut the requests into windows, and gather those into steps of bounded size."""
+        step: list[_Work] = []
+        size = 0
+        for request, scores in zip(requests, results, strict=True):
+            query = self.query_words(request.query)
+            work = None
+            for owner, words in self._windows(request, query, scores.notices):
+                if work is None:
+                    step.append(work := _Work(query, scores))
+                work.windows.append(words)
+                work.owners.append(owner)
+                size += len(words) + 1
+                if size > _WORDS_A_STEP:
+                    yield step
+                    step, work, size = [], None, 0
+        if step:
+            yield step
+
+    def _windows(
+        self, request: Request, query: list[str], notices: list[str]
+    ) -> Iterator[tuple[int, list[str]]]:
+        window = self.info.window
+        if len(split_words(without_question_marks(request.query))) > len(query):
+            notices.append(f"The model read only the question's first {len(query)} words.")
+        partly_read = 0
+        for owner, text in enumerate(request.texts):
+            words = split_words(text)
+            if len(words) <= window:
+                yield owner, words
+                continue
+            partly_read += len(window_starts(len(words), window)) > MAX_WINDOWS
+            for start in choose_windows(query, words, window, self._engine.lexicon):
+                yield owner, words[start : start + window]
+        if partly_read:
+            notices.append(
+                f"Long texts ({partly_read}) were searched whole for the question's words, and the "
+                f"model read the best {MAX_WINDOWS} windows of {window} words in each."
+            )

@@ -1,0 +1,49 @@
+"""From what a user calls a model to a scorer."""
+
+import os
+import re
+from pathlib import Path
+
+from rerank.errors import InputError, ModelError, require
+from rerank.scorers.base import BaseScorer, CustomScorer
+from rerank.scorers.folder import MANIFEST, SHIPPED, ModelFolder
+from rerank.scorers.light import LightScorer, open_engine
+from rerank.scorers.protocol import Scorer
+
+Model = str | os.PathLike[str] | Scorer
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def load_scorer(model: Model, device: str = "cpu", threads: int | None = None) -> BaseScorer:
+    if isinstance(model, BaseScorer):
+        return model
+    if isinstance(model, Scorer):
+        return CustomScorer(model)
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(
+            "A model is a name, a folder, or an object with a method score(query, texts), "
+            f"not {type(model).__name__}."
+        )
+    if _is_transformer(model):
+        require("transformers", extra="torch", purpose=f"The cross-encoder {str(model)!r}")
+        require("torch", extra="torch", purpose=f"The cross-encoder {str(model)!r}")
+        from rerank.scorers.transformer import TransformerScorer
+
+        return TransformerScorer(os.path.expanduser(model), device, threads)  # noqa: PTH111
+    folder = ModelFolder(model if isinstance(model, str) else Path(model))
+    if folder.info.labels:
+        raise ModelError(
+            f"{folder.path} holds a pair classifier, not a ranking model. "
+            "Use it through PairClassifier or `rerank classify`."
+        )
+    return LightScorer(folder, open_engine(folder, device, threads))
+
+
+def _is_transformer(model: str | os.PathLike[str]) -> bool:
+    path = Path(model).expanduser()
+    if model in SHIPPED or (path / MANIFEST).exists():
+        return False
+    if path.exists():
+        return (path / "config.json").exists()
+    return isinstance(model, str) and _HUB_ID.fullmatch(model) is not None

@@ -1,0 +1,163 @@
+"""A Hugging Face cross-encoder as a scorer."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from rerank.errors import ModelError
+from rerank.scorers.base import BaseScorer, Request, Scores
+from rerank.scorers.devices import resolve_device, run_in_batches
+from rerank.scorers.windows import MAX_WINDOWS, window_starts
+from rerank.text.lexicon import Floats, Ints
+
+_MAX_TOKENS = 512
+_MAX_QUERY_TOKENS = 96
+_TOKENS_A_BATCH = {"cpu": 768, "gpu": 32_768}  # on a CPU, padding costs more than batches save
+_PAIRS_A_STEP = 1024
+_UNKNOWN_SHARE = 0.25
+
+
+class TransformerScorer(BaseScorer):
+    def __init__(self, name: str, device: str = "cpu", threads: int | None = None) -> None:
+        self._device = resolve_device(device)
+        self._threads = threads
+        tokenizer, model = _load(name)
+        self._model = model.to(self._device, _fastest_precision(self._device)).eval()
+        self._input_names = set(tokenizer.model_input_names)
+        self._padding_id = tokenizer.pad_token_id or 0
+        self._unknown_id = tokenizer.unk_token_id
+        self._tokenizer = tokenizer.backend_tokenizer
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        # Some architectures spend two positions on offsets.
+        positions = getattr(model.config, "max_position_embeddings", _MAX_TOKENS + 2) - 2
+        limit = min(_MAX_TOKENS, tokenizer.model_max_length, positions)
+        self._room = limit - tokenizer.num_special_tokens_to_add(pair=True)
+
+    def cannot_read(self, query: str) -> str | None:
+        ids = self._tokenizer.encode(_encodable(query), add_special_tokens=False).ids
+        if ids.count(self._unknown_id) > _UNKNOWN_SHARE * len(ids):
+            return "much of the question is outside its vocabulary"
+        return None
+
+    def score_many(
+        self, requests: Sequence[Request], deadline: float | None = None
+    ) -> list[Scores]:
+        results = [Scores(np.full(len(request.texts), -np.inf)) for request in requests]
+        waiting: list[tuple[Scores, int, Any]] = []
+        for request, scores in zip(requests, results, strict=True):
+            for owner, pair in self._pairs(request, scores.notices):
+                waiting.append((scores, owner, pair))
+                if len(waiting) == _PAIRS_A_STEP:
+                    self._drain(waiting, deadline)
+        self._drain(waiting, deadline)
+        return results
+
+    def _pairs(self, request: Request, notices: list[str]) -> Iterator[tuple[int, Any]]:
+        """Yield each text's position with the tokens of the query and of one of its windows."""
+        query = self._tokenizer.encode(_encodable(request.query), add_special_tokens=False)
+        if len(query) > (most := min(_MAX_QUERY_TOKENS, self._room // 2)):
+            query.truncate(most)
+            query = self._tokenizer.encode(
+                _encodable(request.query)[: query.offsets[-1][1]], add_special_tokens=False
+            )
+            notices.append(f"The transformer read only the question's first {most} tokens.")
+        window = self._room - len(query)
+        partly_read = 0
+        for owner, text in enumerate(map(_encodable, request.texts)):
+            tokens = self._tokenizer.encode(text, add_special_tokens=False)
+            if len(tokens) <= window:
+                yield owner, self._tokenizer.post_process(query, tokens)
+                continue
+            ids, offsets, wanted = tokens.ids, tokens.offsets, set(query.ids)
+            starts = window_starts(len(ids), window)
+            partly_read += len(starts) > MAX_WINDOWS
+            starts.sort(key=lambda start: -len(wanted.intersection(ids[start : start + window])))
+            for start in starts[:MAX_WINDOWS]:
+                part = text[offsets[start][0] : offsets[start + window - 1][1]]
+                tokens = self._tokenizer.encode(part, add_special_tokens=False)
+                tokens.truncate(window)
+                yield owner, self._tokenizer.post_process(query, tokens)
+        if partly_read:
+            notices.append(
+                f"Of long texts ({partly_read}) the transformer read the {MAX_WINDOWS} windows "
+                "that hold most of the question's tokens."
+            )
+
+    def _drain(self, waiting: list[tuple[Scores, int, Any]], deadline: float | None) -> None:
+        if not waiting:
+            return
+        pairs = [pair for _, _, pair in waiting]
+        with _torch_threads(self._threads):
+            logits = run_in_batches(
+                lambda positions: self._logits([pairs[position] for position in positions]),
+                np.array([len(pair) for pair in pairs]),
+                _TOKENS_A_BATCH["cpu" if self._device.type == "cpu" else "gpu"],
+                deadline,
+            )
+        for (scores, owner, _), logit in zip(waiting, logits, strict=True):
+            scores.logits[owner] = max(scores.logits[owner], logit)
+        waiting.clear()
+
+    def _logits(self, pairs: list[Any]) -> Floats:
+        inputs: Ints = np.zeros((3, len(pairs), max(map(len, pairs))), np.int64)
+        inputs[0] = self._padding_id
+        for row, pair in enumerate(pairs):
+            inputs[:, row, : len(pair)] = pair.ids, pair.type_ids, pair.attention_mask
+        ids, types, mask = torch.from_numpy(inputs).to(self._device)
+        optional = {"token_type_ids": types} if "token_type_ids" in self._input_names else {}
+        logits = self._model(input_ids=ids, attention_mask=mask, **optional).logits.float().cpu()
+        return (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).numpy()
+
+
+_LOADING = threading.Lock()  # transformers' lazy imports are not thread-safe
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    options = {"trust_remote_code": False}
+    try:
+        with _LOADING:
+            model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+                name, use_safetensors=True, output_loading_info=True, **options
+            )
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    except Exception as error:  # the hub client and transformers raise many unrelated classes
+        raise ModelError(
+            f"Cannot load {name!r} as a cross-encoder: {str(error).splitlines()[0]} Check the "
+            "name and the network, or pass a local folder with safetensors weights."
+        ) from error
+    if report["missing_keys"] or model.config.num_labels > 2:
+        raise ModelError(
+            f"{name!r} is not a re-ranking cross-encoder: it has no trained head that gives one "
+            "score a pair. Try cross-encoder/ms-marco-MiniLM-L6-v2."
+        )
+    return tokenizer, model
+
+
+def _fastest_precision(device: torch.device) -> torch.dtype:
+    if device.type != "cpu":
+        return torch.float16
+    native_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return torch.bfloat16 if native_bf16 else torch.float32  # emulated bf16 is far slower
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # the tokenizer refuses lone surrogates
+
+
+@contextlib.contextmanager
+def _torch_threads(threads: int | None) -> Iterator[None]:
+    if threads is None:
+        yield
+        return
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,146 @@
+"""Training groups: a query, its answer where one is known, and BM25's near misses."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from random import Random
+from typing import Literal, TypeVar
+
+from rerank.evaluation.groups import Group
+from rerank.training.distil import queries
+from rerank.training.distil.collection import Collection, Question
+
+Kind = Literal["sentences", "passages", "statements", "topics", "faq", "paraphrases"]
+T = TypeVar("T")
+
+_DEPTH = 30
+_TITLED_SHARE = 0.3
+_OFF_TOPIC_SHARE = 0.4
+_UNANSWERED_SHARE = 0.06
+
+
+def mine(collection: Collection, kind: Kind, *, size: int, seed: int = 0) -> Iterator[Group]:
+    """Yield groups of up to `size` texts. A longer run begins with a shorter one's groups."""
+    groups = _MINERS[kind](collection, size, Random(f"{kind} {seed}"))
+    return (group for group in groups if len(group.texts) > 1 and group.query.strip())
+
+
+def _shuffled(items: Sequence[T], random: Random) -> list[T]:
+    return random.sample(items, len(items))
+
+
+def _choose(
+    first: Sequence[int], found: list[tuple[int, float]], total: int, size: int, random: Random
+) -> list[int]:
+    """Take `first`, then BM25's hits with a bias to the top, and often one text at random."""
+    ranks = sorted(range(len(found)), key=lambda rank: (rank + 1) * random.lognormvariate(0, 1.2))
+    chosen = list(dict.fromkeys([*first, *(found[rank][0] for rank in ranks)]))[:size]
+    if random.random() < _OFF_TOPIC_SHARE or len(chosen) < 2:
+        chosen = list(dict.fromkeys([*chosen[: size - 1], random.randrange(total)]))
+    return chosen
+
+
+def _sentence_group(collection: Collection, question: Question, size: int, random: Random) -> Group:
+    answer = collection.answer_sentence(question)
+    own = [] if question.document is None else collection.sentences_of[question.document]
+    if answer is None:
+        first = [*own[:1], *_shuffled(own[1:], random)][: size - 2]
+    else:
+        first = [answer, *_shuffled([s for s in own if s != answer], random)[: size // 2 - 1]]
+    found = collection.sentence_search.top(question.text, _DEPTH)
+    chosen = _choose(first, found, len(collection.sentences), size, random)
+    titled = random.random() < _TITLED_SHARE
+    texts = []
+    for sentence in (collection.sentences[position] for position in chosen):
+        title = collection.documents[sentence.document].title if titled else ""
+        texts.append(f"{title} {sentence.text}".strip())
+    return Group(
+        question.text, texts, None if answer is None else [int(s == answer) for s in chosen]
+    )
+
+
+def _sentences(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    for question in _shuffled(collection.questions, random):
+        yield _sentence_group(collection, question, size, random)
+
+
+def _topics(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    titled = [number for number, document in enumerate(collection.documents) if document.title]
+    while titled:
+        for number in _shuffled(titled, random):
+            query = queries.topic_question(collection.documents[number].title, random)
+            yield _sentence_group(collection, Question(query, number), size, random)
+
+
+def _passage_group(collection: Collection, question: Question, size: int, random: Random) -> Group:
+    answer = question.document
+    found = collection.passage_search.top(question.text, _DEPTH)
+    first = [] if answer is None else [answer]
+    if first and random.random() < _UNANSWERED_SHARE:
+        first, found = [], [hit for hit in found if hit[0] != answer]
+    chosen = _choose(first, found, len(collection.documents), size, random)
+    texts = [collection.documents[position].full_text for position in chosen]
+    return Group(
+        question.text, texts, None if answer is None else [int(d == answer) for d in chosen]
+    )
+
+
+def _passages(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    for question in _shuffled(collection.questions, random):
+        yield _passage_group(collection, question, size, random)
+
+
+def _statements(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """A sentence with words dropped seeks its passage, which mostly no longer holds it."""
+    for sentence in _shuffled(collection.sentences, random):
+        if len(sentence.text) < 30:
+            continue
+        query = queries.with_words_dropped(sentence.text, random.uniform(0.1, 0.5), random)
+        group = _passage_group(collection, Question(query, sentence.document), size, random)
+        if len(collection.sentences_of[sentence.document]) > 2 and random.random() < 0.7:
+            group.texts = [text.replace(sentence.text, "") or text for text in group.texts]
+        yield group
+
+
+def _faq_group(
+    collection: Collection, query: str, answer: int, asked: int, size: int, random: Random
+) -> Group:
+    """Texts are a question and then its answer; `asked` is the query's own entry, left out."""
+    found = collection.question_search.top(query, _DEPTH)
+    found = [hit for hit in found if hit[0] != asked]
+    chosen = _choose([answer], found, len(collection.questions), size, random)
+    longest = random.choice((0, 1, 1, 2, 4))
+    texts = []
+    for question in (collection.questions[position] for position in chosen):
+        own = [] if question.document is None else collection.sentences_of[question.document]
+        start = collection.answer_sentence(question)
+        body = [s for s in own if s >= (start or 0)][: random.randint(min(1, longest), longest)]
+        texts.append(" ".join([question.text, *(collection.sentences[s].text for s in body)]))
+    return Group(query, texts, [int(position == answer) for position in chosen])
+
+
+def _faq(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    for position in _shuffled(range(len(collection.questions)), random):
+        query = queries.reworded(collection.questions[position].text, random)
+        yield _faq_group(collection, query, position, -1, size, random)
+
+
+def _paraphrases(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """Two questions that people wrote for the same answer span are taken as paraphrases."""
+    by_answer = defaultdict(list)
+    for position, question in enumerate(collection.questions):
+        if question.answer_start is not None:
+            by_answer[question.document, question.answer_start].append(position)
+    pairs = [pair for same in by_answer.values() for pair in itertools.permutations(same, 2)]
+    for asked, answer in _shuffled(pairs, random):
+        yield _faq_group(collection, collection.questions[asked].text, answer, asked, size, random)
+
+
+_MINERS: dict[Kind, Callable[[Collection, int, Random], Iterator[Group]]] = {
+    "sentences": _sentences,
+    "passages": _passages,
+    "statements": _statements,
+    "topics": _topics,
+    "faq": _faq,
+    "paraphrases": _paraphrases,
+}

@@ -1,0 +1,157 @@
+"""The training loop: seeded, resumable, and ending on the best development score."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from random import Random
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from rerank.errors import ModelError
+from rerank.training.batches import Example, shuffled_batches
+from rerank.training.progress import progress_bar
+
+_SECONDS_A_CHECKPOINT = 60
+_MAX_GRADIENT_NORM = 5.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    seed: int = 0
+    one_cycle: bool = False  # warm the learning rate up, then let it fall to zero
+    patience: int | None = None  # epochs without a better development score before stopping
+
+
+@dataclass
+class Outcome:
+    step: int = 0
+    scores: list[float] = field(default_factory=list)  # on development data, one an epoch
+
+    @property
+    def best_epoch(self) -> int:
+        return self.scores.index(max(self.scores)) + 1
+
+
+def fit(
+    network: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    examples: Sequence[Example],
+    loss_of: Callable[[Sequence[Example]], Tensor],
+    validate: Callable[[], float],
+    schedule: Schedule,
+    checkpoint: Path | None = None,
+) -> Outcome:
+    """Train, and leave `network` with the weights of the epoch that `validate` scored highest.
+
+    A `checkpoint` that exists is resumed, so its name must identify the recipe and the data.
+    The caller deletes it once the model is saved.
+    """
+    rates = [group["lr"] for group in optimizer.param_groups]
+    state = _State(network, optimizer, checkpoint)
+    outcome = state.outcome
+    steps_an_epoch = math.ceil(len(examples) / schedule.batch_size)
+    total = steps_an_epoch * schedule.epochs
+    with progress_bar("Training", total, completed=outcome.step) as advance:
+        while len(outcome.scores) < schedule.epochs and not _stalled(outcome, schedule.patience):
+            epoch = len(outcome.scores)
+            random = Random(f"{schedule.seed} {epoch}")
+            batches = shuffled_batches(examples, schedule.batch_size, random)
+            network.train()
+            for batch in batches[outcome.step - epoch * steps_an_epoch :]:
+                # Seeding each step makes a resumed run equal to an unbroken one.
+                torch.default_generator.manual_seed(schedule.seed * 1_000_003 + outcome.step)
+                factor = _one_cycle((outcome.step + 0.5) / total) if schedule.one_cycle else 1
+                for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                    group["lr"] = rate * factor
+                _descend(network, optimizer, loss_of(batch), outcome.step)
+                outcome.step += 1
+                advance(1)
+                state.save(if_due=True)
+            network.eval()
+            with torch.no_grad():
+                outcome.scores.append(validate())
+            if outcome.best_epoch == len(outcome.scores):
+                state.best = {name: value.clone() for name, value in network.state_dict().items()}
+            state.save()
+    network.load_state_dict(state.best)
+    network.eval()
+    return outcome
+
+
+def _one_cycle(progress: float) -> float:
+    return min(progress / 0.05, (1 - progress) / 0.95)
+
+
+def _stalled(outcome: Outcome, patience: int | None) -> bool:
+    return bool(
+        patience and outcome.scores and len(outcome.scores) - outcome.best_epoch >= patience
+    )
+
+
+def _descend(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor, step: int) -> None:
+    optimizer.zero_grad()
+    loss.backward()
+    norm = nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
+    if not (loss + norm).isfinite():
+        raise ModelError(
+            f"The loss diverged at step {step + 1}: it or its gradient is no longer finite. "
+            "Lower the learning rate. No model was written."
+        )
+    optimizer.step()
+
+
+class _State:
+    """All that resuming needs, in one safetensors file."""
+
+    def __init__(
+        self, network: nn.Module, optimizer: torch.optim.Optimizer, path: Path | None
+    ) -> None:
+        self.outcome = Outcome()
+        self.best: dict[str, Tensor] = {}
+        self._network, self._optimizer, self._path = network, optimizer, path
+        self._saved_at = time.monotonic()
+        if path is not None and path.exists():
+            try:
+                self._load(path)
+            except (safetensors.SafetensorError, RuntimeError, KeyError, ValueError) as error:
+                raise ModelError(
+                    f"The checkpoint {path} cannot be resumed ({error}). Delete it to start again."
+                ) from error
+
+    def save(self, *, if_due: bool = False) -> None:
+        if self._path is None or (
+            if_due and time.monotonic() - self._saved_at < _SECONDS_A_CHECKPOINT
+        ):
+            return
+        parts = {"network": self._network.state_dict(), "best": self.best}
+        parts |= {str(key): value for key, value in self._optimizer.state_dict()["state"].items()}
+        tensors = {
+            f"{part}/{name}": value.cpu().contiguous()
+            for part, values in parts.items()
+            for name, value in values.items()
+        }
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self._path.with_suffix(".partial")
+        metadata = {"outcome": json.dumps(asdict(self.outcome))}
+        partial.write_bytes(safetensors.torch.save(tensors, metadata))
+        partial.replace(self._path)
+        self._saved_at = time.monotonic()
+
+    def _load(self, path: Path) -> None:
+        parts: dict[str, dict[str, Tensor]] = {}
+        with safetensors.safe_open(path, "pt") as file:
+            self.outcome = Outcome(**json.loads(file.metadata()["outcome"]))
+            for key in file.keys():  # noqa: SIM118 (not a dict)
+                part, name = key.split("/", 1)
+                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
+        self._network.load_state_dict(parts.pop("network"))
+        self.best = parts.pop("best", {})
+        moments = {int(key): value for key, value in parts.items()}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
