@@ -1,0 +1,90 @@
+"""Ranking metrics from trec_eval, and a paired bootstrap over questions."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pytrec_eval
+from numpy.typing import ArrayLike, NDArray
+
+from rerank.errors import InputError
+from rerank.evaluation.groups import Group
+
+Values = NDArray[np.float64]
+
+# Our names, and trec_eval's. Its nDCG has linear gain.
+METRICS = {"map": "map", "mrr": "recip_rank", "ndcg@10": "ndcg_cut_10", "p@1": "P_1"}
+_RESAMPLES = 2000
+
+
+class Interval(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
+def relevant_grades(group: Group) -> list[int]:
+    """Return the grade of every relevant document, retrieved or not."""
+    retrieved = Counter(label for label in group.labels or [] if label > 0)
+    return list((retrieved | Counter(g for g in group.grades or [] if g > 0)).elements())
+
+
+def ranked_order(group: Group, scores: ArrayLike) -> list[int]:
+    """Return the texts' positions, best first.
+
+    Data sets leak labels through their order and their ids, so a hash of the pair breaks ties.
+    Among equal texts the worse label goes first.
+    """
+    values = np.asarray(scores, np.float64)
+    if values.shape != (len(group.texts),) or np.isnan(values).any():
+        raise InputError(f"Give one number for each of the texts of {group.query!r}.")
+    hashes = [_pair_hash(group.query, text) for text in group.texts]
+    return np.lexsort((group.labels or hashes, hashes, -values)).tolist()
+
+
+def _pair_hash(query: str, text: str) -> int:
+    pair = f"{query}\0{text}".encode(errors="replace")
+    return int.from_bytes(hashlib.blake2b(pair, digest_size=7).digest())
+
+
+def question_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> dict[str, Values]:
+    """Return each of `METRICS` for each group. A group with nothing relevant scores 0."""
+    qrels, run = {}, {}
+    for number, (group, own) in enumerate(zip(groups, scores, strict=True)):
+        labels = [max(0, int(label)) for label in group.labels or []]
+        missed = Counter(relevant_grades(group)) - Counter(labels)
+        if labels:
+            qrels[str(number)] = {str(i): g for i, g in enumerate([*labels, *missed.elements()])}
+            # Ranks, not scores: trec_eval rounds scores, and breaks their ties by document id.
+            order = ranked_order(group, own)
+            run[str(number)] = {str(i): float(-rank) for rank, i in enumerate(order)}
+    found = pytrec_eval.RelevanceEvaluator(qrels, set(METRICS.values())).evaluate(run)
+    return {
+        name: np.array([found.get(str(n), {}).get(measure, 0.0) for n in range(len(groups))])
+        for name, measure in METRICS.items()
+    }
+
+
+def mean_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> dict[str, float]:
+    """Average `METRICS` over the questions that have a relevant document, retrieved or not."""
+    answerable = np.array([bool(relevant_grades(group)) for group in groups])
+    if not answerable.any():
+        raise InputError("No question has a relevant text. Label at least one above 0.")
+    each = question_metrics(groups, scores)
+    return {name: float(values[answerable].mean()) for name, values in each.items()}
+
+
+def first_stage_recall(group: Group) -> float:
+    """Return the share of the relevant documents that are among the candidates."""
+    return sum(label > 0 for label in group.labels or []) / max(1, len(relevant_grades(group)))
+
+
+def paired_bootstrap(values: ArrayLike, baseline: ArrayLike, *, seed: int = 0) -> Interval:
+    """Return the mean gain over `baseline` and its 95% interval, by resampling questions."""
+    gains = np.asarray(values, np.float64) - np.asarray(baseline, np.float64)
+    random = np.random.default_rng(seed)
+    means = [gains[random.integers(len(gains), size=len(gains))].mean() for _ in range(_RESAMPLES)]
+    low, high = np.quantile(means, [0.025, 0.975])
+    return Interval(float(gains.mean()), float(low), float(high))
