@@ -1,0 +1,273 @@
+"""The embedded index: tantivy, on disk, with no server."""
+
+import errno
+import functools
+import os
+import re
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+import tantivy
+from tantivy import Filter, Occur, Query
+
+from rerank.errors import BackendError, RerankError
+from rerank.indexer.backends import analysis
+from rerank.indexer.backends.folder import IndexFolder
+from rerank.indexer.backends.protocol import (
+    OWN_FIELDS,
+    Filters,
+    OnRefused,
+    Retrieved,
+    best_first,
+    ignored_fields,
+)
+from rerank.indexer.limits import MAX_QUERY_WORDS
+from rerank.indexer.records import WHOLE_TEXT, Record, candidates
+from rerank.text.chinese import segment
+
+_WRITER_THREADS = min(4, os.cpu_count() or 1)
+_WRITER_BYTES = 128_000_000
+_EXPORT_PAGE = 10_000
+_OPEN_ATTEMPTS = 5
+_OS_ERROR = re.compile(r"(?:os error |Os \{ code: )(\d+)")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_ACCESS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
+
+
+@functools.cache
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field("words", tokenizer_name=analysis.ANALYSER, index_option="freq")
+    builder.add_text_field("document", tokenizer_name="raw", index_option="basic")
+    builder.add_text_field("filters", tokenizer_name="raw", index_option="basic")
+    builder.add_bytes_field("stored", stored=True)  # JSON: [id, source]
+    # Only on a record's first candidate: it counts records, and orders an export.
+    builder.add_integer_field("position", fast=True)
+    return builder.build()
+
+
+@functools.cache
+def _analyser() -> tantivy.TextAnalyzer:
+    return (
+        tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+        .filter(Filter.lowercase())
+        .filter(Filter.ascii_fold())
+        .filter(Filter.stopword("english"))
+        .filter(Filter.remove_long(1024))
+        .filter(Filter.stemmer("english"))
+        .build()
+    )
+
+
+def _open(generation: Path, *, create: bool = False) -> tantivy.Index:
+    path = str(generation)
+    index = tantivy.Index(_schema(), path) if create else tantivy.Index.open(path)
+    index.register_tokenizer(analysis.ANALYSER, _analyser())
+    index.config_reader("manual")
+    return index
+
+
+def _records_from(position: int) -> Query:
+    return Query.range_query(_schema(), "position", tantivy.FieldType.Integer, position)
+
+
+def _stored(searcher: tantivy.Searcher, address: tantivy.DocAddress) -> Any:
+    return orjson.loads(searcher.doc(address)["stored"][0])
+
+
+class EmbeddedIndex:
+    def __init__(self, home: Path, name: str, fields: Sequence[str] = ()) -> None:
+        self.name = name
+        self._folder = IndexFolder(home, name)
+        self._notices = ignored_fields(name, fields)
+        self._opening = threading.Lock()
+        self._snapshot: tuple[object, tantivy.Searcher] | None = None
+
+    def search(self, query: str, *, depth: int, filters: Filters) -> Retrieved:
+        query, notices = analysis.first_words(query, MAX_QUERY_WORDS)
+        words = [
+            (Occur.Should, Query.term_query(_schema(), "words", word, "freq"))
+            for word in _analyser().analyze(segment(query))
+        ]
+        wanted = Query.boolean_query(words)
+        for key, values in filters.items():
+            terms = [analysis.filter_term(key, value) for value in values]
+            unscored = Query.const_score_query(Query.term_set_query(_schema(), "filters", terms), 0)
+            wanted = Query.boolean_query([(Occur.Must, wanted), (Occur.Must, unscored)])
+        hits = []
+        with self._explained():
+            searcher = self._searcher()
+            for score, address in searcher.search(wanted, depth, count=False).hits:
+                identifier, source = _stored(searcher, address)
+                source.pop(WHOLE_TEXT, None)
+                hits.append({"_id": identifier, "_score": score, "_source": source})
+        return Retrieved(best_first(hits), list(OWN_FIELDS), self._notices + notices)
+
+    @contextmanager
+    def writer(self, *, replace: bool, split: bool, on_refused: OnRefused) -> Iterator["_Writer"]:
+        with self._explained(), self._folder.locked():
+            self._folder.sweep()
+            fresh = replace or not self._folder.exists()
+            try:
+                generation = self._folder.new_generation() if fresh else self._folder.current()
+                writer = _Writer(self._folder, generation, fresh=fresh, split=split)
+                try:
+                    yield writer
+                finally:
+                    writer.close()
+            finally:
+                self._folder.sweep()
+
+    def remove(self, ids: Collection[str]) -> set[str]:
+        self._folder.require()
+        with self.writer(replace=False, split=False, on_refused=lambda *_: None) as writer:
+            searcher = self._searcher()
+            found = {
+                identifier
+                for identifier in ids
+                if searcher.search(Query.term_query(_schema(), "document", identifier), 1).hits
+            }
+            writer.remove(found)
+            writer.commit()
+        return found
+
+    def records(self) -> Iterator[Record]:
+        with self._explained():
+            searcher = self._searcher()
+            position = 0
+            while page := searcher.search(
+                _records_from(position),
+                _EXPORT_PAGE,
+                count=False,
+                order_by_field="position",
+                order=tantivy.Order.Asc,
+            ).hits:
+                for _, address in page:
+                    yield Record.from_source(_stored(searcher, address)[1])
+                position = page[-1][0] + 1
+
+    def info(self) -> dict[str, Any]:
+        with self._explained():
+            searcher = self._searcher()
+            counted: Any = searcher.search(_records_from(0), 1)
+            size = 0
+            for path in self._folder.current().iterdir():
+                with suppress(FileNotFoundError):  # a writer may be merging
+                    size += path.stat().st_size
+        return {
+            "index": self.name,
+            "backend": "embedded",
+            "location": str(self._folder.path),
+            "records": counted.count,
+            "candidates": searcher.num_docs,
+            "bytes": size,
+            "format": analysis.FORMAT,
+            "analyser": analysis.ANALYSER,
+        }
+
+    def delete(self) -> None:
+        with self._explained():
+            self._folder.delete()
+        self._snapshot = None
+
+    def _searcher(self) -> tantivy.Searcher:
+        """Return a view of the latest commit, by whichever process made it."""
+        for _ in range(_OPEN_ATTEMPTS):
+            generation = self._folder.current()
+            try:
+                return self._searcher_of(generation)
+            except (OSError, ValueError):
+                if self._folder.current() == generation:  # otherwise a swap took it away
+                    raise
+        raise BackendError(f"The index {self.name!r} is being replaced too often to be read.")
+
+    def _searcher_of(self, generation: Path) -> tantivy.Searcher:
+        commit = generation, (generation / "meta.json").read_bytes()
+        with self._opening:
+            if self._snapshot is None or self._snapshot[0] != commit:
+                self._snapshot = commit, _open(generation).searcher()
+            return self._snapshot[1]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except RerankError:
+            raise
+        except BaseException as error:
+            # tantivy raises ValueError for everything, and panics on some damaged files.
+            if isinstance(error, OSError | ValueError) or type(error).__name__ == "PanicException":
+                raise self._explanation(error) from error
+            raise
+
+    def _explanation(self, error: BaseException) -> BackendError:
+        found = _OS_ERROR.search(str(error))
+        code = int(found[1]) if found else getattr(error, "errno", None)
+        if code in _NO_ROOM:
+            remedy = "Free some space, or set RERANK_HOME to a folder on another disk"
+        elif code in _NO_ACCESS:
+            remedy = "Set RERANK_HOME to a folder that you can write to"
+        else:
+            return self._folder.damaged(error)
+        return BackendError(
+            f"Cannot use {self._folder.path}: {os.strerror(code)}. Nothing was changed. {remedy}."
+        )
+
+
+class _Writer:
+    """One transaction: readers see none of it until `commit`."""
+
+    def __init__(self, folder: IndexFolder, generation: Path, *, fresh: bool, split: bool) -> None:
+        self._folder, self._generation = folder, generation
+        self._fresh, self._split = fresh, split
+        index = _open(generation, create=fresh)
+        last = index.searcher().search(_records_from(0), 1, order_by_field="position").hits
+        self._position = last[0][0] + 1 if last else 0
+        self._writer = index.writer(_WRITER_BYTES, _WRITER_THREADS)
+
+    def write(self, records: Sequence[Record], repeated: Collection[str]) -> None:
+        self.remove(repeated if self._fresh else [record.id for record in records])
+        for record in records:
+            terms = list(analysis.filter_terms(record.metadata)) if record.metadata else ()
+            for number, candidate in enumerate(candidates(record, split=self._split)):
+                document = tantivy.Document()
+                document.add_text("words", analysis.searchable(candidate[1]))
+                document.add_text("document", record.id)
+                document.add_bytes("stored", orjson.dumps(candidate))
+                for term in terms:
+                    document.add_text("filters", term)
+                if number == 0:
+                    document.add_integer("position", self._position)
+                self._add(document)
+            self._position += 1
+
+    def remove(self, ids: Collection[str]) -> None:
+        if ids:  # one query a batch: tantivy holds every pending delete in memory
+            query = Query.term_set_query(_schema(), "document", list(ids))
+            self._writer.delete_documents_by_query(query)
+
+    def flush(self) -> None:
+        """tantivy refuses no record, so there is nothing to wait for."""
+
+    def commit(self) -> None:
+        self._writer.commit()
+        if self._fresh:
+            self._folder.publish(self._generation, tantivy.__version__)
+
+    def close(self) -> None:
+        # Whatever fails here, the last commit stands, and the next writer tidies up.
+        with suppress(ValueError):
+            self._writer.wait_merging_threads()
+        del self._writer  # frees tantivy's own lock, even while a traceback holds this object
+
+    def _add(self, document: tantivy.Document) -> None:
+        try:
+            self._writer.add_document(document)
+        except ValueError:
+            # This says only that a worker died. Joining the workers raises the cause.
+            self._writer.commit()
+            raise

@@ -1,0 +1,188 @@
+"""From a row with any keys to a record."""
+
+import functools
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from rerank.errors import InputError
+from rerank.indexer.limits import MAX_ID_BYTES, MAX_RECORD_CHARACTERS
+from rerank.indexer.names import ID_NAMES, QUESTION_NAMES, TEXT_NAMES, TITLE_NAMES, folded
+from rerank.indexer.records import Record
+from rerank.indexer.values import as_text, plain, values_at
+
+_SENTENCE_SUFFIX_BYTES = 10
+_KEYS_LISTED = 20
+
+
+class MissingColumnError(InputError):
+    """A row has none of the keys that a part of the record could come from."""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Where the parts are in rows with certain keys."""
+
+    id: str | None
+    title: str | None
+    text: tuple[str, ...]
+    rest: tuple[str, ...]
+
+    def describe(self) -> str:
+        parts = [
+            f"id from {self.id!r}" if self.id else "ids made from the content",
+            *([f"title from {self.title!r}"] if self.title else []),
+            f"text from {', '.join(map(repr, self.text))}",
+        ]
+        if self.rest:
+            parts.append(f"metadata from {_listed(self.rest)}")
+        note = f"Taking {'; '.join(parts)}."
+        if unsearched := [key for key in self.rest if folded(key) in TEXT_NAMES + TITLE_NAMES]:
+            note += f" To search {unsearched[0]!r} too, name the text's columns with --field."
+        return note
+
+
+class Columns:
+    """Finds each part by its usual names, or by the name that the user gave."""
+
+    def __init__(
+        self,
+        fields: Sequence[str] = (),
+        title_field: str | None = None,
+        id_field: str | None = None,
+        *,
+        split: bool = False,
+        on_note: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._fields, self._title_field, self._id_field = tuple(fields), title_field, id_field
+        self._id_bytes = MAX_ID_BYTES - (_SENTENCE_SUFFIX_BYTES if split else 0)
+        self._on_note = on_note
+        self._described: set[tuple[object, ...]] = set()
+        self._plan = functools.lru_cache(maxsize=256)(self._make_plan)
+
+    def record(self, row: Any, where: str) -> Record | None:
+        """Return None for a row with no text. Raise InputError, with the cause, for a bad one."""
+        if isinstance(row, str):
+            row = {self._fields[0] if self._fields else "text": row}
+        elif not isinstance(row, dict | Mapping):
+            raise InputError(f"it is of type {type(row).__name__}, not an object with a text")
+        row = plain(row)
+        plan = self._plan(tuple(row))
+        title = _text(row, plan.title) if plan.title else ""
+        if len(plan.text) == 1:
+            text = _text(row, plan.text[0])
+        else:
+            text = "\n\n".join(filter(None, (_text(row, path) for path in plan.text)))
+        # A title can be found and read alone. A question without its answer is of no use.
+        blank = not text or text.isspace()
+        if blank and (not title.strip() or folded(plan.title or "") in QUESTION_NAMES):
+            return None
+        if len(title) + len(text) > MAX_RECORD_CHARACTERS:
+            raise InputError(
+                f"it is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; split it"
+            )
+        metadata = _metadata(row, plan.rest) if plan.rest else {}
+        identifier = self._id(row, plan.id) if plan.id else ""
+        return Record(
+            identifier or _content_id(title, text, metadata), title, text, metadata, where
+        )
+
+    def _id(self, row: dict[str, Any], path: str) -> str:
+        value = row[path] if path in row else next(iter(values_at(row, path)), None)
+        if type(value) is not str:
+            value = _id_text(value)
+        value = value.strip()
+        if len(value) * 4 > self._id_bytes and (size := len(value.encode())) > self._id_bytes:
+            raise InputError(
+                f"its id has {size:,} bytes and the limit is {self._id_bytes}; "
+                "shorten it, or choose another column with --id-field"
+            )
+        return str(value)
+
+    def _make_plan(self, keys: tuple[str, ...]) -> _Plan:
+        text = tuple(filter(None, (_named(keys, path) for path in self._fields)))
+        if self._title_field:
+            title = _named(keys, self._title_field)
+        else:
+            title = _usual([key for key in keys if key not in text], TITLE_NAMES)
+        if not self._fields:
+            text = tuple(filter(None, [_usual([key for key in keys if key != title], TEXT_NAMES)]))
+        identifier = _named(keys, self._id_field) if self._id_field else _usual(keys, ID_NAMES)
+        rest = tuple(key for key in keys if key not in (identifier, title, *text))
+        if not text and (rest or (self._fields and title)):
+            wanted = _listed(self._fields or ("text", "answer", "content", "body"))
+            raise MissingColumnError(
+                f"it has no text under {wanted}; name one of {_listed(keys)} with --field"
+            )
+        if self._id_field and not identifier and text:
+            raise MissingColumnError(
+                f"it has no {self._id_field!r}; name one of {_listed(keys)} with --id-field"
+            )
+        plan = _Plan(identifier, title, text, rest)
+        if text and (roles := (identifier, title, text)) not in self._described:
+            self._described.add(roles)
+            self._on_note(plan.describe())
+        return plan
+
+
+def _usual(keys: Sequence[str], names: Sequence[str]) -> str | None:
+    by_name = {folded(key): key for key in reversed(keys)}
+    return next(
+        (name if name in keys else by_name[name] for name in names if name in by_name), None
+    )
+
+
+def _named(keys: Sequence[str], path: str) -> str | None:
+    if path in keys or any(path.startswith(f"{key}.") for key in keys):
+        return path
+    return _usual(keys, [folded(path)])
+
+
+def _text(row: dict[str, Any], path: str) -> str:
+    value = row.get(path)
+    if type(value) is str:
+        return value
+    found = values_at(row, path)
+    if not found:
+        raise MissingColumnError(f"it has nothing at {path!r}; check --field")
+    try:
+        return as_text(found)
+    except TypeError as error:
+        raise InputError(
+            f"{path!r} holds an object, not text; name a path such as --field {path}.{error}"
+        ) from None
+
+
+def _id_text(value: Any) -> str:
+    if isinstance(value, dict) and value.keys() == {"$oid"}:  # mongoexport
+        value = value["$oid"]
+    if isinstance(value, dict | list | bool):
+        raise InputError("its id is not a string or a number; choose another with --id-field")
+    if isinstance(value, float) and value.is_integer():
+        if abs(value) >= 2**53:
+            raise InputError(f"its id, {value}, has lost digits; write it as a string")
+        value = int(value)
+    return "" if value is None else str(value)
+
+
+def _metadata(row: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """BEIR and `rerank export` nest it under "metadata"; other files leave it beside the text."""
+    metadata = {key: row[key] for key in keys}
+    nested = metadata.get("metadata")
+    if isinstance(nested, dict) and not (nested.keys() & metadata.keys()) - {"metadata"}:
+        del metadata["metadata"]
+        return nested | metadata
+    return metadata
+
+
+def _content_id(title: str, text: str, metadata: dict[str, Any]) -> str:
+    content = orjson.dumps([title, text, metadata], option=orjson.OPT_SORT_KEYS)
+    return hashlib.blake2b(content, digest_size=10).hexdigest()
+
+
+def _listed(keys: Sequence[str]) -> str:
+    shown = ", ".join(repr(key[:60]) for key in keys[:_KEYS_LISTED])
+    return shown + (f" and {len(keys) - _KEYS_LISTED} more" if len(keys) > _KEYS_LISTED else "")

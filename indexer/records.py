@@ -1,0 +1,52 @@
+"""A record, and the candidates that stand for it in an index."""
+
+from dataclasses import dataclass
+from typing import Any
+
+# What an index stores and a hit's `_source` holds: title, text, metadata and document (the
+# record's id). A sentence adds start and end.
+Source = dict[str, Any]
+SOURCE_KEYS = ("title", "text", "metadata", "document", "start", "end")
+# A record's first sentence also carries the whole text under this key, for export.
+WHOLE_TEXT = "whole_text"
+SENTENCE_MARK = "#s"
+
+
+@dataclass(slots=True)
+class Record:
+    id: str
+    title: str
+    text: str
+    metadata: dict[str, Any]
+    where: str = ""  # the file and line that it came from
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"id": self.id, "title": self.title, "text": self.text, "metadata": self.metadata}
+
+    @classmethod
+    def from_source(cls, source: Source) -> "Record":
+        text = source.get(WHOLE_TEXT, source["text"])
+        return cls(source["document"], source["title"], text, source["metadata"])
+
+
+def candidates(record: Record, *, split: bool) -> list[tuple[str, Source]]:
+    """Return the (id, source) of each thing that a search can find for this record."""
+    whole = {
+        "title": record.title,
+        "text": record.text,
+        "metadata": record.metadata,
+        "document": record.id,
+    }
+    if not split:
+        return [(record.id, whole)]
+    from rerank.text.sentences import sentence_spans
+
+    sentences = [
+        (
+            f"{record.id}{SENTENCE_MARK}{number}",
+            whole | {"text": record.text[start:end], "start": start, "end": end},
+        )
+        for number, (start, end) in enumerate(sentence_spans(record.text) or [(0, 0)], 1)
+    ]
+    sentences[0][1][WHOLE_TEXT] = record.text
+    return sentences

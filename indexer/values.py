@@ -1,0 +1,79 @@
+"""Any value of a row, made plain JSON that both backends store and give back unchanged."""
+
+import datetime
+import decimal
+import math
+import re
+import unicodedata
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from rerank.errors import InputError
+from rerank.indexer.limits import MAX_NESTING
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Normalising sorts each run of combining marks, in time quadratic in its length.
+_NORMALISED_AT_ONCE = re.compile(r"(?s).{1,1000}[^\0-\u02ff\u4e00-\u9fff]{0,1000}")
+
+
+def clean_text(text: str) -> str:
+    """Compose accents, and replace half an emoji, which UTF-8 cannot hold."""
+    if text.isascii():
+        return text
+    if len(text) > 2000:
+        text = _NORMALISED_AT_ONCE.sub(lambda part: unicodedata.normalize("NFC", part[0]), text)
+    else:
+        text = unicodedata.normalize("NFC", text)
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, str):
+        return clean_text(str.__str__(value))
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        return int(value) if -(2**63) <= value < 2**63 else str(value)  # keeps every digit
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None  # pandas writes NaN for "missing"
+    if depth >= MAX_NESTING:
+        raise InputError(f"it is nested deeper than the limit of {MAX_NESTING} levels")
+    if isinstance(value, dict | Mapping):
+        return {clean_text(str(key)): plain(inner, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(inner, depth + 1) for inner in value]
+    return _from_python(value, depth)
+
+
+def _from_python(value: Any, depth: int) -> Any:
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, decimal.Decimal | uuid.UUID):
+        return str(value)
+    if hasattr(value, "tolist"):  # numpy
+        return plain(value.tolist(), depth + 1)
+    raise InputError(f"a value of type {type(value).__name__} is not JSON; convert it first")
+
+
+def values_at(value: Any, path: str) -> list[Any]:
+    """Follow a dotted path, through lists too. A dot may also be part of a key."""
+    if isinstance(value, list):
+        return [found for item in value for found in values_at(item, path)]
+    if not isinstance(value, dict):
+        return []
+    if path in value:
+        return [value[path]]
+    steps = ((path[:at], path[at + 1 :]) for at, mark in enumerate(path) if mark == ".")
+    return [found for key, rest in steps if key in value for found in values_at(value[key], rest)]
+
+
+def as_text(value: Any) -> str:
+    """Read a string, a number or a list of them. Raises TypeError for an object."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(as_text, value)))
+    if isinstance(value, dict):
+        raise TypeError(next(iter(value), "key"))
+    return "" if value is None else str(value)

@@ -1,0 +1,52 @@
+"""A `Searcher`'s ranking as JSON, the same for `rerank ask --json` and for the service."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rerank.indexer.records import SOURCE_KEYS
+from rerank.ranking import RankedHit, Ranking
+
+NO_GOOD_ANSWER = "No good answer was found. These are the nearest."
+NOTHING_RELEVANT = "No good answer was found."
+
+
+def results_json(ranking: Ranking) -> dict[str, Any]:
+    notices = list(ranking.notices)
+    if ranking.answered is False:
+        notices.append(NO_GOOD_ANSWER if ranking else NOTHING_RELEVANT)
+    return {
+        "query": ranking.query,
+        "results": [_result(ranked) for ranked in ranking],
+        "answered": ranking.answered,
+        "notices": notices,
+    }
+
+
+def document_of(hit: Mapping[str, Any]) -> str:
+    """What a hit is part of: the file of a passage, the record of a sentence, or else itself."""
+    source = hit.get("_source", {})
+    if not _is_ours(source):
+        return f"{hit.get('_index')}/{hit['_id']}"
+    file = source["metadata"].get("document")
+    return f"file/{file}" if file else f"record/{source['document']}"
+
+
+def _result(ranked: RankedHit) -> dict[str, Any]:
+    source = ranked.hit.get("_source", {})
+    if not _is_ours(source):
+        source = {"title": "", "text": ranked.text, "metadata": source, "document": ranked.id}
+    return {
+        "id": ranked.id,
+        "title": source["title"],
+        "text": source["text"],
+        "score": ranked.score,
+        "relevance": ranked.relevance,
+        "first_stage_score": ranked.first_stage_score,
+        "first_stage_rank": ranked.index + 1,
+        **source,
+    }
+
+
+def _is_ours(source: Mapping[str, Any]) -> bool:
+    always = {"title", "text", "metadata", "document"}
+    return always <= source.keys() <= set(SOURCE_KEYS) and isinstance(source["metadata"], dict)

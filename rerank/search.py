@@ -1,0 +1,255 @@
+"""`Searcher`: an index and a reranker, together."""
+
+import copy
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from rerank.errors import InputError
+from rerank.indexer.backends.analysis import filter_value
+from rerank.indexer.backends.opening import open_index
+from rerank.indexer.backends.protocol import Filters, Retrieved
+from rerank.indexer.limits import MAX_FILTER_VALUES
+from rerank.indexer.values import clean_text
+from rerank.ranking import Ranking
+from rerank.results import document_of
+from rerank.settings import MAX_DEPTH, Settings, load_settings
+
+if TYPE_CHECKING:
+    from elasticsearch import Elasticsearch
+
+    from rerank.indexer.loading import LoadReport
+    from rerank.reranker import Reranker
+
+_ERRORS_QUOTED = 5
+
+
+class Searcher:
+    """BM25 over an index, then re-ranking. Safe to share between threads.
+
+    What is left out comes from the RERANK_* variables, then from rerank.toml.
+
+    :param index: the index's name.
+    :param es: Elasticsearch's URL, or a client. With none configured the index is embedded.
+    :param field: the dotted paths to search in an index that rerank did not create.
+    :param reranker: by default, the model that the settings name, loaded on first use.
+    :param home: the folder of embedded indexes.
+    :param opensearch: whether the URL is OpenSearch's.
+    """
+
+    def __init__(
+        self,
+        index: str | None = None,
+        *,
+        es: "str | Elasticsearch | None" = None,
+        field: str | Sequence[str] | None = None,
+        reranker: "Reranker | None" = None,
+        home: str | os.PathLike[str] | None = None,
+        opensearch: bool | None = None,
+    ) -> None:
+        url, client = (es, None) if isinstance(es, str) else (None, es)
+        if client is not None and type(client).__name__ == "AsyncElasticsearch":
+            raise InputError("Pass a URL or the synchronous client as es, and call aask().")
+        folder = None if home is None else os.fspath(home)
+        settings = load_settings(
+            index=index, es=url, field=field, home=folder, opensearch=opensearch
+        )
+        self._set_up(settings, client, reranker)
+
+    @classmethod
+    def _from_settings(
+        cls,
+        settings: Settings,
+        *,
+        client: "Elasticsearch | None" = None,
+        reranker: "Reranker | None" = None,
+    ) -> "Searcher":
+        searcher = cls.__new__(cls)
+        searcher._set_up(settings, client, reranker)
+        return searcher
+
+    def _set_up(
+        self, settings: Settings, client: "Elasticsearch | None", reranker: "Reranker | None"
+    ) -> None:
+        self._settings = settings
+        self._index = open_index(settings, client)
+        self._load_reranker: Callable[[], Reranker] = functools.cache(
+            lambda: reranker or configured_reranker(settings)
+        )
+        self._loading = threading.Lock()
+
+    def _with_client(self, client: "Elasticsearch") -> "Searcher":
+        """A twin with a caller's credentials. It shares the model and the known mapping."""
+        from rerank.indexer.backends.elastic import ElasticIndex
+
+        assert isinstance(self._index, ElasticIndex)
+        twin = copy.copy(self)
+        twin._index = self._index.through(client)
+        return twin
+
+    @property
+    def reranker(self) -> "Reranker":
+        with self._loading:
+            return self._load_reranker()
+
+    def ask(
+        self,
+        question: str,
+        *,
+        top_n: int | None = 5,
+        offset: int = 0,
+        depth: int | None = None,
+        filters: Mapping[str, Any] | None = None,
+        collapse: bool = False,
+        min_relevance: float | None = None,
+        timeout: float | None = None,
+    ) -> Ranking:
+        """Re-rank BM25's best `depth` hits, and return `top_n` of them from `offset` on.
+
+        :param filters: metadata keys that must all match, each with a value or a list of values.
+        :param collapse: keep only the best sentence or passage of each document.
+        :param timeout: seconds for the re-ranking, as in `Reranker.rank`.
+        """
+        _check_count("offset", offset)
+        _check_count("top_n", 0 if top_n is None else top_n)
+        found = self._retrieve(question, depth=depth, filters=filters)
+        ranking = self.reranker.rank(
+            question, found.hits, field=found.fields, min_relevance=min_relevance, timeout=timeout
+        )
+        hits = list(ranking)
+        if collapse:
+            best: dict[str, Any] = {}
+            for ranked in hits:
+                best.setdefault(document_of(ranked.hit), ranked)
+            hits = list(best.values())
+        notices = [*found.notices, *ranking.notices]
+        end = None if top_n is None else offset + top_n
+        depth = depth or self._settings.depth
+        if len(found.hits) == depth and end is not None and end > depth:
+            notices.append(f"Only BM25's best {depth} hits are ranked. Raise depth to see more.")
+        return Ranking(question, hits[offset:end], notices, ranking.answered)
+
+    async def aask(self, question: str, **options: Any) -> Ranking:
+        """`ask` on a worker thread, so that the event loop goes on."""
+        import asyncio
+
+        return await asyncio.to_thread(self.ask, question, **options)
+
+    def _retrieve(
+        self, question: str, *, depth: int | None = None, filters: Mapping[str, Any] | None = None
+    ) -> Retrieved:
+        """The first stage alone. Rank its `.hits` with `field=` its `.fields`."""
+        if not isinstance(question, str) or not question.strip():
+            raise InputError("The question is empty, or not a string. Pass the text to search for.")
+        depth = self._settings.depth if depth is None else depth
+        _check_count("depth", depth)
+        if not 1 <= depth <= MAX_DEPTH:
+            raise InputError(f"depth must be from 1 to {MAX_DEPTH:,}, not {depth}.")
+        return self._index.search(question, depth=depth, filters=_as_filters(filters or {}))
+
+    def add(
+        self,
+        records: str | os.PathLike[str] | Iterable[Mapping[str, Any] | str],
+        *,
+        field: str | Sequence[str] = (),
+        title_field: str | None = None,
+        id_field: str | None = None,
+        split: Literal["sentences"] | None = None,
+        replace: bool = False,
+        allow_errors: bool = False,
+        **reading: Any,
+    ) -> "LoadReport":
+        """Add or update records by id: mappings, texts, or the path of a file or a folder.
+
+        Bad records raise InputError after the good ones are stored, unless `allow_errors`.
+
+        :param replace: build a new index aside, and swap it in if no record was bad.
+        :param reading: for a file, any of format, encoding, delimiter, columns, sheet and quotes.
+        """
+        from rerank.indexer.columns import Columns
+        from rerank.indexer.loading import Load
+
+        if split not in (None, "sentences"):
+            raise InputError(f'split must be "sentences" or None, not {split!r}.')
+        fields = [field] if isinstance(field, str) else field
+        load = Load(Columns(fields, title_field, id_field, split=bool(split)))
+        rows: Iterable[tuple[Any, str]]
+        if isinstance(records, str | os.PathLike):
+            from rerank.indexer.readers import read_rows
+
+            rows = read_rows(records, expect=fields, on_error=load.fail, questions=False, **reading)
+        elif reading:
+            raise TypeError(f"add() takes {next(iter(reading))!r} only with the path of a file")
+        elif isinstance(records, Mapping | bytes) or hasattr(records, "columns"):
+            raise InputError(
+                'Pass a list of records: [record] for one, or frame.to_dict("records") for a table.'
+            )
+        else:
+            rows = ((row, f"record {number}") for number, row in enumerate(records, 1))
+        report = load.into(
+            self._index, rows, replace=replace, split=bool(split), allow_errors=allow_errors
+        )
+        if report.failed and not allow_errors:
+            outcome = "Nothing was replaced" if replace else f"{report.stored:,} were stored"
+            raise InputError(
+                f"{report.failed:,} of the records could not be loaded. {outcome}. Mend them, or "
+                "pass allow_errors=True.\n" + "\n".join(report.errors[:_ERRORS_QUOTED])
+            )
+        if replace and not report.committed:
+            raise InputError(
+                "There are no records, so nothing was replaced. To empty it, delete()."
+            )
+        return report
+
+    def remove(self, ids: str | int | Iterable[str | int]) -> list[str]:
+        """Remove records by id, with their sentences. Return the ids that were there."""
+        listed = [ids] if isinstance(ids, str | int) else ids
+        wanted = dict.fromkeys(clean_text(str(identifier)).strip() for identifier in listed)
+        found = self._index.remove(wanted)
+        return [identifier for identifier in wanted if identifier in found]
+
+    def info(self) -> dict[str, Any]:
+        return self._index.info()
+
+    def export(self) -> Iterator[dict[str, Any]]:
+        """Yield every record, whole even if it was split, in a form that `add` takes back."""
+        return (record.to_dict() for record in self._index.records())
+
+    def delete(self) -> None:
+        """Delete the whole index."""
+        self._index.delete()
+
+
+def configured_reranker(settings: Settings) -> "Reranker":
+    from rerank.reranker import Reranker
+
+    return Reranker(
+        settings.model,
+        device=settings.device,
+        refine=settings.refine,
+        refine_top=settings.refine_top,
+    )
+
+
+def _check_count(name: str, value: object) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or value < 0:
+        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
+
+
+def _as_filters(filters: Mapping[str, Any]) -> Filters:
+    if not isinstance(filters, Mapping):
+        raise InputError('filters must be a mapping, such as {"product": ["kettle", "toaster"]}.')
+    result = {}
+    for key, given in filters.items():
+        values = given if isinstance(given, list | tuple | set | frozenset) else [given]
+        if not all(isinstance(value, str | int | float) for value in values):
+            raise InputError(
+                f"The filter on {key!r} must be a string, a number, a boolean or a list of them. "
+                "Write a nested key with dots."
+            )
+        result[clean_text(str(key))] = [clean_text(filter_value(value)) for value in values]
+    if sum(len(values) or 1 for values in result.values()) > MAX_FILTER_VALUES:
+        raise InputError(f"One question takes at most {MAX_FILTER_VALUES} filter values.")
+    return result

@@ -1,0 +1,1 @@
+"""Servers that the tests start, all on loopback."""
