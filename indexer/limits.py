@@ -4,6 +4,6 @@ MAX_RECORD_CHARACTERS = 16_000_000
 MAX_NESTING = 64
 MAX_ID_BYTES = 512  # Elasticsearch's own limit
 MAX_COLUMNS = 20_000
-MAX_WORKBOOK_BYTES = 1_000_000_000  # decompressed
+MAX_WORKBOOK_BYTES = 250_000_000  # decompressed
 MAX_QUERY_WORDS = 500  # a server refuses a query of more than 1,024 clauses
 MAX_FILTER_VALUES = 400

@@ -1,0 +1,155 @@
+"""CSV and TSV, by the standard parser, going on after a row with a stray quote."""
+
+import csv
+import dataclasses
+import itertools
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from rerank.errors import InputError
+from rerank.indexer.limits import MAX_RECORD_CHARACTERS
+from rerank.indexer.readers.decoding import UNDECODABLE, Text
+from rerank.indexer.readers.rows import TOO_LONG, Reading, Row
+from rerank.indexer.readers.tables import (
+    HEADER_SEARCH_ROWS,
+    Cells,
+    header_position,
+    known_names,
+    named_rows,
+)
+
+_DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+# Going on after a stray quote parses lines again. This bound keeps the time linear.
+_MOST_REREADS = 3
+_UNCLOSED = (
+    'a quote is not closed, or text follows it; write a quote inside a cell as "", '
+    "or give --no-quotes"
+)
+
+
+@dataclasses.dataclass(frozen=True, order=True)
+class Dialect:
+    """A way to cut a file's first lines into cells. The greater is the likelier."""
+
+    known: int  # names in the header that we know
+    regular: float  # the share of rows that are as wide as the header, if it has several cells
+    columns: int
+    delimiter: str = dataclasses.field(compare=False)
+
+
+def likeliest_dialect(head: str, reading: Reading, usual: str = ",") -> Dialect:
+    lines = head.split("\n", 20 * HEADER_SEARCH_ROWS)[: 20 * HEADER_SEARCH_ROWS]
+    if declared := _SEP_LINE.fullmatch(lines[0]):
+        return _dialect(lines[1:], declared[1], reading)
+    return max(_dialect(lines, mark, reading) for mark in dict.fromkeys([usual, *_DELIMITERS]))
+
+
+def read_delimited(text: Text, reading: Reading, usual: str) -> Iterator[Row]:
+    delimiter = {"tab": "\t", "\\t": "\t"}.get(reading.delimiter or "", reading.delimiter)
+    delimiter = delimiter or likeliest_dialect(text.head, reading, usual).delimiter
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise InputError(
+            f"The delimiter must be one character, or the word tab, not {delimiter!r}."
+        )
+    reading.note(f"cells divided by {_DELIMITERS.get(delimiter, repr(delimiter))}")
+    lines = enumerate(text.lines(), 1)
+    if _SEP_LINE.fullmatch(text.head.partition("\n")[0]):
+        next(lines)
+
+    def decodable() -> Iterator[tuple[Cells, str]]:
+        for cells, where in _cells(lines, delimiter, reading):
+            if any(UNDECODABLE in cell for cell in cells):
+                reading.fail(where, text.undecodable())
+            else:
+                yield cells, where
+
+    return named_rows(decodable(), reading)
+
+
+def _dialect(lines: list[str], delimiter: str, reading: Reading) -> Dialect:
+    rows: list[Cells] = []
+    failures: list[str] = []
+    quiet = dataclasses.replace(reading, on_error=failures.append)
+    try:
+        filled = (cells for cells, _ in _cells(enumerate(lines), delimiter, quiet) if any(cells))
+        for cells in itertools.islice(filled, HEADER_SEARCH_ROWS):
+            rows.append(cells)
+    except (InputError, ValueError):  # the sample may end inside a cell
+        pass
+    if not any("".join(cells).strip() for cells in rows):
+        return Dialect(0, 0, 0, delimiter)
+    header, *body = rows[header_position(rows, reading.header_names()) :]
+    columns = len(reading.columns) or len(header)
+    known = 0 if reading.columns else known_names(header, reading.header_names())
+    regular = sum(len(cells) == columns for cells in (header, *body)) / (1 + len(body + failures))
+    return Dialect(known, regular if known or columns > 1 else 0, columns, delimiter)
+
+
+class _Feed:
+    """Gives the parser lines, and keeps those of the current row so that they can be reread."""
+
+    def __init__(self, lines: Iterable[tuple[int, str]], reading: Reading) -> None:
+        self._lines, self._reading = iter(lines), reading
+        self._again: deque[tuple[int, str]] = deque()
+        self.taken: list[tuple[int, str]] = []
+        self._size = self._read = self._reread = 0
+
+    def __iter__(self) -> "_Feed":
+        return self
+
+    def __next__(self) -> str:
+        if self._again:
+            number, line = self._again.popleft()
+        else:
+            number, line = next(self._lines)
+            self._read += len(line) + 1
+        self._size = len(line) + 1 + (self._size if self.taken else 0)
+        self.taken.append((number, line))
+        if self._size > MAX_RECORD_CHARACTERS + 1:
+            raise InputError(f"{self.where()}: {TOO_LONG}; or {_UNCLOSED}.")
+        return line + "\n"
+
+    def where(self) -> str:
+        return self._reading.line(self.taken[0][0])
+
+    def keep_first_line(self) -> str:
+        self._reread += sum(len(line) + 1 for _, line in self.taken[1:])
+        if self._reread > 1_000_000 + _MOST_REREADS * self._read:
+            raise InputError(f"{self.where()}: {_UNCLOSED}.")
+        self._again.extendleft(reversed(self.taken[1:]))
+        return self.taken[0][1]
+
+
+def _cells(
+    lines: Iterable[tuple[int, str]], delimiter: str, reading: Reading
+) -> Iterator[tuple[Cells, str]]:
+    # The module has one limit for the whole process. It is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS + 1))
+    feed = _Feed(lines, reading)
+    quoting = csv.QUOTE_MINIMAL if reading.quotes else csv.QUOTE_NONE
+    parser = csv.reader(
+        feed, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=delimiter != " "
+    )
+    while True:
+        feed.taken.clear()
+        try:
+            cells = next(parser)
+        except StopIteration:
+            return
+        except csv.Error:
+            cells = None
+        if cells is not None and not (delimiter == "\t" and _swallows_rows(feed.taken, cells)):
+            yield cells, feed.where()
+        elif delimiter == "\t":  # most programs that write tabs do not quote at all
+            yield feed.keep_first_line().split("\t"), feed.where()
+        else:
+            feed.keep_first_line()
+            reading.fail(feed.where(), _UNCLOSED)
+
+
+def _swallows_rows(lines: list[tuple[int, str]], cells: Cells) -> bool:
+    """Whether a stray quote was closed by another, rows later: each line is a whole row."""
+    tabs = {line.count("\t") for _, line in lines}
+    return len(lines) > 1 and len(tabs) == 1 and tabs != {0} and len(cells) <= max(tabs) + 1

@@ -1,0 +1,63 @@
+"""Telling which format a text is in. Its content counts for more than its name."""
+
+import re
+from pathlib import PurePath
+
+from rerank.indexer.readers.delimited import likeliest_dialect
+from rerank.indexer.readers.json_rows import is_json
+from rerank.indexer.readers.rows import Reading
+
+SUFFIXES = {
+    ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".csv": "csv", ".tsv": "tsv",
+    ".tab": "tsv", ".xlsx": "xlsx", ".xlsm": "xlsx", ".md": "markdown", ".markdown": "markdown",
+    ".txt": "text",
+}  # fmt: skip
+
+_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{\s*["}]|"|\]\s*$))')
+_MARKDOWN_HEADING = re.compile(r"^#{1,6} \S", re.MULTILINE)
+_WRAPPER = re.compile(r'"(?:data|hits)"\s*:\s*[\[{]')
+
+
+def suffix_of(name: str) -> str:
+    return PurePath(name.lower().removesuffix(".gz")).suffix
+
+
+def format_of(head: str, reading: Reading) -> str:
+    by_name = SUFFIXES.get(suffix_of(reading.name))
+    if by_name == "markdown":
+        return by_name
+    if by_name in ("json", "jsonl") or _JSON_START.match(head):
+        return _json_format(head, by_name)
+    if by_name in ("csv", "tsv"):
+        return by_name
+    if reading.delimiter or reading.columns:
+        return "csv"
+    dialect = likeliest_dialect(head, reading)
+    if dialect.columns > 1 and dialect.known >= (1 if dialect.regular > 0.9 else 2):
+        return "csv"
+    if _MARKDOWN_HEADING.search(head) and by_name is None:
+        return "markdown"
+    return "lines" if _is_one_answer_a_line(head) else "text"
+
+
+def _json_format(head: str, by_name: str | None) -> str:
+    first, _, rest = head.lstrip().partition("\n")
+    second = rest.lstrip().partition("\n")[0]
+    if not second:  # one value, or a first line longer than the sample
+        wrapped = first.startswith("[") or _WRAPPER.search(first[:2000])
+        return "jsonl" if by_name == "jsonl" and not wrapped else "json"
+    if is_json(first):
+        return "jsonl"
+    # Either an indented document, or JSON Lines whose first line is bad.
+    if first.strip() in ("[", "{") or _JSON_START.match(first) and first.startswith("["):
+        return "json"
+    return "jsonl" if by_name == "jsonl" or (second.startswith("{") and is_json(second)) else "json"
+
+
+def _is_one_answer_a_line(head: str) -> bool:
+    """No blank line divides the text, and no line carries on the sentence before it."""
+    lines = [line.strip() for line in head.strip().split("\n")]
+    if len(lines) == 1 or not all(lines):
+        return False
+    carried_on = sum(line[0].islower() for line in lines)
+    return lines[0][0].islower() or carried_on <= 0.2 * len(lines)
