@@ -5,5 +5,6 @@ MAX_NESTING = 64
 MAX_ID_BYTES = 512  # Elasticsearch's own limit
 MAX_COLUMNS = 20_000
 MAX_WORKBOOK_BYTES = 250_000_000  # decompressed
+MAX_SAVED_HITS_CHARACTERS = 200_000_000
 MAX_QUERY_WORDS = 500  # a server refuses a query of more than 1,024 clauses
 MAX_FILTER_VALUES = 400

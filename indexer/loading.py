@@ -11,6 +11,9 @@ from rerank.indexer.columns import Columns, MissingColumnError
 from rerank.indexer.records import Record
 from rerank.indexer.seen import SeenIds
 
+# Records with distinct ids, and those of the ids that an earlier batch had.
+Batch = tuple[list[Record], list[str]]
+
 _BATCH_RECORDS = 2_000
 _BATCH_CHARACTERS = 4_000_000
 _MESSAGES_KEPT = 100
@@ -44,7 +47,61 @@ class Load:
             if self._on_error:
                 self._on_error(message)
 
-    def records(self, rows: Iterable[tuple[Any, str]]) -> Iterator[Record]:
+    def batches(self, rows: Iterable[tuple[Any, str]]) -> Iterator[Batch]:
+        """An error that ends the reading is raised after the records before it are yielded."""
+        seen = SeenIds()
+        batch: dict[str, Record] = {}
+        size = 0
+        try:
+            for record in self._records(rows):
+                if record.id in batch:
+                    self._clash(record)
+                batch[record.id] = record
+                size += len(record.title) + len(record.text)
+                if record.metadata:
+                    size += len(repr(record.metadata))
+                if len(batch) == _BATCH_RECORDS or size > _BATCH_CHARACTERS:
+                    yield self._counted(batch, seen)
+                    batch, size = {}, 0
+        except InputError:
+            if batch:
+                yield self._counted(batch, seen)
+            raise
+        if batch:
+            yield self._counted(batch, seen)
+
+    def into(
+        self,
+        index: Index,
+        rows: Iterable[tuple[Any, str]],
+        *,
+        replace: bool = False,
+        split: bool = False,
+        allow_errors: bool = False,
+    ) -> LoadReport:
+        """Store the good rows. A replacement is swapped in only if whole, or with leave."""
+        batches = self.batches(rows)
+        first = next(batches, None)
+        if first is None:  # before any writer, so that no empty index appears
+            return self.report
+        report, broken = self.report, None
+        with index.writer(replace=replace, split=split, on_refused=self._refused) as writer:
+            try:
+                for records, repeated in itertools.chain([first], batches):
+                    writer.write(records, repeated)
+            except InputError as error:
+                broken = error
+            writer.flush()
+            whole = report.stored and not broken and (allow_errors or not report.failed)
+            if whole or not replace:
+                writer.commit()
+                report.committed = True
+        if broken:
+            kept = f"The {report.stored:,} record(s) before that were stored."
+            raise InputError(f"{broken} {'Nothing was replaced.' if replace else kept}")
+        return report
+
+    def _records(self, rows: Iterable[tuple[Any, str]]) -> Iterator[Record]:
         """Turn (row, place) pairs into records, counting the rows that give none."""
         any_good = False
         held: list[str] = []
@@ -69,50 +126,12 @@ class Load:
         if held:
             raise InputError(f"{held[0]}. If a table has no header row, give --columns.")
 
-    def into(
-        self,
-        index: Index,
-        rows: Iterable[tuple[Any, str]],
-        *,
-        replace: bool = False,
-        split: bool = False,
-        allow_errors: bool = False,
-    ) -> LoadReport:
-        """Store the good rows. A replacement is swapped in only if whole, or with leave."""
-        batches = self._batches(self.records(rows))
-        first = next(batches, None)
-        if first is None:  # before any writer, so that no empty index appears
-            return self.report
-        seen = SeenIds()
-        with index.writer(replace=replace, split=split, on_refused=self._refused) as writer:
-            for batch in itertools.chain([first], batches):
-                repeated = seen.add(list(batch))
-                for identifier in repeated:
-                    self._clash(batch[identifier])
-                self.report.stored += len(batch) - len(repeated)
-                writer.write(list(batch.values()), repeated)
-            writer.flush()
-            acceptable = self.report.stored > 0 and (allow_errors or not self.report.failed)
-            if acceptable or not replace:
-                writer.commit()
-                self.report.committed = True
-        return self.report
-
-    def _batches(self, records: Iterable[Record]) -> Iterator[dict[str, Record]]:
-        batch: dict[str, Record] = {}
-        size = 0
-        for record in records:
-            if record.id in batch:
-                self._clash(record)
-            batch[record.id] = record
-            size += len(record.title) + len(record.text)
-            if record.metadata:
-                size += len(repr(record.metadata))
-            if len(batch) == _BATCH_RECORDS or size > _BATCH_CHARACTERS:
-                yield batch
-                batch, size = {}, 0
-        if batch:
-            yield batch
+    def _counted(self, batch: dict[str, Record], seen: SeenIds) -> Batch:
+        repeated = seen.add(list(batch))
+        for identifier in repeated:
+            self._clash(batch[identifier])
+        self.report.stored += len(batch) - len(repeated)
+        return list(batch.values()), repeated
 
     def _clash(self, record: Record) -> None:
         self.report.repeated += 1

@@ -6,20 +6,21 @@ from typing import Any
 from rerank.indexer.records import SOURCE_KEYS
 from rerank.ranking import RankedHit, Ranking
 
-NO_GOOD_ANSWER = "No good answer was found. These are the nearest."
-NOTHING_RELEVANT = "No good answer was found."
-
 
 def results_json(ranking: Ranking) -> dict[str, Any]:
-    notices = list(ranking.notices)
-    if ranking.answered is False:
-        notices.append(NO_GOOD_ANSWER if ranking else NOTHING_RELEVANT)
     return {
         "query": ranking.query,
         "results": [_result(ranked) for ranked in ranking],
         "answered": ranking.answered,
-        "notices": notices,
+        "notices": notices_of(ranking),
     }
+
+
+def notices_of(ranking: Ranking) -> list[str]:
+    if ranking.answered is not False:
+        return list(ranking.notices)
+    sequel = "These are the nearest." if ranking else "There are no results."
+    return [*ranking.notices, f"No good answer was found. {sequel}"]
 
 
 def document_of(hit: Mapping[str, Any]) -> str:

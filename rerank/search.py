@@ -129,7 +129,8 @@ class Searcher:
         depth = depth or self._settings.depth
         if len(found.hits) == depth and end is not None and end > depth:
             notices.append(f"Only BM25's best {depth} hits are ranked. Raise depth to see more.")
-        return Ranking(question, hits[offset:end], notices, ranking.answered)
+        answered = ranking.answered if found.hits else False
+        return Ranking(question, hits[offset:end], notices, answered)
 
     async def aask(self, question: str, **options: Any) -> Ranking:
         """`ask` on a worker thread, so that the event loop goes on."""

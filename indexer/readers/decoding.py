@@ -15,7 +15,13 @@ UNDECODABLE = "\udcff"
 codecs.register_error("rerank.mark", lambda error: (UNDECODABLE, error.end))  # type: ignore[attr-defined]
 
 _CHUNK_BYTES = 1 << 18
-_NON_ASCII_WORD = re.compile(rb"[A-Za-z]{0,20}(?:[\x80-\xff][0-9@-~]{0,20})+")
+_LONGEST_SKIP = 16 * MAX_RECORD_CHARACTERS
+_DOUBLE_BYTE_WORD = re.compile(rb"(?:[\x81-\xfe][@-~\x80-\xfe]){2,}")
+# What Windows and spreadsheets write. Allowing every old code page makes short files a lottery.
+_LIKELY = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
+    "cp1252", "cp1250", "cp1251", "mac-roman", "gb18030", "big5", "cp932", "cp949",
+)  # fmt: skip
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "iso8859-1": "cp1252"}
 
 
@@ -40,21 +46,27 @@ class Text:
     def lines(self) -> Iterator[str]:
         """Yield lines without their ends. U+2028 and its like are text, not line ends."""
         pieces: list[str] = []
-        size = count = 0
+        size, number = 0, 1
         for chunk in self.chunks():
             first, *others = chunk.split("\n")
-            pieces.append(first)
             size += len(first)
-            if size > MAX_RECORD_CHARACTERS:  # looking for its end could take for ever
-                raise InputError(f"{self._reading.line(count + 1)}: {TOO_LONG}.")
+            if size <= MAX_RECORD_CHARACTERS:
+                pieces.append(first)
+            elif size > _LONGEST_SKIP:  # a small gzip file can hold a line that never ends
+                raise InputError(f"{self._reading.line(number)}: {TOO_LONG}.")
             if others:
-                yield "".join(pieces)
+                yield self._joined(pieces, size, number)
                 pieces = [others.pop()]
-                size = len(pieces[0])
-                count += len(others) + 1
+                size, number = len(pieces[0]), number + len(others) + 1
                 yield from others
-        if last := "".join(pieces).rstrip("\x1a"):  # DOS's end-of-file mark
-            yield last
+        if size:
+            yield self._joined(pieces, size, number).rstrip("\x1a")  # DOS's end-of-file mark
+
+    def _joined(self, pieces: list[str], size: int, number: int) -> str:
+        if size <= MAX_RECORD_CHARACTERS:
+            return "".join(pieces)
+        self._reading.fail(self._reading.line(number), TOO_LONG)
+        return ""
 
     def undecodable(self) -> str:
         return f"it has bytes that are not {self.encoding}; mend them, or name the --encoding"
@@ -64,14 +76,13 @@ class Text:
         # Most encodings agree on ASCII, so the choice waits for the first bytes that differ.
         chunk = stream.read(_CHUNK_BYTES)
         if not self.encoding and b"\0" not in chunk:
-            while chunk and chunk.isascii():
+            while len(chunk) == _CHUNK_BYTES and chunk.isascii():
                 yield newlines.decode(chunk.decode("ascii"))
                 chunk = stream.read(_CHUNK_BYTES)
-        if chunk and not self.encoding:
+        if not self.encoding:
             chunk += stream.read(_CHUNK_BYTES)
             self.encoding = _detected(chunk)
-        self.encoding = self.encoding or "utf-8"
-        self._reading.note(f"encoding {self.encoding}")
+        self._reading.note(f"encoding {self.encoding}{_evidence(chunk, self.encoding)}")
         decoder = codecs.getincrementaldecoder(self.encoding)("rerank.mark")
         try:
             while chunk:
@@ -82,6 +93,14 @@ class Text:
             raise InputError(
                 f"{self._reading.name} is not {self.encoding} ({error}). Name its --encoding."
             ) from None
+
+
+def _evidence(sample: bytes, encoding: str) -> str:
+    """A legacy encoding is a guess, so show some of what it gives."""
+    if encoding.startswith("utf"):
+        return ""
+    word = re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", sample.decode(encoding, "ignore"))
+    return f", which reads {word[0]!r} (if that is garbled, give --encoding)" if word else ""
 
 
 def _checked(encoding: str) -> str:
@@ -102,8 +121,19 @@ def _detected(sample: bytes) -> str:
         damaged = len(text) - len(intact)
         if len(intact) - len(intact.encode("ascii", "ignore")) >= damaged:
             return "utf-8"
-        sample = b" ".join(_NON_ASCII_WORD.findall(sample))  # ids and markup would drown these
+        sample = _telling_part(sample, damaged)
     import chardet
 
-    name = codecs.lookup(chardet.detect(sample)["encoding"] or "utf-8").name
+    name = codecs.lookup(
+        chardet.detect(sample, include_encodings=_LIKELY)["encoding"] or "utf-8"
+    ).name
     return _SUPERSETS.get(name, name)
+
+
+def _telling_part(sample: bytes, high_bytes: int) -> bytes:
+    """English around a few Chinese words would outvote them. Around an accent, it is evidence."""
+    words = _DOUBLE_BYTE_WORD.findall(sample)
+    if sum(map(len, words)) >= 0.8 * high_bytes and re.search(rb"[\x80-\xff]{3}", sample):
+        return b"\n".join(words)
+    first = re.search(rb"[\x80-\xff]", sample)
+    return sample[max(0, first.start() - 2000) :] if first else sample

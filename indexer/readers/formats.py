@@ -32,12 +32,23 @@ def format_of(head: str, reading: Reading) -> str:
         return by_name
     if reading.delimiter or reading.columns:
         return "csv"
-    dialect = likeliest_dialect(head, reading)
-    if dialect.columns > 1 and dialect.known >= (1 if dialect.regular > 0.9 else 2):
+    if _is_table(head, reading):
         return "csv"
     if _MARKDOWN_HEADING.search(head) and by_name is None:
         return "markdown"
     return "lines" if _is_one_answer_a_line(head) else "text"
+
+
+def _is_table(head: str, reading: Reading) -> bool:
+    dialect = likeliest_dialect(head, reading)
+    if dialect.columns < 2 or dialect.known >= 2:
+        return dialect.columns >= 2
+    # Prose has a space after its commas, and starts a line with a tab only to indent it.
+    first = head.lstrip("\n").partition("\n")[0]
+    like_cells = (
+        re.search(rf"\S{re.escape(dialect.delimiter)}[^\s\d]", first) and "\n" in head.strip()
+    )
+    return dialect.regular > 0.9 and bool(dialect.known or like_cells)
 
 
 def _json_format(head: str, by_name: str | None) -> str:
@@ -49,7 +60,7 @@ def _json_format(head: str, by_name: str | None) -> str:
     if is_json(first):
         return "jsonl"
     # Either an indented document, or JSON Lines whose first line is bad.
-    if first.strip() in ("[", "{") or _JSON_START.match(first) and first.startswith("["):
+    if first.strip() in ("[", "{") or (_JSON_START.match(first) and first.startswith("[")):
         return "json"
     return "jsonl" if by_name == "jsonl" or (second.startswith("{") and is_json(second)) else "json"
 

@@ -1,0 +1,98 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rerank.cli import options
+from rerank.settings import load_settings
+
+if TYPE_CHECKING:
+    from rerank.ranking import Ranking
+    from rerank.reranker import Reranker
+
+
+def _filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    filters: dict[str, list[str]] = {}
+    for pair in given:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise click.BadParameter(f"{pair!r} is not KEY=VALUE, such as product=kettle.")
+        filters.setdefault(key, []).append(value)
+    return filters
+
+
+@click.command()
+@click.argument("question")
+@options.index_options
+@options.field_option
+@click.option("--top", type=click.IntRange(min=1), default=5, metavar="N", help="[default: 5]")
+@click.option(
+    "--offset", type=click.IntRange(min=0), default=0, metavar="N", help="Skip N results."
+)
+@options.depth_option
+@click.option(
+    "--filter",
+    "filters",
+    multiple=True,
+    callback=_filters,
+    metavar="KEY=VALUE",
+    help="Metadata to match. Every key must match; a repeated key may match any of its values.",
+)
+@click.option("--collapse", is_flag=True, help="Keep one sentence or passage of each document.")
+@options.model_options
+@options.result_options
+def ask(
+    question: str,
+    top: int,
+    offset: int,
+    filters: dict[str, list[str]],
+    collapse: bool,
+    min_relevance: float | None,
+    explain: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Answer a question from an index.
+
+    \b
+    rerank ask "how do I get the limescale out?" --filter product=kettle
+    """
+    from rerank.results import results_json
+    from rerank.search import Searcher
+
+    searcher = Searcher._from_settings(load_settings(**flags))
+    ranking = searcher.ask(
+        question,
+        top_n=top,
+        offset=offset,
+        filters=filters,
+        collapse=collapse,
+        min_relevance=min_relevance,
+    )
+    titles = [result["title"] for result in results_json(ranking)["results"]]
+    reply = results_json(ranking) if as_json else None
+    show(ranking, searcher.reranker, reply, explain=explain, titles=titles, first_rank=offset + 1)
+
+
+def show(
+    ranking: "Ranking",
+    reranker: "Reranker",
+    reply: dict[str, Any] | None,
+    *,
+    explain: bool,
+    **layout: Any,
+) -> None:
+    """Print the JSON reply if there is one, and otherwise the ranking for people."""
+    explanations = [
+        reranker.explain(ranking.query, ranked.text) | {"parts": ranked.parts}
+        for ranked in (ranking if explain else ())
+    ]
+    if reply is None:
+        from rerank.cli.printing import print_ranking
+
+        print_ranking(ranking, reranker, explanations=explanations, **layout)
+        return
+    from rerank.cli.json_output import print_json
+
+    for result, ranked, explanation in zip(reply["results"], ranking, explanations, strict=False):
+        result["explanation"] = explanation | {"scored_text": ranked.text}
+    print_json(reply)

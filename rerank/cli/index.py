@@ -1,0 +1,170 @@
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rerank.cli import options
+from rerank.cli.terminal import say
+from rerank.errors import InputError
+from rerank.settings import load_settings
+
+if TYPE_CHECKING:
+    from rerank.indexer.loading import Load, LoadReport
+
+_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "markdown", "text", "lines")
+_PREVIEW_RECORDS = 5
+_CLASHES_SHOWN = 10
+_NOTES_SHOWN = 30
+
+
+@click.command()
+@click.argument(
+    "files", nargs=-1, required=True, type=click.Path(allow_dash=True), metavar="FILE..."
+)
+@options.index_options
+@click.option(
+    "--field", "fields", multiple=True, metavar="NAME", help="The text's column. Repeatable."
+)
+@click.option("--title-field", metavar="NAME", help="The title's or the question's column.")
+@click.option("--id-field", metavar="NAME", help="The id's column.")
+@click.option("--split", type=click.Choice(["sentences"]), help="Make each sentence a candidate.")
+@click.option("--replace", is_flag=True, help="Build a new index aside, then swap it in.")
+@click.option("--allow-errors", is_flag=True, help="Swap, and exit with 0, despite bad rows.")
+@click.option("--dry-run", is_flag=True, help="Check the files, and show the first records.")
+@click.option(
+    "--format", type=click.Choice(_FORMATS), metavar="NAME", help=f"{', '.join(_FORMATS)}."
+)
+@click.option("--encoding", metavar="NAME", help="Such as utf-8, cp1252, gbk or big5.")
+@click.option("--delimiter", metavar="CHAR", help="Between a table's cells: a character, or tab.")
+@click.option("--columns", metavar="A,B", help="The names for a table that has no header row.")
+@click.option("--no-quotes", is_flag=True, help="A quote in a table is ordinary text.")
+@click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
+def index(
+    files: tuple[str, ...],
+    index: str | None,
+    es: str | None,
+    opensearch: bool | None,
+    fields: tuple[str, ...],
+    title_field: str | None,
+    id_field: str | None,
+    split: str | None,
+    replace: bool,
+    allow_errors: bool,
+    dry_run: bool,
+    columns: str | None,
+    no_quotes: bool,
+    **reading: Any,
+) -> None:
+    """Load answers, adding or updating by id.
+
+    FILE is JSON Lines, JSON, CSV, TSV, xlsx, Markdown or plain text, gzipped or not; a folder of
+    them; or - for standard input. The format, encoding and columns are detected.
+
+    \b
+    rerank index examples/faq.jsonl
+    rerank index export.csv --index help --field Reply --replace
+    """
+    from rerank.indexer.backends.opening import open_index
+    from rerank.indexer.columns import Columns
+    from rerank.indexer.loading import Load
+    from rerank.indexer.readers import read_rows
+
+    target = open_index(load_settings(index=index, es=es, opensearch=opensearch))
+    note = _each_once()
+    load = Load(Columns(fields, title_field, id_field, split=bool(split), on_note=note), say)
+    reading |= {
+        "columns": columns.split(",") if columns else (),
+        "quotes": not no_quotes,
+        "questions": False,
+        "expect": [*fields, *filter(None, [title_field])],
+        "on_error": load.fail,
+        "on_note": note,
+    }
+    with _progress(_total_bytes(files)) as advance:
+        rows = (row for file in files for row in read_rows(file, on_bytes=advance, **reading))
+        if dry_run:
+            preview = _rehearse(load, rows)
+        else:
+            load.into(target, rows, replace=replace, split=bool(split), allow_errors=allow_errors)
+    report = load.report
+    _say_what_was_left_out(report)
+    if dry_run:
+        from rerank.cli.json_output import print_json_lines
+
+        print_json_lines(preview)
+        say(f"Read {_count(report.stored, 'record')}. This was a dry run, so nothing was stored.")
+    elif report.committed:
+        say(f"Indexed {_count(report.stored, 'record')} in {target.name!r}.")
+    if not report.stored:
+        raise InputError("No records were found, so the index is unchanged.")
+    if report.failed and not allow_errors:
+        undone = " Nothing was replaced." if replace and not dry_run else ""
+        raise InputError(
+            f"{_count(report.failed, 'row')} could not be loaded.{undone} Mend the input, "
+            "or give --allow-errors."
+        )
+
+
+def _rehearse(load: "Load", rows: Iterator[tuple[Any, str]]) -> list[dict[str, Any]]:
+    records = (record for batch, _ in load.batches(rows) for record in batch)
+    preview = [record.to_dict() for record in itertools.islice(records, _PREVIEW_RECORDS)]
+    for _ in records:  # the rest is checked and counted
+        pass
+    return preview
+
+
+def _say_what_was_left_out(report: "LoadReport") -> None:
+    if unnamed := report.failed - len(report.errors):
+        say(f"And {_count(unnamed, 'more bad row')}.")
+    for clash in report.clashes[:_CLASHES_SHOWN]:
+        say(clash)
+    if report.repeated > _CLASHES_SHOWN:
+        say(f"In all, {report.repeated:,} rows repeated an id.")
+    if report.empty:
+        say(f"Skipped {_count(report.empty, 'row')} with no text.")
+    if report.failed:
+        say(f"Skipped {_count(report.failed, 'bad row')}.")
+
+
+def _each_once() -> Callable[[str], None]:
+    """A folder's thousand files would otherwise say the same thing a thousand times."""
+    said: set[str] = set()
+
+    def note(message: str) -> None:
+        gist = message.partition(": ")[2] or message
+        if gist not in said and len(said) < _NOTES_SHOWN:
+            said.add(gist)
+            say(message)
+
+    return note
+
+
+def _total_bytes(files: tuple[str, ...]) -> int | None:
+    """Also finds a wrong path before anything is loaded."""
+    from rerank.indexer.readers.files import files_under
+
+    paths = [path for file in files if file != "-" for path in files_under(Path(file))]
+    known = "-" not in files and all(path.is_file() for path in paths)
+    return sum(path.stat().st_size for path in paths) if known else None
+
+
+@contextmanager
+def _progress(total: int | None) -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    columns = *Progress.get_default_columns(), DownloadColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Indexing", total=total)
+        yield lambda size: bar.advance(task, size)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,73 @@
+"""Options that several commands share. Each sets the setting of the same name.
+
+None of them has a default of its own, so that a variable or rerank.toml can supply one.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from rerank.settings import MAX_DEPTH, Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+index_options = _together(
+    click.option("--index", metavar="NAME", help=f"The index.  [default: {Settings.index}]"),
+    click.option("--es", metavar="URL", help="Use Elasticsearch, not the embedded index."),
+    click.option("--opensearch", is_flag=True, default=None, help="The server is OpenSearch."),
+)
+
+field_option = click.option(
+    "--field",
+    multiple=True,
+    metavar="PATH",
+    help="A text field of an index that rerank did not create. Repeatable.",
+)
+
+depth_option = click.option(
+    "--depth",
+    type=click.IntRange(1, MAX_DEPTH),
+    metavar="K",
+    help=f"How many of BM25's hits to re-rank.  [default: {Settings.depth}]",
+)
+
+model_options = _together(
+    click.option(
+        "--model",
+        metavar="MODEL",
+        help="decatt, abcnn3, none (plain BM25), a model folder or a hub cross-encoder.  "
+        f"[default: {Settings.model}]",
+    ),
+    click.option("--refine", metavar="MODEL", help="A cross-encoder that reorders the best few."),
+    click.option(
+        "--refine-top",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help=f"How many hits to refine.  [default: {Settings.refine_top}]",
+    ),
+    click.option("--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]"),
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+result_options = _together(
+    click.option(
+        "--min-relevance",
+        type=click.FloatRange(0, 1),
+        metavar="R",
+        help="Leave out results whose relevance is below this.",
+    ),
+    click.option("--explain", is_flag=True, help="Show which words the model aligned."),
+    json_option,
+)

@@ -1,0 +1,130 @@
+"""Results for people to read. Users' text goes in as `Text`, so none of it is markup."""
+
+import io
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from rerank.cli.terminal import printable, say
+from rerank.ranking import RankedHit, Ranking
+from rerank.reranker import Reranker
+from rerank.results import notices_of
+from rerank.text.excerpts import Span, best_sentence
+
+_WIDEST = 100
+_WHOLE_TEXT_CHARACTERS = 320
+_TITLE_CHARACTERS = 200
+_ALIGNED_STYLE = "bold underline yellow"
+_GAPS = re.compile(r"\s+")
+
+
+def print_ranking(
+    ranking: Ranking,
+    reranker: Reranker,
+    *,
+    titles: Sequence[str] = (),
+    explanations: Sequence[dict[str, Any]] = (),
+    first_rank: int = 1,
+) -> None:
+    """Each title is the start of its hit's text."""
+    for notice in notices_of(ranking):
+        say(notice)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may have no Chinese
+    console = Console(highlight=False, soft_wrap=True)
+    margin = len(f"{first_rank + len(ranking) - 1}. ")
+    for position, ranked in enumerate(ranking):
+        rank = first_rank + position
+        title = titles[position] if titles else ""
+        explanation = explanations[position] if explanations else None
+        paragraphs = _content(ranking.query, ranked, len(title), reranker, explanation)
+        paragraphs.append(Text(_one_line(_figures(ranked, rank)), "dim"))
+        if explanation:
+            paragraphs += _reasons(explanation)
+        if position:
+            console.print()
+        _print_indented(console, f"{rank}. ".rjust(margin), paragraphs)
+
+
+def _content(
+    query: str, ranked: RankedHit, start: int, reranker: Reranker, explanation: Any
+) -> list[Text]:
+    """The title, which ends at `start`, and the text or its best part."""
+    text, end = ranked.text, len(ranked.text)
+    marked = [link["text_span"] for link in explanation["alignment"]] if explanation else []
+    paragraphs = []
+    if start:
+        title = _marked(text, (0, min(start, _TITLE_CHARACTERS)), marked, (0, start))
+        title.stylize_before("bold")
+        paragraphs.append(title)
+    if end - start <= _WHOLE_TEXT_CHARACTERS:
+        shown = start, end
+    elif explanation and explanation["window"][1] > start:
+        shown = max(start, explanation["window"][0]), explanation["window"][1]
+    else:
+        first, last = best_sentence(query, text[start:], reranker.relevance)
+        shown = start + first, start + last
+    paragraphs.append(_marked(text, shown, marked, (start, end)))
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _marked(text: str, shown: Span, marked: Sequence[Sequence[int]], whole: Span) -> Text:
+    """Show a part of `whole` on one line, with its aligned words highlighted."""
+    start, end = shown
+    start = end - len(text[start:end].lstrip())
+    result = Text("… " if text[whole[0] : start].strip() else "")
+    for first, last in sorted(map(tuple, marked)):
+        if start <= first and last <= end:
+            result.append(_one_line(text[start:first]))
+            result.append(_one_line(text[first:last]), _ALIGNED_STYLE)
+            start = last
+    result.append(_one_line(text[start:end].rstrip()))
+    return result.append(" …" if text[end : whole[1]].strip() else "")
+
+
+def _figures(ranked: RankedHit, rank: int) -> str:
+    figures = [f"score {ranked.score:.3f}"]
+    if ranked.relevance is not None:
+        figures.append(f"relevance {ranked.relevance:.2f}")
+    gain = ranked.index + 1 - rank
+    move = f" ({'up' if gain > 0 else 'down'} {abs(gain)})" if gain else ""
+    figures.append(
+        f"{'input' if ranked.first_stage_score is None else 'BM25'} rank {ranked.index + 1}{move}"
+    )
+    if ranked.id is not None:
+        figures.append(f"id {ranked.id}")
+    return " | ".join(figures)
+
+
+def _reasons(explanation: dict[str, Any]) -> list[Text]:
+    links = [f"{a['query']} → {a['text']} {a['weight']:.2f}" for a in explanation["alignment"]]
+    lines = {
+        "aligned": links,
+        "no match": [word["query"] for word in explanation["unmatched"]],
+        "log-odds": [
+            f"{part.replace('_', ' ')} {value:+.2f}" for part, value in explanation["parts"].items()
+        ],
+    }
+    return [
+        Text.assemble((f"{label}: ", "dim"), _one_line(", ".join(items)))
+        for label, items in lines.items()
+        if items
+    ]
+
+
+def _print_indented(console: Console, label: str, paragraphs: list[Text]) -> None:
+    width = max(20, min(console.width, _WIDEST) - len(label))
+    for paragraph in paragraphs:
+        # rich measures in cells, two for a Han character. A pipe gets whole lines, for grep.
+        for line in paragraph.wrap(console, width) if console.is_terminal else [paragraph]:
+            line.rstrip()
+            console.print(Text.assemble(label, line))
+            label = " " * len(label)
+
+
+def _one_line(text: str) -> str:
+    return printable(_GAPS.sub(" ", text))

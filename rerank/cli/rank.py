@@ -1,0 +1,53 @@
+from typing import IO, Any
+
+import click
+
+from rerank.cli import options
+from rerank.cli.ask import show
+from rerank.settings import load_settings
+
+
+@click.command()
+@click.argument("question")
+@click.argument("file", type=click.File("rb"), default="-")
+@click.option("--field", multiple=True, metavar="PATH", help="Where a hit's text is. Repeatable.")
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="[default: all]")
+@options.model_options
+@options.result_options
+def rank(
+    question: str,
+    file: IO[bytes],
+    top: int | None,
+    min_relevance: float | None,
+    explain: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Re-rank hits that you already have.
+
+    FILE, or standard input, holds a saved search response, a JSON array or JSON Lines.
+
+    \b
+    curl -s "localhost:9200/faq/_search?q=leak&size=100" | rerank rank "it leaks"
+    """
+    if file.isatty():
+        raise click.UsageError("Give a FILE of hits, or pipe them in.")
+    from rerank.indexer.readers.saved_hits import read_saved_hits
+    from rerank.results import notices_of
+    from rerank.search import configured_reranker
+
+    settings = load_settings(**flags)
+    name = getattr(file, "name", "<stdin>")
+    hits = read_saved_hits(file, "standard input" if name == "<stdin>" else name)
+    reranker = configured_reranker(settings)
+    ranking = reranker.rank(
+        question, hits, field=settings.field or None, top_n=top, min_relevance=min_relevance
+    )
+    reply = None
+    if as_json:
+        reply = ranking.to_dict() | {"notices": notices_of(ranking)}
+        for result, ranked in zip(reply["results"], ranking, strict=True):
+            result["hit"] = ranked.hit
+    elif not hits:
+        ranking = ranking.with_notices("The input has no hits.")
+    show(ranking, reranker, reply, explain=explain)
