@@ -20,13 +20,14 @@ class TextSearch:
         )
         builder = tantivy.SchemaBuilder()
         builder.add_text_field("text", tokenizer_name="words", index_option="freq")
+        builder.add_integer_field("position", indexed=True)
         self._schema = builder.build()
         index = tantivy.Index(self._schema)
         index.register_tokenizer("words", self._analyzer)
         # One thread and one segment, so that a document's number is its position in `texts`.
         writer = index.writer(heap_size=2_000_000_000, num_threads=1)
-        for text in texts:
-            writer.add_document(tantivy.Document(text=segment(text)))
+        for position, text in enumerate(texts):
+            writer.add_document(tantivy.Document(text=segment(text), position=position))
         writer.commit()
         writer.wait_merging_threads()
         index.reload()
@@ -34,10 +35,24 @@ class TextSearch:
 
     def top(self, query: str, count: int) -> list[tuple[int, float]]:
         """Return the best (position, score) pairs, best first."""
+        found = self._searcher.search(self._query(query), count, count=False)
+        return [(address.doc, score) for score, address in found.hits]
+
+    def scores(self, query: str, positions: Sequence[int]) -> list[float]:
+        """Return the scores of these texts alone: 0 for one that shares no term with the query."""
+        among = tantivy.Query.term_set_query(self._schema, "position", list(positions))
+        clauses = [
+            (tantivy.Occur.Must, tantivy.Query.const_score_query(among, 0)),
+            (tantivy.Occur.Should, self._query(query)),
+        ]
+        found = self._searcher.search(tantivy.Query.boolean_query(clauses), len(positions) + 1)
+        scores = {address.doc: score for score, address in found.hits}
+        return [scores[position] for position in positions]
+
+    def _query(self, query: str) -> tantivy.Query:
         terms = self._analyzer.analyze(segment(query))[:_MAX_QUERY_TERMS]
         clauses = [
             (tantivy.Occur.Should, tantivy.Query.term_query(self._schema, "text", term, "freq"))
             for term in terms
         ]
-        found = self._searcher.search(tantivy.Query.boolean_query(clauses), count, count=False)
-        return [(address.doc, score) for score, address in found.hits]
+        return tantivy.Query.boolean_query(clauses)
