@@ -1,65 +1,172 @@
-"""Labelled questions with their candidates."""
+"""Labelled data in its usual layouts: questions with candidates, or pairs with a class."""
 
-import csv
-import gzip
-import json
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from rerank.errors import InputError
+from rerank.evaluation import columns
+from rerank.evaluation.columns import Cells, read_cells
 from rerank.evaluation.groups import Group
+from rerank.evaluation.judgements import read_questions, search_corpus
+from rerank.text.sentences import sentence_spans
+from rerank.training.distil.bm25 import TextSearch
+
+_CANDIDATES = ("candidates",)
+_NO_AGREEMENT = "-"  # SNLI's label where its annotators had no majority
+_MINED_NEGATIVES = 20
 
 
-def _rows(path: Path) -> Iterator[dict[str, Any]]:
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
-        yield from (json.loads(line) for line in lines if line.strip())
+class Pair(NamedTuple):
+    text_a: str
+    text_b: str
+    label: str
+
+
+class _Candidate(NamedTuple):
+    text: str
+    label: int
+    id: str = ""
+    first_stage_score: float | None = None
+
+
+def holds_pairs(path: Path) -> bool:
+    """Whether the columns are those of pairs to classify, not of questions and answers."""
+    return not path.is_dir() and next(read_cells(path)).has((*columns.TEXT_A, *columns.TEXT_B))
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    pairs = []
+    for row in read_cells(path):
+        texts = (
+            row.text((*columns.TEXT_A, *columns.QUERY)),
+            row.text((*columns.TEXT_B, *columns.TEXT)),
+        )
+        label = row.filled(columns.CLASS)
+        if label in ("True", "False") or row.has(["entailment_judgment"]):  # SICK's are in capitals
+            label = label.lower()
+        if label != _NO_AGREEMENT:
+            pairs.append(Pair(*texts, label))
+    if not pairs:
+        raise InputError(f"{path} has no labelled pair. Give each row a label other than '-'.")
+    return pairs
 
 
 def read_groups(path: Path, *, split: str = "test", depth: int = 100) -> list[Group]:
-    """Read frozen candidates, or BM25's top `depth` for one qrels file of a BEIR folder."""
+    """Read a file in any layout, or BM25's top `depth` for one `split` of a BEIR folder."""
     if path.is_dir():
-        return _beir(path, split, depth)
-    groups = []
-    for row in _rows(path):
-        found = row["candidates"]
-        groups.append(
-            Group(
-                row["query"],
-                [c["text"] for c in found],
-                [c["label"] for c in found],
-                [c["bm25"] for c in found] if all("bm25" in c for c in found) else None,
-                id=row["id"],
-                text_ids=[c["id"] for c in found],
-                grades=row.get("grades"),
-            )
-        )
+        return search_corpus(path, read_questions(path, None, split), depth)
+    rows = list(read_cells(path))
+    if rows[0].has(_CANDIDATES):
+        groups = [_listed(row) for row in rows]
+    elif rows[0].has(["qas"]):
+        groups = [group for row in rows for group in _squad(row)]
+    elif rows[0].has(columns.POSITIVE):
+        groups = _positives_and_negatives(rows)
+    else:
+        groups = _flat(rows)
+    for number, group in enumerate(groups, 1):
+        group.id = group.id or str(number)
     return groups
 
 
-def _beir(folder: Path, split: str, depth: int) -> list[Group]:
-    from rerank.training.distil.bm25 import TextSearch
-
-    corpus = list(_rows(next(folder.glob("corpus.jsonl*"))))
-    texts = [f"{row.get('title', '')} {row['text']}".strip() for row in corpus]
-    queries = {row["_id"]: row["text"] for row in _rows(next(folder.glob("queries.jsonl*")))}
-    qrels: dict[str, dict[str, int]] = {}
-    with (folder / "qrels" / f"{split}.tsv").open(encoding="utf-8") as lines:
-        for row in csv.DictReader(lines, delimiter="\t"):
-            qrels.setdefault(row["query-id"], {})[row["corpus-id"]] = int(row["score"])
+def with_bm25(groups: Sequence[Group]) -> list[Group]:
+    """Score each group's own texts, with statistics from every group's."""
+    texts = list(dict.fromkeys(text for group in groups for text in group.texts))
+    positions = {text: position for position, text in enumerate(texts)}
     search = TextSearch(texts)
-    groups = []
-    for query_id, grades in qrels.items():
-        top = search.top(queries[query_id], depth)
-        ids = [corpus[position]["_id"] for position, _ in top]
-        groups.append(
-            Group(
-                queries[query_id],
-                [texts[position] for position, _ in top],
-                [max(0, grades.get(text_id, 0)) for text_id in ids],
-                [score for _, score in top],
-                id=query_id,
-                text_ids=ids,
-                grades=[grade for grade in grades.values() if grade > 0],
-            )
+    return [
+        dataclasses.replace(
+            group,
+            first_stage_scores=search.scores(group.query, [positions[t] for t in group.texts]),
         )
-    return groups
+        for group in groups
+    ]
+
+
+def _group(query: str, query_id: str, candidates: Sequence[_Candidate]) -> Group:
+    scores = [one.first_stage_score for one in candidates if one.first_stage_score is not None]
+    named = all(one.id for one in candidates)
+    return Group(
+        query,
+        [one.text for one in candidates],
+        [one.label for one in candidates],
+        scores if len(scores) == len(candidates) else None,
+        id=query_id,
+        text_ids=[one.id if named else str(n) for n, one in enumerate(candidates, 1)],
+    )
+
+
+def _candidate(row: Cells, ids: columns.Names) -> _Candidate:
+    text = row.text(columns.TEXT)
+    return _Candidate(text, row.grade(), row.identifier(ids), row.first_stage_score())
+
+
+def _listed(row: Cells) -> Group:
+    listed, grades = row.need(_CANDIDATES), row.get(["grades"])
+    if not isinstance(listed, list):
+        raise InputError(f"{row.where}: candidates must be a list of objects with text and label.")
+    if not (grades is None or (isinstance(grades, list) and all(type(g) is int for g in grades))):
+        raise InputError(f"{row.where}: grades must list a whole number for each relevant text.")
+    candidates = [
+        _candidate(Cells(one, f"{row.where}, candidate {n}"), (*columns.ID, *columns.TEXT_ID))
+        for n, one in enumerate(listed, 1)
+    ]
+    query_id = row.identifier((*columns.ID, *columns.QUERY_ID))
+    return dataclasses.replace(
+        _group(row.filled(columns.QUERY), query_id, candidates), grades=grades
+    )
+
+
+def _flat(rows: Iterable[Cells]) -> list[Group]:
+    """One row for each pair, as in WikiQA's own files."""
+    found: dict[tuple[str, str], list[_Candidate]] = {}
+    for row in rows:
+        key = row.filled(columns.QUERY), row.identifier(columns.QUERY_ID)
+        if not row.has(columns.GRADE):
+            raise InputError(
+                f"{row.where} has no 'label'. It has: {', '.join(row.data)}. Add a label of 0 or 1; "
+                "or, if every row is a right answer, name that column 'positive'."
+            )
+        found.setdefault(key, []).append(_candidate(row, columns.TEXT_ID))
+    return [_group(query, query_id, candidates) for (query, query_id), candidates in found.items()]
+
+
+def _positives_and_negatives(rows: Iterable[Cells]) -> list[Group]:
+    """A question with no negatives gets BM25's best among the other questions' texts."""
+    found: dict[str, dict[str, int]] = {}
+    for row in rows:
+        labels = found.setdefault(row.filled(columns.QUERY), {})
+        row.need(columns.POSITIVE)
+        labels |= dict.fromkeys(row.texts(columns.POSITIVE), 1)
+        labels |= {text: 0 for text in row.texts(columns.NEGATIVE) if text not in labels}
+    lacking = {query: labels for query, labels in found.items() if all(labels.values())}
+    if lacking:
+        texts = list(dict.fromkeys(text for labels in found.values() for text in labels))
+        search = TextSearch(texts)
+        for number, (query, labels) in enumerate(lacking.items()):
+            best = [position for position, _ in search.top(query, _MINED_NEGATIVES)]
+            others = [(number + step) % len(texts) for step in (1, 2)]  # in case BM25 finds none
+            labels |= {texts[n]: 0 for n in best + others if texts[n] not in labels}
+    return [
+        _group(query, "", [_Candidate(text, label) for text, label in labels.items()])
+        for query, labels in found.items()
+    ]
+
+
+def _squad(paragraph: Cells) -> Iterator[Group]:
+    """A question's candidates are its paragraph's sentences, relevant where an answer starts."""
+    context = str(paragraph.data["text"])  # untouched, as the answers are offsets into it
+    spans = sentence_spans(context)
+    for number, question in enumerate(paragraph.need(["qas"]), 1):
+        row = Cells(question, f"{paragraph.where}, question {number}")
+        starts = [Cells(one, row.where).need(["answer_start"]) for one in row.need(["answers"])]
+        if not all(isinstance(start, int) for start in starts):
+            raise InputError(f"{row.where}: answer_start must be a whole number.")
+        answering = {sum(end <= start for _, end in spans) for start in starts if start >= 0}
+        candidates = [
+            _Candidate(context[start:end], int(position in answering))
+            for position, (start, end) in enumerate(spans)
+        ]
+        yield _group(row.filled(columns.QUERY), row.identifier(columns.ID), candidates)

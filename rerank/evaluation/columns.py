@@ -1,0 +1,118 @@
+"""The usual names of the columns in labelled data, and reading their values."""
+
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rerank.errors import InputError
+from rerank.indexer.readers import read_rows
+from rerank.indexer.values import clean_text
+
+Names = Sequence[str]  # the first is the one that messages suggest
+File = str | os.PathLike[str]
+
+TEXT_A = ("text_a", "sentence1", "sentence_a", "premise", "#1 string", "question1", "text1")
+TEXT_B = ("text_b", "sentence2", "sentence_b", "hypothesis", "#2 string", "question2", "text2")
+CLASS = ("label", "gold_label", "entailment_judgment", "quality", "is_duplicate", "class")
+QUERY = ("query", "question", "anchor", *TEXT_A)
+TEXT = ("text", "answer", "sentence", "passage", "document", "content", "body", *TEXT_B)
+GRADE = ("label", "grade", "relevance", "relevant", "quality", "is_duplicate", "score")
+FIRST_STAGE = ("bm25", "_score", "first_stage_score")
+QUERY_ID = ("query_id", "question_id", "qid")
+TEXT_ID = ("doc_id", "corpus_id", "text_id", "sentence_id", "document_id", "docno")
+ID = ("id", "_id")
+POSITIVE = ("positive", "positives", "pos")
+NEGATIVE = ("negative", "negatives", "neg")
+
+_HEADERS = (*QUERY, *TEXT, *CLASS, *GRADE, *QUERY_ID, *TEXT_ID, *POSITIVE, *NEGATIVE)
+_SEPARATORS = re.compile(r"(?<=.)[-_ ]")
+_WORDS_FOR_GRADES = {"true": 1, "yes": 1, "relevant": 1, "false": 0, "no": 0, "irrelevant": 0}
+_HIGHEST_GRADE = 1000
+
+
+def _key(name: str) -> str:
+    return _SEPARATORS.sub("", name.lower())
+
+
+_KEYS: dict[str, str] = {name: _key(name) for name in (*_HEADERS, *FIRST_STAGE, *ID)}
+
+
+class Cells:
+    """One row. Names match whatever their case and separators."""
+
+    def __init__(self, data: Any, where: str) -> None:
+        if not isinstance(data, Mapping):
+            raise InputError(f'{where} is not an object such as {{"text": "…", "label": 1}}.')
+        self.data, self.where = data, where
+        self._values = {_KEYS.get(name) or _key(name): value for name, value in data.items()}
+
+    def has(self, names: Names) -> bool:
+        return self.get(names) is not None
+
+    def get(self, names: Names) -> Any:
+        found = (self._values.get(_KEYS.get(name) or _key(name)) for name in names)
+        return next((value for value in found if value is not None), None)
+
+    def need(self, names: Names) -> Any:
+        if (value := self.get(names)) is None:
+            raise InputError(
+                f"{self.where} has no {names[0]!r}. It has: {', '.join(self.data) or 'nothing'}. "
+                f"Name that column one of: {', '.join(names[:5])}."
+            )
+        return value
+
+    def text(self, names: Names) -> str:
+        return self._as_text(self.need(names), names)
+
+    def texts(self, names: Names) -> list[str]:
+        """Read one text, a list of them, or none."""
+        value = self.get(names)
+        listed = value if isinstance(value, list) else [] if value is None else [value]
+        return [text for item in listed if (text := self._as_text(item, names))]
+
+    def filled(self, names: Names) -> str:
+        if not (text := self.text(names)):
+            raise InputError(f"{self.where} has an empty {names[0]}. Fill it in or remove the row.")
+        return text
+
+    def identifier(self, names: Names) -> str:
+        return self.text(names) if self.has(names) else ""
+
+    def grade(self) -> int:
+        value = self.need(GRADE)
+        number = _number(_WORDS_FOR_GRADES.get(str(value).lower(), value))
+        if number is None or not number.is_integer() or number > _HIGHEST_GRADE:
+            raise InputError(
+                f"{self.where} has the label {value!r}. A ranking label is a whole number: "
+                "0 for irrelevant, 1 or more for relevant."
+            )
+        return max(0, int(number))
+
+    def first_stage_score(self) -> float | None:
+        return _number(self.get(FIRST_STAGE))
+
+    def _as_text(self, value: Any, names: Names) -> str:
+        if not isinstance(value, str | int | float):
+            raise InputError(f"{self.where}: {names[0]} must be a text, not {str(value)[:60]}.")
+        if isinstance(value, float) and value.is_integer():  # as pandas writes ids and labels
+            value = int(value)
+        return clean_text(str(value)).strip()
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(value) if math.isfinite(float(value)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def read_cells(path: File, columns: Names = ()) -> Iterator[Cells]:
+    """Yield a file's rows, of which there must be some. `columns` name a table with no header."""
+    found = False
+    for data, where in read_rows(path, expect=_HEADERS, columns=columns):
+        found = True
+        yield Cells(data, where)
+    if not found:
+        raise InputError(f"{path} has no rows. Give it a header and at least one labelled row.")

@@ -1,0 +1,109 @@
+"""A training config: TOML, checked key by key."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+import pydantic
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+from rerank.errors import ConfigError
+
+Checked = TypeVar("Checked", bound=BaseModel)
+
+# What a model that training starts from has already fixed.
+_FIXED_BY_A_START = (
+    "architecture", "network", "vectors", "dimension", "vector_lengths", "max_vocabulary",
+    "max_query_words", "window",
+)  # fmt: skip
+
+
+class Config(BaseModel):
+    """docs/training.md describes each key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    task: Literal["ranking", "classification"] | None = None
+    train: str | None = None
+    dev: str | None = None
+    dev_share: float = Field(default=0.2, gt=0, lt=1)
+    keep_unanswered: bool = True
+
+    start_from: str | None = None
+    architecture: str | None = None
+    network: dict[str, Any] = {}
+    max_query_words: PositiveInt = 64
+    window: PositiveInt = 128
+    first_stage_weight: float | None = Field(default=None, ge=0, le=1)
+
+    vectors: str = "decatt"
+    dimension: PositiveInt | None = None
+    vector_lengths: Literal["given", "unit", "idf"] = "given"
+    max_vocabulary: PositiveInt = 100_000
+
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    epochs: PositiveInt = 10
+    patience: PositiveInt = 3
+    batch_size: PositiveInt | None = None
+    optimizer: Literal["adam", "adagrad"] = "adam"
+    learning_rate: PositiveFloat = 1e-3
+    one_cycle: bool = False
+    l2: float = Field(default=0, ge=0)
+    listwise_weight: float = Field(default=0.5, ge=0, le=1)
+    negatives: PositiveInt = 15
+
+    @pydantic.model_validator(mode="after")
+    def _a_start_fixes_the_network(self) -> Self:
+        for key in _FIXED_BY_A_START:
+            if self.start_from and key in self.model_fields_set:
+                raise ValueError(f"start_from already fixes {key}: remove one of the two")
+        return self
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"Cannot read the config {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise ConfigError(f"{path} is not UTF-8 TOML: {error}.") from error
+
+
+def merged(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables merge key by key. An override of None was not given."""
+    result = dict(config)
+    for key, value in overrides.items():
+        if isinstance(value, Mapping) and isinstance(result.get(key), Mapping):
+            result[key] = merged(result[key], value)
+        elif value is not None:
+            result[key] = str(value) if isinstance(value, Path) else value
+    return result
+
+
+def validated(model_class: type[Checked], mapping: Mapping[str, Any]) -> Checked:
+    """Raise a ConfigError that names every wrong key, and what a misspelt one may have meant."""
+    try:
+        return model_class.model_validate(mapping)
+    except pydantic.ValidationError as error:
+        schema = model_class.model_json_schema()
+        tables = [schema, *schema.get("$defs", {}).values()]
+        known = {key for table in tables for key in table.get("properties", ())}
+        problems = [_problem(detail, known) for detail in error.errors()]
+        raise ConfigError(f"The config is wrong. {' '.join(problems)}") from None
+
+
+def _problem(detail: Mapping[str, Any], known: set[str]) -> str:
+    key = ".".join(map(str, detail["loc"]))
+    if detail["type"] == "extra_forbidden":
+        name = str(detail["loc"][-1])
+        near = difflib.get_close_matches(name, sorted(known - {name}), n=1)
+        return f"There is no key {key!r}: " + (
+            f"did you mean {near[0]!r}?" if near else "remove it."
+        )
+    if detail["type"] == "missing":
+        return f"The key {key!r} is missing."
+    if detail["type"] == "value_error":
+        return f"{f'In {key}, ' if key else ''}{detail['ctx']['error']}."
+    return f"{key} cannot be {detail['input']!r}. {detail['msg']}."
