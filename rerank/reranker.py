@@ -110,8 +110,7 @@ class Reranker:
         calls = [_call(pair, field) for pair in queries_and_hits]
         self._score(calls, deadline)
         self._refine(calls, deadline)
-        threshold = self._model.scorer.answer_threshold if self._model else 0
-        return [call.ranking(threshold, min_relevance, top_n) for call in calls]
+        return [call.ranking(self._answer_threshold, min_relevance, top_n) for call in calls]
 
     def relevance(self, query: str, texts: Iterable[str]) -> list[float | None]:
         """Return each text's relevance, from 0 to 1, or None where it cannot be scored."""
@@ -128,6 +127,10 @@ class Reranker:
         if self._model is None or not isinstance(self._model.scorer, LightScorer):
             raise ModelError("This model has no alignment to show. Use decatt or abcnn3.")
         return explain_pair(self._model.scorer, query, text)
+
+    @property
+    def _answer_threshold(self) -> float:
+        return self._model.scorer.answer_threshold if self._model else 0
 
     def _score(self, calls: list[Call], deadline: float | None) -> None:
         if self._model:
