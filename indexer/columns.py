@@ -117,14 +117,20 @@ class Columns:
             raise MissingColumnError(
                 f"it has no text under {wanted}; name one of {_listed(keys)} with --field"
             )
-        if self._id_field and not identifier and text:
-            raise MissingColumnError(
-                f"it has no {self._id_field!r}; name one of {_listed(keys)} with --id-field"
-            )
+        for flag, wanted_key, found in (
+            ("--id-field", self._id_field, identifier),
+            # Once a row has had a title, the flag is right, and other rows may do without.
+            ("--title-field", None if self._described else self._title_field, title),
+        ):
+            if wanted_key and not found and text:
+                raise MissingColumnError(
+                    f"it has no {wanted_key!r}; name one of {_listed(keys)} with {flag}"
+                )
         plan = _Plan(identifier, title, text, rest)
         if text and (roles := (identifier, title, text)) not in self._described:
             self._described.add(roles)
-            self._on_note(plan.describe())
+            absent = [path for path in self._fields if not _named(keys, path)]
+            self._on_note(plan.describe() + (f" There is no {_listed(absent)}." if absent else ""))
         return plan
 
 

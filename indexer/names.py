@@ -2,7 +2,8 @@
 
 import functools
 import re
-import unicodedata
+
+from rerank.text.unicode import normalised
 
 ID_NAMES = ("_id", "id", "doc_id", "docid", "docno", "document_id", "编号", "編號")
 QUESTION_NAMES = ("question", "questions", "问题", "問題")
@@ -18,4 +19,4 @@ _GAPS = re.compile(r"[\s-]+")
 @functools.lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """Make `Doc ID`, `doc-id` and `doc_id` the same name."""
-    return _GAPS.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
+    return _GAPS.sub("_", normalised("NFKC", name).strip().casefold())

@@ -3,29 +3,18 @@
 import datetime
 import decimal
 import math
-import re
-import unicodedata
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
 from rerank.errors import InputError
 from rerank.indexer.limits import MAX_NESTING
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
-# Normalising sorts each run of combining marks, in time quadratic in its length.
-_NORMALISED_AT_ONCE = re.compile(r"(?s).{1,1000}[^\0-\u02ff\u4e00-\u9fff]{0,1000}")
+from rerank.text.unicode import SURROGATE, normalised
 
 
 def clean_text(text: str) -> str:
     """Compose accents, and replace half an emoji, which UTF-8 cannot hold."""
-    if text.isascii():
-        return text
-    if len(text) > 2000:
-        text = _NORMALISED_AT_ONCE.sub(lambda part: unicodedata.normalize("NFC", part[0]), text)
-    else:
-        text = unicodedata.normalize("NFC", text)
-    return _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else SURROGATE.sub("\ufffd", normalised("NFC", text))
 
 
 def plain(value: Any, depth: int = 0) -> Any:

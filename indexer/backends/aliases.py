@@ -10,7 +10,7 @@ from typing import Any
 
 from elasticsearch import ApiError, Elasticsearch, NotFoundError
 
-from rerank.errors import BackendError
+from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer.backends import mapping
 from rerank.indexer.backends.analysis import check_format
 from rerank.indexer.backends.naming import check_name
@@ -24,7 +24,7 @@ class Generations:
     def live(self) -> str | None:
         """Return the concrete index behind the name. Refuse one that rerank did not create."""
         try:
-            indices = self._client.indices.get_mapping(index=self._name).body
+            indices = mapping.fetch(self._client, self._name)
         except NotFoundError as error:
             if "index_not_found" not in error.message:
                 raise
@@ -70,7 +70,8 @@ class Generations:
         try:
             self._client.indices.update_aliases(actions=actions)
         except NotFoundError as error:
-            raise self.overtaken() from error
+            if self.live() != concrete:  # the client itself repeats a request that got no reply
+                raise self.overtaken() from error
 
     def sweep(self, only: str | None = None) -> None:
         """Delete replacements that were never swapped in."""
@@ -86,8 +87,8 @@ class Generations:
             except NotFoundError:
                 continue
 
-    def overtaken(self) -> BackendError:
-        return BackendError(
+    def overtaken(self) -> IndexNotFoundError:
+        return IndexNotFoundError(
             f"Another run replaced or deleted the index {self._name!r} during this load, so these "
             "records are not in it. Wait for that run to finish, then load them again."
         )

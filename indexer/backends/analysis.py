@@ -3,14 +3,15 @@
 import hashlib
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rerank.errors import BackendError
+from rerank.indexer.limits import MAX_QUERY_WORDS
 from rerank.indexer.names import folded
 from rerank.indexer.records import Source
 from rerank.text.chinese import HAN, segment
+from rerank.text.unicode import SURROGATE, normalised
 
 FORMAT = 1
 # NFKC, jieba's search mode on Simplified Han runs, a split at all but letters and digits,
@@ -19,7 +20,6 @@ ANALYSER = "english-jieba-1"
 
 # A Han character counts as a word, as it does in Elasticsearch's standard analyser.
 _WORD = re.compile(rf"[{HAN}\u3040-\u30ff]|[^\W_{HAN}\u3040-\u30ff]{{1,255}}")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_TERM = 200
 
 
@@ -38,9 +38,15 @@ def searchable(source: Source) -> str:
     return segment(f"{title}\n{text}" if title else text)
 
 
+def searchable_query(query: str) -> tuple[str, list[str]]:
+    # Before the cut, since NFKC can turn one sign into several words.
+    query, notices = first_words(normalised("NFKC", query), MAX_QUERY_WORDS)
+    return segment(query), notices
+
+
 def first_words(query: str, limit: int) -> tuple[str, list[str]]:
     """Cut a question to `limit` words, with a notice if any were lost."""
-    query = unicodedata.normalize("NFC", _SURROGATE.sub(" ", query))
+    query = SURROGATE.sub(" ", query)
     beyond = next(itertools.islice(_WORD.finditer(query), limit, None), None)
     if beyond is None:
         return query, []

@@ -83,8 +83,7 @@ def _request(client: Elasticsearch, alias: str, actions: Sequence[Action]) -> An
     return faults.retried(
         lambda: client.bulk(
             index=alias, operations=body, require_alias=True, filter_path=_REPLY_FIELDS
-        ),
-        faults.WRITE_PAUSES,
+        )
     )
 
 

@@ -3,9 +3,10 @@
 import itertools
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 from elasticsearch import AuthorizationException, Elasticsearch, NotFoundError
 from elasticsearch.helpers import scan
@@ -30,8 +31,7 @@ from rerank.indexer.backends.protocol import (
 )
 from rerank.indexer.limits import MAX_QUERY_WORDS
 from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record
-from rerank.indexer.values import as_text, values_at
-from rerank.text.chinese import segment
+from rerank.indexer.values import as_text, clean_text, values_at
 
 _LAYOUT_SECONDS = 30
 _IDS_A_REQUEST = 1_000
@@ -73,20 +73,16 @@ class ElasticIndex:
             except NotFoundError:
                 return self._search(self._layout(), query, depth, filters)
 
-    @contextmanager
     def writer(
         self, *, replace: bool, split: bool, on_refused: OnRefused
-    ) -> Iterator[ElasticWriter]:
-        with faults.explained(self._client, self.name):
-            writer = ElasticWriter(
-                self._client, self.name, replace=replace, split=split, on_refused=on_refused
-            )
+    ) -> AbstractContextManager[ElasticWriter]:
         self._known.layout = None
-        try:
-            with closing(writer), faults.explained(self._client, self.name):
-                yield writer
-        except BackendError as error:
-            raise writer.explain(error) from error.__cause__
+        with faults.explained(self._client, self.name):
+            return closing(
+                ElasticWriter(
+                    self._client, self.name, replace=replace, split=split, on_refused=on_refused
+                )
+            )
 
     def remove(self, ids: Collection[str]) -> set[str]:
         found: set[str] = set()
@@ -152,9 +148,15 @@ class ElasticIndex:
 
     def _layout(self) -> mapping.Layout:
         try:
-            indices = self._client.indices.get_mapping(index=self.name, allow_no_indices=False).body
+            indices = mapping.fetch(self._client, self.name)
         except AuthorizationException:  # a key with only the read privilege
-            capabilities = self._client.field_caps(index=self.name, fields="*")
+            # The client's own method sends `fields` in a body, which OpenSearch ignores.
+            capabilities = self._client.perform_request(
+                "GET",
+                f"/{quote(self.name, ',*:')}/_field_caps",
+                params={"fields": "*"},
+                headers={"accept": "application/json"},
+            )
             layout = mapping.Layout.from_field_caps(capabilities["fields"])
         else:
             layout = mapping.Layout.from_mappings(indices)
@@ -169,7 +171,8 @@ class ElasticIndex:
         if layout.own:
             return self._search_own(query, depth, filters)
         paths = layout.source_paths(self.name, self._fields)
-        query, notices = analysis.first_words(query, max(1, MAX_QUERY_WORDS // len(self._fields)))
+        words = max(1, MAX_QUERY_WORDS // len(self._fields))
+        query, notices = analysis.first_words(clean_text(query), words)
         wanted = {
             "should": [layout.match(path, query) for path in self._fields],
             "minimum_should_match": 1,
@@ -178,9 +181,9 @@ class ElasticIndex:
         return Retrieved(self._hits(wanted, depth, _no_vectors(layout)), paths, notices)
 
     def _search_own(self, query: str, depth: int, filters: Filters) -> Retrieved:
-        query, notices = analysis.first_words(query, MAX_QUERY_WORDS)
+        query, notices = analysis.searchable_query(query)
         wanted = {
-            "must": [{"match": {mapping.WORDS: {"query": segment(query)}}}],
+            "must": [{"match": {mapping.WORDS: {"query": query}}}],
             "filter": [
                 {"terms": {mapping.FILTERS: [analysis.filter_term(key, v) for v in values]}}
                 for key, values in filters.items()
@@ -205,7 +208,7 @@ class ElasticIndex:
                 )
             )
 
-        return best_first(faults.retried(request, faults.READ_PAUSES)["hits"]["hits"])
+        return best_first(faults.retried(request, patient=False)["hits"]["hits"])
 
 
 def _no_vectors(layout: mapping.Layout) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Loading into Elasticsearch."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from threading import Thread
 
 import orjson
@@ -30,9 +30,7 @@ def deletions(stored: Iterable[tuple[str, str]]) -> list[bulk.Action]:
 
 
 def refresh(client: Elasticsearch, alias: str) -> None:
-    faults.retried(
-        lambda: faults.complete(client.indices.refresh(index=alias)), faults.WRITE_PAUSES
-    )
+    faults.retried(lambda: faults.complete(client.indices.refresh(index=alias)))
 
 
 class ElasticWriter:
@@ -41,10 +39,11 @@ class ElasticWriter:
     def __init__(
         self, client: Elasticsearch, name: str, *, replace: bool, split: bool, on_refused: OnRefused
     ) -> None:
-        self._client, self._split, self._on_refused = client, split, on_refused
+        self._client, self._name = client, name
+        self._split, self._on_refused = split, on_refused
         self._generations = Generations(client, name)
         self._in_flight: tuple[Sequence[Record], Future[dict[str, str]]] | None = None
-        self.acknowledged = 0
+        self._acknowledged = 0
         live = self._generations.live()
         self._staged = replace
         self._fresh = replace or not live
@@ -76,9 +75,11 @@ class ElasticWriter:
                 written.add(identifier)
         self.flush()
         if self._may_leave_stale:
-            if repeated:
-                refresh(self._client, self._alias)
-            actions += self._stale(repeated if self._fresh else [r.id for r in records], written)
+            with self._explained():
+                if repeated:
+                    refresh(self._client, self._alias)
+                ids = repeated if self._fresh else [record.id for record in records]
+                actions += self._stale(ids, written)
         self._in_flight = records, Future()
         # A daemon, unlike an executor's thread, does not make Ctrl-C wait out the retries.
         Thread(target=self._send, args=(actions, self._in_flight[1]), daemon=True).start()
@@ -87,43 +88,49 @@ class ElasticWriter:
         if self._in_flight is None:
             return
         (records, outcome), self._in_flight = self._in_flight, None
-        refused = outcome.result()
-        self.acknowledged += len(records) - len(refused)
+        with self._explained():
+            refused = outcome.result()
+        self._acknowledged += len(records) - len(refused)
         for record in records if refused else ():
             if record.id in refused:
                 self._on_refused(record, refused[record.id])
 
     def commit(self) -> None:
         self.flush()
-        refresh(self._client, self._alias)
-        if self._staged:
-            faults.retried(lambda: self._generations.swap(self._concrete), faults.WRITE_PAUSES)
-            self._staged = False
-        elif faults.retried(self._generations.live, faults.WRITE_PAUSES) != self._concrete:
-            raise self._generations.overtaken()
+        with self._explained():
+            refresh(self._client, self._alias)
+            if self._staged:
+                faults.retried(lambda: self._generations.swap(self._concrete))
+                self._staged = False
+            elif faults.retried(self._generations.live) != self._concrete:
+                raise self._generations.overtaken()
 
     def close(self) -> None:
         if self._staged:
             with suppress(ApiError, TransportError):  # the next replacement clears what is left
                 self._generations.sweep(only=self._concrete)
 
-    def explain(self, error: BackendError) -> BackendError:
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         """Add what a failure means for the records."""
-        if isinstance(error, IndexNotFoundError):
-            return self._generations.overtaken()
-        if self._staged:
-            return BackendError(f"{error} The replacement was not completed.")
-        return BackendError(
-            f"{error} The first {self.acknowledged:,} records are stored, and loading the same "
-            "input again is safe."
-        )
+        try:
+            with faults.explained(self._client, self._name):
+                yield
+        except IndexNotFoundError as error:
+            raise self._generations.overtaken() from error.__cause__
+        except BackendError as error:
+            outcome = (
+                "The replacement was not completed."
+                if self._staged
+                else f"At least {self._acknowledged:,} records were stored, and loading the same "
+                "input again is safe."
+            )
+            raise BackendError(f"{error} {outcome}") from error.__cause__
 
     def _stale(self, ids: Collection[str], written: set[str]) -> list[bulk.Action]:
         if not ids:
             return []
-        stored = faults.retried(
-            lambda: stored_candidates(self._client, self._alias, ids), faults.WRITE_PAUSES
-        )
+        stored = faults.retried(lambda: stored_candidates(self._client, self._alias, ids))
         return deletions(item for item in stored.items() if item[0] not in written)
 
     def _send(self, actions: list[bulk.Action], outcome: "Future[dict[str, str]]") -> None:

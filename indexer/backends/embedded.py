@@ -1,12 +1,10 @@
 """The embedded index: tantivy, on disk, with no server."""
 
-import errno
 import functools
 import os
-import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +12,9 @@ import orjson
 import tantivy
 from tantivy import Filter, Occur, Query
 
-from rerank.errors import BackendError, RerankError
+from rerank.errors import BackendError
 from rerank.indexer.backends import analysis
-from rerank.indexer.backends.folder import IndexFolder
+from rerank.indexer.backends.folder import NO_ACCESS, IndexFolder, error_number
 from rerank.indexer.backends.protocol import (
     OWN_FIELDS,
     Filters,
@@ -25,17 +23,12 @@ from rerank.indexer.backends.protocol import (
     best_first,
     ignored_fields,
 )
-from rerank.indexer.limits import MAX_QUERY_WORDS
 from rerank.indexer.records import WHOLE_TEXT, Record, candidates
-from rerank.text.chinese import segment
 
 _WRITER_THREADS = min(4, os.cpu_count() or 1)
 _WRITER_BYTES = 128_000_000
 _EXPORT_PAGE = 10_000
 _OPEN_ATTEMPTS = 5
-_OS_ERROR = re.compile(r"(?:os error |Os \{ code: )(\d+)")
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_NO_ACCESS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
 
 
 @functools.cache
@@ -71,6 +64,23 @@ def _open(generation: Path, *, create: bool = False) -> tantivy.Index:
     return index
 
 
+def _reader(generation: Path) -> tantivy.Searcher:
+    try:
+        return _open(generation).searcher()
+    except ValueError as error:
+        if error_number(error) not in NO_ACCESS:
+            raise
+    import tempfile
+
+    # Even to read, tantivy writes a lock file. For a read-only index it gets a folder of links,
+    # which can go at once, as a searcher has mapped all its files.
+    with tempfile.TemporaryDirectory() as links:
+        for file in generation.iterdir():
+            if file.suffix != ".lock":
+                Path(links, file.name).symlink_to(file)
+        return _open(Path(links)).searcher()
+
+
 def _records_from(position: int) -> Query:
     return Query.range_query(_schema(), "position", tantivy.FieldType.Integer, position)
 
@@ -88,10 +98,10 @@ class EmbeddedIndex:
         self._snapshot: tuple[object, tantivy.Searcher] | None = None
 
     def search(self, query: str, *, depth: int, filters: Filters) -> Retrieved:
-        query, notices = analysis.first_words(query, MAX_QUERY_WORDS)
+        query, notices = analysis.searchable_query(query)
         words = [
             (Occur.Should, Query.term_query(_schema(), "words", word, "freq"))
-            for word in _analyser().analyze(segment(query))
+            for word in _analyser().analyze(query)
         ]
         wanted = Query.boolean_query(words)
         for key, values in filters.items():
@@ -99,7 +109,7 @@ class EmbeddedIndex:
             unscored = Query.const_score_query(Query.term_set_query(_schema(), "filters", terms), 0)
             wanted = Query.boolean_query([(Occur.Must, wanted), (Occur.Must, unscored)])
         hits = []
-        with self._explained():
+        with self._folder.explained():
             searcher = self._searcher()
             for score, address in searcher.search(wanted, depth, count=False).hits:
                 identifier, source = _stored(searcher, address)
@@ -109,34 +119,32 @@ class EmbeddedIndex:
 
     @contextmanager
     def writer(self, *, replace: bool, split: bool, on_refused: OnRefused) -> Iterator["_Writer"]:
-        with self._explained(), self._folder.locked():
-            self._folder.sweep()
-            fresh = replace or not self._folder.exists()
-            try:
-                generation = self._folder.new_generation() if fresh else self._folder.current()
-                writer = _Writer(self._folder, generation, fresh=fresh, split=split)
-                try:
-                    yield writer
-                finally:
-                    writer.close()
-            finally:
-                self._folder.sweep()
+        with ExitStack() as stack:
+            # Not around the yield: an error of the caller's is no sign of a damaged index.
+            with self._folder.explained():
+                stack.enter_context(self._folder.locked())
+                writer = _Writer(
+                    self._folder, fresh=replace or not self._folder.exists(), split=split
+                )
+                stack.callback(writer.close)
+            yield writer
 
     def remove(self, ids: Collection[str]) -> set[str]:
-        self._folder.require()
-        with self.writer(replace=False, split=False, on_refused=lambda *_: None) as writer:
-            searcher = self._searcher()
-            found = {
-                identifier
-                for identifier in ids
-                if searcher.search(Query.term_query(_schema(), "document", identifier), 1).hits
-            }
-            writer.remove(found)
-            writer.commit()
+        with self._folder.explained():
+            self._folder.require()
+            with self.writer(replace=False, split=False, on_refused=lambda *_: None) as writer:
+                searcher = self._searcher()
+                found = {
+                    identifier
+                    for identifier in ids
+                    if searcher.search(Query.term_query(_schema(), "document", identifier), 1).hits
+                }
+                writer.remove(found)
+                writer.commit()
         return found
 
     def records(self) -> Iterator[Record]:
-        with self._explained():
+        with self._folder.explained():
             searcher = self._searcher()
             position = 0
             while page := searcher.search(
@@ -151,7 +159,7 @@ class EmbeddedIndex:
                 position = page[-1][0] + 1
 
     def info(self) -> dict[str, Any]:
-        with self._explained():
+        with self._folder.explained():
             searcher = self._searcher()
             counted: Any = searcher.search(_records_from(0), 1)
             size = 0
@@ -170,7 +178,7 @@ class EmbeddedIndex:
         }
 
     def delete(self) -> None:
-        with self._explained():
+        with self._folder.explained():
             self._folder.delete()
         self._snapshot = None
 
@@ -189,61 +197,27 @@ class EmbeddedIndex:
         commit = generation, (generation / "meta.json").read_bytes()
         with self._opening:
             if self._snapshot is None or self._snapshot[0] != commit:
-                self._snapshot = commit, _open(generation).searcher()
+                self._snapshot = commit, _reader(generation)
             return self._snapshot[1]
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except RerankError:
-            raise
-        except BaseException as error:
-            # tantivy raises ValueError for everything, and panics on some damaged files.
-            if isinstance(error, OSError | ValueError) or type(error).__name__ == "PanicException":
-                raise self._explanation(error) from error
-            raise
-
-    def _explanation(self, error: BaseException) -> BackendError:
-        found = _OS_ERROR.search(str(error))
-        code = int(found[1]) if found else getattr(error, "errno", None)
-        if code in _NO_ROOM:
-            remedy = "Free some space, or set RERANK_HOME to a folder on another disk"
-        elif code in _NO_ACCESS:
-            remedy = "Set RERANK_HOME to a folder that you can write to"
-        else:
-            return self._folder.damaged(error)
-        return BackendError(
-            f"Cannot use {self._folder.path}: {os.strerror(code)}. Nothing was changed. {remedy}."
-        )
 
 
 class _Writer:
     """One transaction: readers see none of it until `commit`."""
 
-    def __init__(self, folder: IndexFolder, generation: Path, *, fresh: bool, split: bool) -> None:
-        self._folder, self._generation = folder, generation
-        self._fresh, self._split = fresh, split
-        index = _open(generation, create=fresh)
+    def __init__(self, folder: IndexFolder, *, fresh: bool, split: bool) -> None:
+        self._folder, self._fresh, self._split = folder, fresh, split
+        self._generation = folder.new_generation(tantivy.__version__) if fresh else folder.current()
+        index = _open(self._generation, create=fresh)
         last = index.searcher().search(_records_from(0), 1, order_by_field="position").hits
         self._position = last[0][0] + 1 if last else 0
         self._writer = index.writer(_WRITER_BYTES, _WRITER_THREADS)
 
     def write(self, records: Sequence[Record], repeated: Collection[str]) -> None:
-        self.remove(repeated if self._fresh else [record.id for record in records])
-        for record in records:
-            terms = list(analysis.filter_terms(record.metadata)) if record.metadata else ()
-            for number, candidate in enumerate(candidates(record, split=self._split)):
-                document = tantivy.Document()
-                document.add_text("words", analysis.searchable(candidate[1]))
-                document.add_text("document", record.id)
-                document.add_bytes("stored", orjson.dumps(candidate))
-                for term in terms:
-                    document.add_text("filters", term)
-                if number == 0:
-                    document.add_integer("position", self._position)
-                self._add(document)
-            self._position += 1
+        with self._folder.explained():
+            self.remove(repeated if self._fresh else [record.id for record in records])
+            for record in records:
+                for document in self._documents(record):
+                    self._writer.add_document(document)
 
     def remove(self, ids: Collection[str]) -> None:
         if ids:  # one query a batch: tantivy holds every pending delete in memory
@@ -254,20 +228,27 @@ class _Writer:
         """tantivy refuses no record, so there is nothing to wait for."""
 
     def commit(self) -> None:
-        self._writer.commit()
-        if self._fresh:
-            self._folder.publish(self._generation, tantivy.__version__)
+        with self._folder.explained():
+            self._writer.commit()
+            if self._fresh:
+                self._folder.publish(self._generation)
 
     def close(self) -> None:
         # Whatever fails here, the last commit stands, and the next writer tidies up.
-        with suppress(ValueError):
+        with suppress(ValueError, RuntimeError):
             self._writer.wait_merging_threads()
         del self._writer  # frees tantivy's own lock, even while a traceback holds this object
 
-    def _add(self, document: tantivy.Document) -> None:
-        try:
-            self._writer.add_document(document)
-        except ValueError:
-            # This says only that a worker died. Joining the workers raises the cause.
-            self._writer.commit()
-            raise
+    def _documents(self, record: Record) -> Iterator[tantivy.Document]:
+        terms = list(analysis.filter_terms(record.metadata)) if record.metadata else ()
+        for number, candidate in enumerate(candidates(record, split=self._split)):
+            document = tantivy.Document()
+            document.add_text("words", analysis.searchable(candidate[1]))
+            document.add_text("document", record.id)
+            document.add_bytes("stored", orjson.dumps(candidate))
+            for term in terms:
+                document.add_text("filters", term)
+            if number == 0:
+                document.add_integer("position", self._position)
+            yield document
+        self._position += 1

@@ -17,7 +17,7 @@ T = TypeVar("T")
 BUSY = (429, 502, 503, 504)
 # Seconds between attempts. A load waits long enough for a node to restart; a question does not.
 WRITE_PAUSES: Sequence[float] = (0.25, 0.5, 1, 2, 4, 8, 15, 15, 15)
-READ_PAUSES: Sequence[float] = (0.05, 0.2)
+_READ_PAUSES: Sequence[float] = (0.05, 0.2)
 
 
 class PartialReplyError(BackendError):
@@ -52,13 +52,14 @@ def blocked(name: str, why: str) -> BackendError:
     return BackendError(f"The server has blocked the index {name!r} ({why}). {remedy}.")
 
 
-def is_passing(error: Exception) -> bool:
+def _is_passing(error: Exception) -> bool:
     if isinstance(error, ApiError):
         why = cause_of(error)
         if "cluster_block" in why:
             return error.status_code == 503  # no elected master, or still recovering
         # A shard that goes away in mid-search, by a swap or with its node, gives these.
-        return error.status_code in BUSY or "search_phase_execution" in error.message
+        lost_shard = "search_phase_execution" in error.message and error.status_code != 400
+        return lost_shard or error.status_code in BUSY
     if isinstance(error, elasticsearch.SSLError):
         return False
     return isinstance(
@@ -66,13 +67,14 @@ def is_passing(error: Exception) -> bool:
     )
 
 
-def retried(request: Callable[[], T], pauses: Sequence[float]) -> T:
+def retried(request: Callable[[], T], *, patient: bool = True) -> T:
     """Send a request that is safe to repeat, until it works or the pauses run out."""
-    for pause in pauses:
+    for pause in WRITE_PAUSES if patient else _READ_PAUSES:
         try:
             return request()
         except (ApiError, TransportError, PartialReplyError) as error:
-            if not is_passing(error):
+            waited_enough = not patient and isinstance(error, elasticsearch.ConnectionTimeout)
+            if waited_enough or not _is_passing(error):
                 raise
         time.sleep(pause)
     return request()

@@ -1,5 +1,6 @@
 """An embedded index's folder: a manifest, and the generation of files that it points to."""
 
+import errno
 import json
 import os
 import re
@@ -9,13 +10,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rerank.errors import BackendError, IndexNotFoundError
+from rerank.errors import BackendError, IndexNotFoundError, RerankError
 from rerank.indexer.backends.analysis import ANALYSER, FORMAT, check_format
 from rerank.indexer.backends.naming import check_name
 
 _MANIFEST = "index.json"
+_DRAFT = "index.json.draft"  # inside a generation, until that is published
 _GENERATION = re.compile(r"data-[0-9a-f]{12}")
 _LOCK_SECONDS = 20.0
+_OS_ERROR = re.compile(r"(?:os error |Os \{ code: )(\d+)")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ACCESS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
+
+
+def error_number(error: BaseException) -> int:
+    """tantivy gives the system's error number only in its message."""
+    found = _OS_ERROR.search(str(error))
+    return int(found[1]) if found else getattr(error, "errno", None) or 0
 
 
 class IndexFolder:
@@ -25,7 +36,10 @@ class IndexFolder:
         self.path = home / "indexes" / name
 
     def exists(self) -> bool:
-        return (self.path / _MANIFEST).exists()
+        """Data that was once published counts even if its manifest is lost."""
+        return (self.path / _MANIFEST).exists() or any(
+            not commit.with_name(_DRAFT).exists() for commit in self.path.glob("data-*/meta.json")
+        )
 
     def require(self) -> None:
         if self.exists():
@@ -42,7 +56,7 @@ class IndexFolder:
         self.require()
         manifest = self._manifest()
         if manifest is None:
-            raise self.damaged(f"{_MANIFEST} is not readable")
+            raise self.damaged(f"{_MANIFEST} is missing or unreadable")
         check_format(self.name, manifest)
         if not _GENERATION.fullmatch(generation := str(manifest.get("generation"))):
             raise self.damaged(f"{_MANIFEST} names no data folder")
@@ -55,8 +69,33 @@ class IndexFolder:
         )
 
     @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn the errors of tantivy and of the file system into ours."""
+        try:
+            yield
+        except RerankError:
+            raise
+        except BaseException as error:
+            # tantivy raises ValueError for everything, and panics on some damaged files.
+            if isinstance(error, OSError | ValueError) or type(error).__name__ == "PanicException":
+                raise self._explanation(error) from error
+            raise
+
+    def _explanation(self, error: BaseException) -> BackendError:
+        code = error_number(error)
+        # When a thread of tantivy's fails to write, only the fact that it failed comes back.
+        if code in _NO_ROOM or "index writer was killed" in str(error):
+            remedy = "Free some space, or set RERANK_HOME to a folder on another disk"
+        elif code in NO_ACCESS:
+            remedy = "Set RERANK_HOME to a folder that you can write to"
+        else:
+            return self.damaged(error)
+        cause = os.strerror(code) if code else "a write failed, as it does on a full disk"
+        return BackendError(f"Cannot use {self.path}: {cause}. Nothing was changed. {remedy}.")
+
+    @contextmanager
     def locked(self) -> Iterator[None]:
-        """Admit one writer. The system frees the lock of a process that dies."""
+        """Admit one writer, and tidy before and after it. A dead process's lock is free."""
         import filelock
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,30 +109,31 @@ class IndexFolder:
                 "Nothing was changed; try again when it has finished."
             ) from None
         try:
+            self._sweep()
             yield
         finally:
+            self._sweep()
             lock.release()
 
-    def new_generation(self) -> Path:
-        if self.exists() and (manifest := self._manifest()):
+    def new_generation(self, engine: str) -> Path:
+        if manifest := self._manifest():
             check_format(self.name, manifest)  # never overwrite a newer version's work
         generation = self.path / f"data-{os.urandom(6).hex()}"
         generation.mkdir(parents=True)
-        return generation
-
-    def publish(self, generation: Path, engine: str) -> None:
         manifest = {
             "format": FORMAT,
             "analyser": ANALYSER,
             "engine": engine,
             "generation": generation.name,
         }
-        draft = generation / f"{_MANIFEST}.draft"
-        with draft.open("w", encoding="utf-8") as file:
+        with (generation / _DRAFT).open("w", encoding="utf-8") as file:
             file.write(json.dumps(manifest, indent=2) + "\n")
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(self.path / _MANIFEST)
+        return generation
+
+    def publish(self, generation: Path) -> None:
+        (generation / _DRAFT).replace(self.path / _MANIFEST)
         if os.name == "posix":  # the swap must reach the disk before the old files go
             descriptor = os.open(self.path, os.O_RDONLY)
             try:
@@ -101,8 +141,8 @@ class IndexFolder:
             finally:
                 os.close(descriptor)
 
-    def sweep(self) -> None:
-        """Delete generations that were replaced or never finished. The lock must be held."""
+    def _sweep(self) -> None:
+        """Delete generations that were replaced or never finished."""
         manifest = self._manifest() if self.exists() else {}
         if manifest is None or manifest.get("format", FORMAT) != FORMAT:
             return  # no telling which one is live

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from elasticsearch import Elasticsearch, SerializationError
+
 from rerank.errors import InputError
 from rerank.indexer.backends import analysis
 from rerank.indexer.backends.protocol import Filters
@@ -60,6 +62,14 @@ def own_mapping(name: str, concrete: str) -> dict[str, Any]:
             WHOLE_TEXT: {"type": "object", "enabled": False},
         },
     }
+
+
+def fetch(client: Elasticsearch, name: str) -> dict[str, Any]:
+    """Return the mapping of each concrete index behind a name."""
+    indices = client.indices.get_mapping(index=name, allow_no_indices=False).body
+    if not isinstance(indices, dict) or not all(isinstance(x, dict) for x in indices.values()):
+        raise SerializationError("not a mapping")  # such as a gateway's login page
+    return indices
 
 
 def stamp_of(index: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 import functools
 import re
-import unicodedata
 import warnings
 from typing import Any
+
+from rerank.text.unicode import normalised
 
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
@@ -27,7 +28,7 @@ def segment(text: str) -> str:
     """
     if text.isascii():
         return text
-    return _HAN_RUN.sub(_spaced_words, unicodedata.normalize("NFKC", text))
+    return _HAN_RUN.sub(_spaced_words, normalised("NFKC", text))
 
 
 def _spaced_words(run: re.Match[str]) -> str:

@@ -1,0 +1,24 @@
+import pytest
+
+from rerank import Reranker, Searcher
+from rerank.indexer.backends import faults
+
+
+@pytest.fixture(params=["embedded", "elasticsearch"])
+def place(request):
+    """Where a new index goes, as keyword arguments for Searcher."""
+    if request.param == "embedded":
+        return {"index": "faq"}
+    return {"index": request.getfixturevalue("es_index"), "es": request.getfixturevalue("es_url")}
+
+
+@pytest.fixture
+def searcher(place):
+    return Searcher(**place, reranker=Reranker("none"))
+
+
+@pytest.fixture
+def proxied(es_proxy, es_index, monkeypatch):
+    """A searcher behind `es_proxy`, which does not wait between its attempts."""
+    monkeypatch.setattr(faults, "WRITE_PAUSES", (0, 0, 0))
+    return Searcher(es_index, es=es_proxy.url, reranker=Reranker("none"))

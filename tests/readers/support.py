@@ -1,0 +1,41 @@
+import csv
+import io
+
+import openpyxl
+
+from rerank.indexer.columns import Columns
+from rerank.indexer.loading import Load
+from rerank.indexer.readers import read_rows
+
+
+class Loaded:
+    """A file as `rerank index` would read it."""
+
+    def __init__(self, path, columns=None, /, **reading):
+        self.notes = []
+        load = Load(columns or Columns(on_note=self.notes.append))
+        reading = {"questions": False, "on_note": self.notes.append, **reading}
+        rows = read_rows(path, on_error=load.fail, **reading)
+        self.records = [record.to_dict() for batch, _ in load.batches(rows) for record in batch]
+        self.texts = [record["text"] for record in self.records]
+        self.errors, self.empty = load.report.errors, load.report.empty
+
+
+def table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(edit=None, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    if edit:
+        edit(book)
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
