@@ -72,7 +72,7 @@ def suggest_threshold(verdicts: list[Verdict]) -> tuple[float, str]:
     f1 = right / (np.arange(1, len(ranked) + 1) + sum(v.answerable for v in verdicts))
     f1[:-1][confidence[:-2] == confidence[1:-1]] = -1  # no threshold parts equal confidences
     last = int(f1.argmax())
-    return _short(confidence[last + 1], confidence[last]), "best F1"
+    return _short(confidence[last + 1], confidence[last]), "gives the best F1"
 
 
 def _short(low: float, high: float) -> float:

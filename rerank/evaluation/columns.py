@@ -72,6 +72,9 @@ class Cells:
         listed = value if isinstance(value, list) else [] if value is None else [value]
         return [text for item in listed if (text := self._as_text(item, names))]
 
+    def pair(self) -> tuple[str, str]:
+        return self.text((*TEXT_A, *QUERY)), self.text((*TEXT_B, *TEXT))
+
     def filled(self, names: Names) -> str:
         if not (text := self.text(names)):
             raise InputError(f"{self.where} has an empty {names[0]}. Fill it in or remove the row.")

@@ -39,10 +39,7 @@ def holds_pairs(path: Path) -> bool:
 def read_pairs(path: Path) -> list[Pair]:
     pairs = []
     for row in read_cells(path):
-        texts = (
-            row.text((*columns.TEXT_A, *columns.QUERY)),
-            row.text((*columns.TEXT_B, *columns.TEXT)),
-        )
+        texts = row.pair()
         label = row.filled(columns.CLASS)
         if label in ("True", "False") or row.has(["entailment_judgment"]):  # SICK's are in capitals
             label = label.lower()
@@ -126,8 +123,8 @@ def _flat(rows: Iterable[Cells]) -> list[Group]:
         key = row.filled(columns.QUERY), row.identifier(columns.QUERY_ID)
         if not row.has(columns.GRADE):
             raise InputError(
-                f"{row.where} has no 'label'. It has: {', '.join(row.data)}. Add a label of 0 or 1; "
-                "or, if every row is a right answer, name that column 'positive'."
+                f"{row.where} has no 'label'. It has: {', '.join(row.data)}. Add a label of 0 or "
+                "1; or, if every row is a right answer, name that column 'positive'."
             )
         found.setdefault(key, []).append(_candidate(row, columns.TEXT_ID))
     return [_group(query, query_id, candidates) for (query, query_id), candidates in found.items()]

@@ -1,4 +1,4 @@
-"""Ranking metrics from trec_eval, and a paired bootstrap over questions."""
+"""Ranking metrics from trec_eval, a classifier's metrics, and a paired bootstrap."""
 
 import hashlib
 from collections import Counter
@@ -31,6 +31,11 @@ def relevant_grades(group: Group) -> list[int]:
     return list((retrieved | Counter(g for g in group.grades or [] if g > 0)).elements())
 
 
+def missed_grades(group: Group) -> list[int]:
+    """Return the grades of the relevant documents that are not among the candidates."""
+    return list((Counter(relevant_grades(group)) - Counter(group.labels)).elements())
+
+
 def ranked_order(group: Group, scores: ArrayLike) -> list[int]:
     """Return the texts' positions, best first.
 
@@ -54,9 +59,8 @@ def question_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> di
     qrels, run = {}, {}
     for number, (group, own) in enumerate(zip(groups, scores, strict=True)):
         labels = [max(0, int(label)) for label in group.labels or []]
-        missed = Counter(relevant_grades(group)) - Counter(labels)
         if labels:
-            qrels[str(number)] = {str(i): g for i, g in enumerate([*labels, *missed.elements()])}
+            qrels[str(number)] = {str(i): g for i, g in enumerate([*labels, *missed_grades(group)])}
             # Ranks, not scores: trec_eval rounds scores, and breaks their ties by document id.
             order = ranked_order(group, own)
             run[str(number)] = {str(i): float(-rank) for rank, i in enumerate(order)}
@@ -79,6 +83,15 @@ def mean_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> dict[s
 def first_stage_recall(group: Group) -> float:
     """Return the share of the relevant documents that are among the candidates."""
     return sum(label > 0 for label in group.labels or []) / max(1, len(relevant_grades(group)))
+
+
+def classification_metrics(truth: NDArray[np.str_], said: NDArray[np.str_]) -> dict[str, float]:
+    """Return accuracy, the F1 of each class in `truth`, and the mean of those."""
+    f1 = {}
+    for label in np.unique(truth):
+        wanted, given = truth == label, said == label
+        f1[f"f1:{label}"] = float(2 * (wanted & given).sum() / (wanted.sum() + given.sum()))
+    return {"accuracy": float((truth == said).mean()), "macro_f1": sum(f1.values()) / len(f1), **f1}
 
 
 def paired_bootstrap(values: ArrayLike, baseline: ArrayLike, *, seed: int = 0) -> Interval:

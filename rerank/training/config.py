@@ -15,7 +15,7 @@ Checked = TypeVar("Checked", bound=BaseModel)
 
 # What a model that training starts from has already fixed.
 _FIXED_BY_A_START = (
-    "architecture", "network", "vectors", "dimension", "vector_lengths", "max_vocabulary",
+    "architecture", "network", "vectors", "encode_vectors", "dimension", "max_vocabulary",
     "max_query_words", "window",
 )  # fmt: skip
 
@@ -28,6 +28,7 @@ class Config(BaseModel):
     task: Literal["ranking", "classification"] | None = None
     train: str | None = None
     dev: str | None = None
+    split: str = "train"
     dev_share: float = Field(default=0.2, gt=0, lt=1)
     keep_unanswered: bool = True
 
@@ -39,8 +40,8 @@ class Config(BaseModel):
     first_stage_weight: float | None = Field(default=None, ge=0, le=1)
 
     vectors: str = "decatt"
+    encode_vectors: bool = False
     dimension: PositiveInt | None = None
-    vector_lengths: Literal["given", "unit", "idf"] = "given"
     max_vocabulary: PositiveInt = 100_000
 
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -54,15 +55,30 @@ class Config(BaseModel):
     listwise_weight: float = Field(default=0.5, ge=0, le=1)
     negatives: PositiveInt = 15
 
+    def network_keys(self) -> list[str]:
+        """Return the keys that were set and that only a new network has a use for."""
+        return [key for key in _FIXED_BY_A_START if key in self.model_fields_set]
+
     @pydantic.model_validator(mode="after")
     def _a_start_fixes_the_network(self) -> Self:
-        for key in _FIXED_BY_A_START:
-            if self.start_from and key in self.model_fields_set:
-                raise ValueError(f"start_from already fixes {key}: remove one of the two")
+        if self.start_from and (fixed := self.network_keys()):
+            raise ValueError(f"start_from already fixes {fixed[0]}: remove one of the two")
         return self
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    """`include` names a file beside the config, whose keys hold where the config has none."""
+    config, seen = _read_toml(path), {path.resolve()}
+    while "include" in config:
+        path = path.parent / str(config.pop("include"))
+        if path.resolve() in seen:
+            raise ConfigError(f"{path} includes itself. Remove one `include`.")
+        seen.add(path.resolve())
+        config = merged(_read_toml(path), config)
+    return config
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

@@ -1,0 +1,135 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rerank.cli import options
+from rerank.cli.terminal import say
+from rerank.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from rerank.evaluation.compare import Contender
+
+_PATH = click.Path(path_type=Path)
+_INDEX_FLAGS = ("index", "es", "opensearch", "field")
+
+
+@click.command()
+@click.argument("data", type=_PATH)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="MODEL",
+    help="decatt, abcnn3, a model folder or a hub cross-encoder. Repeatable.  "
+    f"[default: {Settings.model}]",
+)
+@click.option("--refine", metavar="MODEL", help="Also measure each model refined by this one.")
+@click.option("--refine-top", type=click.IntRange(min=1), metavar="N", help="How many to refine.")
+@click.option(
+    "--first-stage-weight",
+    type=click.FloatRange(0, 1),
+    metavar="W",
+    help="BM25's share in the order; 0 measures models alone.  [default: each model's own]",
+)
+@click.option("--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]")
+@click.option("--threads", type=click.IntRange(min=1), metavar="N", help="CPU threads for a model.")
+@options.index_options
+@options.field_option
+@options.depth_option
+@click.option("--qrels", type=_PATH, metavar="FILE", help="Judgements for the queries in DATA.")
+@click.option("--split", default="test", help="The qrels of a BEIR folder.  [default: test]")
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Use a fixed sample of N.")
+@click.option(
+    "--metric",
+    type=click.Choice(["ndcg@10", "map", "mrr", "p@1"], case_sensitive=False),
+    default="ndcg@10",
+    help="For the table's interval, --changes and --plot.  [default: ndcg@10]",
+)
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    metavar="R",
+    help="The relevance that counts as an answer.  [default: each model's own]",
+)
+@click.option(
+    "--changes",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Show the N questions that each model most helped, and most hurt.",
+)
+@click.option("--trec", type=_PATH, metavar="DIR", help="Write TREC runs and their qrels.")
+@click.option("--plot", type=_PATH, metavar="FILE", help="Draw quality against latency.")
+@options.json_option
+def evaluate(
+    data: Path,
+    models: tuple[str, ...],
+    first_stage_weight: float | None,
+    changes: int,
+    trec: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Compare models with BM25 on labelled questions, or classifiers on labelled pairs.
+
+    DATA is a file of labelled candidates or pairs, or a BEIR folder. With --index, --es, --field
+    or --qrels it holds queries, and the candidates come from the index, which is only read.
+
+    \b
+    rerank evaluate labels.csv --model decatt --model my-model --changes 3
+    rerank evaluate queries.tsv --qrels qrels.txt --es http://localhost:9200 \\
+        --index articles --field title --field body
+    """
+    from rerank.cli.json_output import print_json
+    from rerank.cli.report_printing import print_report
+    from rerank.evaluation import compare, exports
+    from rerank.search import Searcher
+
+    live = any(flags[name] for name in (*_INDEX_FLAGS, "qrels"))
+    shared = (*_INDEX_FLAGS, "depth", "device", "refine", "refine_top")
+    settings = load_settings(**{name: flags.pop(name) for name in shared})
+    if plot:
+        exports.check_plot(plot)
+    report = compare.evaluate(
+        data,
+        _contenders(models or (settings.model,), settings, first_stage_weight, flags["threads"]),
+        searcher=Searcher._from_settings(settings) if live else None,
+        depth=settings.depth,
+        device=settings.device,
+        **flags,
+    )
+    if as_json:
+        print_json(report.to_dict(changes))
+    else:
+        print_report(report, changes)
+    for path, write in ((trec, report.write_trec), (plot, report.plot)):
+        if path:
+            write(path)
+            say(f"Wrote {path}.")
+
+
+def _contenders(
+    models: tuple[str, ...], settings: Settings, weight: float | None, threads: int | None
+) -> dict[str, "Contender"]:
+    from rerank.evaluation.compare import is_classifier
+    from rerank.reranker import Reranker
+    from rerank.scorers.loading import load_scorer
+
+    contenders: dict[str, Contender] = {}
+    refiner = None
+    for name in models:
+        if is_classifier(name):
+            contenders[name] = name
+            continue
+        shared: dict[str, Any] = {"device": settings.device, "threads": threads}
+        if name != "none":  # which is the baseline
+            contenders[name] = Reranker(name, first_stage_weight=weight, **shared)
+        if settings.refine:
+            refiner = refiner or load_scorer(settings.refine, **shared)
+            shared |= {"refine": refiner, "refine_top": settings.refine_top}
+            contenders[f"{name} + {settings.refine}"] = Reranker(
+                name, first_stage_weight=weight, **shared
+            )
+    return contenders

@@ -1,0 +1,115 @@
+"""An evaluation report for people to read. Users' text goes in as `Text`, so none is markup."""
+
+import io
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rerank.cli.terminal import printable, say
+from rerank.evaluation.report import Report, System, title
+
+_QUOTED_CHARACTERS = 90
+_PIPED_WIDTH = 10_000  # a table in a file is never folded
+
+
+def print_report(report: Report, changes: int) -> None:
+    for notice in report.notices:
+        say(notice)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may have no Chinese
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    baseline, *models = report.systems
+    header = [*map(title, baseline.metrics), f"Gain in {title(report.metric)} (95%)", "ms", "p95"]
+    parts: list[Text | Table] = [
+        Text(_description(report)),
+        _table(header, (_quality(system, report.metric) for system in report.systems)),
+    ]
+    if models:
+        parts.append(_lines(_verdict(system, report) for system in models))
+    if rows := [row for system in models for row in _answering(system)]:
+        header = ["ECE", "Brier", "Threshold", "Precision", "Recall", "F1"]
+        rule = next(system.answering.rule for system in models if system.answering)
+        parts += [
+            _table(header, rows, corner="Answer or not"),
+            Text(f"Suggested: the threshold that {rule} here. Confirm it on other questions."),
+        ]
+    for system in models if changes else ():
+        parts += _changes(report, system.name, changes)
+    for number, part in enumerate(parts):
+        if number:
+            console.print()
+        console.print(part)
+
+
+def _description(report: Report) -> str:
+    data = report.data
+    if report.task != "ranking":
+        return f"{data['pairs']:,} pairs."
+    return (
+        f"{data['questions']:,} questions, {data['answerable']:,} with a relevant text; "
+        f"{data['candidates']:,} candidates; first-stage recall {data['first_stage_recall']:.3f}."
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], corner: str = "") -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(corner, overflow="fold")
+    for name in header:
+        table.add_column(Text(printable(name)), justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return table
+
+
+def _lines(lines: Iterable[str]) -> Text:
+    return Text("\n".join(map(printable, lines)))
+
+
+def _quality(system: System, metric: str) -> list[str]:
+    gain = system.gains.get(metric)
+    return [
+        system.name,
+        *(f"{value:.3f}" for value in system.metrics.values()),
+        f"{gain.mean:+.3f} ({gain.low:+.3f}, {gain.high:+.3f})" if gain else "",
+        *((f"{value:.1f}" for value in system.latency) if system.latency else ("", "")),
+    ]
+
+
+def _verdict(system: System, report: Report) -> str:
+    gain, baseline = system.gains[report.metric], report.systems[0].name
+    if gain.low <= 0 <= gain.high:
+        return f"This data cannot tell {system.name} from {baseline}."
+    return f"{system.name} is {'better' if gain.low > 0 else 'worse'} than {baseline}."
+
+
+def _answering(system: System) -> list[list[str]]:
+    if (found := system.answering) is None:
+        return []
+    first = [system.name, *(f"{found.calibration[key]:.3f}" for key in ("ece", "brier"))]
+    return [
+        [*start, f"{at.threshold:.6g}", *(f"{v:.3f}" for v in (at.precision, at.recall, at.f1))]
+        for start, at in ((first, found.current), (["  suggested", "", ""], found.suggested))
+    ]
+
+
+def _changes(report: Report, name: str, count: int) -> list[Text]:
+    parts = []
+    for kind, questions in report.changes(name, count).items():
+        lines = [f"Most {kind} by {name}, in {title(report.metric)}:{' none' * (not questions)}"]
+        for one in questions:
+            lines += [
+                f"  {one['before']:.2f} -> {one['after']:.2f}  {_quoted(one['query'])}",
+                f"      first before: {_quoted(one['first_before'])}",
+                f"      first now:    {_quoted(one['first_after'])}",
+            ]
+        parts.append(_lines(lines))
+    return parts
+
+
+def _quoted(text: str) -> str:
+    line = Text(" ".join(text.split()))
+    line.truncate(_QUOTED_CHARACTERS, overflow="ellipsis")
+    return line.plain

@@ -1,0 +1,127 @@
+"""Ranking models against BM25, on the same candidates."""
+
+import dataclasses
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from rerank.errors import InputError
+from rerank.evaluation.calibration import Verdict, calibration, suggest_threshold, triggering
+from rerank.evaluation.groups import Group
+from rerank.evaluation.metrics import (
+    first_stage_recall,
+    paired_bootstrap,
+    question_metrics,
+    ranked_order,
+    relevant_grades,
+)
+from rerank.evaluation.report import Answering, Latency, Report, System
+from rerank.ranking import Ranking
+from rerank.reranker import Reranker
+from rerank.training.progress import progress_bar
+
+BASELINE = "BM25"
+_NOTICES_SHOWN = 3  # for each model
+_FEW_QUESTIONS = 30
+
+
+def compare_rankers(
+    groups: Sequence[Group], rerankers: Mapping[str, Reranker], metric: str, threshold: float | None
+) -> Report:
+    """Every group has first-stage scores."""
+    # Models get BM25's order, so that their own ties cannot fall back on the source's.
+    groups = [_reordered(g, ranked_order(g, g.first_stage_scores or [])) for g in groups]
+    baseline = _system(BASELINE, groups)
+    if not baseline.ranked:
+        raise InputError("No question has a relevant text. Label at least one above 0.")
+    data = {
+        "questions": len(groups),
+        "answerable": len(baseline.ranked),
+        "candidates": sum(len(group.texts) for group in groups),
+        "first_stage_recall": float(np.mean([first_stage_recall(g) for g in baseline.ranked])),
+    }
+    report = Report("ranking", data, [baseline], metric)
+    if len(baseline.ranked) < _FEW_QUESTIONS:
+        report.notices.append(
+            f"With fewer than {_FEW_QUESTIONS} answerable questions, even the intervals are unsure."
+        )
+    for name, reranker in rerankers.items():
+        rankings, seconds = _run(name, reranker, groups)
+        orders = ([hit.index for hit in ranking] for ranking in rankings)
+        system = _system(name, list(map(_reordered, groups, orders)))
+        system.gains = {
+            key: paired_bootstrap(values, baseline.per_question[key])
+            for key, values in system.per_question.items()
+        }
+        system.latency = Latency.of(seconds) if seconds else None
+        own = reranker._answer_threshold if threshold is None else threshold
+        system.answering = _answering(groups, rankings, own)
+        report.systems.append(system)
+        report.notices += counted(name, [n for ranking in rankings for n in ranking.notices])
+    return report
+
+
+def counted(name: str, notices: Sequence[str]) -> list[str]:
+    commonest = Counter(notices).most_common(_NOTICES_SHOWN)
+    return [f"{name}: {notice}{f' ({times:,} times)' * (times > 1)}" for notice, times in commonest]
+
+
+def _reordered(group: Group, order: Sequence[int]) -> Group:
+    lists = {name: getattr(group, name) for name in ("labels", "first_stage_scores", "text_ids")}
+    moved = {name: [values[n] for n in order] for name, values in lists.items() if values}
+    return dataclasses.replace(group, texts=[group.texts[n] for n in order], **moved)  # type: ignore[arg-type]
+
+
+def _collapsed(group: Group) -> Group:
+    """Sentences of one document share its id, and the document counts once, at its best rank."""
+    first: dict[str | int, int] = {}
+    for position, text_id in enumerate(group.text_ids or range(len(group.texts))):
+        first.setdefault(text_id, position)
+    return _reordered(group, list(first.values()))
+
+
+def _system(name: str, ordered: Sequence[Group]) -> System:
+    ranked = [_collapsed(group) for group in ordered if relevant_grades(group)]
+    each = question_metrics(ranked, [-np.arange(len(group.texts)) for group in ranked])
+    means = {key: float(values.sum()) / max(1, len(ranked)) for key, values in each.items()}
+    return System(name, means, per_question=each, ranked=ranked)
+
+
+def _run(
+    name: str, reranker: Reranker, groups: Sequence[Group]
+) -> tuple[list[Ranking], list[float]]:
+    """Rank one question at a time, as a backend would, and time each call that has hits."""
+    reranker.rank("warm up", ["The first call is slower than the rest."])
+    rankings, seconds = [], []
+    with progress_bar(name, len(groups)) as advance:
+        for group in groups:
+            scored = zip(group.texts, group.first_stage_scores or [], strict=True)
+            hits = [{"text": text, "_score": score} for text, score in scored]
+            started = time.perf_counter()
+            rankings.append(reranker.rank(group.query, hits, field="text"))
+            if hits:
+                seconds.append(time.perf_counter() - started)
+            advance(1)
+    return rankings, seconds
+
+
+def _answering(
+    groups: Sequence[Group], rankings: Sequence[Ranking], threshold: float
+) -> Answering | None:
+    relevance, labels, verdicts = [], [], []
+    for group, ranking in zip(groups, rankings, strict=True):
+        given = group.labels or []
+        scored = {hit.index: hit.relevance for hit in ranking if hit.relevance is not None}
+        relevance += scored.values()
+        labels += [given[index] for index in scored]
+        correct = bool(ranking) and given[ranking[0].index] > 0
+        # A question with no scored hit is below every threshold.
+        confidence = max(scored.values(), default=-1.0)
+        verdicts.append(Verdict(confidence, correct, bool(relevant_grades(group))))
+    if not relevance:
+        return None
+    suggested, rule = suggest_threshold(verdicts)
+    current, best = triggering(verdicts, threshold), triggering(verdicts, suggested)
+    return Answering(calibration(relevance, labels), current, best, rule)

@@ -1,0 +1,167 @@
+"""Frozen word vectors for a new network: from a text file, a model folder or a hub model."""
+
+import gzip
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import platformdirs
+import safetensors
+
+from rerank.errors import ConfigError, InputError, ModelError
+from rerank.scorers.folder import MANIFEST, SHIPPED, ModelFolder
+from rerank.text.chinese import has_han
+from rerank.text.lexicon import Floats, Lexicon
+from rerank.text.words import fold, split_words
+from rerank.training.config import Config
+from rerank.training.distil.vectors import _centred, _encode, _reduced, measure_idf
+
+Value = TypeVar("Value")
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_FILE_ENDINGS = (".txt", ".gz", ".vec", ".bin")
+_TABLE_NAME = re.compile(
+    r"embeddings|(.*\.)?(word_embeddings|embed_tokens|wte|shared|embedding)\.weight"
+)
+_WORD_STARTS = ("▁", "Ġ")  # how SentencePiece and byte-level BPE mark a word's first piece
+
+
+def build_lexicon(config: Config, data: Path, texts: Sequence[str], cache: Path | None) -> Lexicon:
+    """`texts`, the training data, give the IDF, unless the vectors come with their own."""
+    source, path = config.vectors, data / Path(config.vectors).expanduser()
+    is_folder = source in SHIPPED or (path / MANIFEST).is_file()
+    if config.encode_vectors and (is_folder or path.is_file()):
+        raise ConfigError("encode_vectors needs a hub model as `vectors`. Remove it, or name one.")
+    if is_folder:
+        lexicon = ModelFolder(source if source in SHIPPED else path).lexicon
+        words = lexicon.vocabulary
+        vectors = _narrowed((lexicon.codes * lexicon.scales[:, None])[: len(words)], config)
+        return Lexicon.from_vectors(words, vectors, lexicon.idf[: len(words)], lexicon.aliases)
+
+    needed = {fold(word) for text in texts for word in split_words(text)}
+    if path.is_file():
+        lines = _chosen(_text_file(path), needed, config)
+        words, vectors = list(lines), _parsed(lines, path)
+    elif path.is_dir() or (_HUB_ID.fullmatch(source) and not source.endswith(_FILE_ENDINGS)):
+        model = str(path) if path.is_dir() else source
+        tokens = _chosen(_tokens(model), needed, config)
+        words, rows = list(tokens), list(tokens.values())
+        vectors = _encoded(model, rows, cache) if config.encode_vectors else _table(model, rows)
+    else:
+        raise InputError(
+            f"There are no word vectors at {path}. Set `vectors` to a GloVe or word2vec text "
+            f"file, a hub model's id, or {SHIPPED[0]!r}."
+        )
+    usable = vectors.any(axis=1)  # a vector of zeros has no direction
+    words = [word for word, keep in zip(words, usable, strict=True) if keep]
+    vectors = _narrowed(vectors[usable], config)
+    return Lexicon.from_vectors(words, vectors, measure_idf(words, texts, {}))
+
+
+def _narrowed(vectors: Floats, config: Config) -> Floats:
+    if config.dimension is None:
+        return vectors
+    most = min(vectors.shape[1], len(vectors) - 1)
+    if config.dimension > most:
+        raise ConfigError(f"dimension can be at most {most} with {config.vectors}.")
+    return _reduced(_centred(vectors), config.dimension)
+
+
+def _chosen(
+    entries: Iterable[tuple[str, Value]], needed: set[str], config: Config
+) -> dict[str, Value]:
+    """Keep the first words, which are the commonest, and any later one that is needed."""
+    kept: dict[str, Value] = {}
+    for token, value in entries:
+        word = fold(token)
+        plain = word.removeprefix("##")
+        if (len(kept) < config.max_vocabulary or word in needed) and split_words(plain) == [plain]:
+            kept.setdefault(word, value)
+    if not kept:
+        raise InputError(f"{config.vectors} holds no word vectors: a word, then numbers, a line.")
+    return kept
+
+
+def _text_file(path: Path) -> Iterator[tuple[str, str]]:
+    """Numbers stay text, as most lines of a large file are never used."""
+    width = None
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            for line in map(str.rstrip, file):
+                if not line or (width is None and re.fullmatch(r"\d+ \d+", line)):
+                    continue  # word2vec's header
+                width = width or line.count(" ")
+                word, _, values = line.partition(" ")
+                if line.count(" ") <= width:  # a few of GloVe's tokens have spaces in them
+                    yield word, values
+    except (UnicodeDecodeError, EOFError, gzip.BadGzipFile) as error:
+        raise InputError(
+            f"{path} is not a UTF-8 text file of vectors ({error}). For word2vec's binary format, "
+            "first save it as text with gensim's save_word2vec_format."
+        ) from error
+
+
+def _parsed(lines: dict[str, str], path: Path) -> Floats:
+    rows: list[Floats] = []
+    for word, line in lines.items():
+        try:
+            row = np.array(line.split(), np.float32)
+        except ValueError:
+            row = np.zeros(0, np.float32)
+        if not (len(row) and np.isfinite(row).all()) or (rows and len(row) != len(rows[0])):
+            raise InputError(
+                f"The vector of {word!r} in {path} is not a row of finite numbers as long as the "
+                "others. Download the file again, or remove that line."
+            )
+        rows.append(row)
+    return np.stack(rows)
+
+
+def _tokens(model: str) -> Iterator[tuple[str, int]]:
+    """Yield a model's tokens, spelt as WordPiece spells them, with their ids."""
+    import tokenizers
+
+    ids = tokenizers.Tokenizer.from_file(_model_file(model, "tokenizer.json")).get_vocab()
+    marks_starts = sum(token.startswith(_WORD_STARTS) for token in ids) > len(ids) / 10
+    for token in sorted(ids, key=ids.__getitem__):
+        if token.startswith(_WORD_STARTS):
+            yield token[1:], ids[token]
+        else:
+            yield f"##{token}" if marks_starts and not has_han(token) else token, ids[token]
+
+
+def _table(model: str, rows: list[int]) -> Floats:
+    """Read a model's input embeddings, and none of its other weights."""
+    with safetensors.safe_open(_model_file(model, "model.safetensors"), "pt") as file:
+        for name in filter(_TABLE_NAME.fullmatch, file.keys()):
+            return file.get_tensor(name)[rows].float().numpy()
+    raise ModelError(f"{model} has no table of token embeddings. Name a text model.")
+
+
+def _encoded(model: str, rows: list[int], cache: Path | None) -> Floats:
+    """Run each token alone through a sentence encoder, as for the shipped models."""
+    folder = cache or platformdirs.user_cache_path("rerank", appauthor=False)
+    try:
+        return _encode(model, [[row] for row in rows], folder)
+    except (OSError, TypeError, ValueError) as error:
+        raise ModelError(
+            f"Cannot encode word vectors with {model!r}: {error} Name a BERT-like sentence "
+            "encoder, or remove encode_vectors."
+        ) from error
+
+
+def _model_file(model: str, name: str) -> str:
+    import huggingface_hub
+
+    try:
+        if Path(model).is_dir():
+            return str((Path(model) / name).resolve(strict=True))
+        return huggingface_hub.hf_hub_download(model, name)
+    except Exception as error:  # the hub client's errors share no narrower base class
+        raise ModelError(
+            f"Cannot get {name} of {model!r} for its word vectors: {error} "
+            "Check the name and the network, or set `vectors` to a file."
+        ) from error
