@@ -1,0 +1,68 @@
+"""`rerank serve`."""
+
+import os
+from typing import Any
+
+import click
+
+from rerank.cli import options
+from rerank.cli.terminal import say
+from rerank.errors import require
+from rerank.service.config import ServiceConfig
+from rerank.settings import load_settings
+
+
+@click.command()
+@options.index_options
+@options.field_option
+@options.depth_option
+@options.model_options
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option(
+    "--no-auth", is_flag=True, help="Answer other machines although RERANK_API_KEY is not set."
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    help="Processes, each with its own copy of the model.",
+)
+@click.option(
+    "--queue",
+    type=click.IntRange(1),
+    default=ServiceConfig.queue,
+    show_default=True,
+    help="Requests that a worker holds at once. Any more get 429.",
+)
+@click.option(
+    "--timeout",
+    type=float,
+    default=ServiceConfig.timeout,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long a search waits for the model before it answers in BM25's order.",
+)
+def serve(
+    host: str, port: int, no_auth: bool, workers: int, queue: int, timeout: float, **flags: Any
+) -> None:
+    """Serve a re-ranking proxy for Elasticsearch, rerank routes, and a page at /.
+
+    With RERANK_API_KEY set, callers must send that key.
+
+    \b
+    Examples:
+      rerank serve --index faq
+      rerank serve --es http://localhost:9200 --workers 4
+    """
+    for module in ("fastapi", "uvicorn", "prometheus_client"):
+        require(module, extra="serve", purpose="rerank serve")
+    from rerank.service.server import run
+
+    settings = load_settings(**flags)
+    api_key = os.environ.get("RERANK_API_KEY", "").strip() or None
+    config = ServiceConfig(settings, api_key, no_auth, timeout, queue)
+    if settings.es_api_key or settings.es_username or "@" in (settings.es or ""):
+        say("The credentials set for Elasticsearch are not used: each caller sends its own.")
+    run(config, host, port, workers)

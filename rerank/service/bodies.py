@@ -1,0 +1,108 @@
+"""Reading a request's body within the limits."""
+
+import asyncio
+import json
+import math
+import zlib
+from typing import Any, TypeVar
+
+import pydantic
+from fastapi import Request
+from starlette.requests import ClientDisconnect
+
+from rerank.service.config import BODY_SECONDS, MAX_BODY_BYTES, MAX_NESTING
+from rerank.service.replies import RefusalError
+
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+async def read_body(request: Request) -> bytes:
+    _check_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                _check_size(len(body))
+    except (TimeoutError, ClientDisconnect):
+        message = f"The whole body did not arrive within {BODY_SECONDS} seconds. Send it again."
+        raise RefusalError(408, message) from None
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding == "identity" or not body:
+        return bytes(body)
+    if encoding not in ("gzip", "deflate"):
+        raise RefusalError(415, f"Content-Encoding {encoding!r} cannot be read. Use gzip, or none.")
+    return await asyncio.to_thread(_inflated, body)
+
+
+def parse_json(body: bytes) -> Any:
+    """Raises ValueError if it is not JSON."""
+    too_deep = RefusalError(422, f"The body nests over {MAX_NESTING} levels deep. Flatten it.")
+    try:
+        value = json.loads(body, parse_float=_finite, parse_constant=_finite)
+    except RecursionError:
+        raise too_deep from None
+    level = [value] if body.count(b"{") + body.count(b"[") > MAX_NESTING else []
+    for _ in range(MAX_NESTING):
+        if not level:
+            break
+        members = (item.values() if isinstance(item, dict) else item for item in _branches(level))
+        level = [member for each in members for member in each]
+    if _branches(level):
+        raise too_deep
+    return value
+
+
+def parse_as(model: type[Model], body: bytes) -> Model:
+    try:
+        value = parse_json(body)
+    except ValueError as error:
+        raise RefusalError(422, f"The body is not JSON ({error}). Send a JSON object.") from None
+    try:
+        return model.model_validate(value)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"][:2])) or "The body"
+        required = [name for name, field in model.model_fields.items() if field.is_required()]
+        raise RefusalError(
+            422,
+            f"{where}: {first['msg']}. Send a JSON object with {' and '.join(required)}; "
+            "/docs describes every key.",
+        ) from None
+
+
+def documented(model: type[pydantic.BaseModel]) -> dict[str, Any]:
+    """Describe a body in OpenAPI. Left to FastAPI, it would be parsed on the event loop."""
+    content = {"application/json": {"schema": model.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def _branches(values: list[Any]) -> list[Any]:
+    return [value for value in values if isinstance(value, dict | list)]
+
+
+def _finite(literal: str) -> float:
+    if not math.isfinite(number := float(literal)):
+        raise ValueError(f"{literal[:20]} is not a finite number")
+    return number
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise RefusalError(
+            413, f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send fewer or shorter texts."
+        )
+
+
+def _inflated(body: bytearray) -> bytes:
+    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        plain = stream.decompress(body, MAX_BODY_BYTES + 1)
+    except zlib.error:
+        plain = b""
+    _check_size(len(plain))
+    if not stream.eof:
+        raise RefusalError(400, "The body is not whole gzip data. Check Content-Encoding.")
+    return plain

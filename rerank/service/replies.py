@@ -1,0 +1,37 @@
+"""JSON replies, and errors in the shape that each kind of client reads."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Response
+
+
+class RefusalError(Exception):
+    """Ends a request with this status. The message names the cause and the remedy."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers
+
+    def reply(self, route: str) -> Response:
+        message, kind = str(self), HTTPStatus(self.status).phrase.lower().replace(" ", "_")
+        if route == "search":
+            cause = {"type": f"rerank_{kind}", "reason": message}
+            body = {"error": {"root_cause": [cause], **cause}, "status": self.status}
+        else:  # TEI's clients read `error`, Cohere's `message` and Jina's `detail`
+            body = {"error": message, "message": message, "detail": message, "error_type": kind}
+        return json_reply(body, self.status, self.headers)
+
+
+def dump(value: Any, *, pretty: bool = False) -> bytes:
+    """Not orjson, which refuses two things that documents hold: huge integers, lone surrogates."""
+    layout: dict[str, Any] = {"indent": 2} if pretty else {"separators": (",", ":")}
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, **layout)
+    return text.encode(errors="backslashreplace")
+
+
+def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(dump(value), status, headers, "application/json")

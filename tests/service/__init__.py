@@ -1,0 +1,1 @@
+"""Tests of `rerank serve`, over real sockets."""

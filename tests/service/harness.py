@@ -1,0 +1,78 @@
+"""Services to test against, and scorers whose behaviour a test controls."""
+
+import socket
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx
+import uvicorn
+
+from rerank.service.app import create_app
+from rerank.service.config import ServiceConfig
+from rerank.settings import Settings
+
+MODEL = "decatt"
+PATIENCE = 120  # seconds: far more than anything here takes, even on a loaded machine
+
+
+class Stars:
+    """A text is as good as it has stars, which no analyser indexes."""
+
+    def __init__(self):
+        self.calls = []
+
+    def score(self, query, texts):
+        self.calls.append((query, texts))
+        return [text.count("*") / 10 - 1 for text in texts]
+
+
+class Held(Stars):
+    """Does not return until the test lets it."""
+
+    def __init__(self):
+        super().__init__()
+        self.entered, self.release = threading.Semaphore(0), threading.Event()
+
+    def score(self, query, texts):
+        self.entered.release()
+        self.release.wait(PATIENCE)
+        return super().score(query, texts)
+
+
+class Broken:
+    def score(self, query, texts):
+        raise RuntimeError("a detail for the log alone")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def client_for(url):
+    # No TLS here, and loading the root certificates takes longer than most tests.
+    return httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False, verify=False)
+
+
+@contextmanager
+def running(scorer=None, *, api_key=None, no_auth=False, timeout=25, queue=16, **settings):
+    """Yield an HTTP client of a service that runs on a thread of this process."""
+    config = ServiceConfig(Settings(model=MODEL, **settings), api_key, no_auth, timeout, queue)
+    server = uvicorn.Server(uvicorn.Config(create_app(config, scorer), log_config=None, ws="none"))
+    with socket.socket(proto=socket.IPPROTO_TCP) as listener:
+        listener.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            wait_until(lambda: server.started)
+            with client_for(url) as client:
+                yield client
+        finally:
+            if isinstance(scorer, Held):
+                scorer.release.set()
+            server.should_exit = True
+            thread.join(PATIENCE)

@@ -1,0 +1,101 @@
+"""The page at /, in headless Chromium. Screenshots are left in pytest's temporary folder."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.service.conftest import MARKUP
+from tests.service.harness import PATIENCE
+
+expect.set_options(timeout=1000 * PATIENCE / 2)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
+        give_up("no chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser, tmp_path):
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
+    page.set_default_timeout(1000 * PATIENCE)
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.screenshot(path=tmp_path / "page.png")
+    page.close()
+    assert not errors
+
+
+def ask(page, question):
+    page.get_by_label("Question", exact=True).fill(question)
+    page.keyboard.press("Enter")
+
+
+def test_both_orders_and_the_heat_map_by_keyboard(page, faq_service):
+    question, fetched = "how long is the kettle warranty on Mars", []
+    answer = faq_service.post("/ask", json={"query": question, "explain": True}).json()
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto(str(faq_service.base_url))
+    expect(page.get_by_role("status")).to_contain_text("Ask a question")
+    expect(page.get_by_label("Question", exact=True)).to_be_focused()
+    page.keyboard.type(question)
+    page.keyboard.press("Enter")
+
+    expect(page.locator("#before .title")).to_have_text([h["title"] for h in answer["first_stage"]])
+    expect(page.locator("#after .title")).to_have_text([h["title"] for h in answer["results"]])
+    best = answer["results"][0]
+    expect(page.locator("#after .hit").first).to_contain_text(f"relevance {best['relevance']:.2f}")
+    expect(page.get_by_role("status")).to_contain_text("re-ranking")
+    weights = [f"{link['weight']:.2f}" for link in best["explanation"]["alignment"]]
+    assert sorted(filter(None, page.get_by_role("cell").all_inner_texts())) == sorted(weights)
+    unmatched = ", ".join(word["query"] for word in best["explanation"]["unmatched"])
+    expect(page.get_by_text("No match for:")).to_have_text(f"No match for: {unmatched}")
+
+    for key in ("Tab", "Tab", "Tab", "ArrowDown"):  # Ask, Credentials, BM25's first, its second
+        page.keyboard.press(key)
+    second = answer["first_stage"][1]
+    expect(page.locator("#explanation .passage")).to_have_text(second["explanation"]["scored_text"])
+    expect(page.get_by_role("button", pressed=True)).to_have_count(2)
+    assert all(url.startswith(str(faq_service.base_url)) for url in fetched)
+
+
+def test_corpus_text_is_never_markup(page, faq_service):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(str(faq_service.base_url))
+    ask(page, "crumb tray <i>")
+    expect(page.locator("#after .title").first).to_have_text(f"Toaster {MARKUP}")
+    assert page.locator("main img, main b, main i").count() == 0
+    assert {"crumb", "tray"} <= set(page.locator("mark").all_inner_texts())  # after two emoji
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_moves_then_empty_and_error_states(page, serve, faq_home):
+    class Reverse:
+        def score(self, query, texts):
+            return range(len(texts))
+
+    service = serve(Reverse(), api_key="s3cret", index="faq", home=faq_home)
+    page.goto(str(service.base_url))
+    ask(page, " ")
+    expect(page.get_by_role("status")).to_have_text("Type a question first.")
+    ask(page, "kettle")
+    expect(page.get_by_role("alert")).to_contain_text("key is missing")
+    page.get_by_label("Service key").fill("s3cret")
+    ask(page, "kettle")
+    expect(page.locator(".move")).to_have_text(["▲ up 2", "same place", "▼ down 2"])
+    expect(page.get_by_role("alert")).to_be_hidden()
+    ask(page, "zebra")
+    expect(page.get_by_role("status")).to_contain_text("Nothing in the index matches")
+    expect(page.locator("#results")).to_be_hidden()
+    page.context.set_offline(True)
+    ask(page, "kettle")
+    expect(page.get_by_role("alert")).to_contain_text("did not reach the service")

@@ -1,0 +1,107 @@
+"""TEI's, Cohere's and Jina's routes, with the shipped model."""
+
+import json
+import math
+
+import cohere
+import pytest
+
+from rerank import Reranker
+from tests.service import harness
+
+QUERY = "how long is the warranty?"
+TEXTS = ["Boil water with vinegar.", "The warranty is two years long.", "We ship on Mondays."]
+
+
+@pytest.fixture(scope="module")
+def relevance():
+    return Reranker(harness.MODEL).relevance(QUERY, TEXTS)
+
+
+def test_the_cohere_clients(faq_service, relevance):
+    options = {"base_url": str(faq_service.base_url), "httpx_client": faq_service}
+    second = cohere.ClientV2("any", **options).rerank(
+        model="default", query=QUERY, documents=TEXTS, top_n=2
+    )
+    assert len(second.results) == 2
+    assert second.results[0].index == 1
+    assert second.results[0].relevance_score == pytest.approx(relevance[1], abs=1e-4)
+    first = cohere.Client("any", **options).rerank(
+        query=QUERY,
+        documents=[{"body": text, "text": "unread"} for text in TEXTS],
+        rank_fields=["body"],
+        return_documents=True,
+    )
+    assert first.results[0].relevance_score == pytest.approx(relevance[1], abs=1e-4)
+    assert first.results[0].document.body == TEXTS[1]
+    with pytest.raises(cohere.UnprocessableEntityError, match="query is empty"):
+        cohere.ClientV2("any", **options).rerank(model="default", query=" ", documents=TEXTS)
+
+
+def test_jinas_shape(faq_service):
+    documents = [TEXTS[0], {"text": TEXTS[1]}]
+    reply = faq_service.post("/v1/rerank", json={"query": QUERY, "documents": documents}).json()
+    assert [result["document"] for result in reply["results"]] == [documents[1], {"text": TEXTS[0]}]
+    assert reply["model"]
+    assert reply["usage"]["total_tokens"] > 10
+
+
+def test_teis_shape_and_options(faq_service, relevance):
+    def rerank(**options):
+        return faq_service.post("/rerank", json={"query": QUERY, "texts": TEXTS, **options}).json()
+
+    score = pytest.approx(relevance[1], abs=1e-4)
+    assert rerank(model="ignored", truncate=True)[0] == {"index": 1, "score": score}
+    assert rerank(return_text=True, top_n=1) == [{"index": 1, "score": score, "text": TEXTS[1]}]
+    assert 1 / (1 + math.exp(-rerank(raw_scores=True)[0]["score"])) == score
+    assert rerank(texts=[]) == []
+
+
+def test_a_score_does_not_depend_on_its_batch(faq_service, relevance):
+    for text, expected in zip(TEXTS, relevance, strict=True):
+        (alone,) = faq_service.post("/rerank", json={"query": QUERY, "texts": [text]}).json()
+        assert alone["score"] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("query", [QUERY, "какая гарантия", "???"])
+def test_every_index_comes_back_with_a_float(faq_service, query):
+    texts = ["", None, "lone \ud800", "🙂", TEXTS[1]]
+    body = json.dumps({"query": query, "documents": texts, "return_documents": True})
+    reply = faq_service.post("/v2/rerank", content=body)
+    results = reply.json()["results"]
+    assert sorted(result["index"] for result in results) == list(range(5))
+    assert {type(result["relevance_score"]) for result in results} == {float}
+    assert reply.json()["meta"]["warnings"]
+    unread = "skipped; reason=unreadable-query"
+    assert reply.headers["x-rerank"] == ("reranked" if query == QUERY else unread)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "named"),
+    [
+        ("/rerank", "{", "not JSON"),
+        ("/rerank", "[]", "query and texts"),
+        ("/rerank", '{"query": "q", "texts": "one"}', "texts: "),
+        ("/rerank", '{"query": "q", "texts": ["a"], "top_n": -1}', "top_n: "),
+        ("/v2/rerank", '{"query": "q", "texts": ["a"]}', "documents: "),
+        ("/v1/rerank", '{"query": "q", "documents": [{"text": "a", "n": NaN}]}', "finite"),
+        ("/v1/rerank", '{"query": "q", "documents": [{"body": "a"}]}', "body"),
+    ],
+)
+def test_bad_input_is_named_under_every_clients_key(faq_service, path, body, named):
+    reply = faq_service.post(path, content=body)
+    assert reply.status_code == 422
+    assert named in reply.json()["error"] == reply.json()["message"] == reply.json()["detail"]
+
+
+def test_a_failed_model_is_an_error_and_not_an_order(serve, caplog):
+    reply = serve(harness.Broken()).post("/rerank", json={"query": QUERY, "texts": TEXTS})
+    assert reply.status_code == 500
+    assert "a detail for the log" in caplog.text
+    assert "a detail" not in reply.text
+
+
+def test_a_late_model_asks_for_a_retry(serve, monkeypatch):
+    monkeypatch.setattr("rerank.service.pairs.PAIR_SECONDS", 0.05)
+    reply = serve(harness.Held()).post("/rerank", json={"query": QUERY, "texts": TEXTS})
+    assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
