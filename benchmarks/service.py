@@ -1,0 +1,209 @@
+"""What the search proxy adds to a search and a re-rank, and how it stands many clients.
+
+    python -m benchmarks.service DATA [--es URL [--opensearch]]
+
+DATA is a folder in BEIR's layout: corpus.jsonl and queries.jsonl, gzipped or not. Prints JSON,
+and exits 1 if the proxy adds over 25%, a request fails, or memory grows. Needs Linux's /proc.
+"""
+
+import argparse
+import gzip
+import http.client
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from elasticsearch import Elasticsearch
+from elasticsearch.helpers import bulk
+
+from rerank import Reranker
+from rerank.indexer.backends.client import connect
+from rerank.settings import Settings
+from tests.servers.opensearch import cluster, free_port, installed_prefix
+
+FIELDS = ["title", "text"]
+MOST_OVERHEAD = 0.25
+MOST_GROWTH = 0.05  # from the second quarter of the load to the last
+
+
+def read_lines(folder: Path, name: str, most: int) -> list[dict[str, Any]]:
+    path = folder / f"{name}.jsonl"
+    with path.open("rb") if path.exists() else gzip.open(f"{path}.gz") as lines:
+        return [json.loads(line) for line in itertools.islice(lines, most)]
+
+
+def query_for(question: str) -> dict[str, Any]:
+    return {"multi_match": {"query": question, "fields": FIELDS}}
+
+
+@contextmanager
+def loaded_index(client: Elasticsearch, corpus: list[dict[str, Any]]) -> Iterator[str]:
+    name = f"rerank-benchmark-{uuid.uuid4().hex[:8]}"
+    properties = {field: {"type": "text", "analyzer": "english"} for field in FIELDS}
+    client.indices.create(index=name, mappings={"properties": properties})
+    try:
+        sources = ({field: row.get(field, "") for field in FIELDS} for row in corpus)
+        bulk(client, ({"_index": name, "_source": source} for source in sources))
+        client.indices.refresh(index=name)
+        yield name
+    finally:
+        client.indices.delete(index=name)
+
+
+@contextmanager
+def service(flags: list[str]) -> Iterator[tuple[int, int]]:
+    """Yield the port and the process id of `rerank serve`."""
+    port = free_port()
+    command = [sys.executable, "-m", "rerank", "serve", f"--port={port}", *flags]
+    with subprocess.Popen(command) as process:
+        try:
+            while True:
+                try:
+                    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+                        connection.request("GET", "/health")
+                        connection.getresponse()
+                    break
+                except OSError:
+                    if process.poll() is not None:
+                        sys.exit("The service did not start.")
+                    time.sleep(0.1)
+            yield port, process.pid
+        finally:
+            process.terminate()
+
+
+def overhead(
+    client: Elasticsearch, index: str, port: int, questions: list[str], model: str, depth: int
+) -> dict[str, float]:
+    """Time a backend that searches and re-ranks by itself against one that calls the proxy."""
+    reranker, proxy = Reranker(model), Elasticsearch(f"http://127.0.0.1:{port}")
+
+    def by_itself(question: str) -> dict[str, float]:
+        started = time.perf_counter()
+        reply = client.search(index=index, query=query_for(question), size=depth)
+        searched = time.perf_counter()
+        reranker.rank(question, reply, field=FIELDS, top_n=10)
+        return {"search": searched - started, "rerank": time.perf_counter() - searched}
+
+    def through_proxy(question: str) -> dict[str, float]:
+        started = time.perf_counter()
+        reply = proxy.search(index=index, query=query_for(question))
+        seconds = time.perf_counter() - started
+        if reply["hits"]["hits"] and reply.meta.headers["x-rerank"] != "reranked":
+            sys.exit(f"The proxy did not re-rank {question!r}: {reply.meta.headers['x-rerank']}")
+        return {"proxy": seconds}
+
+    for _ in ("warm up", "measure"):
+        rows = []
+        for number, question in enumerate(questions):  # in turns, so neither gets the warmer caches
+            first, second = (by_itself, through_proxy)[:: 1 if number % 2 else -1]
+            rows.append(first(question) | second(question))
+    means = {part: statistics.fmean(row[part] for row in rows) for part in rows[0]}
+    return {
+        "questions": len(rows),
+        **{f"mean_{part}_ms": round(1000 * seconds, 2) for part, seconds in means.items()},
+        "overhead": round(means["proxy"] / (means["search"] + means["rerank"]) - 1, 3),
+    }
+
+
+def resident_megabytes(pid: int) -> float:
+    """Of a process and its workers."""
+    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    own = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return own + sum(resident_megabytes(int(child)) for child in children)
+
+
+def load(
+    index: str, port: int, pid: int, questions: list[str], clients: int, seconds: float
+) -> dict[str, Any]:
+    started = time.perf_counter()
+
+    def client(number: int) -> list[tuple[int, str, float]]:
+        replies = []
+        own = itertools.islice(itertools.cycle(questions), number, None, clients)
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+            while (sent := time.perf_counter()) < started + seconds:
+                body = json.dumps({"query": query_for(next(own))})
+                headers = {"Content-Type": "application/json"}
+                connection.request("POST", f"/{index}/_search", body, headers)
+                reply = connection.getresponse()
+                reply.read()
+                outcome = reply.getheader("x-rerank", "refused")
+                replies.append((reply.status, outcome, time.perf_counter() - sent))
+        return replies
+
+    with ThreadPoolExecutor(clients) as pool:
+        results, memory = pool.map(client, range(clients)), []
+        for _ in range(40):
+            time.sleep(seconds / 40)
+            memory.append(resident_megabytes(pid))
+        statuses, outcomes, latencies = zip(*itertools.chain(*results), strict=True)
+    percentiles = statistics.quantiles(latencies, n=100)
+    return {
+        "clients": clients,
+        "seconds": seconds,
+        "requests_a_second": round(len(statuses) / (time.perf_counter() - started), 1),
+        "statuses": Counter(statuses),
+        "outcomes": Counter(outcomes),
+        **{f"p{p}_ms": round(1000 * percentiles[p - 1]) for p in (50, 95, 99)},
+        "megabytes_by_quarter": [round(max(memory[at : at + 10])) for at in range(0, 40, 10)],
+    }
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--es", help="a server to use; by default the tests' OpenSearch is started")
+    parser.add_argument("--opensearch", action="store_true")
+    parser.add_argument("--model", default="decatt")
+    parser.add_argument("--depth", type=int, default=100)
+    parser.add_argument("--documents", type=int, default=20_000)
+    parser.add_argument("--questions", type=int, default=200, help="for the overhead")
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--workers", type=int, default=1)
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
+    given = parser.parse_args()
+    corpus = read_lines(given.data, "corpus", given.documents)
+    questions = [row["text"] for row in read_lines(given.data, "queries", 20_000)]
+    with ExitStack() as stack:
+        if not given.es:
+            prefix = installed_prefix() or parser.error("give --es or set RERANK_TEST_OPENSEARCH")
+            given.es, given.opensearch = stack.enter_context(cluster(prefix))[0].url, True
+        client = connect(Settings(es=given.es, opensearch=given.opensearch))
+        index = stack.enter_context(loaded_index(client, corpus))
+        flags = [f"--{name}={getattr(given, name)}" for name in ("es", "model", "depth", "workers")]
+        port, pid = stack.enter_context(service(flags + ["--opensearch"] * given.opensearch))
+        alone = overhead(
+            client, index, port, questions[: given.questions], given.model, given.depth
+        )
+        crowd = load(index, port, pid, questions, given.clients, given.seconds)
+    _, early, _, late = crowd["megabytes_by_quarter"]
+    checks = {
+        "overhead": alone["overhead"] <= MOST_OVERHEAD,
+        "no_errors": set(crowd["statuses"]) == {200},
+        "level_memory": late <= early * (1 + MOST_GROWTH),
+    }
+    setup = {"documents": len(corpus), "depth": given.depth, "workers": given.workers}
+    print(json.dumps(setup | {"one_client": alone, "load": crowd, "checks": checks}, indent=2))
+    sys.exit(not all(checks.values()))
+
+
+if __name__ == "__main__":
+    main()
