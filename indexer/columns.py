@@ -58,6 +58,7 @@ class Columns:
         on_note: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._fields, self._title_field, self._id_field = tuple(fields), title_field, id_field
+        self.split = split
         self._id_bytes = MAX_ID_BYTES - (_SENTENCE_SUFFIX_BYTES if split else 0)
         self._on_note = on_note
         self._described: set[tuple[object, ...]] = set()

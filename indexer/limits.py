@@ -1,6 +1,7 @@
 """Limits on files, records and first-stage queries. docs/limits.md lists them."""
 
 MAX_RECORD_CHARACTERS = 16_000_000
+MAX_SPLIT_CHARACTERS = 100_000_000
 MAX_NESTING = 64
 MAX_ID_BYTES = 512  # Elasticsearch's own limit
 MAX_COLUMNS = 20_000

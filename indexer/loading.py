@@ -8,6 +8,7 @@ from typing import Any
 from rerank.errors import InputError
 from rerank.indexer.backends.protocol import Index
 from rerank.indexer.columns import Columns, MissingColumnError
+from rerank.indexer.limits import MAX_SPLIT_CHARACTERS
 from rerank.indexer.records import Record
 from rerank.indexer.seen import SeenIds
 
@@ -19,6 +20,10 @@ _BATCH_CHARACTERS = 4_000_000
 _MESSAGES_KEPT = 100
 # So many rows without the wanted column, before any with it, are a wrong flag and not bad rows.
 _HOPELESS_ROWS = 100
+_TOO_HEAVY = (
+    "with its title and metadata on every sentence it passes the limit of "
+    f"{MAX_SPLIT_CHARACTERS:,} characters; shorten those, or load it unsplit"
+)
 
 
 @dataclass
@@ -54,12 +59,13 @@ class Load:
         size = 0
         try:
             for record in self._records(rows):
+                if (weight := self._weight(record)) > MAX_SPLIT_CHARACTERS:
+                    self.fail(f"{record.where}: {_TOO_HEAVY}")
+                    continue
                 if record.id in batch:
                     self._clash(record)
                 batch[record.id] = record
-                size += len(record.title) + len(record.text)
-                if record.metadata:
-                    size += len(repr(record.metadata))
+                size += weight
                 if len(batch) == _BATCH_RECORDS or size > _BATCH_CHARACTERS:
                     yield self._counted(batch, seen)
                     batch, size = {}, 0
@@ -76,7 +82,6 @@ class Load:
         rows: Iterable[tuple[Any, str]],
         *,
         replace: bool = False,
-        split: bool = False,
         allow_errors: bool = False,
     ) -> LoadReport:
         """Store the good rows. A replacement is swapped in only if whole, or with leave."""
@@ -85,7 +90,9 @@ class Load:
         if first is None:  # before any writer, so that no empty index appears
             return self.report
         report, broken = self.report, None
-        with index.writer(replace=replace, split=split, on_refused=self._refused) as writer:
+        with index.writer(
+            replace=replace, split=self._columns.split, on_refused=self._refused
+        ) as writer:
             try:
                 for records, repeated in itertools.chain([first], batches):
                     writer.write(records, repeated)
@@ -125,6 +132,12 @@ class Load:
             yield record
         if held:
             raise InputError(f"{held[0]}. If a table has no header row, give --columns.")
+
+    def _weight(self, record: Record) -> int:
+        """About how many characters the record takes: each sentence repeats title and metadata."""
+        shared = len(record.title) + (len(repr(record.metadata)) if record.metadata else 0)
+        copies = 1 + sum(map(record.text.count, ".?!。？！\n")) if self._columns.split else 1
+        return len(record.text) + copies * shared
 
     def _counted(self, batch: dict[str, Record], seen: SeenIds) -> Batch:
         repeated = seen.add(list(batch))

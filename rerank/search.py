@@ -189,9 +189,7 @@ class Searcher:
             )
         else:
             rows = ((row, f"record {number}") for number, row in enumerate(records, 1))
-        report = load.into(
-            self._index, rows, replace=replace, split=bool(split), allow_errors=allow_errors
-        )
+        report = load.into(self._index, rows, replace=replace, allow_errors=allow_errors)
         if report.failed and not allow_errors:
             outcome = "Nothing was replaced" if replace else f"{report.stored:,} were stored"
             raise InputError(

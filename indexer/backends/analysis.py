@@ -14,12 +14,13 @@ from rerank.text.chinese import HAN, segment
 from rerank.text.unicode import SURROGATE, normalised
 
 FORMAT = 1
-# NFKC, jieba's search mode on Simplified Han runs, a split at all but letters and digits,
-# lower case, accents folded, Lucene's English stop words, Snowball's English stemmer.
+# jieba's search mode on Simplified Han runs; for all else lower case, accents folded, English
+# stop words and English stems. Any change to what a text's terms are needs a new name.
 ANALYSER = "english-jieba-1"
 
-# A Han character counts as a word, as it does in Elasticsearch's standard analyser.
-_WORD = re.compile(rf"[{HAN}\u3040-\u30ff]|[^\W_{HAN}\u3040-\u30ff]{{1,255}}")
+# Han, kana and emoji count one by one, as they do in Elasticsearch's standard tokenizer.
+_SINGLES = f"{HAN}\u3040-\u30ff\u00a9\u00ae\u2190-\u2bff\U0001f000-\U0001faff"
+_WORD = re.compile(rf"[{_SINGLES}]|[^\W_{_SINGLES}]{{1,255}}")
 _LONGEST_TERM = 200
 
 

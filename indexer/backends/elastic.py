@@ -183,7 +183,7 @@ class ElasticIndex:
     def _search_own(self, query: str, depth: int, filters: Filters) -> Retrieved:
         query, notices = analysis.searchable_query(query)
         wanted = {
-            "must": [{"match": {mapping.WORDS: {"query": query}}}],
+            "must": [{"match": {"text": {"query": mapping.spelled(query)}}}],
             "filter": [
                 {"terms": {mapping.FILTERS: [analysis.filter_term(key, v) for v in values]}}
                 for key, values in filters.items()

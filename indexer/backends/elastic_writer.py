@@ -65,7 +65,8 @@ class ElasticWriter:
         for record in records:
             terms = list(analysis.filter_terms(record.metadata))
             for number, (identifier, source) in enumerate(candidates(record, split=self._split)):
-                source[mapping.WORDS] = analysis.searchable(source)
+                if words := mapping.chinese_words(source):
+                    source[mapping.CHINESE] = words
                 if terms:
                     source[mapping.FILTERS] = terms
                 if number:

@@ -1,5 +1,6 @@
 """The mapping that rerank creates, and how it reads one that it did not."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,32 +10,34 @@ from elasticsearch import Elasticsearch, SerializationError
 from rerank.errors import InputError
 from rerank.indexer.backends import analysis
 from rerank.indexer.backends.protocol import Filters
-from rerank.indexer.records import WHOLE_TEXT
+from rerank.indexer.records import WHOLE_TEXT, Source
+from rerank.text.chinese import HAN, has_han
 
-WORDS = "rerank_words"
+CHINESE = "rerank_chinese"
 FILTERS = "rerank_filters"
 LATER = "rerank_later"  # true on every sentence of a record but the first
 
-# Core modules only. Chinese arrives segmented, and the standard tokenizer would split it again.
+# The server's `english` analyser, with accents and full-width forms folded. No plugin is needed.
 SETTINGS = {
     "analysis": {
-        "tokenizer": {
-            "rerank": {
-                "type": "char_group",
-                "tokenize_on_chars": ["whitespace", "punctuation", "symbol", "\u00a0", "\u200b"],
-            }
-        },
-        "filter": {"rerank_stems": {"type": "snowball", "language": "English"}},
+        "filter": {"rerank_possessives": {"type": "stemmer", "language": "possessive_english"}},
         "analyzer": {
             "rerank": {
                 "type": "custom",
-                "tokenizer": "rerank",
-                "filter": ["lowercase", "asciifolding", "stop", "rerank_stems"],
+                "tokenizer": "standard",
+                "filter": [
+                    "rerank_possessives",
+                    "lowercase",
+                    "asciifolding",
+                    "stop",
+                    "porter_stem",
+                ],
             }
         },
     }
 }
 
+_HAN_WORD = re.compile(f"[{HAN}]+")
 _TEXT_TYPES = {"text", "match_only_text", "search_as_you_type", "annotated_text"}
 _STRING_TYPES = _TEXT_TYPES | {"keyword", "wildcard", "constant_keyword"}
 _VECTOR_TYPES = {"dense_vector", "sparse_vector", "knn_vector", "rank_vectors"}
@@ -49,12 +52,12 @@ def own_mapping(name: str, concrete: str) -> dict[str, Any]:
         "_meta": {"rerank": stamp | {"name": name, "index": concrete}},
         "dynamic": "false",
         "properties": {
-            WORDS: {"type": "text", "analyzer": "rerank", "index_options": "freqs"},
+            # rerank searches `text` alone, so the title and the Chinese words are copied into it.
+            "text": {"type": "text", "analyzer": "rerank"},
+            "title": {"type": "text", "analyzer": "rerank", "copy_to": "text"},
+            CHINESE: {"type": "text", "index": False, "copy_to": "text"},
             FILTERS: {"type": "keyword", "doc_values": False},
             LATER: {"type": "boolean"},
-            # Indexed for the user's own queries and highlights. rerank searches WORDS.
-            "title": {"type": "text", "analyzer": "english"},
-            "text": {"type": "text", "analyzer": "english"},
             "document": {"type": "keyword"},
             "start": {"type": "integer"},
             "end": {"type": "integer"},
@@ -62,6 +65,21 @@ def own_mapping(name: str, concrete: str) -> dict[str, Any]:
             WHOLE_TEXT: {"type": "object", "enabled": False},
         },
     }
+
+
+def spelled(segmented: str) -> str:
+    """Spell each Chinese word in ASCII, or the server's tokenizer would cut it into characters."""
+    return _HAN_WORD.sub(lambda word: _spelling(word[0]), segmented)
+
+
+def chinese_words(source: Source) -> str:
+    if not (has_han(source["text"]) or has_han(source["title"])):
+        return ""
+    return " ".join(map(_spelling, _HAN_WORD.findall(analysis.searchable(source))))
+
+
+def _spelling(word: str) -> str:
+    return f"z{word.encode('utf-16-be').hex()}0"  # no stemmer touches a word that ends in a digit
 
 
 def fetch(client: Elasticsearch, name: str) -> dict[str, Any]:
@@ -103,7 +121,7 @@ class Layout:
     def from_field_caps(cls, fields: Mapping[str, Any]) -> "Layout":
         types = {path: next(iter(kinds)) for path, kinds in fields.items()}
         return cls(
-            {path: kind for path, kind in types.items() if path[0] != "_"}, own=WORDS in types
+            {path: kind for path, kind in types.items() if path[0] != "_"}, own=FILTERS in types
         )
 
     def source_paths(self, name: str, fields: Sequence[str]) -> list[str]:

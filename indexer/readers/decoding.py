@@ -15,6 +15,7 @@ UNDECODABLE = "\udcff"
 codecs.register_error("rerank.mark", lambda error: (UNDECODABLE, error.end))  # type: ignore[attr-defined]
 
 _CHUNK_BYTES = 1 << 18
+_CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 _LONGEST_SKIP = 16 * MAX_RECORD_CHARACTERS
 _DOUBLE_BYTE_WORD = re.compile(rb"(?:[\x81-\xfe][@-~\x80-\xfe]){2,}")
 # What Windows and spreadsheets write. Allowing every old code page makes short files a lottery.
@@ -33,7 +34,7 @@ class Text:
         self._reading = reading
         self._chunks = self._decoded(stream)
         self.head = next(self._chunks, "").removeprefix("\ufeff")
-        if "\0" in self.head.rstrip("\0")[:1000]:
+        if len(_CONTROL.findall(start := self.head[:2000])) > max(4, len(start) // 20):
             raise InputError(
                 f"{reading.name} is not text, or not in {self.encoding or 'UTF-8'}. "
                 "Save it as CSV or JSON Lines, or name its --encoding."
@@ -75,7 +76,7 @@ class Text:
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         # Most encodings agree on ASCII, so the choice waits for the first bytes that differ.
         chunk = stream.read(_CHUNK_BYTES)
-        if not self.encoding and b"\0" not in chunk:
+        if not self.encoding and not _is_wide(chunk):
             while len(chunk) == _CHUNK_BYTES and chunk.isascii():
                 yield newlines.decode(chunk.decode("ascii"))
                 chunk = stream.read(_CHUNK_BYTES)
@@ -113,8 +114,14 @@ def _checked(encoding: str) -> str:
         ) from None
 
 
+def _is_wide(sample: bytes) -> bool:
+    """UTF-16 and UTF-32 have a byte-order mark, or a zero beside each comma and line end."""
+    start = sample[:200]
+    return start[:2] in (b"\xff\xfe", b"\xfe\xff") or start.count(0) > len(start) // 16
+
+
 def _detected(sample: bytes) -> str:
-    if b"\0" not in sample[:4000] and not sample.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if not _is_wide(sample):
         # UTF-8 with a few damaged bytes is still UTF-8: a detector would garble all the rest.
         text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(sample)
         intact = text.encode(errors="ignore").decode()

@@ -57,7 +57,7 @@ def _json_format(head: str, by_name: str | None) -> str:
     if not second:  # one value, or a first line longer than the sample
         wrapped = first.startswith("[") or _WRAPPER.search(first[:2000])
         return "jsonl" if by_name == "jsonl" and not wrapped else "json"
-    if is_json(first):
+    if is_json(first.rstrip(", ")):
         return "jsonl"
     # Either an indented document, or JSON Lines whose first line is bad.
     if first.strip() in ("[", "{") or (_JSON_START.match(first) and first.startswith("[")):

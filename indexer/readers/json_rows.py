@@ -45,7 +45,7 @@ def is_json(line: str) -> bool:
 def _line_values(text: Text, reading: Reading) -> Values:
     for number, line in enumerate(text.lines(), 1):
         # Files that were joined end to end have byte-order marks in the middle.
-        if not (stripped := line.lstrip("\ufeff").strip()):
+        if not (stripped := line.lstrip("\ufeff").strip().removesuffix(",")):
             continue
         where, value = reading.line(number), _UNREADABLE
         if UNDECODABLE in line:

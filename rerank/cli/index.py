@@ -89,7 +89,7 @@ def index(
         if dry_run:
             preview = _rehearse(load, rows)
         else:
-            load.into(target, rows, replace=replace, split=bool(split), allow_errors=allow_errors)
+            load.into(target, rows, replace=replace, allow_errors=allow_errors)
     report = load.report
     _say_what_was_left_out(report)
     if dry_run:

@@ -44,7 +44,12 @@ def test_a_question_is_plain_text_of_any_length(searcher):
 
     assert ids(searcher, 'is TCP/IP "safe (C++) AND:') == ["net"]
     assert ids(searcher, "safe -toast NOT text:*") == ["other", "net"]
-    for filler in (" ".join(f"w{n}" for n in range(3000)), "中华人民共和国" * 500, "㈠" * 2000):
+    for filler in (
+        " ".join(f"w{n}" for n in range(3000)),
+        "中华人民共和国" * 500,
+        "㈠" * 2000,
+        "🙂" * 2000,
+    ):
         ranking = searcher.ask(f"toast {filler}")
         assert ranking[0].id == "other"
         assert "first 500 words" in ranking.notices[0]
@@ -58,12 +63,14 @@ def test_chinese_and_accents(searcher):
         "warranty": "保修期是两年",
         "cafe": "我们的café很安静",
         "part": "cafeteria 的 caf 和 é",
+        "wide": "型号ＡＢ１２",
         "reversed": "修保货退",
     }
     searcher.add({"id": key, "text": text} for key, text in texts.items())
 
     assert ids(searcher, "ＲＴＸ４０９０显卡") == ids(searcher, "rtx4090") == ["gpu"]
     assert ids(searcher, "如何申請退貨") == ["return"]
+    assert ids(searcher, "ab12") == ["wide"]
     assert ids(searcher, "客户") == ["traditional"]
     assert ids(searcher, "保修") == ["warranty"]
     assert ids(searcher, "café") == ids(searcher, "cafe\u0301") == ids(searcher, "CAFE") == ["cafe"]

@@ -36,6 +36,7 @@ TEXTS = {
     "lines.jsonl": lines(OBJECTS),
     "lines-misnamed.json": lines(OBJECTS),
     "lines-spaced.jsonl": "\n" + lines(OBJECTS).replace("}\n", "}  \n\n"),
+    "lines-with-commas.jsonl": lines(OBJECTS).replace("}\n", "},\n"),
     "indented.jsonl": lines(OBJECTS, indent=2),
     "array.json": json.dumps(OBJECTS, ensure_ascii=False),
     "array-misnamed.jsonl": json.dumps(OBJECTS, ensure_ascii=False),
@@ -115,7 +116,7 @@ def test_an_encoding_that_shows_late_in_a_file(load):
 
 
 @pytest.mark.parametrize(
-    "text", ["a\u2028b\u2029c\x85d\x0be\x0cf\x1cg", "long, " * 200_000 + "end"]
+    "text", ["a\u2028b\u2029c\x85d\x0be\x0cf\x1cg\0h", "long, " * 200_000 + "end"]
 )
 def test_odd_separators_and_long_cells_stay_whole(load, text):
     for name, content in (

@@ -1,0 +1,76 @@
+import dataclasses
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from rerank import ConfigError
+from rerank.settings import Settings, load_settings
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "configs/rerank.example.toml"
+
+
+@pytest.fixture
+def settings_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("RERANK_CONFIG")
+    return tmp_path / "rerank.toml"
+
+
+def test_flags_then_variables_then_the_file(settings_file, monkeypatch):
+    settings_file.write_text('\ufeffindex = "a"\ndepth = 1\nmodel = "none"\nfield = ["x"]', "utf-8")
+    monkeypatch.setenv("RERANK_INDEX", "b")
+    monkeypatch.setenv("RERANK_DEPTH", "2")
+    monkeypatch.setenv("RERANK_MODEL", "")
+    monkeypatch.setenv("RERANK_OPENSEARCH", "yes")
+
+    settings = load_settings(index="c", depth=None, field=())
+    assert (settings.index, settings.depth, settings.model) == ("c", 2, "none")
+    assert (settings.field, settings.opensearch, settings.device) == (("x",), True, "cpu")
+    monkeypatch.setenv("RERANK_FIELD", "title, faq.body")
+    assert load_settings().field == ("title", "faq.body")
+
+
+def test_a_url_flag_overrides_a_cloud_id(monkeypatch):
+    monkeypatch.setenv("RERANK_ES_CLOUD_ID", "name:abc")
+    assert load_settings().uses_elasticsearch
+    assert load_settings(es="http://127.0.0.1:9200").es_cloud_id is None
+    assert not load_settings(es="").uses_elasticsearch
+
+
+def test_paths_in_a_file_are_relative_to_it(tmp_path, monkeypatch):
+    (tmp_path / "site.toml").write_text('home = "data"')
+    monkeypatch.setenv("RERANK_CONFIG", str(tmp_path / "site.toml"))
+    monkeypatch.delenv("RERANK_HOME")
+    assert load_settings().home_folder == tmp_path / "data"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("detph = 5", "no setting named 'detph'"),
+        ('depth = "deep"', "depth in rerank.toml is wrong"),
+        ("depth = 0", "from 1 to 10,000"),
+        ("es_password = 314159", "es_password in rerank.toml is wrong"),
+        ('es_password = "314159', "Cannot read the settings"),
+    ],
+)
+def test_a_wrong_setting_is_named_without_its_value(settings_file, content, message):
+    settings_file.write_text(content)
+    with pytest.raises(ConfigError, match=message) as caught:
+        load_settings()
+    assert "314159" not in str(caught.value)
+
+
+def test_the_example_and_the_docs_have_every_setting(monkeypatch):
+    names = {field.name for field in dataclasses.fields(Settings)}
+    uncommented = re.sub(r"(?m)^# (\w+ = )", r"\1", EXAMPLE.read_text())
+    assert tomllib.loads(uncommented).keys() == names
+    page = (ROOT / "docs/command-line.md").read_text(encoding="utf-8")
+    assert {name for name in names if f"`{name}`" not in page} == set()
+
+    defaults = load_settings()
+    monkeypatch.setenv("RERANK_CONFIG", str(EXAMPLE))
+    assert load_settings() == defaults
