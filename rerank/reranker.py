@@ -134,12 +134,9 @@ class Reranker:
 
     def _score(self, calls: list[Call], deadline: float | None) -> None:
         if self._model:
-            weight = self._first_stage_weight
-            if weight is None:
-                weight = self._model.scorer.first_stage_weight
             accepted = [call for call in calls if self._model.accepts(call)]
-            for call, logits in self._model.run(accepted, [c.texts() for c in accepted], deadline):
-                call.apply_scores(logits, weight)
+            for call, scores in self._model.run(accepted, [c.texts() for c in accepted], deadline):
+                call.apply_scores(scores, self._first_stage_weight)
         for call in calls:
             if not call.scored:
                 call.keep_first_stage()
@@ -148,8 +145,8 @@ class Reranker:
         if self._refiner:
             accepted = [call for call in calls if self._refiner.accepts(call)]
             texts = [self._excerpts(call) for call in accepted]
-            for call, logits in self._refiner.run(accepted, texts, deadline):
-                call.apply_refinement(logits)
+            for call, scores in self._refiner.run(accepted, texts, deadline):
+                call.apply_refinement(scores.logits)
 
     def _excerpts(self, call: Call) -> list[str]:
         texts = call.texts(self._refine_top)

@@ -44,7 +44,10 @@ class Call:
         usable = given is not None and (given >= 0).all() and (np.diff(given) <= 0).all()
         self._scores[self.order] = given if usable else 1 / np.arange(1, len(self.order) + 1)
 
-    def apply_scores(self, logits: Values, first_stage_weight: float) -> None:
+    def apply_scores(self, scores: Scores, first_stage_weight: float | None) -> None:
+        logits = scores.logits
+        if first_stage_weight is None:
+            first_stage_weight = scores.first_stage_weight
         given = self._first_stage_scores()
         if given is None:
             if first_stage_weight and any(c.first_stage_score is not None for c in self.candidates):
@@ -116,8 +119,8 @@ class Stage:
 
     def run(
         self, calls: Sequence[Call], texts: Sequence[list[str]], deadline: float | None
-    ) -> list[tuple[Call, Values]]:
-        """Return each call with the logits of its texts, or nothing if time ran out."""
+    ) -> list[tuple[Call, Scores]]:
+        """Return each call with the scores of its texts, or nothing if time ran out."""
         if not calls:
             return []
         requests = [Request(call.query, own) for call, own in zip(calls, texts, strict=True)]
@@ -129,7 +132,7 @@ class Stage:
             return []
         for call, scores in zip(calls, results, strict=True):
             call.notices += scores.notices
-        return [(call, scores.logits) for call, scores in zip(calls, results, strict=True)]
+        return list(zip(calls, results, strict=True))
 
     def _timed(self, requests: list[Request], deadline: float | None) -> list[Scores]:
         size = sum(len(query) * len(texts) + sum(map(len, texts)) for query, texts in requests)

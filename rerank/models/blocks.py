@@ -1,4 +1,4 @@
-"""What the networks share. Sequences are (..., length, width); masks are 0/1 floats (..., length)."""
+"""What the networks share. Sequences are (..., length, width); masks, 0 or 1, (..., length)."""
 
 from typing import NamedTuple
 

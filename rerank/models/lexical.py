@@ -50,16 +50,24 @@ def match_features(batch: Batch) -> Matches:
     near, around = torch.tanh(_nearby(covered, 4)), torch.tanh(_nearby(covered, 14) / 2)
     text_found, text_soft = same.amax(-2), soft.amax(-2)
     text_features = [
-        text_found, text_soft, text_soft * text.idf, covered * 4, near, around, lead, bigram.amax(-2),
-    ]  # fmt: skip
+        text_found,
+        text_soft,
+        text_soft * text.idf,
+        covered * 4,
+        near,
+        around,
+        lead,
+        bigram.amax(-2),
+    ]
 
     count = same.sum(-1)  # (G, K, m)
+    found, nearest = count.clamp(max=1), similar.amax(-1)
     zeros = torch.zeros_like(count)
     query_features = [
-        count / (count + 0.5 + length / 200),
-        count.clamp(max=1),
+        (count / (count + 0.5 + length / 200) + torch.maximum(found, nearest)) / 2,
+        found,
         torch.log(1 + count),
-        similar.amax(-1),
+        nearest,
         torch.log(1 + torch.relu(similar - 0.3).sum(-1)),
         torch.log(1 + 2 * torch.relu(similar - 0.55).sum(-1)),
         bigram.amax(-1),
@@ -99,7 +107,7 @@ class LexicalNetwork(PairNetwork):
         self.importance = nn.Linear(width, 1)
         self.prior_hidden = nn.Linear(QUERY_FEATURES, 16)
         self.prior_output = nn.Linear(16, 1)
-        self.prior_weights = nn.Parameter(torch.tensor([1.2, 0.6, 0.1, 0.1, 0.0, 0.0]))
+        self.prior_weights = nn.Parameter(torch.tensor([1.6, 0.5, 0.1, 0.1, 0.0, 0.0]))
         self.head_hidden = nn.Linear(pooled_width + PAIR_FEATURES, _HEAD_WIDTH)
         self.head_output = nn.Linear(_HEAD_WIDTH, 1)
         for layer in (self.importance, self.prior_output, self.head_output):

@@ -21,6 +21,7 @@ class Request(NamedTuple):
 class Scores:
     logits: NDArray[np.float64]  # one a text
     notices: list[str] = field(default_factory=list)
+    first_stage_weight: float = 0.2  # what the model advises for these texts
 
 
 class OutOfTimeError(Exception):
@@ -33,7 +34,6 @@ def check_deadline(deadline: float | None) -> None:
 
 
 class BaseScorer:
-    first_stage_weight = 0.2
     answer_threshold = 0.5
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:

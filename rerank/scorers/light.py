@@ -1,5 +1,6 @@
 """A model folder as a scorer: words, windows, an engine, and calibrated logits."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ _WORDS_A_STEP = 32_768
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
 _FOREIGN_SHARE = 0.3
+_SHORT_AND_LONG = 30, 150  # words
 
 
 def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine:
@@ -35,6 +37,11 @@ def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine
         resolved = resolve_device(device)
         if resolved.type != "cpu":
             return TorchEngine(folder, resolved)
+    with contextlib.suppress(ImportError):
+        from rerank.scorers.kernel_engine import KernelEngine, fits
+
+        if fits(folder):
+            return KernelEngine(folder, threads)
     engine = OnnxEngine(folder, threads)
     engine.session()
     return engine
@@ -59,7 +66,6 @@ class _Work:
 class LightScorer(BaseScorer):
     def __init__(self, folder: ModelFolder, engine: Engine) -> None:
         self.info = folder.info
-        self.first_stage_weight = folder.info.first_stage_weight
         self.answer_threshold = folder.info.answer_threshold
         self._engine = engine
         self._table, self._process = engine.new_table(), os.getpid()
@@ -92,6 +98,11 @@ class LightScorer(BaseScorer):
 
     def query_words(self, query: str) -> list[str]:
         return split_words(without_question_marks(query))[: self.info.max_query_words]
+
+    def first_stage_weight(self, mean_words: float) -> float:
+        """BM25's term counts say more about a passage than about a sentence."""
+        shares = self.info.short_text_share, 1
+        return self.info.first_stage_weight * float(np.interp(mean_words, _SHORT_AND_LONG, shares))
 
     def cannot_read(self, query: str) -> str | None:
         words = self.query_words(query)
@@ -149,7 +160,7 @@ class LightScorer(BaseScorer):
         for request, scores in zip(requests, results, strict=True):
             query = self.query_words(request.query)
             work = None
-            for owner, words in self._windows(request, query, scores.notices):
+            for owner, words in self._windows(request, query, scores):
                 if work is None:
                     step.append(work := _Work(query, scores))
                 work.windows.append(words)
@@ -162,20 +173,22 @@ class LightScorer(BaseScorer):
             yield step
 
     def _windows(
-        self, request: Request, query: list[str], notices: list[str]
+        self, request: Request, query: list[str], scores: Scores
     ) -> Iterator[tuple[int, list[str]]]:
-        window = self.info.window
+        window, notices = self.info.window, scores.notices
         if len(split_words(without_question_marks(request.query))) > len(query):
             notices.append(f"The model read only the question's first {len(query)} words.")
-        partly_read = 0
+        partly_read = total_words = 0
         for owner, text in enumerate(request.texts):
             words = split_words(text)
+            total_words += min(len(words), window)
             if len(words) <= window:
                 yield owner, words
                 continue
             partly_read += len(window_starts(len(words), window)) > MAX_WINDOWS
             for start in choose_windows(query, words, window, self._engine.lexicon):
                 yield owner, words[start : start + window]
+        scores.first_stage_weight = self.first_stage_weight(total_words / (len(request.texts) or 1))
         if partly_read:
             notices.append(
                 f"Long texts ({partly_read}) were searched whole for the question's words, and the "

@@ -10,11 +10,12 @@ from rerank.evaluation.groups import Group
 from rerank.training.distil import queries
 from rerank.training.distil.collection import Collection, Question
 
-Kind = Literal["sentences", "passages", "statements", "topics", "faq", "paraphrases"]
+Kind = Literal["sentences", "neighbours", "passages", "statements", "topics", "faq", "paraphrases"]
 T = TypeVar("T")
 
 _DEPTH = 30
 _TITLED_SHARE = 0.3
+_OPENED_SHARE = 0.25
 _OFF_TOPIC_SHARE = 0.4
 _UNANSWERED_SHARE = 0.06
 
@@ -62,6 +63,25 @@ def _sentence_group(collection: Collection, question: Question, size: int, rando
 def _sentences(collection: Collection, size: int, random: Random) -> Iterator[Group]:
     for question in _shuffled(collection.questions, random):
         yield _sentence_group(collection, question, size, random)
+
+
+def _neighbours(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """Every text is from the answer's own passage, so naming the topic is not enough."""
+    for question in _shuffled(collection.questions, random):
+        answer = collection.answer_sentence(question)
+        if answer is None or question.document is None:
+            continue
+        others = [s for s in collection.sentences_of[question.document] if s != answer]
+        chosen = [answer, *_shuffled(others, random)][:size]
+        texts = [collection.sentences[position].text for position in chosen]
+        labels = [int(position == answer) for position in chosen]
+        title = collection.documents[question.document].title
+        if title and random.random() < _TITLED_SHARE:  # a heading matches well and says nothing
+            texts, labels = [*texts[: size - 1], title], [*labels[: size - 1], 0]
+        query = question.text
+        if random.random() < _OPENED_SHARE:
+            query = queries.with_opening(query, random)
+        yield Group(query, texts, labels)
 
 
 def _topics(collection: Collection, size: int, random: Random) -> Iterator[Group]:
@@ -138,6 +158,7 @@ def _paraphrases(collection: Collection, size: int, random: Random) -> Iterator[
 
 _MINERS: dict[Kind, Callable[[Collection, int, Random], Iterator[Group]]] = {
     "sentences": _sentences,
+    "neighbours": _neighbours,
     "passages": _passages,
     "statements": _statements,
     "topics": _topics,

@@ -29,7 +29,7 @@ class Teacher:
         """Fill in `teacher_scores`, and yield the number of groups that each step finished."""
         with contextlib.closing(sqlite3.connect(self._path, timeout=120)) as database:
             database.execute(
-                "CREATE TABLE IF NOT EXISTS scores (pair BLOB PRIMARY KEY, logit REAL) WITHOUT ROWID"
+                "CREATE TABLE IF NOT EXISTS scores (pair BLOB PRIMARY KEY, logit) WITHOUT ROWID"
             )
             for start in range(0, len(groups), _GROUPS_A_COMMIT):
                 step = groups[start : start + _GROUPS_A_COMMIT]

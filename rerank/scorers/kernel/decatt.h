@@ -1,0 +1,268 @@
+/* LexicalDecAtt, fused and without padding between texts. rerank/models/lexical.py and
+ * lexical_decatt.py define it; tests hold this to their scores. Included like vectors.h. */
+#include "vectors.h"
+
+/* LexicalNetwork's word encoder. Returns 0 if memory ran out. */
+static TARGET int OWN(encode_words)(const Network *net, const float *vectors, const float *idf,
+                                    size_t count, float *encoded) {
+    const int D = net->dimension;
+    float hidden[BLOCK * 2 * WIDTH] = {0}, out[BLOCK * WIDTH];
+    float *inputs = calloc((size_t)BLOCK * (D + 1), sizeof(float));
+    if (!inputs) return 0;
+    for (size_t first = 0; first < count; first += BLOCK) {
+        const int rows = count - first < BLOCK ? count - first : BLOCK;
+        for (int r = 0; r < rows; r++) {
+            memcpy(inputs + r * (D + 1), vectors + (first + r) * D, D * sizeof(float));
+            inputs[r * (D + 1) + D] = idf[first + r];
+        }
+        linear(hidden, inputs, D + 1, rows, net->word_hidden, D + 1, 2 * WIDTH);
+        EACH(k, rows * 2 * WIDTH) AT(hidden, k) = RELU(AT(hidden, k));
+        linear(out, hidden, 2 * WIDTH, rows, net->word_output, 2 * WIDTH, WIDTH);
+        memcpy(encoded + first * WIDTH, out, rows * WIDTH * sizeof(float));
+    }
+    free(inputs);
+    return 1;
+}
+
+/* out = x + relu(convolution(x)), where x is in `inputs` from its second row on. Also leaves
+ * F(out), the attend layer's output, in `hidden`. */
+INLINE void OWN(add_context)(float *out, const Network *net, Layer layer, Scratch *s, int length) {
+    memset(s->inputs + (length + 1) * WIDTH, 0, WIDTH * sizeof(float));
+    linear(out, s->inputs, WIDTH, length, layer, 3 * WIDTH, WIDTH);
+    EACH(k, length * WIDTH) AT(out, k) = AT(s->inputs, WIDTH + k) + RELU(AT(out, k));
+    linear(s->hidden, out, WIDTH, length, net->attend, WIDTH, WIDTH);
+    EACH(k, length * WIDTH) AT(s->hidden, k) = RELU(AT(s->hidden, k));
+}
+
+static TARGET void OWN(read_query)(const Network *net, const Table *table, const int64_t *query,
+                                   Scratch *s) {
+    const int D = net->dimension;
+    s->query_idf_sum = 0;
+    for (int i = 0; i < s->m; i++) {
+        const float *vector = table->vectors + query[i] * D;
+        s->query_idf_sum += s->query_idf[i] = table->idf[query[i]];
+        for (int k = 0; k < D; k++) s->query_vectors[k * s->M + i] = vector[k];
+        EACH(k, D) AT(s->topic, k) += s->query_idf[i] * AT(vector, k);
+        memcpy(s->inputs + (i + 1) * WIDTH, table->encoded + query[i] * WIDTH, WIDTH * sizeof(float));
+    }
+    OWN(add_context)(s->a, net, net->query_context, s, s->m);
+    for (int i = 0; i < s->m; i++) {
+        const float *a = s->a + i * WIDTH;
+        for (int k = 0; k < WIDTH; k++) s->attended_query[k * s->M + i] = s->hidden[i * WIDTH + k] / 8;
+        EACH(k, WIDTH) AT(s->aligned, k) = i ? vmax(AT(s->aligned, k), AT(a, k)) : AT(a, k);
+        const float logit = to_scalar(a, -INFINITY, net->importance, WIDTH);
+        s->importance[i] = s->query_idf[i] * 2 / (1 + expf(-logit));
+    }
+    linear(s->hidden, s->aligned, WIDTH, 1, net->intent, WIDTH, WIDTH);
+    for (int i = 0; i < s->m; i++)
+        EACH(k, WIDTH) AT(s->a_intent, i * WIDTH + k) = AT(s->a, i * WIDTH + k) + AT(s->hidden, k);
+}
+
+/* From `by_text_word` to a row per query word, with zeros past the text's end. */
+INLINE void OWN(transpose)(float *out, const Scratch *s) {
+    for (int i = 0; i < s->m; i++, out += s->N) {
+        EACH(j, BLOCK) AT(out, s->N - BLOCK + j) = splat(0);
+        for (int j = 0; j < s->n; j++) out[j] = s->by_text_word[j * s->M + i];
+    }
+}
+
+/* All that needs the text's frozen vectors: the cosines, and the two topic features. */
+static TARGET void OWN(read_text)(const Network *net, const Table *table, const int64_t *words,
+                                  Scratch *s) {
+    const int D = net->dimension;
+    float idf_sum = 0, lead_sum = 0;
+    for (int j = 0; j < s->N; j++) {
+        const int inside = j < s->n;
+        s->mask[j] = inside;
+        s->lead[j] = inside * s->decay[j];
+        s->text_terms[j] = inside ? table->terms[words[j]] : 0;
+        idf_sum += s->text_idf[j] = inside ? table->idf[words[j]] : 0;
+        lead_sum += s->text_idf[j] * s->lead[j];
+    }
+    EACH(k, D) AT(s->text_topic, k) = AT(s->lead_topic, k) = splat(0);
+    for (int first = 0; first < s->n; first += BLOCK) {
+        const int rows = s->n - first < BLOCK ? s->n - first : BLOCK;
+        for (int r = 0, j = first; r < rows; r++, j++) {
+            const float *vector = table->vectors + words[j] * D, idf = s->text_idf[j];
+            const float lead = idf * s->lead[j];
+            float *row = s->gathered + r * D, *topic = s->text_topic, *lead_topic = s->lead_topic;
+            EACH(k, D) {
+                const Vector x = AT(row, k) = AT(vector, k);
+                AT(topic, k) += idf * x, AT(lead_topic, k) += lead * x;
+            }
+        }
+        product(s->by_text_word + first * s->M, s->gathered, D, 1, rows, D, s->query_vectors, s->M, NULL);
+    }
+    OWN(transpose)(s->cosines, s);
+    s->pair[0] = cosine(s->topic, s->query_idf_sum, s->text_topic, idf_sum, D);
+    s->pair[1] = cosine(s->topic, s->query_idf_sum, s->lead_topic, lead_sum, D);
+    s->pair[2] = 1 / fmaxf(lead_sum, 1e-4f); /* match() multiplies it by the matched weight */
+    s->pair[3] = logf(1 + s->n) / 4;
+    s->pair[4] = logf(1 + s->query_idf_sum);
+}
+
+/* match_features(). */
+static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch *s) {
+    const int N = s->N;
+    float *found = s->text_features, *best = found + N, *best_idf = best + N, *share = best_idf + N;
+    float *near = share + N, *around = near + N, *lead = around + N, *paired = lead + N;
+    float *covered = s->covered + REACH, *same = s->same, *before = s->same_before;
+    memset(found, 0, TEXT_FEATURES * N * sizeof(float));
+    memset(covered, 0, (N + REACH) * sizeof(float));
+    memset(before, 0, (1 + N) * sizeof(float));
+    for (int i = 0; i < s->m; i++) {
+        const int64_t term = table->terms[query[i]], *terms = s->text_terms;
+        for (int j = 0; j < N; j++) same[1 + j] = terms[j] == term;
+        const float query_share = s->query_idf[i] / fmaxf(s->query_idf_sum, 1e-4f);
+        Vector count = {0}, nearest = {0}, loose = {0}, close = {0}, bigrams = {0}, early = {0};
+        EACH(j, N) {
+            const Vector exact = AT(same, 1 + j), bigram = exact * AT(before, j);
+            const Vector similar = RELU(AT(s->cosines, i * N + j)) * (1 - exact);
+            const Vector soft = AT(s->soft, i * N + j) = similar * similar + exact;
+            count += exact, bigrams += bigram, nearest = vmax(nearest, similar);
+            loose += RELU(similar - 0.3f), close += RELU(similar - 0.55f);
+            early = vmax(early, soft * AT(s->lead, j));
+            AT(found, j) = vmax(AT(found, j), exact), AT(best, j) = vmax(AT(best, j), soft);
+            AT(paired, j) = vmax(AT(paired, j), bigram);
+            AT(covered, j) = vmax(AT(covered, j), soft * query_share);
+        }
+        float *f = s->query_features + i * QUERY_FEATURES, times = lane_sum(count);
+        f[1] = times > 0, f[2] = logf(1 + times), f[3] = lane_max(nearest);
+        f[0] = (times / (times + 0.5f + s->n / 200.f) + (f[1] > f[3] ? f[1] : f[3])) / 2;
+        f[4] = logf(1 + lane_sum(loose)), f[5] = logf(1 + 2 * lane_sum(close));
+        f[6] = lane_sum(bigrams) > 0, f[7] = lane_max(early);
+        f[9] = s->query_idf[i], f[10] = s->pair[3];
+        float *swapped = same;
+        same = before, before = swapped;
+    }
+    Vector matched_lead = {0};
+    EACH(j, N) {
+        Vector inner = {0}, outer = {0};
+        for (int d = -4; d <= 4; d++) inner += AT(covered, j + d);
+        for (int d = 5; d <= REACH; d++) outer += AT(covered, j - d) + AT(covered, j + d);
+        AT(near, j) = vtanh(inner), AT(around, j) = vtanh((inner + outer) / 2);
+        AT(best_idf, j) = AT(best, j) * AT(s->text_idf, j);
+        AT(share, j) = 4 * AT(covered, j), AT(lead, j) = AT(s->lead, j);
+        matched_lead += AT(best_idf, j) * AT(lead, j);
+    }
+    s->pair[2] *= lane_sum(matched_lead);
+    for (int i = 0; i < s->m; i++) {
+        Vector dense = {0};
+        EACH(j, N) dense = vmax(dense, AT(s->soft, i * N + j) * AT(near, j));
+        s->query_features[i * QUERY_FEATURES + 8] = lane_max(dense);
+    }
+}
+
+/* Both softmaxes. `hidden` holds F(b). */
+static TARGET void OWN(attend)(const Network *net, Scratch *s) {
+    const int N = s->N, m = s->m;
+    float *scores = s->over_query, *over_text = s->over_text;
+    product(s->by_text_word, s->hidden, WIDTH, 1, s->n, WIDTH, s->attended_query, s->M, NULL);
+    OWN(transpose)(scores, s);
+    for (int row = 0; row < m * N; row += N) {
+        Vector most = splat(-1e4f), total = {0};
+        EACH(j, N) {
+            AT(scores, row + j) += 10 * *net->cosine_weight * AT(s->cosines, row + j)
+                                   + (AT(s->mask, j) - 1) * 1e4f;
+            most = vmax(most, AT(scores, row + j));
+        }
+        const float highest = lane_max(most);
+        EACH(j, N) total += AT(over_text, row + j) = vexp(AT(scores, row + j) - highest);
+        const float scale = 1 / lane_sum(total);
+        EACH(j, N) AT(over_text, row + j) *= scale;
+    }
+    EACH(j, N) {
+        Vector most = splat(-2e4f), total = {0};
+        for (int at = j; at < m * N; at += N) most = vmax(most, AT(scores, at));
+        for (int at = j; at < m * N; at += N) total += AT(scores, at) = vexp(AT(scores, at) - most);
+        const Vector scale = 1 / total;
+        for (int at = j; at < m * N; at += N) AT(scores, at) *= scale;
+    }
+}
+
+/* Leave layer([x, aligned, x * aligned]) in `hidden`. */
+INLINE void OWN(compare)(const float *x, Layer layer, Scratch *s, int length) {
+    float *joined = s->joined;
+    const float *aligned = s->aligned;
+    for (int r = 0; r < length; r++, joined += 3 * WIDTH)
+        EACH(k, WIDTH) {
+            const Vector own = AT(joined, k) = AT(x, r * WIDTH + k);
+            AT(joined, 2 * WIDTH + k) = own * (AT(joined, WIDTH + k) = AT(aligned, r * WIDTH + k));
+        }
+    linear(s->hidden, s->joined, 3 * WIDTH, length, layer, 3 * WIDTH, WIDTH);
+}
+
+/* Write the weighted mean of relu(view), and after it the maximum. Returns the mean's divisor. */
+INLINE float OWN(aggregate)(float *out, const float *view, const float *weights, int length) {
+    float total = 0;
+    for (int r = 0; r < length; r++) total += weights[r];
+    total = fmaxf(total, 1e-4f);
+    EACH(k, WIDTH) {
+        Vector sum = {0}, most = {0};
+        for (int r = 0; r < length; r++) {
+            const Vector x = RELU(AT(view, r * WIDTH + k));
+            sum += weights[r] * x, most = vmax(most, x);
+        }
+        AT(out, k) = sum / total, AT(out, WIDTH + k) = most;
+    }
+    return total;
+}
+
+static TARGET float OWN(score_text)(const Network *net, const Table *table, const int64_t *query,
+                                    const int64_t *words, Scratch *s) {
+    const int m = s->m, n = s->n, N = s->N;
+    OWN(read_text)(net, table, words, s);
+    OWN(match)(table, query, s);
+    float *b = s->inputs + WIDTH;
+    product(b, s->text_features, 1, N, n, TEXT_FEATURES, net->text_features, WIDTH, NULL);
+    for (int j = 0; j < n; j++)
+        EACH(k, WIDTH) AT(b, j * WIDTH + k) += AT(table->encoded, words[j] * WIDTH + k);
+    OWN(add_context)(s->b, net, net->text_context, s, n);
+    OWN(attend)(net, s);
+
+    float pooled[4 * WIDTH + PAIR_FEATURES];
+    product(s->aligned, s->over_query, 1, N, n, m, s->a_intent, WIDTH, NULL);
+    OWN(compare)(s->b, net->compare_text, s, n);
+    OWN(aggregate)(pooled + 2 * WIDTH, s->hidden, s->lead, n);
+    product(s->aligned, s->over_text, N, 1, m, n, s->b, WIDTH, NULL);
+    OWN(compare)(s->a, net->compare_query, s, m);
+    linear(s->aligned, s->query_features, QUERY_FEATURES, m, net->query_features, QUERY_FEATURES, WIDTH);
+    EACH(k, m * WIDTH) AT(s->hidden, k) += AT(s->aligned, k);
+    const float total_importance = OWN(aggregate)(pooled, s->hidden, s->importance, m);
+    memcpy(pooled + 4 * WIDTH, s->pair, sizeof s->pair);
+
+    float prior = 0;
+    linear(s->hidden, s->query_features, QUERY_FEATURES, m, net->prior_hidden, QUERY_FEATURES, PRIOR_WIDTH);
+    for (int i = 0; i < m; i++) {
+        const float learned = to_scalar(s->hidden + i * PRIOR_WIDTH, 0, net->prior_output, PRIOR_WIDTH);
+        prior += s->importance[i] * (s->query_features[i * QUERY_FEATURES] + learned);
+    }
+    prior *= net->prior_weights[0] / total_importance;
+    for (int k = 0; k < PAIR_FEATURES; k++) prior += net->prior_weights[1 + k] * s->pair[k];
+
+    float head[HEAD_WIDTH];
+    memcpy(head, net->head_hidden + (4 * WIDTH + PAIR_FEATURES) * HEAD_WIDTH, sizeof head);
+    for (int i = 0; i < 4 * WIDTH + PAIR_FEATURES; i++)
+        EACH(k, HEAD_WIDTH) AT(head, k) += pooled[i] * AT(net->head_hidden, i * HEAD_WIDTH + k);
+    return 10 * prior + 3 * to_scalar(head, 0, net->head_output, HEAD_WIDTH);
+}
+
+/* Returns 0 if memory ran out. */
+static TARGET int OWN(score)(const Network *net, const Table *table, const Job *job, float *logits) {
+    Scratch s;
+    void *memory = allocate(&s, job, net->dimension);
+    if (!memory) return 0;
+    OWN(read_query)(net, table, job->query, &s);
+    const int64_t *words = job->words;
+    for (int text = 0; text < job->texts; words += job->lengths[text++]) {
+        s.n = job->lengths[text];
+        s.N = PADDED(s.n + !s.n);
+        logits[text] = OWN(score_text)(net, table, job->query, words, &s);
+    }
+    free(memory);
+    return 1;
+}
+
+#undef LANES
+#undef TARGET
+#undef OWN

@@ -1,0 +1,120 @@
+/* The fused DecAtt kernel as a Python module. It checks every size and row that it is given,
+ * and computes without the GIL. */
+#define Py_LIMITED_API 0x030B0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "layout.h"
+
+#define LANES 4
+#define TARGET
+#define OWN(name) name##_portable
+#include "decatt.h"
+
+#ifdef __x86_64__
+#define LANES 8
+#define TARGET __attribute__((target("avx2,fma")))
+#define OWN(name) name##_avx2
+#include "decatt.h"
+
+#define LANES 16
+#define TARGET __attribute__((target("avx512f,avx2,fma")))
+#define OWN(name) name##_avx512
+#include "decatt.h"
+
+#define FOR_LANES(lanes, name) (lanes == 16 ? name##_avx512 : lanes == 8 ? name##_avx2 : name##_portable)
+#else
+#define FOR_LANES(lanes, name) name##_portable
+#endif
+
+enum { MAX_LENGTH = 1 << 14 }; /* of a query, a text and a vector, so that offsets fit an int */
+
+static int widest_lanes(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return __builtin_cpu_supports("avx512f") ? 16 : 8;
+#endif
+    return 4;
+}
+
+#define COUNT(buffer, type) ((size_t)(buffer).len / sizeof(type))
+
+static int read_network(Network *network, int lanes, int dimension, const Py_buffer *weights) {
+    return lanes <= widest_lanes() && dimension > 0 && dimension <= MAX_LENGTH
+           && dimension % BLOCK == 0
+           && unpack(network, weights->buf, dimension) == COUNT(*weights, float);
+}
+
+static int rows_exist(const Py_buffer *buffer, size_t rows) {
+    const int64_t *given = buffer->buf;
+    for (size_t i = 0; i < COUNT(*buffer, int64_t); i++)
+        if ((uint64_t)given[i] >= rows) return 0;
+    return 1;
+}
+
+static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated) {
+    while (count--) PyBuffer_Release(&buffers[count]);
+    if (!valid) return PyErr_Format(PyExc_ValueError, "the arrays do not fit the network");
+    if (!allocated) return PyErr_NoMemory();
+    Py_RETURN_NONE;
+}
+
+static PyObject *encode_words(PyObject *module, PyObject *arguments) {
+    enum { WEIGHTS, VECTORS, IDF, OUT, BUFFERS };
+    Py_buffer b[BUFFERS];
+    int lanes, dimension;
+    if (!PyArg_ParseTuple(arguments, "iiy*y*y*w*", &lanes, &dimension, b, b + 1, b + 2, b + 3))
+        return NULL;
+    Network network;
+    const size_t count = COUNT(b[IDF], float);
+    const int valid = read_network(&network, lanes, dimension, &b[WEIGHTS])
+                      && COUNT(b[VECTORS], float) == count * dimension
+                      && COUNT(b[OUT], float) == count * WIDTH;
+    const int allocated = valid && FOR_LANES(lanes, encode_words)(
+        &network, b[VECTORS].buf, b[IDF].buf, count, b[OUT].buf);
+    return finish(b, BUFFERS, valid, allocated);
+}
+
+static PyObject *score(PyObject *module, PyObject *arguments) {
+    enum { WEIGHTS, VECTORS, ENCODED, IDF, TERMS, QUERY, WORDS, LENGTHS, OUT, BUFFERS };
+    Py_buffer b[BUFFERS];
+    int lanes, dimension, allocated = 0;
+    if (!PyArg_ParseTuple(arguments, "iiy*y*y*y*y*y*y*y*w*", &lanes, &dimension, b, b + 1, b + 2,
+                          b + 3, b + 4, b + 5, b + 6, b + 7, b + 8))
+        return NULL;
+    Network network;
+    const Table table = {b[VECTORS].buf, b[ENCODED].buf, b[IDF].buf, b[TERMS].buf};
+    const size_t rows = COUNT(b[IDF], float), texts = COUNT(b[LENGTHS], int64_t);
+    Job job = {b[QUERY].buf, b[WORDS].buf, b[LENGTHS].buf, COUNT(b[QUERY], int64_t), texts, 0};
+    int valid = read_network(&network, lanes, dimension, &b[WEIGHTS])
+                && COUNT(b[VECTORS], float) == rows * dimension
+                && COUNT(b[ENCODED], float) == rows * WIDTH && COUNT(b[TERMS], int64_t) == rows
+                && COUNT(b[QUERY], int64_t) <= MAX_LENGTH && texts <= INT_MAX
+                && COUNT(b[OUT], float) == texts && rows_exist(&b[QUERY], rows)
+                && rows_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], MAX_LENGTH + 1);
+    size_t words = 0;
+    for (int text = 0; valid && text < job.texts; text++) {
+        words += job.lengths[text];
+        if (job.lengths[text] > job.longest) job.longest = job.lengths[text];
+    }
+    valid = valid && words == COUNT(b[WORDS], int64_t);
+    if (valid) {
+        Py_BEGIN_ALLOW_THREADS
+        allocated = FOR_LANES(lanes, score)(&network, &table, &job, b[OUT].buf);
+        Py_END_ALLOW_THREADS
+    }
+    return finish(b, BUFFERS, valid, allocated);
+}
+
+static PyMethodDef methods[] = {
+    {"encode_words", encode_words, METH_VARARGS, NULL}, {"score", score, METH_VARARGS, NULL}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
+
+PyMODINIT_FUNC PyInit__kernel(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (PyModule_AddIntConstant(module, "WIDEST_LANES", widest_lanes())
+                   || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, BLOCK)
+                   || PyModule_AddIntMacro(module, MAX_LENGTH)))
+        Py_CLEAR(module);
+    return module;
+}
