@@ -127,6 +127,7 @@ def test_queries_and_judgements_in_their_usual_layouts(tmp_path, queries, qrels)
         ("query,text,label\nq,t,1\nq,u,0.5\n", "line 3 has the label '0.5'"),
         ("query,text,label\nq,t,\n", "line 2 has the label ''"),
         ("query,text,label\n,t,1\n", "line 2 has an empty query"),
+        ("query,doc_id\nq,7\n", "name the index"),
         ("", "has no rows"),
         ('{"query": "q", "candidates": ["bare"]}', "candidate 1 is not an object"),
         ('{"query": "q", "candidates": [{"text": "t"}]}', "candidate 1 has no 'label'"),

@@ -44,7 +44,7 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
     "--metric",
     type=click.Choice(["ndcg@10", "map", "mrr", "p@1"], case_sensitive=False),
     default="ndcg@10",
-    help="For the table's interval, --changes and --plot.  [default: ndcg@10]",
+    help="For the verdict, --changes and --plot.  [default: ndcg@10]",
 )
 @click.option(
     "--threshold",

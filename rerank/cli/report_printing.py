@@ -22,10 +22,10 @@ def print_report(report: Report, changes: int) -> None:
         sys.stdout.reconfigure(errors="replace")  # the locale may have no Chinese
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     baseline, *models = report.systems
-    header = [*map(title, baseline.metrics), f"Gain in {title(report.metric)} (95%)", "ms", "p95"]
+    header = [*map(title, baseline.metrics), "Median ms", "p95 ms"]
     parts: list[Text | Table] = [
         Text(_description(report)),
-        _table(header, (_quality(system, report.metric) for system in report.systems)),
+        _table(header, map(_quality, report.systems)),
     ]
     if models:
         parts.append(_lines(_verdict(system, report) for system in models))
@@ -68,12 +68,10 @@ def _lines(lines: Iterable[str]) -> Text:
     return Text("\n".join(map(printable, lines)))
 
 
-def _quality(system: System, metric: str) -> list[str]:
-    gain = system.gains.get(metric)
+def _quality(system: System) -> list[str]:
     return [
         system.name,
         *(f"{value:.3f}" for value in system.metrics.values()),
-        f"{gain.mean:+.3f} ({gain.low:+.3f}, {gain.high:+.3f})" if gain else "",
         *((f"{value:.1f}" for value in system.latency) if system.latency else ("", "")),
     ]
 
@@ -81,8 +79,11 @@ def _quality(system: System, metric: str) -> list[str]:
 def _verdict(system: System, report: Report) -> str:
     gain, baseline = system.gains[report.metric], report.systems[0].name
     if gain.low <= 0 <= gain.high:
-        return f"This data cannot tell {system.name} from {baseline}."
-    return f"{system.name} is {'better' if gain.low > 0 else 'worse'} than {baseline}."
+        verdict = f"This data cannot tell {system.name} from {baseline}"
+    else:
+        verdict = f"{system.name} is {'better' if gain.low > 0 else 'worse'} than {baseline}"
+    interval = f"95% interval {gain.low:+.3f} to {gain.high:+.3f}"
+    return f"{verdict}: {title(report.metric)} {gain.mean:+.3f} ({interval})."
 
 
 def _answering(system: System) -> list[list[str]]:

@@ -22,6 +22,7 @@ GRADE = ("label", "grade", "relevance", "relevant", "quality", "is_duplicate", "
 FIRST_STAGE = ("bm25", "_score", "first_stage_score")
 QUERY_ID = ("query_id", "question_id", "qid")
 TEXT_ID = ("doc_id", "corpus_id", "text_id", "sentence_id", "document_id", "docno")
+RELEVANT_IDS = ("relevant_ids", *TEXT_ID)
 ID = ("id", "_id")
 POSITIVE = ("positive", "positives", "pos")
 NEGATIVE = ("negative", "negatives", "neg")

@@ -121,6 +121,11 @@ def _flat(rows: Iterable[Cells]) -> list[Group]:
     found: dict[tuple[str, str], list[_Candidate]] = {}
     for row in rows:
         key = row.filled(columns.QUERY), row.identifier(columns.QUERY_ID)
+        if row.has(columns.RELEVANT_IDS) and not row.has(columns.TEXT):
+            raise InputError(
+                f"{row.where} names documents by id, and has no 'text'. Add their texts; or, to "
+                "evaluate, name the index that holds them."
+            )
         if not row.has(columns.GRADE):
             raise InputError(
                 f"{row.where} has no 'label'. It has: {', '.join(row.data)}. Add a label of 0 or "

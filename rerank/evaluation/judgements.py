@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+)")  # TREC's have a spare column
 _SENTENCE_ID = re.compile(rf"{SENTENCE_MARK}\d+$")
-_RELEVANT_IDS = ("relevant_ids", *columns.TEXT_ID)
 
 
 @dataclass
@@ -94,11 +93,10 @@ def search_index(
             started = time.perf_counter()
             retrieved = searcher._retrieve(question.text, depth=depth)
             seconds.append(time.perf_counter() - started)
-            found = [
-                (str(hit.id) if by_sentence else _SENTENCE_ID.sub("", str(hit.id)), hit.text, score)
-                for hit in read_hits(retrieved.hits, retrieved.fields)
-                for score in [hit.first_stage_score or 0.0]
-            ]
+            found = []
+            for hit in read_hits(retrieved.hits, retrieved.fields):
+                text_id = str(hit.id) if by_sentence else _SENTENCE_ID.sub("", str(hit.id))
+                found.append((text_id, hit.text, hit.first_stage_score or 0.0))
             groups.append(question.with_candidates(found))
             notices += retrieved.notices
             advance(1)
@@ -156,7 +154,7 @@ def _self_judged(path: Path) -> list[Question]:
     questions: dict[str, Question] = {}
     for row in read_cells(path):
         text = row.filled(columns.QUERY)
-        if not row.has(_RELEVANT_IDS):
+        if not row.has(columns.RELEVANT_IDS):
             raise InputError(
                 f"{row.where} names no relevant document. Add the column relevant_ids or doc_id, "
                 "or pass the judgements as qrels."
@@ -164,5 +162,5 @@ def _self_judged(path: Path) -> list[Question]:
         query_id = row.identifier((*columns.QUERY_ID, *columns.ID)) or str(len(questions) + 1)
         question = questions.setdefault(text, Question(query_id, text))
         grade = row.grade() if row.get(columns.GRADE) not in (None, "") else 1
-        question.grades |= dict.fromkeys(row.texts(_RELEVANT_IDS), grade)
+        question.grades |= dict.fromkeys(row.texts(columns.RELEVANT_IDS), grade)
     return list(questions.values())
