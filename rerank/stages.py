@@ -11,6 +11,8 @@ from rerank.ranking import RankedHit, Ranking
 from rerank.scorers.base import BaseScorer, OutOfTimeError, Request, Scores
 
 _POSITIONS_NAMED = 10
+# A call's fixed cost. Without it, one tiny call makes every large one look too slow to try.
+_CALL_CHARACTERS = 2_000
 
 
 class Call:
@@ -136,6 +138,7 @@ class Stage:
 
     def _timed(self, requests: list[Request], deadline: float | None) -> list[Scores]:
         size = sum(len(query) * len(texts) + sum(map(len, texts)) for query, texts in requests)
+        size += _CALL_CHARACTERS
         started = time.perf_counter()
         if deadline is not None and started + size * self._seconds_a_character > deadline:
             self._seconds_a_character *= 0.9  # one slow call must not shut the stage out for good

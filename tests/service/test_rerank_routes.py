@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 
 import cohere
 import pytest
@@ -105,3 +106,14 @@ def test_a_late_model_asks_for_a_retry(serve, monkeypatch):
     monkeypatch.setattr("rerank.service.pairs.PAIR_SECONDS", 0.05)
     reply = serve(harness.Held()).post("/rerank", json={"query": QUERY, "texts": TEXTS})
     assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+
+
+def test_a_tiny_request_does_not_make_the_next_look_too_slow_to_try(serve):
+    class FixedCost(harness.Stars):
+        def score(self, query, texts):
+            time.sleep(0.05)
+            return super().score(query, texts)
+
+    service = serve(FixedCost())
+    for texts in (["a"], ["a" * 100] * 50):
+        assert service.post("/rerank", json={"query": "q", "texts": texts}).status_code == 200
