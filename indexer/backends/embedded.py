@@ -26,7 +26,8 @@ from rerank.indexer.backends.protocol import (
 from rerank.indexer.records import WHOLE_TEXT, Record, candidates
 
 _WRITER_THREADS = min(4, os.cpu_count() or 1)
-_WRITER_BYTES = 128_000_000
+# A full buffer becomes a segment, and eight of those are merged. A million passages fill fewer.
+_WRITER_BYTES = 64_000_000 * _WRITER_THREADS
 _EXPORT_PAGE = 10_000
 _OPEN_ATTEMPTS = 5
 
