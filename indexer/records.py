@@ -25,7 +25,7 @@ class Record:
 
     @classmethod
     def from_source(cls, source: Source) -> "Record":
-        text = source.get(WHOLE_TEXT, source["text"])
+        text = source[WHOLE_TEXT if WHOLE_TEXT in source else "text"]
         return cls(source["document"], source["title"], text, source["metadata"])
 
 

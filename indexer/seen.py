@@ -24,4 +24,4 @@ class SeenIds:
         if len(new):
             new.sort()
             self._runs.append(new)
-        return [ids[position] for position in np.flatnonzero(known)]
+        return [ids[position] for position in np.flatnonzero(known).tolist()]

@@ -22,7 +22,8 @@ class OpenSearchNode(Urllib3HttpNode):
         for name in ("accept", "content-type"):
             if name in headers:
                 headers[name] = _VENDOR_TYPE.sub(r"\1", headers[name])
-        response = super().perform_request(*args, **kwargs | {"headers": headers})
+        kwargs["headers"] = headers
+        response = super().perform_request(*args, **kwargs)
         response.meta.headers["x-elastic-product"] = "Elasticsearch"
         return response
 

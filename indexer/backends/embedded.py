@@ -28,6 +28,7 @@ from rerank.indexer.records import WHOLE_TEXT, Record, candidates
 _WRITER_THREADS = min(4, os.cpu_count() or 1)
 # A full buffer becomes a segment, and eight of those are merged. A million passages fill fewer.
 _WRITER_BYTES = 64_000_000 * _WRITER_THREADS
+_ENGINE = tantivy.__version__  # type: ignore[attr-defined]
 _EXPORT_PAGE = 10_000
 _OPEN_ATTEMPTS = 5
 
@@ -207,7 +208,7 @@ class _Writer:
 
     def __init__(self, folder: IndexFolder, *, fresh: bool, split: bool) -> None:
         self._folder, self._fresh, self._split = folder, fresh, split
-        self._generation = folder.new_generation(tantivy.__version__) if fresh else folder.current()
+        self._generation = folder.new_generation(_ENGINE) if fresh else folder.current()
         index = _open(self._generation, create=fresh)
         last = index.searcher().search(_records_from(0), 1, order_by_field="position").hits
         self._position = last[0][0] + 1 if last else 0

@@ -12,7 +12,7 @@ from rerank.indexer.readers.rows import TOO_LONG, Reading
 
 # Stands for bytes that the encoding does not allow. No valid text decodes to a lone surrogate.
 UNDECODABLE = "\udcff"
-codecs.register_error("rerank.mark", lambda error: (UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("rerank.mark", lambda error: (UNDECODABLE, error.end))
 
 _CHUNK_BYTES = 1 << 18
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a]")

@@ -128,9 +128,12 @@ def _cells(
     # The module has one limit for the whole process. It is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS + 1))
     feed = _Feed(lines, reading)
-    quoting = csv.QUOTE_MINIMAL if reading.quotes else csv.QUOTE_NONE
     parser = csv.reader(
-        feed, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=delimiter != " "
+        feed,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if reading.quotes else csv.QUOTE_NONE,
+        strict=True,
+        skipinitialspace=delimiter != " ",
     )
     while True:
         feed.taken.clear()

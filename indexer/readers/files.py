@@ -127,7 +127,7 @@ def _read(
 
 
 def _rows(
-    stream: io.BufferedReader, document: str, format: str | None, reading: Reading
+    stream: "io.BufferedReader[_Counted]", document: str, format: str | None, reading: Reading
 ) -> Iterator[Row]:
     start = stream.peek(8)
     for magic, what in _UNSUPPORTED.items():

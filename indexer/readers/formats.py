@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 
 from rerank.indexer.readers.delimited import likeliest_dialect
-from rerank.indexer.readers.json_rows import is_json
+from rerank.indexer.readers.json_rows import is_json, is_record
 from rerank.indexer.readers.rows import Reading
 
 SUFFIXES = {
@@ -15,7 +15,7 @@ SUFFIXES = {
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{\s*["}]|"|\]\s*$))')
 _MARKDOWN_HEADING = re.compile(r"^#{1,6} \S", re.MULTILINE)
-_WRAPPER = re.compile(r'"(?:data|hits)"\s*:\s*[\[{]')
+_WRAPPER = re.compile(r'"(?:data"\s*:\s*\[|hits"\s*:)\s*\{')
 
 
 def suffix_of(name: str) -> str:
@@ -27,7 +27,7 @@ def format_of(head: str, reading: Reading) -> str:
     if by_name == "markdown":
         return by_name
     if by_name in ("json", "jsonl") or _JSON_START.match(head):
-        return _json_format(head, by_name)
+        return _json_format(head, by_name, reading)
     if by_name in ("csv", "tsv"):
         return by_name
     if reading.delimiter or reading.columns:
@@ -51,9 +51,11 @@ def _is_table(head: str, reading: Reading) -> bool:
     return dialect.regular > 0.9 and bool(dialect.known or like_cells)
 
 
-def _json_format(head: str, by_name: str | None) -> str:
+def _json_format(head: str, by_name: str | None, reading: Reading) -> str:
     first, _, rest = head.lstrip().partition("\n")
     second = rest.lstrip().partition("\n")[0]
+    if is_record(first, reading):
+        return "jsonl"
     if not second:  # one value, or a first line longer than the sample
         wrapped = first.startswith("[") or _WRAPPER.search(first[:2000])
         return "jsonl" if by_name == "jsonl" and not wrapped else "json"

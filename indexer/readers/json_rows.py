@@ -42,6 +42,15 @@ def is_json(line: str) -> bool:
     return True
 
 
+def is_record(line: str, reading: Reading) -> bool:
+    """Whether a line is an object with a text of its own, and so no wrapper around records."""
+    value = _DECODER.decode(line) if is_json(line) else None
+    return isinstance(value, dict) and any(
+        isinstance(inner, str) and folded(key) in reading.text_names()
+        for key, inner in value.items()
+    )
+
+
 def _line_values(text: Text, reading: Reading) -> Values:
     for number, line in enumerate(text.lines(), 1):
         # Files that were joined end to end have byte-order marks in the middle.
@@ -117,7 +126,7 @@ def _unwrapped(value: Any, where: str, reading: Reading) -> Iterator[Row]:
             reading.fail(where, f"it is {kind}, not an object or a string")
     elif isinstance(value.get("_source"), dict):
         yield Row(_with_id(value, value["_source"]), where)
-    elif _is_objects(paragraphs := value.get("paragraphs")) and "context" in paragraphs[0]:
+    elif _is_objects(paragraphs := value.get("paragraphs", ())) and "context" in paragraphs[0]:
         title = str(value.get("title") or "")
         for number, paragraph in enumerate(paragraphs, 1):
             row = {"title": title.replace("_", " "), "text": paragraph.get("context")}

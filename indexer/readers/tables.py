@@ -51,7 +51,7 @@ def named_rows(rows: Iterable[tuple[Cells, str]], reading: Reading) -> Iterator[
             reading.on_note(f"{where}: taken as the header; {position} row(s) above it skipped")
     names = _names(header, reading)
     header = [cell.strip() for cell in header]
-    unnamed = [name for name, cell in zip(names, header, strict=True) if not cell]
+    unnamed = {name for name, cell in zip(names, header, strict=True) if not cell}
     short, first_short = 0, ""
     for cells, where in itertools.chain(first, filled):
         if len(cells) > len(names) and (found := width(cells)) > len(names):

@@ -18,7 +18,7 @@ from openpyxl.utils.escape import unescape
 from rerank.errors import InputError, RerankError
 from rerank.indexer.limits import MAX_WORKBOOK_BYTES
 from rerank.indexer.readers.rows import Reading, Row
-from rerank.indexer.readers.tables import HEADER_SEARCH_ROWS, Cells, known_names, named_rows
+from rerank.indexer.readers.tables import HEADER_SEARCH_ROWS, Cells, known_names, named_rows, width
 
 _ZEROS = re.compile("0+")
 _LAST_ROW = 1_048_576  # Excel's own
@@ -74,7 +74,11 @@ def _load(file: IO[bytes], *, values: bool) -> Any:
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
     sheet.reset_dimensions()  # some programs state too small a size, which would drop rows
-    return enumerate(itertools.islice(sheet.iter_rows(), _LAST_ROW), 1)
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        if number > _LAST_ROW:
+            raise ValueError(f"it has more than Excel's {_LAST_ROW:,} rows")
+        if row:
+            yield number, row
 
 
 def _choose(book: Any, reading: Reading) -> Any:
@@ -117,8 +121,10 @@ def _sheet_cells(file: IO[bytes], sheet: Any, reading: Reading) -> Iterator[tupl
                 if any(twin[n].data_type == "f" for n in blanks):
                     reading.fail(where, "a formula has no value; open the workbook and save it")
                     continue
-            widest = max(widest, len(row))
-            yield [_text(cell) for cell in row] + [""] * (widest - len(row)), where
+            cells = [_text(cell) for cell in row]
+            if filled := width(cells):
+                widest = max(widest, filled)  # a sheet leaves out a row's last empty cells
+                yield cells[:filled] + [""] * (widest - filled), where
 
 
 def _is_stored_blank(cell: Any) -> bool:

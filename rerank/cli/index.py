@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rerank.cli import options
-from rerank.cli.terminal import say
+from rerank.cli.terminal import printable, say
 from rerank.errors import InputError
 from rerank.settings import load_settings
 
 if TYPE_CHECKING:
     from rerank.indexer.loading import Load, LoadReport
+
+Tell = Callable[[str], None]
 
 _FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "markdown", "text", "lines")
 _PREVIEW_RECORDS = 5
@@ -74,17 +76,17 @@ def index(
     from rerank.indexer.readers import read_rows
 
     target = open_index(load_settings(index=index, es=es, opensearch=opensearch))
-    note = _each_once()
-    load = Load(Columns(fields, title_field, id_field, split=bool(split), on_note=note), say)
-    reading |= {
-        "columns": columns.split(",") if columns else (),
-        "quotes": not no_quotes,
-        "questions": False,
-        "expect": [*fields, *filter(None, [title_field])],
-        "on_error": load.fail,
-        "on_note": note,
-    }
-    with _progress(_total_bytes(files)) as advance:
+    with _progress(_total_bytes(files)) as (advance, tell):
+        note = _each_once(tell)
+        load = Load(Columns(fields, title_field, id_field, split=bool(split), on_note=note), tell)
+        reading |= {
+            "columns": columns.split(",") if columns else (),
+            "quotes": not no_quotes,
+            "questions": False,
+            "expect": [*fields, *filter(None, [title_field])],
+            "on_error": load.fail,
+            "on_note": note,
+        }
         rows = (row for file in files for row in read_rows(file, on_bytes=advance, **reading))
         if dry_run:
             preview = _rehearse(load, rows)
@@ -130,7 +132,7 @@ def _say_what_was_left_out(report: "LoadReport") -> None:
         say(f"Skipped {_count(report.failed, 'bad row')}.")
 
 
-def _each_once() -> Callable[[str], None]:
+def _each_once(tell: Tell) -> Tell:
     """A folder's thousand files would otherwise say the same thing a thousand times."""
     said: set[str] = set()
 
@@ -138,7 +140,7 @@ def _each_once() -> Callable[[str], None]:
         gist = message.partition(": ")[2] or message
         if gist not in said and len(said) < _NOTES_SHOWN:
             said.add(gist)
-            say(message)
+            tell(message)
 
     return note
 
@@ -153,9 +155,10 @@ def _total_bytes(files: tuple[str, ...]) -> int | None:
 
 
 @contextmanager
-def _progress(total: int | None) -> Iterator[Callable[[int], None]]:
+def _progress(total: int | None) -> Iterator[tuple[Callable[[int], None], Tell]]:
+    """Yield how to advance the bar by some bytes, and how to say something above it."""
     if not sys.stderr.isatty():
-        yield lambda _: None
+        yield (lambda _: None), say
         return
     from rich.console import Console
     from rich.progress import DownloadColumn, Progress
@@ -163,7 +166,10 @@ def _progress(total: int | None) -> Iterator[Callable[[int], None]]:
     columns = *Progress.get_default_columns(), DownloadColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Indexing", total=total)
-        yield lambda size: bar.advance(task, size)
+        yield (
+            lambda size: bar.advance(task, size),
+            lambda message: bar.console.out(printable(message), highlight=False),
+        )
 
 
 def _count(number: int, noun: str) -> str:

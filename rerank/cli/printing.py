@@ -13,7 +13,8 @@ from rerank.cli.terminal import printable, say
 from rerank.ranking import RankedHit, Ranking
 from rerank.reranker import Reranker
 from rerank.results import notices_of
-from rerank.text.excerpts import Span, best_sentence
+from rerank.text.excerpts import best_sentence
+from rerank.text.sentences import Span
 
 _WIDEST = 100
 _WHOLE_TEXT_CHARACTERS = 320

@@ -43,9 +43,9 @@ def rank(
     ranking = reranker.rank(
         question, hits, field=settings.field or None, top_n=top, min_relevance=min_relevance
     )
-    reply = None
+    reply: dict[str, Any] | None = None
     if as_json:
-        reply = ranking.to_dict() | {"notices": notices_of(ranking)}
+        reply = {**ranking.to_dict(), "notices": notices_of(ranking)}
         for result, ranked in zip(reply["results"], ranking, strict=True):
             result["hit"] = ranked.hit
     elif not hits:

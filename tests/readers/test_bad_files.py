@@ -79,7 +79,7 @@ def test_a_formula_without_a_value_is_not_an_empty_cell(load):
         ("a.json", '[{"text": "a"},\n {"text": "b"} {', "line 2: it is not valid JSON"),
         ("a.json", '[{"text": "a"},', "not valid JSON"),
         ("a.json", "[" * 100_000, "limit of 64"),
-        ("a.json", '{"items": [{"text": "a"}], "text": "b"}', "both 'text' and a list"),
+        ("a.json", '{\n"items": [{"text": "a"}], "text": "b"}', "both 'text' and a list"),
         ("a.ndjson", '{"index": {}}\n{"index": {}}\n{"text": "a"}\n', "no document follows"),
         ("a.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 99)[:-12], "incomplete gzip"),
         ("a.xlsx", workbook(S=[["text"]])[:900], "is damaged"),

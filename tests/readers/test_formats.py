@@ -119,6 +119,7 @@ def test_json_values_are_not_bent(load):
 def test_one_object_with_a_list_inside_is_one_record(load):
     record = {"id": 1, "comments": [{"text": "nice"}], "text": "body", "items": [{"text": "x"}]}
     assert load("one.json", json.dumps(record, indent=1)).texts == ["body"]
+    assert load("upload", json.dumps({"data": [{"text": "x"}], "text": "body"})).texts == ["body"]
 
 
 def test_rows_with_no_text_are_counted(load):
@@ -180,6 +181,14 @@ def test_a_workbook_that_understates_its_size(load):
         for name in source.namelist():
             target.writestr(name, source.read(name).replace(b'ref="A1:B3"', b'ref="A1:B2"'))
     assert load("a.xlsx", content.getvalue()).texts == ["a", "b"]
+
+
+def test_a_stray_cell_in_a_sheets_far_corner_is_harmless(load):
+    def style(book):
+        book.active["XFD1"].number_format = book.active["XFD200000"].number_format = "0.0"
+
+    loaded = load("a.xlsx", workbook(style, S=[["id", "text"], [1, "a"]]))
+    assert loaded.records == [{"id": "1", "title": "", "text": "a", "metadata": {}}]
 
 
 def test_the_sheet_is_never_a_guess(load):
