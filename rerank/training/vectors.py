@@ -16,7 +16,7 @@ from rerank.text.chinese import has_han
 from rerank.text.lexicon import Floats, Lexicon
 from rerank.text.words import fold, split_words
 from rerank.training.config import Config
-from rerank.training.distil.vectors import _centred, _encode, _reduced, measure_idf
+from rerank.training.distil.vectors import centred, encode_tokens, measure_idf, reduced
 
 Value = TypeVar("Value")
 
@@ -66,7 +66,7 @@ def _narrowed(vectors: Floats, config: Config) -> Floats:
     most = min(vectors.shape[1], len(vectors) - 1)
     if config.dimension > most:
         raise ConfigError(f"dimension can be at most {most} with {config.vectors}.")
-    return _reduced(_centred(vectors), config.dimension)
+    return reduced(centred(vectors), config.dimension)
 
 
 def _chosen(
@@ -145,7 +145,7 @@ def _encoded(model: str, rows: list[int], cache: Path | None) -> Floats:
     """Run each token alone through a sentence encoder, as for the shipped models."""
     folder = cache or platformdirs.user_cache_path("rerank", appauthor=False)
     try:
-        return _encode(model, [[row] for row in rows], folder)
+        return encode_tokens(model, [[row] for row in rows], folder)
     except (OSError, TypeError, ValueError) as error:
         raise ModelError(
             f"Cannot encode word vectors with {model!r}: {error} Name a BERT-like sentence "

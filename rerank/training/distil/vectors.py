@@ -33,15 +33,15 @@ def build_lexicon(plan: Distillation, texts: Sequence[str], cache: Path) -> Lexi
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
     ids = tokenizer.get_vocab()
     vocabulary = sorted(filter(_ENGLISH_TOKEN.fullmatch, ids), key=ids.__getitem__)
-    encoded = _encode(encoder, [[ids[token]] for token in vocabulary], cache)
+    encoded = encode_tokens(encoder, [[ids[token]] for token in vocabulary], cache)
     # A word encoded whole has a far better vector than the sum of its pieces.
     if words := [word for word in _further_words(plan, texts) if word not in ids]:
         pieces = tokenizer(words, add_special_tokens=False).input_ids
         vocabulary, encoded = (
             vocabulary + words,
-            np.vstack([encoded, _encode(encoder, pieces, cache)]),
+            np.vstack([encoded, encode_tokens(encoder, pieces, cache)]),
         )
-    vectors = _reduced(_centred(encoded), plan.dimension)
+    vectors = reduced(centred(encoded), plan.dimension)
     aliases: dict[str, str] = {}
     if plan.han_encoder:
         aliases = _traditional_forms()
@@ -66,7 +66,7 @@ def _further_words(plan: Distillation, texts: Sequence[str]) -> list[str]:
     return sorted(filter(_WHOLE_WORD.fullmatch, words))
 
 
-def _encode(name: str, sequences: list[list[int]], cache: Path) -> Floats:
+def encode_tokens(name: str, sequences: list[list[int]], cache: Path) -> Floats:
     """Mean-pool the encoder over each short sequence of token ids."""
     digest = hashlib.sha256(repr((name, sequences)).encode()).hexdigest()[:16]
     path = cache / f"vectors-{digest}.npy"
@@ -97,12 +97,12 @@ def _unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def _centred(vectors: Floats) -> Floats:
+def centred(vectors: Floats) -> Floats:
     unit = _unit(vectors)
     return unit - unit.mean(0)
 
 
-def _reduced(vectors: Floats, dimension: int) -> Floats:
+def reduced(vectors: Floats, dimension: int) -> Floats:
     """Take the principal components, half whitened so that the first few do not decide cosines."""
     variances, axes = np.linalg.eigh(vectors.T @ vectors)
     return _unit(vectors @ axes[:, -dimension:] / variances[-dimension:] ** 0.25)
@@ -126,12 +126,14 @@ def _han_vectors(
     ids = tokenizer.get_vocab()
     characters = sorted(t for t in ids if _HAN_CHARACTER.fullmatch(t) and t not in aliases)
     rows = [ids[character] for character in characters]
-    words = _centred(_encode(name, tokenizer(anchors, add_special_tokens=False).input_ids, cache))
-    encoded = _centred(_encode(name, [[row] for row in rows], cache))
+    words = centred(
+        encode_tokens(name, tokenizer(anchors, add_special_tokens=False).input_ids, cache)
+    )
+    encoded = centred(encode_tokens(name, [[row] for row in rows], cache))
     in_english = encoded @ _rotation(words, anchor_vectors)
     model = transformers.AutoModel.from_pretrained(name, use_safetensors=True)
     table = model.get_input_embeddings().weight[rows].detach().numpy()
-    vectors = _reduced(_centred(table), anchor_vectors.shape[1])
+    vectors = reduced(centred(table), anchor_vectors.shape[1])
     return characters, vectors @ _rotation(vectors, in_english)
 
 
