@@ -12,6 +12,7 @@ from rerank.limits import MAX_HITS, MAX_TEXT_CHARACTERS
 Field = str | Sequence[str] | Callable[[Any], Any] | None
 
 USUAL_FIELDS = ("title", "question", "text", "answer", "content", "body")
+_LARGEST_SCORE = 1e100  # whose square is still finite
 _MAX_DEPTH = 32
 _FIELDS_NAMED = 20
 
@@ -30,6 +31,9 @@ def read_hits(hits: Any, field: Field) -> list[Candidate]:
     mappings = []
     field_found = False
     for hit in listed:
+        if not callable(field) and (simple := _simple(hit, paths)):
+            candidates.append(simple)
+            continue
         plain = _plain(hit)
         is_mapping = type(plain) is dict or isinstance(plain, Mapping)
         if callable(field):
@@ -49,9 +53,28 @@ def read_hits(hits: Any, field: Field) -> list[Candidate]:
             candidates.append(Candidate(hit, None, text, None))
     if mappings and not field_found and not any(candidate.text for candidate in candidates):
         raise InputError(_no_field_message(mappings, paths))
-    if listed and not mappings and not callable(field):
+    if listed and not mappings and not callable(field) and not any(c.text for c in candidates):
         _refuse_unknown_objects(listed)
     return candidates
+
+
+def _simple(hit: Any, paths: Sequence[str]) -> Candidate | None:
+    """Read the commonest shape, a dict with strings in top-level fields, at a third of the cost."""
+    if type(hit) is not dict or "fields" in hit:
+        return None
+    source, score, parts = hit.get("_source", hit), hit.get("_score"), []
+    if type(source) is not dict or type(score) is not float or not abs(score) < _LARGEST_SCORE:
+        return None
+    for path in paths:
+        if type(value := source.get(path)) is str:
+            if value:
+                parts.append(value)
+        elif value is not None or path in hit or "." in path:
+            return None
+    text = " ".join(parts)
+    if not 0 < len(text) <= MAX_TEXT_CHARACTERS or text.isspace():
+        return None
+    return Candidate(hit, hit.get("_id", hit.get("id")), text, score)
 
 
 def with_score(hit: Any, score: float) -> Any:
@@ -169,7 +192,7 @@ def _score(hit: Mapping[str, Any]) -> float | None:
     score = hit.get("_score")
     if not _is_number(score) or not abs(score) < math.inf:  # type: ignore[arg-type]
         return None
-    return float(max(-1e100, min(score, 1e100)))  # type: ignore[type-var, arg-type]
+    return float(max(-_LARGEST_SCORE, min(score, _LARGEST_SCORE)))  # type: ignore[type-var, arg-type]
 
 
 def _refuse_unknown_objects(hits: list[Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, overload
 from rerank.hits import with_score
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class RankedHit:
     index: int  # position in the caller's `hits`
     id: Any  # the hit's `_id` or `id`, or None

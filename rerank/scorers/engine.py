@@ -1,27 +1,28 @@
 """What runs a light network: the job it is given, and the interface of each way to run it."""
 
-from collections.abc import Sequence
-from functools import cached_property
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
 
 from rerank.scorers.folder import ModelFolder
 from rerank.text.lexicon import Floats, Ints
 from rerank.text.table import Arrays, WordTable
 
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
-class Job:
-    """One query and its texts, as rows of a `WordTable`. The texts lie end to end in `words`."""
 
-    def __init__(self, query: Ints, words: Ints, lengths: Ints) -> None:
-        self.query, self.words, self.lengths = query, words, lengths
+class Job(NamedTuple):
+    """One query and its texts, as rows of a `WordTable`. Each text is a slice of `words`."""
 
-    @cached_property
-    def starts(self) -> Ints:
-        return np.cumsum(self.lengths) - self.lengths
+    query: Ints
+    words: Ints
+    starts: Ints
+    lengths: Ints
 
     def texts(self) -> list[Ints]:
-        return np.split(self.words, self.starts[1:])
+        spans = zip(self.starts.tolist(), self.lengths.tolist(), strict=True)
+        return [self.words[start : start + length] for start, length in spans]
 
 
 class Engine:
@@ -38,3 +39,11 @@ class Engine:
     def align(self, arrays: Arrays) -> Floats | None:
         """Return the network's alignment (G, K, m, n), if it has one."""
         raise NotImplementedError
+
+
+def in_threads(work: Callable[[Part], Result], parts: Sequence[Part], threads: int) -> list[Result]:
+    """The threads end with the call, so an idle process has none and is safe to fork."""
+    if threads < 2 or len(parts) < 2:
+        return list(map(work, parts))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, parts))

@@ -2,17 +2,17 @@
 
 import itertools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from rerank.errors import ModelError
 from rerank.scorers import _kernel
 from rerank.scorers.base import check_deadline
-from rerank.scorers.engine import Job
+from rerank.scorers.engine import Job, in_threads
 from rerank.scorers.folder import ModelFolder
+from rerank.scorers.kernel_table import MOST_ROWS, KernelTable, WordIndex
 from rerank.scorers.onnx_engine import OnnxEngine
-from rerank.text.lexicon import Floats, Lexicon
+from rerank.text.lexicon import Floats
 from rerank.text.table import WordTable
 
 # In the order of `unpack` in kernel/layout.h.
@@ -30,25 +30,9 @@ def fits(folder: ModelFolder) -> bool:
         info.architecture == "lexical-decatt"
         and fused | info.network == fused
         and folder.lexicon.dimension % _kernel.BLOCK == 0
+        and len(folder.lexicon.vocabulary) < MOST_ROWS
         and max(info.window, info.max_query_words) <= _kernel.MAX_LENGTH
     )
-
-
-class _EncodedTable(WordTable):
-    """Also keeps the word encoder's output, which depends on the word alone."""
-
-    def __init__(self, lexicon: Lexicon, network: tuple[int, int, Floats]) -> None:
-        super().__init__(lexicon)
-        self.encoded: Floats = np.zeros((len(self.terms), _kernel.WIDTH), np.float32)
-        self._network = network
-
-    def _fill(self, rows: slice, words: list[str]) -> None:
-        super()._fill(rows, words)
-        _kernel.encode_words(*self._network, self.vectors[rows], self.idf[rows], self.encoded[rows])
-
-    def _grow(self, capacity: int) -> None:
-        super()._grow(capacity)
-        self.encoded = self._grown(self.encoded, capacity)
 
 
 class KernelEngine(OnnxEngine):
@@ -58,6 +42,9 @@ class KernelEngine(OnnxEngine):
         self, folder: ModelFolder, threads: int | None, lanes: int = _kernel.WIDEST_LANES
     ) -> None:
         super().__init__(folder, threads)
+        words = self.lexicon.vocabulary
+        self._vocabulary = WordIndex(len(words))
+        self._vocabulary.add(words, np.arange(len(words)))
         try:
             self._network = lanes, self.lexicon.dimension, _packed(folder.weights())
             self.new_table().rows(["word"])
@@ -68,31 +55,22 @@ class KernelEngine(OnnxEngine):
             ) from error
 
     def new_table(self) -> WordTable:
-        return _EncodedTable(self.lexicon, self._network)
+        return KernelTable(self.lexicon, self._vocabulary, self._network)
 
     def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
-        assert isinstance(table, _EncodedTable)
+        assert isinstance(table, KernelTable)
         check_deadline(deadline)
         size = len(table)  # first: another thread may be growing the arrays
         known = table.vectors[:size], table.encoded[:size], table.idf[:size], table.terms[:size]
         logits = np.empty((len(job.lengths), 1), np.float32)
 
-        def score(first: int, end: int) -> None:
-            lengths = job.lengths[first:end]
-            start = job.lengths[:first].sum()
-            words = job.words[start : start + lengths.sum()]
-            _kernel.score(*self._network, *known, job.query, words, lengths, logits[first:end])
+        def score(texts: slice) -> None:
+            part = job.starts[texts], job.lengths[texts], logits[texts]
+            _kernel.score(*self._network, *known, job.query, job.words, *part)
 
-        threads = min(self._threads, len(job.words) // _WORDS_A_THREAD)
-        if threads < 2:
-            score(0, len(logits))
-            return logits
-        own, *others = itertools.pairwise(len(logits) * n // threads for n in range(threads + 1))
-        with ThreadPoolExecutor(len(others)) as pool:
-            running = [pool.submit(score, *part) for part in others]
-            score(*own)
-            for part in running:
-                part.result()
+        threads = max(1, min(self._threads, len(job.words) // _WORDS_A_THREAD))
+        edges = (len(logits) * share // threads for share in range(threads + 1))
+        in_threads(score, list(itertools.starmap(slice, itertools.pairwise(edges))), threads)
         return logits
 
 

@@ -14,13 +14,19 @@ from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
 from rerank.scorers.engine import Engine, Job
 from rerank.scorers.folder import ModelFolder
 from rerank.scorers.onnx_engine import OnnxEngine
-from rerank.scorers.windows import MAX_WINDOWS, choose_windows, window_starts
-from rerank.text.lexicon import Floats
+from rerank.scorers.windows import (
+    MAX_WINDOWS,
+    choose_windows,
+    choose_windows_of_words,
+    window_starts,
+)
+from rerank.text.lexicon import Floats, Ints
 from rerank.text.table import WordTable, padded
 from rerank.text.words import script_of, split_words, without_question_marks, word_spans
 
 # Together these bound memory, however many hits a call has and however many calls there are.
-_WORDS_A_STEP = 32_768
+_CHARACTERS_A_STEP = 160_000
+_HUGE_TEXT = 20_000  # characters
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
 _FOREIGN_SHARE = 0.3
@@ -43,7 +49,7 @@ def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine
         if fits(folder):
             return KernelEngine(folder, threads)
     engine = OnnxEngine(folder, threads)
-    engine.session()
+    engine.session  # noqa: B018 (a graph that cannot load fails now, not in the first call)
     return engine
 
 
@@ -55,12 +61,20 @@ class Window(NamedTuple):
 
 @dataclass
 class _Work:
-    """Some of one request's windows, waiting for the engine."""
+    """Some of one request's texts, waiting for the engine."""
 
     query: list[str]
     scores: Scores
-    windows: list[list[str]] = field(default_factory=list)
-    owners: list[int] = field(default_factory=list)  # the text that each window came from
+    tally: "_Tally"
+    texts: list[str] = field(default_factory=list)
+    owners: list[int] = field(default_factory=list)  # each one's position in the request
+
+
+@dataclass
+class _Tally:
+    words: int = 0
+    pieces: int = 0
+    partly_read: int = 0
 
 
 class LightScorer(BaseScorer):
@@ -74,11 +88,22 @@ class LightScorer(BaseScorer):
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
         results = [Scores(np.full(len(request.texts), -np.inf)) for request in requests]
-        for step in self._steps(requests, results):
+        tallies = [_Tally() for _ in requests]
+        for step in self._steps(requests, results, tallies):
             check_deadline(deadline)
-            outputs = self.outputs([(work.query, work.windows) for work in step], deadline)
-            for work, output in zip(step, outputs, strict=True):
-                np.maximum.at(work.scores.logits, work.owners, self._calibrated(output))
+            table = self._current_table()
+            jobs, owners = zip(*(self._job(work, table) for work in step), strict=True)
+            outputs = self._engine.run(table, jobs, deadline)
+            for work, own, output in zip(step, owners, outputs, strict=True):
+                np.maximum.at(work.scores.logits, own, self._calibrated(output))
+        for scores, tally in zip(results, tallies, strict=True):
+            scores.first_stage_weight = self.first_stage_weight(tally.words / (tally.pieces or 1))
+            if tally.partly_read:
+                scores.notices.append(
+                    f"Long texts ({tally.partly_read}) were searched whole for the question's "
+                    f"words, and the model read the best {MAX_WINDOWS} windows of "
+                    f"{self.info.window} words in each."
+                )
         return results
 
     def outputs(
@@ -86,14 +111,11 @@ class LightScorer(BaseScorer):
     ) -> list[Floats]:
         """Run the network on queries and their texts, given as words that fit its limits."""
         table = self._current_table()
-        jobs = [
-            Job(
-                table.rows(query),
-                table.rows(list(itertools.chain.from_iterable(texts))),
-                np.fromiter(map(len, texts), np.int64, len(texts)),
-            )
-            for query, texts in pairs
-        ]
+        jobs = []
+        for query, texts in pairs:
+            words = table.rows(list(itertools.chain.from_iterable(texts)))
+            lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+            jobs.append(Job(table.rows(query), words, np.cumsum(lengths) - lengths, lengths))
         return self._engine.run(table, jobs, deadline)
 
     def query_words(self, query: str) -> list[str]:
@@ -118,7 +140,7 @@ class LightScorer(BaseScorer):
 
     def best_window(self, query: str, text: str) -> Window:
         query_words, words = self.query_words(query), split_words(text)
-        starts = choose_windows(query_words, words, self.info.window, self._engine.lexicon)
+        starts = choose_windows_of_words(query_words, words, self.info.window, self._engine.lexicon)
         windows = [words[start : start + self.info.window] for start in starts]
         logits = self._calibrated(self.outputs([(query_words, windows)])[0])
         best = int(logits.argmax())
@@ -153,44 +175,59 @@ class LightScorer(BaseScorer):
             self._process = os.getpid()
         return table
 
-    def _steps(self, requests: Sequence[Request], results: list[Scores]) -> Iterator[list[_Work]]:
-        """Cut the requests into windows, and gather those into steps of bounded size."""
+    def _steps(
+        self, requests: Sequence[Request], results: list[Scores], tallies: list[_Tally]
+    ) -> Iterator[list[_Work]]:
+        """Gather the requests' texts into steps of bounded size."""
         step: list[_Work] = []
         size = 0
-        for request, scores in zip(requests, results, strict=True):
+        for request, scores, tally in zip(requests, results, tallies, strict=True):
             query = self.query_words(request.query)
+            if len(split_words(without_question_marks(request.query))) > len(query):
+                scores.notices.append(
+                    f"The model read only the question's first {len(query)} words."
+                )
             work = None
-            for owner, words in self._windows(request, query, scores):
-                if work is None:
-                    step.append(work := _Work(query, scores))
-                work.windows.append(words)
-                work.owners.append(owner)
-                size += len(words) + 1
-                if size > _WORDS_A_STEP:
+            for owner, text in enumerate(request.texts):
+                for piece in (
+                    (text,) if len(text) < _HUGE_TEXT else self._pieces(query, text, tally)
+                ):
+                    if work is None:
+                        step.append(work := _Work(query, scores, tally))
+                    work.texts.append(piece)
+                    work.owners.append(owner)
+                    size += len(piece) + 1
+                if size > _CHARACTERS_A_STEP:
                     yield step
                     step, work, size = [], None, 0
         if step:
             yield step
 
-    def _windows(
-        self, request: Request, query: list[str], scores: Scores
-    ) -> Iterator[tuple[int, list[str]]]:
-        window, notices = self.info.window, scores.notices
-        if len(split_words(without_question_marks(request.query))) > len(query):
-            notices.append(f"The model read only the question's first {len(query)} words.")
-        partly_read = total_words = 0
-        for owner, text in enumerate(request.texts):
-            words = split_words(text)
-            total_words += min(len(words), window)
-            if len(words) <= window:
-                yield owner, words
-                continue
-            partly_read += len(window_starts(len(words), window)) > MAX_WINDOWS
-            for start in choose_windows(query, words, window, self._engine.lexicon):
-                yield owner, words[start : start + window]
-        scores.first_stage_weight = self.first_stage_weight(total_words / (len(request.texts) or 1))
-        if partly_read:
-            notices.append(
-                f"Long texts ({partly_read}) were searched whole for the question's words, and the "
-                f"model read the best {MAX_WINDOWS} windows of {window} words in each."
-            )
+    def _pieces(self, query: list[str], text: str, tally: _Tally) -> list[str]:
+        """Keep only a huge text's best windows, so that its other words never enter the cache."""
+        words, window = split_words(text), self.info.window
+        tally.partly_read += len(window_starts(len(words), window)) > MAX_WINDOWS
+        starts = choose_windows_of_words(query, words, window, self._engine.lexicon)
+        return [" ".join(words[start : start + window]) for start in starts]
+
+    def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints]:
+        """Return the windows to score, and the position in the request of each one's text."""
+        query, window = table.rows(work.query), self.info.window
+        words, lengths = table.read(work.texts)
+        starts, owners = np.cumsum(lengths) - lengths, np.array(work.owners)
+        further: list[tuple[int, int]] = []  # (text, start) of all but each text's first window
+        for text in np.flatnonzero(lengths > window).tolist():
+            start, length = int(starts[text]), int(lengths[text])
+            work.tally.partly_read += len(window_starts(length, window)) > MAX_WINDOWS
+            terms = table.terms[words[start : start + length]]
+            first, *rest = choose_windows(table.terms[query], table.idf[query], terms, window)
+            starts[text] += first
+            further += [(text, start + offset) for offset in rest]
+        lengths = np.minimum(lengths, window)
+        work.tally.words += int(lengths.sum())
+        work.tally.pieces += len(lengths)
+        if further:
+            texts, more_starts = np.array(further).T
+            starts, lengths = np.append(starts, more_starts), np.append(lengths, lengths[texts])
+            owners = np.append(owners, owners[texts])
+        return Job(query, words, starts, lengths), owners

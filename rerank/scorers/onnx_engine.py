@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rerank.errors import ModelError
 from rerank.scorers.base import check_deadline, length_sorted_batches
-from rerank.scorers.engine import Engine, Job
+from rerank.scorers.engine import Engine, Job, in_threads
 from rerank.scorers.folder import GRAPH, ModelFolder
-from rerank.text.lexicon import Floats
+from rerank.text.lexicon import Floats, Ints
 from rerank.text.table import Arrays, WordTable, padded
 
 _WORDS_A_BATCH = 1024  # small enough to stay in the processor's cache and carry little padding
-_DEFAULT_THREADS = 2  # the matrices are too small for more to help
+_DEFAULT_THREADS = 2  # a call is too short for more to help much
 
 
 class OnnxEngine(Engine):
@@ -23,47 +24,41 @@ class OnnxEngine(Engine):
         self._path = folder.path
         self._graph = folder.read(GRAPH)
         self._threads = threads or min(_DEFAULT_THREADS, os.cpu_count() or 1)
-        # By process: a forked child lacks its parent's threads, so it can neither use nor
-        # safely destroy the parent's session.
-        self._sessions: dict[int, Any] = {}
 
     def run(self, table: WordTable, jobs: Sequence[Job], deadline: float | None) -> list[Floats]:
         return [self._run_job(table, job, deadline) for job in jobs]
 
     def align(self, arrays: Arrays) -> Floats | None:
-        outputs = [output.name for output in self.session().get_outputs()]
+        outputs = [output.name for output in self.session.get_outputs()]
         return self._output("alignment", arrays) if "alignment" in outputs else None
-
-    def session(self) -> Any:
-        process = os.getpid()
-        if process not in self._sessions:
-            self._sessions.setdefault(process, self._new_session())
-        return self._sessions[process]
 
     def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
         query, texts = padded([job.query]), job.texts()
-        batches = list(length_sorted_batches(job.lengths, _WORDS_A_BATCH))
-        outputs = []
-        for batch in batches:
+
+        def score(batch: Ints) -> Floats:
             check_deadline(deadline)
             text = padded([texts[position] for position in batch.tolist()])
-            outputs.append(self._output("logits", table.arrays(query, text[None]))[0])
+            return self._output("logits", table.arrays(query, text[None]))[0]
+
+        batches = list(length_sorted_batches(job.lengths, _WORDS_A_BATCH))
+        outputs = in_threads(score, batches, self._threads)
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 
     def _output(self, name: str, arrays: Arrays) -> Floats:
-        session = self.session()
+        session = self.session
         # The exporter drops inputs that a network does not read.
         inputs = {given.name: getattr(arrays, given.name) for given in session.get_inputs()}
         return session.run([name], inputs)[0]
 
-    def _new_session(self) -> Any:
+    @cached_property
+    def session(self) -> Any:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self._threads
+        # A session with threads of its own hangs a forked child, which lacks them.
+        options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # it would keep a plan for every shape that it sees
         options.log_severity_level = 3
-        options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
             return onnxruntime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base class

@@ -14,6 +14,7 @@ from rerank.text.words import fold
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
+Spelling = list[tuple[int, int]]  # (row, weight)
 
 _CONTINUATION = "##"
 _LONGEST_SPELLED_WORD = 40
@@ -60,28 +61,33 @@ class Lexicon:
 
     def terms(self, words: Sequence[str]) -> Ints:
         """Return positive ids that are equal where two words have the same stem."""
-        return stem_ids(self._canonical(words))
+        return stem_ids(self.canonical_forms(words))
 
     def describe(self, words: Sequence[str]) -> tuple[Floats, Ints, Floats]:
         """Return vectors (words, dimension), terms (words,) and IDF (words,)."""
-        canonical = self._canonical(words)
+        canonical = self.canonical_forms(words)
         unknown_row = len(self.vocabulary)
         rows = np.array([self._rows.get(word, unknown_row) for word in canonical], np.int64)
         vectors = self._vectors(rows)
         unknown = np.flatnonzero(rows == unknown_row)
         if len(unknown):
-            vectors[unknown] = self._composed([canonical[position] for position in unknown])
+            vectors[unknown] = self._composed([self._spelling(canonical[at]) for at in unknown])
         return vectors, stem_ids(canonical), self.idf[rows]
 
-    def _canonical(self, words: Sequence[str]) -> list[str]:
+    def canonical_forms(self, words: Sequence[str]) -> list[str]:
+        if all(map(str.isascii, words)):
+            return list(map(str.lower, words))
         return [self.aliases.get(word, word) for word in map(fold, words)]
 
     def _vectors(self, rows: Ints) -> Floats:
         return self.codes[rows] * self.scales[rows, None]
 
-    def _composed(self, words: list[str]) -> Floats:
+    def hashed(self, folded_words: list[str]) -> Floats:
+        """Return vectors for words that the vocabulary cannot spell."""
+        return self._composed(list(map(self._hashed_spelling, folded_words)))
+
+    def _composed(self, spellings: list[Spelling]) -> Floats:
         """Sum each word's pieces, longer ones weighing more, at the length of the first."""
-        spellings = [self._spelling(word) for word in words]
         rows, weights = np.array([piece for pieces in spellings for piece in pieces]).T
         starts = np.cumsum([0, *map(len, spellings[:-1])])
         pieces = self._vectors(rows)
@@ -89,22 +95,22 @@ class Lexicon:
         lengths = np.linalg.norm(pieces[starts], axis=1) / np.linalg.norm(sums, axis=1).clip(1e-9)
         return sums * lengths[:, None]
 
-    def _spelling(self, word: str) -> list[tuple[int, int]]:
-        """Return (row, weight) for WordPiece's longest-first pieces, or for two hashed rows."""
-        pieces = []
-        rest, prefix = word, ""
-        while rest and len(word) <= _LONGEST_SPELLED_WORD:
+    def _spelling(self, word: str) -> Spelling:
+        """Take WordPiece's pieces, longest first."""
+        if not 0 < len(word) <= _LONGEST_SPELLED_WORD:
+            return self._hashed_spelling(word)
+        pieces, rest, prefix = [], word, ""
+        while rest:
             for size in range(len(rest), 0, -1):
-                row = self._rows.get(prefix + rest[:size])
-                if row is not None:
+                if (row := self._rows.get(prefix + rest[:size])) is not None:
+                    pieces.append((row, size))
+                    rest, prefix = rest[size:], _CONTINUATION
                     break
             else:
-                break
-            assert row is not None
-            pieces.append((row, size))
-            rest, prefix = rest[size:], _CONTINUATION
-        if pieces and not rest:
-            return pieces
+                return self._hashed_spelling(word)
+        return pieces
+
+    def _hashed_spelling(self, word: str) -> Spelling:
         digest = zlib.crc32(word.encode())
         return [(len(self.vocabulary) + part % _HASH_ROWS, 1) for part in (digest, digest >> 16)]
 
@@ -112,4 +118,4 @@ class Lexicon:
 def stem_ids(folded_words: list[str]) -> Ints:
     # A stemmer is not thread-safe, and a new one costs a microsecond.
     stems = Stemmer.Stemmer("english", 0).stemWords(folded_words)
-    return np.array([zlib.crc32(stem.encode()) + 1 for stem in stems], np.int64)
+    return np.fromiter(map(zlib.crc32, map(str.encode, stems)), np.int64, len(stems)) + 1

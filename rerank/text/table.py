@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rerank.text.lexicon import Floats, Ints, Lexicon
+from rerank.text.words import split_words
 
-_FIRST_CAPACITY = 4096
+_FIRST_CAPACITY = 65_536  # untouched rows take no memory
 
 
 class Arrays(NamedTuple):
@@ -45,6 +46,12 @@ class WordTable:
             self._add(unseen)
             rows[missing] = [self._rows[word] for word in unseen]
         return rows
+
+    def read(self, texts: list[str]) -> tuple[Ints, Ints]:
+        """Return the rows of all the texts' words, end to end, and each text's number of words."""
+        words = list(map(split_words, texts))
+        lengths = np.fromiter(map(len, words), np.int64, len(words))
+        return self.rows(list(itertools.chain.from_iterable(words))), lengths
 
     def arrays(self, query: Ints, text: Ints) -> Arrays:
         """Gather the distinct words of padded rows (G, m) and (G, K, n)."""

@@ -10,7 +10,7 @@ _PIECE = re.compile(r"(?s).{1,200}[^\0-\u02ff\u4e00-\u9fff]{0,800}")
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
+def normalised(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
     if len(text) <= 1000:
         return unicodedata.normalize(form, text)
     return _PIECE.sub(lambda piece: unicodedata.normalize(form, piece[0]), text)

@@ -5,6 +5,7 @@ import string
 import unicodedata
 
 from rerank.text.chinese import HAN
+from rerank.text.unicode import normalised
 
 _SIGNS = "?$%"  # they mark the end of a FAQ's question, and the kind of a number
 _WORD = re.compile(rf"[{HAN}{_SIGNS}？＄％]|(?:[^\W_{HAN}]+[\u0300-\u036f]*)++")
@@ -40,7 +41,7 @@ def fold(word: str) -> str:
     """Drop case, accents and width."""
     if word.isascii():
         return word.lower()
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", word).casefold())
+    return _ACCENTS.sub("", normalised("NFKD", word).casefold())
 
 
 def script_of(character: str) -> str:

@@ -253,11 +253,10 @@ static TARGET int OWN(score)(const Network *net, const Table *table, const Job *
     void *memory = allocate(&s, job, net->dimension);
     if (!memory) return 0;
     OWN(read_query)(net, table, job->query, &s);
-    const int64_t *words = job->words;
-    for (int text = 0; text < job->texts; words += job->lengths[text++]) {
+    for (int text = 0; text < job->texts; text++) {
         s.n = job->lengths[text];
         s.N = PADDED(s.n + !s.n);
-        logits[text] = OWN(score_text)(net, table, job->query, words, &s);
+        logits[text] = OWN(score_text)(net, table, job->query, job->words + job->starts[text], &s);
     }
     free(memory);
     return 1;

@@ -27,8 +27,8 @@ typedef struct { /* a row a word */
     const int64_t *terms;
 } Table;
 
-typedef struct { /* the texts' rows lie end to end in `words` */
-    const int64_t *query, *words, *lengths;
+typedef struct { /* each text is a slice of `words` */
+    const int64_t *query, *words, *starts, *lengths;
     int query_length, texts, longest;
 } Job;
 

@@ -1,10 +1,10 @@
 /* The fused DecAtt kernel as a Python module. It checks every size and row that it is given,
- * and computes without the GIL. */
-#define Py_LIMITED_API 0x030B0000
+ * and scores without the GIL. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "layout.h"
+#include "words.h"
 
 #define LANES 4
 #define TARGET
@@ -55,7 +55,7 @@ static int rows_exist(const Py_buffer *buffer, size_t rows) {
 static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated) {
     while (count--) PyBuffer_Release(&buffers[count]);
     if (!valid) return PyErr_Format(PyExc_ValueError, "the arrays do not fit the network");
-    if (!allocated) return PyErr_NoMemory();
+    if (!allocated) return PyErr_Occurred() ? NULL : PyErr_NoMemory();
     Py_RETURN_NONE;
 }
 
@@ -76,28 +76,29 @@ static PyObject *encode_words(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *score(PyObject *module, PyObject *arguments) {
-    enum { WEIGHTS, VECTORS, ENCODED, IDF, TERMS, QUERY, WORDS, LENGTHS, OUT, BUFFERS };
+    enum { WEIGHTS, VECTORS, ENCODED, IDF, TERMS, QUERY, WORDS, STARTS, LENGTHS, OUT, BUFFERS };
     Py_buffer b[BUFFERS];
     int lanes, dimension, allocated = 0;
-    if (!PyArg_ParseTuple(arguments, "iiy*y*y*y*y*y*y*y*w*", &lanes, &dimension, b, b + 1, b + 2,
-                          b + 3, b + 4, b + 5, b + 6, b + 7, b + 8))
+    if (!PyArg_ParseTuple(arguments, "iiy*y*y*y*y*y*y*y*y*w*", &lanes, &dimension, b, b + 1, b + 2,
+                          b + 3, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9))
         return NULL;
     Network network;
     const Table table = {b[VECTORS].buf, b[ENCODED].buf, b[IDF].buf, b[TERMS].buf};
     const size_t rows = COUNT(b[IDF], float), texts = COUNT(b[LENGTHS], int64_t);
-    Job job = {b[QUERY].buf, b[WORDS].buf, b[LENGTHS].buf, COUNT(b[QUERY], int64_t), texts, 0};
+    const size_t words = COUNT(b[WORDS], int64_t);
+    Job job = {b[QUERY].buf, b[WORDS].buf, b[STARTS].buf, b[LENGTHS].buf,
+               COUNT(b[QUERY], int64_t), texts, 0};
     int valid = read_network(&network, lanes, dimension, &b[WEIGHTS])
                 && COUNT(b[VECTORS], float) == rows * dimension
                 && COUNT(b[ENCODED], float) == rows * WIDTH && COUNT(b[TERMS], int64_t) == rows
                 && COUNT(b[QUERY], int64_t) <= MAX_LENGTH && texts <= INT_MAX
                 && COUNT(b[OUT], float) == texts && rows_exist(&b[QUERY], rows)
-                && rows_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], MAX_LENGTH + 1);
-    size_t words = 0;
+                && rows_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], MAX_LENGTH + 1)
+                && COUNT(b[STARTS], int64_t) == texts && rows_exist(&b[STARTS], words + 1);
     for (int text = 0; valid && text < job.texts; text++) {
-        words += job.lengths[text];
+        valid = (size_t)(job.starts[text] + job.lengths[text]) <= words;
         if (job.lengths[text] > job.longest) job.longest = job.lengths[text];
     }
-    valid = valid && words == COUNT(b[WORDS], int64_t);
     if (valid) {
         Py_BEGIN_ALLOW_THREADS
         allocated = FOR_LANES(lanes, score)(&network, &table, &job, b[OUT].buf);
@@ -106,15 +107,85 @@ static PyObject *score(PyObject *module, PyObject *arguments) {
     return finish(b, BUFFERS, valid, allocated);
 }
 
-static PyMethodDef methods[] = {
-    {"encode_words", encode_words, METH_VARARGS, NULL}, {"score", score, METH_VARARGS, NULL}, {0}};
+/* Each function below takes an index, a list of strings, and an array with an item for each. */
+static int read_index(Index *index, const Py_buffer *slots, uint64_t seed, PyObject *strings,
+                      const Py_buffer *items) {
+    const size_t size = COUNT(*slots, uint64_t), count = PyList_GET_SIZE(strings);
+    *index = (Index){slots->buf, size - 1, seed};
+    for (size_t i = 0; i < count; i++)
+        if (!PyUnicode_Check(PyList_GET_ITEM(strings, i))) return 0;
+    return size && !(size & (size - 1)) && COUNT(*items, int64_t) == count;
+}
+
+static PyObject *remember(PyObject *module, PyObject *arguments) {
+    enum { SLOTS, ROWS, BUFFERS };
+    Py_buffer b[BUFFERS];
+    unsigned long long seed;
+    PyObject *words;
+    if (!PyArg_ParseTuple(arguments, "w*KO!y*", b, &seed, &PyList_Type, &words, b + 1)) return NULL;
+    Index index;
+    const int64_t *rows = b[ROWS].buf;
+    const int valid = read_index(&index, &b[SLOTS], seed, words, &b[ROWS])
+                      && rows_exist(&b[ROWS], ROW_MASK);
+    for (Py_ssize_t i = 0; valid && i < PyList_GET_SIZE(words); i++) {
+        const uint64_t hash = hash_of(&index, PyList_GET_ITEM(words, i));
+        *slot_of(&index, hash) = (hash & ~ROW_MASK) | (rows[i] + 1);
+    }
+    return finish(b, BUFFERS, valid, 1);
+}
+
+static PyObject *find_rows(PyObject *module, PyObject *arguments) {
+    enum { SLOTS, LENGTHS, ROWS, BUFFERS };
+    Py_buffer b[BUFFERS];
+    unsigned long long seed;
+    PyObject *texts, *unseen;
+    if (!PyArg_ParseTuple(arguments, "y*KO!w*w*O!", b, &seed, &PyList_Type, &texts, b + 1, b + 2,
+                          &PyList_Type, &unseen))
+        return NULL;
+    Index index;
+    int64_t *lengths = b[LENGTHS].buf, *rows = b[ROWS].buf, *end = rows + COUNT(b[ROWS], int64_t);
+    int valid = read_index(&index, &b[SLOTS], seed, texts, &b[LENGTHS]) && texts != unseen, done = 1;
+    for (Py_ssize_t i = 0; valid && done && i < PyList_GET_SIZE(texts); i++) {
+        PyObject *text = PyList_GET_ITEM(texts, i);
+        valid = PyUnicode_GET_LENGTH(text) <= end - rows;
+        if (valid && (done = (lengths[i] = find_words(&index, text, rows, unseen)) >= 0))
+            rows += lengths[i];
+    }
+    return finish(b, BUFFERS, valid, done);
+}
+
+static PyObject *spell_words(PyObject *module, PyObject *arguments) {
+    enum { SLOTS, ROWS, CODES, SCALES, VECTORS, BUFFERS };
+    Py_buffer b[BUFFERS];
+    unsigned long long seed;
+    PyObject *words;
+    if (!PyArg_ParseTuple(arguments, "y*KO!w*y*y*w*", b, &seed, &PyList_Type, &words, b + 1, b + 2,
+                          b + 3, b + 4))
+        return NULL;
+    Index index;
+    const size_t rows = COUNT(b[SCALES], float), count = PyList_GET_SIZE(words);
+    const size_t dimension = rows ? b[CODES].len / rows : 0;
+    const Codes codes = {b[CODES].buf, b[SCALES].buf, rows, dimension};
+    const int valid = read_index(&index, &b[SLOTS], seed, words, &b[ROWS]) && dimension % BLOCK == 0
+                      && dimension <= MAX_LENGTH && COUNT(b[VECTORS], float) == count * dimension;
+    for (size_t i = 0; valid && i < count; i++) {
+        float *vector = (float *)b[VECTORS].buf + i * dimension;
+        ((int64_t *)b[ROWS].buf)[i] = spell(&index, &codes, PyList_GET_ITEM(words, i), vector);
+    }
+    return finish(b, BUFFERS, valid, 1);
+}
+
+#define METHOD(name) {#name, name, METH_VARARGS, NULL}
+static PyMethodDef methods[] = {METHOD(encode_words), METHOD(score), METHOD(remember),
+                                METHOD(find_rows), METHOD(spell_words), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddIntConstant(module, "WIDEST_LANES", widest_lanes())
                    || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, BLOCK)
-                   || PyModule_AddIntMacro(module, MAX_LENGTH)))
+                   || PyModule_AddIntMacro(module, MAX_LENGTH)
+                   || PyModule_AddIntMacro(module, NOT_SPELLED)))
         Py_CLEAR(module);
     return module;
 }
