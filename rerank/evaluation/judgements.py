@@ -47,7 +47,7 @@ class Question:
 def read_questions(path: Path, qrels: Path | None, split: str) -> list[Question]:
     """Read a BEIR folder, queries and their qrels, or queries that list their relevant ids."""
     if path.is_dir():
-        path, qrels = _beir_file(path, "queries"), qrels or _beir_qrels(path, split)
+        path, qrels = beir_file(path, "queries"), qrels or _beir_qrels(path, split)
     if qrels is None:
         return _self_judged(path)
     texts = _query_texts(path)
@@ -69,7 +69,7 @@ def search_corpus(folder: Path, questions: Sequence[Question], depth: int) -> li
     """Run BM25, in memory, over a BEIR folder's corpus."""
     rows = [
         (row.filled(columns.ID), f"{row.identifier(['title'])} {row.text(columns.TEXT)}".strip())
-        for row in read_cells(_beir_file(folder, "corpus"))
+        for row in read_cells(beir_file(folder, "corpus"))
     ]
     search = TextSearch([text for _, text in rows])
     return [
@@ -109,7 +109,7 @@ def search_index(
     return groups, seconds, notices
 
 
-def _beir_file(folder: Path, name: str) -> Path:
+def beir_file(folder: Path, name: str) -> Path:
     for path in (folder / f"{name}.jsonl", folder / f"{name}.jsonl.gz"):
         if path.is_file():
             return path

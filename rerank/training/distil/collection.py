@@ -1,17 +1,13 @@
 """Documents and their questions, with the views that negatives are mined from."""
 
-import csv
-import gzip
-import json
 import re
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from rerank.errors import InputError
+from rerank.evaluation.judgements import beir_file, read_questions
+from rerank.indexer.readers import read_rows
 from rerank.text.chinese import has_han
 from rerank.text.sentences import sentence_spans
 from rerank.training.distil.bm25 import TextSearch
@@ -35,7 +31,6 @@ class Document:
 class Question:
     text: str
     document: int | None = None
-    answer: str = ""
     answer_start: int | None = None
 
 
@@ -95,36 +90,26 @@ def clipped(text: str) -> str:
 
 def load_collection(folder: Path, qrels: str, *, held_out: bool = False) -> Collection:
     """Read only what one qrels file of a BEIR folder names, less or only the held-out titles."""
-    answers = _answer_documents(folder / "qrels" / f"{qrels}.tsv")
+    answers = {
+        question.id: max(question.grades, key=question.grades.__getitem__)
+        for question in read_questions(folder, None, qrels)
+        if max(question.grades.values()) > 0
+    }
     wanted = set(answers.values())
     documents: list[Document] = []
     positions: dict[str, int] = {}
-    for row in _rows(folder, "corpus"):
-        title = row.get("title", "")
-        is_held_out = zlib.crc32((title or row["_id"]).encode()) % _HELD_OUT_ONE_IN == 0
-        if row["_id"] in wanted and is_held_out == held_out and row["text"].strip():
-            positions[row["_id"]] = len(documents)
-            documents.append(Document(title, clipped(row["text"])))
+    for row, _ in read_rows(beir_file(folder, "corpus")):
+        name, title, text = str(row.get("_id")), row.get("title") or "", row.get("text") or ""
+        is_held_out = zlib.crc32((title or name).encode()) % _HELD_OUT_ONE_IN == 0
+        if name in wanted and is_held_out == held_out and text.strip():
+            positions[name] = len(documents)
+            documents.append(Document(title, clipped(text)))
     questions = []
-    for row in _rows(folder, "queries"):
-        position = positions.get(answers.get(row["_id"], ""))
+    for row, _ in read_rows(beir_file(folder, "queries")):
+        position = positions.get(answers.get(str(row.get("_id")), ""))
         if position is None:
             continue
-        spans = zip(row.get("answers", []), row.get("answer_starts", []), strict=False)
-        answer, start = next((span for span in spans if span[1] >= 0), ("", None))
+        start = next((start for start in row.get("answer_starts", []) if start >= 0), None)
         if start is None or start < len(documents[position].text):
-            questions.append(Question(row["text"].strip(), position, answer, start))
+            questions.append(Question(row["text"].strip(), position, start))
     return Collection(documents, questions)
-
-
-def _answer_documents(path: Path) -> dict[str, str]:
-    if not path.is_file():
-        raise InputError(f"{path} is missing. Pass --data the folder that holds the BEIR folders.")
-    with path.open(encoding="utf-8", newline="") as lines:
-        rows = csv.DictReader(lines, delimiter="\t")
-        return {row["query-id"]: row["corpus-id"] for row in rows if int(row["score"]) > 0}
-
-
-def _rows(folder: Path, name: str) -> Iterator[dict[str, Any]]:
-    with gzip.open(folder / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
-        yield from map(json.loads, lines)

@@ -13,7 +13,7 @@ from rerank.training.distil.collection import Collection, Question
 Kind = Literal["sentences", "neighbours", "passages", "statements", "topics", "faq", "paraphrases"]
 T = TypeVar("T")
 
-_DEPTH = 30
+DEPTH = 30
 _TITLED_SHARE = 0.3
 _OPENED_SHARE = 0.25
 _OFF_TOPIC_SHARE = 0.4
@@ -30,7 +30,7 @@ def _shuffled(items: Sequence[T], random: Random) -> list[T]:
     return random.sample(items, len(items))
 
 
-def _choose(
+def choose(
     first: Sequence[int], found: list[tuple[int, float]], total: int, size: int, random: Random
 ) -> list[int]:
     """Take `first`, then BM25's hits with a bias to the top, and often one text at random."""
@@ -48,8 +48,8 @@ def _sentence_group(collection: Collection, question: Question, size: int, rando
         first = [*own[:1], *_shuffled(own[1:], random)][: size - 2]
     else:
         first = [answer, *_shuffled([s for s in own if s != answer], random)[: size // 2 - 1]]
-    found = collection.sentence_search.top(question.text, _DEPTH)
-    chosen = _choose(first, found, len(collection.sentences), size, random)
+    found = collection.sentence_search.top(question.text, DEPTH)
+    chosen = choose(first, found, len(collection.sentences), size, random)
     titled = random.random() < _TITLED_SHARE
     texts = []
     for sentence in (collection.sentences[position] for position in chosen):
@@ -94,11 +94,11 @@ def _topics(collection: Collection, size: int, random: Random) -> Iterator[Group
 
 def _passage_group(collection: Collection, question: Question, size: int, random: Random) -> Group:
     answer = question.document
-    found = collection.passage_search.top(question.text, _DEPTH)
+    found = collection.passage_search.top(question.text, DEPTH)
     first = [] if answer is None else [answer]
     if first and random.random() < _UNANSWERED_SHARE:
         first, found = [], [hit for hit in found if hit[0] != answer]
-    chosen = _choose(first, found, len(collection.documents), size, random)
+    chosen = choose(first, found, len(collection.documents), size, random)
     texts = [collection.documents[position].full_text for position in chosen]
     return Group(
         question.text, texts, None if answer is None else [int(d == answer) for d in chosen]
@@ -126,9 +126,9 @@ def _faq_group(
     collection: Collection, query: str, answer: int, asked: int, size: int, random: Random
 ) -> Group:
     """Texts are a question and then its answer; `asked` is the query's own entry, left out."""
-    found = collection.question_search.top(query, _DEPTH)
+    found = collection.question_search.top(query, DEPTH)
     found = [hit for hit in found if hit[0] != asked]
-    chosen = _choose([answer], found, len(collection.questions), size, random)
+    chosen = choose([answer], found, len(collection.questions), size, random)
     longest = random.choice((0, 1, 1, 2, 4))
     texts = []
     for question in (collection.questions[position] for position in chosen):

@@ -15,8 +15,15 @@ _TEMPERATURE = 2.0
 _LABEL_BONUS = 3.0  # added to the teacher's logit for a known answer
 _LABEL_WEIGHT = 0.2  # of the labels' own loss, where a teacher has scored the group too
 _POINTWISE_WEIGHT = 0.5
+_WEIGHT_DECAY = 0.02
 _ABSENT = -1e4
 _GROUPS_A_PASS = 8
+
+
+def optimizer_for(network: PairNetwork, learning_rate: float) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(
+        network.parameters(), learning_rate, weight_decay=_WEIGHT_DECAY, fused=True
+    )
 
 
 @dataclass(frozen=True)

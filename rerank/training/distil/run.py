@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 import torch
 
 from rerank.blend import sigmoid
 from rerank.evaluation.calibration import platt_scaling
 from rerank.evaluation.metrics import mean_metrics
-from rerank.models.blocks import PairNetwork
 from rerank.models.registry import build_network, checked_options
 from rerank.scorers.devices import resolve_device
 from rerank.scorers.folder import ModelInfo
@@ -22,12 +20,11 @@ from rerank.training.batches import encode
 from rerank.training.config import validated
 from rerank.training.distil.card import model_card, provenance
 from rerank.training.distil.material import Material
-from rerank.training.distil.objective import Objective
+from rerank.training.distil.objective import Objective, optimizer_for
 from rerank.training.distil.recipe import Recipe
+from rerank.training.distil.teacher import default_cache
 from rerank.training.loop import Schedule, fit
 from rerank.training.saving import check_destination, save_model
-
-_WEIGHT_DECAY = 0.02
 
 
 def distil(
@@ -37,7 +34,7 @@ def distil(
     checked_options(recipe.architecture, recipe.network)
     check_destination(out)
     resolve_device(device)
-    cache = cache or platformdirs.user_cache_path("rerank")
+    cache = cache or default_cache()
     return distil_from(Material(recipe.distil, data, cache, device), recipe, out, cache, device)
 
 
@@ -75,12 +72,6 @@ def distil_from(
     save_model(out, network, material.lexicon, info, model_card(out.resolve().name, info))
     checkpoint.unlink()
     return info
-
-
-def optimizer_for(network: PairNetwork, learning_rate: float) -> torch.optim.Optimizer:
-    return torch.optim.AdamW(
-        network.parameters(), learning_rate, weight_decay=_WEIGHT_DECAY, fused=True
-    )
 
 
 def _calibrated(info: ModelInfo, objective: Objective, material: Material) -> ModelInfo:

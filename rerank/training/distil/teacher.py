@@ -7,11 +7,17 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+import platformdirs
+
 from rerank.evaluation.groups import Group
 from rerank.scorers.base import BaseScorer, Request
 from rerank.scorers.loading import load_scorer
 
 _GROUPS_A_COMMIT = 96
+
+
+def default_cache() -> Path:
+    return platformdirs.user_cache_path("rerank")
 
 
 class Teacher:

@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rerank.cli.options import field_option, index_options
+from rerank.cli.terminal import say
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@index_options
+@field_option
+@click.option("--out", required=True, type=_PATH, metavar="DIR", help="The model folder to write.")
+@click.option("--model", default="decatt", show_default=True, help="The model to start from.")
+@click.option("--queries", type=_PATH, metavar="FILE", help="Real queries, such as a search log.")
+@click.option(
+    "--minutes",
+    type=click.FloatRange(0, min_open=True),
+    default=5,
+    show_default=True,
+    help="How long the run may take.",
+)
+@click.option("--teacher", metavar="MODEL", help="A cross-encoder.  [default: by the language]")
+@click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, mps or auto.")
+@click.option("--seed", default=0, show_default=True, help="For sampling and training.")
+@click.option("--cache", type=_PATH, metavar="DIR", help="For the teacher's scores.")
+def adapt(
+    index: str | None,
+    es: str | None,
+    opensearch: bool | None,
+    field: tuple[str, ...],
+    out: Path,
+    **options: Any,
+) -> None:
+    """Tune a model to an index's texts, with no labels.
+
+    \b
+    rerank adapt --index faq --out faq-model
+    rerank ask "how do I descale it?" --index faq --model faq-model
+    """
+    from rerank.search import Searcher
+    from rerank.training import adaptation
+
+    searcher = Searcher(index, es=es, opensearch=opensearch, field=field or None)
+    result = adaptation.adapt(searcher, out, **options)
+    say(
+        f"Trained on {result.training_queries:,} queries. On {result.held_out_queries:,} others, "
+        f"agreement with {result.teacher} went from {result.before:.3f} to {result.after:.3f}."
+    )
+    say("That is agreement with the teacher, not accuracy: `rerank evaluate` measures on labels.")
+    if result.kept:
+        say(f"Wrote {out}. Use it with --model {out}.")
+    else:
+        say(f"The new model is no better, so nothing was written. Keep {options['model']}.")
