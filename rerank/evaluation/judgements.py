@@ -50,16 +50,17 @@ def read_questions(path: Path, qrels: Path | None, split: str) -> list[Question]
         path, qrels = beir_file(path, "queries"), qrels or _beir_qrels(path, split)
     if qrels is None:
         return _self_judged(path)
-    texts = _query_texts(path)
+    queries = _query_rows(path)
     questions: dict[str, Question] = {}
     for row in _qrels_rows(qrels):
         query_id = row.filled(columns.QUERY_ID)
-        if query_id not in texts:
+        if query_id not in queries:
             raise InputError(
                 f"{row.where} judges the query {query_id!r}, which is not in {path}. "
                 "Pass the queries that these qrels belong to."
             )
-        question = questions.setdefault(query_id, Question(query_id, texts[query_id]))
+        text = queries[query_id].filled((*columns.QUERY, "text"))
+        question = questions.setdefault(query_id, Question(query_id, text))
         grade = row.grade() if row.has(columns.GRADE) else 1
         question.grades[row.filled(columns.TEXT_ID)] = grade
     return list(questions.values())
@@ -131,13 +132,14 @@ def _first_line(path: Path) -> str:
     return next((row.data["text"] for row in read_rows(path, format="lines")), "")
 
 
-def _query_texts(path: Path) -> dict[str, str]:
-    ids, names = (*columns.ID, *columns.QUERY_ID), (*columns.QUERY, "text")
+def _query_rows(path: Path) -> dict[str, Cells]:
+    """Only a judged query needs a text, so the rows are not checked for one here."""
+    ids = (*columns.ID, *columns.QUERY_ID)
     first = _first_line(path)
     header = Cells(dict.fromkeys(first.split(), ""), "")
     bare = ".tsv" in path.suffixes and not header.has(ids)  # as MS MARCO's
     rows = read_cells(path, ("id", "query") if bare else ())
-    return {row.filled(ids): row.filled(names) for row in rows}
+    return {row.filled(ids): row for row in rows}
 
 
 def _qrels_rows(path: Path) -> Iterable[Cells]:

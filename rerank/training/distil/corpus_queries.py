@@ -12,8 +12,7 @@ from rerank.errors import InputError
 from rerank.evaluation import columns
 from rerank.evaluation.columns import read_cells
 from rerank.evaluation.groups import Group
-from rerank.indexer.readers.decoding import Text
-from rerank.indexer.readers.rows import Reading
+from rerank.indexer.readers import read_rows
 from rerank.training.distil import queries
 from rerank.training.distil.collection import Collection, Document, Question, clipped
 from rerank.training.distil.mining import DEPTH, choose, mine
@@ -54,9 +53,8 @@ def read_query_log(log: str | os.PathLike[str] | Iterable[str] | None) -> list[s
         return []
     if not isinstance(log, str | os.PathLike):
         lines = list(log)
-    elif Path(log).suffix in (".txt", ".log") and Path(log).is_file():
-        with Path(log).open("rb") as file:
-            lines = list(Text(file, Reading(os.fspath(log))).lines())
+    elif {".txt", ".log"}.intersection(Path(log).suffixes):
+        lines = [row.data["text"] for row in read_rows(log, format="lines")]
     else:
         lines = [row.text((*columns.QUERY, "text")) for row in read_cells(Path(log))]
     if not all(isinstance(line, str) for line in lines) or not any(map(str.strip, lines)):
