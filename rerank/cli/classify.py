@@ -6,6 +6,7 @@ import click
 
 from rerank.cli import options
 from rerank.cli.terminal import printable, say
+from rerank.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from rerank.classifier import PairClassifier
@@ -21,10 +22,10 @@ _ROWS_A_STEP = 256
     metavar="FILE",
     help="Pairs with the columns text_a and text_b, or - for standard input. Prints JSON Lines.",
 )
-@click.option("--device", default="cpu", help="cpu, cuda, cuda:N, mps or auto.  [default: cpu]")
+@click.option("--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]")
 @options.json_option
 def classify(
-    texts: tuple[str, ...], model: str, file: str | None, device: str, as_json: bool
+    texts: tuple[str, ...], model: str, file: str | None, device: str | None, as_json: bool
 ) -> None:
     """Label a pair of texts, or each pair of a file.
 
@@ -37,7 +38,7 @@ def classify(
     from rerank.classifier import PairClassifier
     from rerank.cli.json_output import print_json, print_json_lines
 
-    classifier = PairClassifier(model, device=device)
+    classifier = PairClassifier(model, device=load_settings(device=device).device)
     if file:
         print_json_lines(_labelled(classifier, file))
         return

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from rerank.cli.terminal import say
+from rerank.settings import Settings, load_settings
 
 _PATH = click.Path(path_type=Path)
 
@@ -63,7 +64,7 @@ def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     metavar="KEY=VALUE",
     help="Any other key of the config, such as network.blocks=2. Repeatable.",
 )
-@click.option("--device", default="cpu", help="cpu, cuda, cuda:N, mps or auto.  [default: cpu]")
+@click.option("--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]")
 @click.option("--cache", type=_PATH, metavar="DIR", help="For checkpoints and teachers' scores.")
 def train(source: Path, out: Path, settings: dict[str, Any], **flags: Any) -> None:
     """Train a model from a TOML config, or from a file of labelled data.
@@ -77,6 +78,7 @@ def train(source: Path, out: Path, settings: dict[str, Any], **flags: Any) -> No
     from rerank.training import run
     from rerank.training.card import summary
 
+    flags["device"] = load_settings(device=flags["device"]).device
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         info = run.train(source, out, **(settings | given))

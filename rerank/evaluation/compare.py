@@ -99,6 +99,7 @@ def _check(metric: str, threshold: float | None, **counts: int | None) -> None:
 
 
 def _named(models: Contender | Sequence[Contender] | Mapping[str, Contender]) -> dict[str, Any]:
+    given: list[tuple[str, Any]]
     if isinstance(models, Mapping):
         given = list(models.items())
     else:

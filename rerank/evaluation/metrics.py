@@ -46,7 +46,7 @@ def ranked_order(group: Group, scores: ArrayLike) -> list[int]:
     if values.shape != (len(group.texts),) or np.isnan(values).any():
         raise InputError(f"Give one number for each of the texts of {group.query!r}.")
     hashes = [_pair_hash(group.query, text) for text in group.texts]
-    return np.lexsort((group.labels or hashes, hashes, -values)).tolist()
+    return np.lexsort((np.array(group.labels or hashes), np.array(hashes), -values)).tolist()
 
 
 def _pair_hash(query: str, text: str) -> int:

@@ -76,7 +76,7 @@ def _reordered(group: Group, order: Sequence[int]) -> Group:
 
 def _collapsed(group: Group) -> Group:
     """Sentences of one document share its id, and the document counts once, at its best rank."""
-    first: dict[str | int, int] = {}
+    first: dict[object, int] = {}
     for position, text_id in enumerate(group.text_ids or range(len(group.texts))):
         first.setdefault(text_id, position)
     return _reordered(group, list(first.values()))
@@ -110,7 +110,8 @@ def _run(
 def _answering(
     groups: Sequence[Group], rankings: Sequence[Ranking], threshold: float
 ) -> Answering | None:
-    relevance, labels, verdicts = [], [], []
+    relevance: list[float] = []
+    labels, verdicts = [], []
     for group, ranking in zip(groups, rankings, strict=True):
         given = group.labels or []
         scored = {hit.index: hit.relevance for hit in ranking if hit.relevance is not None}

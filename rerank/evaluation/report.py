@@ -85,7 +85,7 @@ class Report:
         """Return plain JSON types, with that many of each model's `changes`."""
         systems = []
         for system in self.systems:
-            entry = {
+            entry: dict[str, Any] = {
                 "name": system.name,
                 "metrics": system.metrics,
                 "gains": {name: gain._asdict() for name, gain in system.gains.items()},

@@ -14,7 +14,7 @@ def summary(info: ModelInfo) -> list[str]:
     unit = "pairs" if info.labels else "questions"
     start = facts.get("started_from", {}).get("model")
     what = f"Fine-tuned {start}" if start else f"Trained {info.architecture}"
-    figure = f"{facts['metric']} on {facts['dev_size']:,} development {unit}: {facts['dev']:.3f}"
+    figure = f"Development {facts['metric']}, on {facts['dev_size']:,} {unit}: {facts['dev']:.3f}"
     epochs = len(facts["dev_by_epoch"])
     lines = [f"{what} on {facts['train_size']:,} {unit}."]
     if facts["best_epoch"] == 0:

@@ -41,6 +41,7 @@ _DEFAULT_CLASSIFIER_OPTIONS = {
     "second_pass": True,
     "features": ["lengths", "overlap", "negation"],
 }
+_SHALLOW, _SHALLOW_RATE = ("bcnn", "abcnn1", "abcnn2", "abcnn3"), 4e-3  # too slow at the usual one
 _QUESTIONS_A_STEP, _PAIRS_A_STEP = 8, 32
 _LEAST_SCRIPT_SHARE = 0.05
 
@@ -56,6 +57,8 @@ def train_from_labels(
     start, splits = _start_and_splits(config, data)
     texts = list(dict.fromkeys(t for group in splits.train for t in (group.query, *group.texts)))
     info = _first_info(config, start, splits)
+    if "learning_rate" not in config.model_fields_set and info.architecture in _SHALLOW:
+        config = config.model_copy(update={"learning_rate": _SHALLOW_RATE})
     lexicon = start.lexicon if start else build_lexicon(config, data, texts, cache)
 
     with torch.random.fork_rng(devices=[]):  # the caller's random state is left alone
@@ -146,7 +149,7 @@ def _checkpoint(
         digest.update(repr((group.query, group.texts, group.labels)).encode())
     weights = [value.cpu().numpy() for value in learner.network.state_dict().values()]
     for array in (lexicon.codes, lexicon.scales, *weights):
-        digest.update(array.tobytes())
+        digest.update(np.asarray(array).tobytes())
     out = out.resolve()
     folder = cache or out.parent
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -217,7 +220,8 @@ def _provenance(config: Config, start: ModelFolder | None, splits: Splits) -> di
     for key in settings.keys() & {"train", "dev", "vectors", "start_from"}:
         if Path(settings[key]).is_absolute():
             settings[key] = Path(settings[key]).name
-    facts = {"config": settings, "train_size": len(splits.train), "dev_size": len(splits.dev)}
+    measured = sum(bool(splits.labels or relevant_grades(group)) for group in splits.dev)
+    facts = {"config": settings, "train_size": len(splits.train), "dev_size": measured}
     if start:
         facts["started_from"] = {"model": start.path.name, "training": start.info.training}
     return facts

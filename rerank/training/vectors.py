@@ -54,8 +54,8 @@ def build_lexicon(config: Config, data: Path, texts: Sequence[str], cache: Path 
             f"There are no word vectors at {path}. Set `vectors` to a GloVe or word2vec text "
             f"file, a hub model's id, or {SHIPPED[0]!r}."
         )
-    usable = vectors.any(axis=1)  # a vector of zeros has no direction
-    words = [word for word, keep in zip(words, usable, strict=True) if keep]
+    usable = np.flatnonzero(vectors.any(axis=1))  # a vector of zeros has no direction
+    words = [words[row] for row in usable]
     vectors = _narrowed(vectors[usable], config)
     return Lexicon.from_vectors(words, vectors, measure_idf(words, texts, {}))
 
