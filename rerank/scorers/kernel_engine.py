@@ -66,7 +66,8 @@ class KernelEngine(OnnxEngine):
 
         def score(texts: slice) -> None:
             part = job.starts[texts], job.lengths[texts], logits[texts]
-            _kernel.score(*self._network, *known, job.query, job.words, *part)
+            arguments = (*self._network, *known, job.query, job.words, *part)
+            _kernel.score(*arguments)
 
         threads = max(1, min(self._threads, len(job.words) // _WORDS_A_THREAD))
         edges = (len(logits) * share // threads for share in range(threads + 1))

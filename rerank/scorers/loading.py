@@ -46,4 +46,5 @@ def _is_transformer(model: str | os.PathLike[str]) -> bool:
         return False
     if path.exists():
         return (path / "config.json").exists()
-    return isinstance(model, str) and _HUB_ID.fullmatch(model) is not None
+    # A missing folder inside one that exists is a slip, not a name to send to the hub.
+    return isinstance(model, str) and bool(_HUB_ID.fullmatch(model)) and not path.parent.is_dir()

@@ -119,13 +119,12 @@ _LOADING = threading.Lock()  # transformers' lazy imports are not thread-safe
 
 
 def _load(name: str) -> tuple[Any, Any]:
-    options = {"trust_remote_code": False}
     try:
         with _LOADING:
             model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-                name, use_safetensors=True, output_loading_info=True, **options
+                name, use_safetensors=True, output_loading_info=True, trust_remote_code=False
             )
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except Exception as error:  # the hub client and transformers raise many unrelated classes
         raise ModelError(
             f"Cannot load {name!r} as a cross-encoder: {str(error).splitlines()[0]} Check the "

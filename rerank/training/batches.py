@@ -45,7 +45,7 @@ def encode(groups: Sequence[Group], table: WordTable, info: ModelInfo) -> list[E
 def shuffled_batches(examples: Sequence[Example], size: int, random: Random) -> list[list[Example]]:
     """Sort within random pools, so that batches carry little padding and differ each epoch."""
     order = random.sample(examples, len(examples))
-    batches = []
+    batches: list[list[Example]] = []
     for start in range(0, len(order), size * _BATCHES_A_POOL):
         pool = order[start : start + size * _BATCHES_A_POOL]
         pool.sort(key=lambda example: (int(4 * np.log2(1 + example.longest)), len(example.query)))
