@@ -1,0 +1,44 @@
+"""Whether a model's own threshold tells questions that it can answer from those that it cannot.
+
+python -m benchmarks.no_answer --data DIR
+"""
+
+import tempfile
+
+import numpy as np
+
+from benchmarks.suite import parser_for, print_header, print_row
+from rerank import Reranker, Searcher, evaluate
+from rerank.evaluation.judgements import read_questions
+from rerank.scorers.folder import SHIPPED
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--models", nargs="+", default=SHIPPED)
+    arguments = parser.parse_args()
+    own, other = (
+        read_questions(arguments.data / name, None, "test") for name in ("stackfaq", "cranfield")
+    )
+    print_header(
+        ["model", "threshold", "StackFAQ kept", "Cranfield turned away", "WikiQA F1", "WikiQA ECE"]
+    )
+    for model in arguments.models:
+        reranker = Reranker(model)
+        with tempfile.TemporaryDirectory() as home:
+            searcher = Searcher("stackfaq", es="", home=home, reranker=reranker)
+            searcher.add(arguments.data / "stackfaq")
+            kept, let_through = (
+                float(np.mean([bool(searcher.ask(question.text).answered) for question in each]))
+                for each in (own, other)
+            )
+        wikiqa = evaluate(arguments.data / "wikiqa/test.jsonl.gz", reranker).systems[1].answering
+        assert wikiqa is not None
+        current = wikiqa.current
+        print_row(
+            model, current.threshold, kept, 1 - let_through, current.f1, wikiqa.calibration["ece"]
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Draw quality against latency, from the files that quality.py and speed.py write with --save.
+
+python -m benchmarks.plot quality.json speed.json docs/quality-latency.svg
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+_OURS, _PEER = "#0b6bcb", "#6b7280"
+# Label, name in quality.py, name in speed.py, colour.
+_POINTS = (
+    ("decatt", "decatt", "decatt", _OURS),
+    ("abcnn3", "abcnn3", "abcnn3", _OURS),
+    (
+        "decatt, then MiniLM-L6\non the best 10",
+        "decatt, then ms-marco-MiniLM-L6-v2",
+        "cascade",
+        _OURS,
+    ),
+    ("TinyBERT-L2\n(timed in int8)", "ms-marco-TinyBERT-L2-v2", "TinyBERT-L2, int8 ONNX", _PEER),
+    ("MiniLM-L6 on all 100", "ms-marco-MiniLM-L6-v2", "MiniLM-L6", _PEER),
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("quality", "speed", "picture"):
+        parser.add_argument(name, type=Path)
+    arguments = parser.parse_args()
+    quality, speed = (json.loads(path.read_text()) for path in (arguments.quality, arguments.speed))
+    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "rerank"})
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for label, in_quality, in_speed, colour in _POINTS:
+        milliseconds = speed[f"sentences/100/1/{in_speed}"]
+        if in_quality not in quality:
+            axes.axvline(milliseconds, color=colour, linestyle="--")
+            note = f"{label}, \nquality not measured "
+            axes.text(
+                milliseconds,
+                0.15,
+                note,
+                ha="right",
+                color=colour,
+                transform=axes.get_xaxis_transform(),
+            )
+        else:
+            point = milliseconds, quality[in_quality]
+            axes.scatter(*point, color=colour, s=60)
+            axes.annotate(
+                label,
+                point,
+                (0, -10),
+                textcoords="offset points",
+                ha="center",
+                va="top",
+                color=colour,
+            )
+    axes.axhline(quality["BM25"], color=_PEER, linestyle=":")
+    axes.text(0.01, quality["BM25"] + 0.002, "BM25 alone", transform=axes.get_yaxis_transform())
+    axes.set(xscale="log", xlabel="milliseconds for 100 sentences, one CPU thread")
+    axes.set(ylabel="mean MAP or nDCG@10, six English sets")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.margins(x=0.15, y=0.1)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(arguments.picture, metadata={"Date": None})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Ranking quality on the suite, through `Reranker.rank`, with and without first-stage scores.
+
+    python -m benchmarks.quality --data DIR
+    python -m benchmarks.quality --data DIR --suites en --models none decatt --refine HUB_ID
+
+A transformer's scores are kept in --cache, so a run that is stopped loses nothing.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.suite import parser_for, print_figures, print_header, read_suite
+from rerank import Reranker, Scorer
+from rerank.evaluation.groups import Group
+from rerank.scorers.folder import MANIFEST, SHIPPED
+from rerank.training.distil.teacher import Teacher, default_cache
+
+
+class Remembered:
+    def __init__(self, name: str, cache: Path) -> None:
+        self._teacher = Teacher(name, cache)
+
+    def score(self, query: str, texts: Sequence[str]) -> list[float]:
+        group = Group(query, list(texts))
+        list(self._teacher.score([group]))
+        return group.teacher_scores or []
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--suites", nargs="+", default=["en", "zh"], choices=["en", "zh", "dev"])
+    parser.add_argument("--models", nargs="+", default=["none", *SHIPPED])
+    parser.add_argument("--refine", help="a cross-encoder for each model's best 10")
+    parser.add_argument("--first-stage-weight", type=float)
+    parser.add_argument("--cache", type=Path, default=default_cache())
+    parser.add_argument("--save", type=Path, help="a JSON file to add the English means to")
+    arguments = parser.parse_args()
+
+    def scorer(name: str) -> str | Scorer:
+        light = name in ("none", *SHIPPED) or Path(name, MANIFEST).exists()
+        return name if light else Remembered(name, arguments.cache)
+
+    means = {}
+    for suite in arguments.suites:
+        sets = read_suite(arguments.data, suite)
+        print_header([suite, *sets, "mean"])
+        for model in arguments.models:
+            reranker = Reranker(
+                scorer(model),
+                first_stage_weight=arguments.first_stage_weight,
+                refine=arguments.refine and scorer(arguments.refine),
+            )
+            title = "BM25" if model == "none" else Path(model).name
+            title += f", then {Path(arguments.refine).name}" if arguments.refine else ""
+            means[suite, title] = print_figures(title, sets, reranker)
+            if model != "none" and not arguments.refine:
+                alone = f"{title}, no first-stage scores"
+                means[suite, alone] = print_figures(alone, sets, reranker, scores=False)
+    if arguments.save:
+        saved = json.loads(arguments.save.read_text()) if arguments.save.exists() else {}
+        saved |= {title: round(mean, 4) for (suite, title), mean in means.items() if suite == "en"}
+        arguments.save.write_text(json.dumps(saved, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()

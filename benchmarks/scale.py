@@ -1,0 +1,167 @@
+"""How one call grows with its input, and what a process that ranks costs.
+
+    python -m benchmarks.scale --data DIR
+
+Sizes and memory are measured in a new process each. Memory needs Linux.
+"""
+
+import itertools
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.suite import hits_of, parser_for, print_header, print_row, read_set
+from benchmarks.texts import KINDS, Texts, Work
+from rerank import Reranker
+from rerank.scorers.folder import SHIPPED, ModelFolder
+
+_RANK_ONLY = """
+import json, sys, time
+from rerank import Reranker
+reranker, seconds = Reranker(sys.argv[1], threads=1), []
+for line in sys.stdin:
+    work = json.loads(line)
+    started = time.perf_counter()
+    reranker.rank(*work)
+    seconds.append(time.perf_counter() - started)
+print(sorted(seconds)[len(seconds) // 2], open("/proc/self/status").read())
+"""
+
+
+def in_new_process(model: str, works: list[Work]) -> tuple[float, int]:
+    """Return the median call's milliseconds, and the peak memory in megabytes."""
+    lines = "".join(f"{json.dumps(work)}\n" for work in works)
+    command = [sys.executable, "-c", _RANK_ONLY, model]
+    output = subprocess.run(command, input=lines, text=True, capture_output=True, check=True).stdout
+    return 1000 * float(output.split()[0]), int(
+        re.findall(r"VmHWM:\s*(\d+)", output)[0]
+    ) * 1024 // 10**6
+
+
+def growth(data: Path) -> None:
+    groups = {name: read_set(data, name) for name in KINDS.values()}
+    query = groups["squad"][0].query
+    sentences = [hit for group in groups["squad"] for hit in hits_of(group)]
+    prose = " ".join(dict.fromkeys(text for group in groups["scifact"] for text in group.texts))
+    cases: dict[str, list[Work]] = {
+        "1,000 sentences": [(query, sentences[:1000])] * 5,
+        "10,000 sentences": [(query, sentences[:10_000])] * 5,
+        "a text of 100 kB": [(query, [{"text": prose[:100_000]}])] * 5,
+        "a text of 1 MB": [(query, [{"text": prose[:1_000_000]}])] * 5,
+    }
+    print_header(["work", "model", "median ms", "peak MB"])
+    for name, works in cases.items():
+        milliseconds, memory = in_new_process(SHIPPED[0], works)
+        print_row(name, SHIPPED[0], f"{milliseconds:.0f}", memory)
+    mixed = [(group.query, hits_of(group)) for own in groups.values() for group in own]
+    for model in SHIPPED:
+        print_row(
+            f"{len(mixed):,} calls on all three kinds", model, "", in_new_process(model, mixed)[1]
+        )
+
+
+def timed(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def cold_start() -> None:
+    rerank = [sys.executable, "-m", "rerank"]
+    commands = {
+        "import torch": [sys.executable, "-c", "import torch"],
+        "rerank ask": [*rerank, "ask", "how do I get the limescale out?"],
+        "rerank --help": [*rerank, "--help"],
+    }
+    with tempfile.TemporaryDirectory() as home:
+
+        def run(command: list[str]) -> Callable[[], object]:
+            settings = os.environ | {"RERANK_HOME": home, "RERANK_CONFIG": os.devnull}
+            return lambda: subprocess.run(command, env=settings, capture_output=True, check=True)
+
+        run([*rerank, "index", str(Path(__file__).parents[1] / "examples/faq.jsonl")])()
+        rounds = [[timed(run(command)) for command in commands.values()] for _ in range(5)]
+    medians = np.median(rounds, axis=0).tolist()
+    print_header(["a new process", "seconds", "× import torch"])
+    for name, seconds in zip(commands, medians, strict=True):
+        print_row(name, f"{seconds:.2f}", f"{seconds / medians[0]:.2f}")
+
+
+def two_threads(texts: Texts) -> float:
+    def seconds(works: list[Work], callers: int) -> float:
+        reranker = Reranker(threads=1)
+        reranker.rank(*texts.warm_up)
+        with ThreadPoolExecutor(callers) as pool:
+            return timed(lambda: list(pool.map(lambda work: reranker.rank(*work), works)))
+
+    passes = itertools.islice(texts.passes(100), 7)
+    return statistics.median(seconds(works, 1) / seconds(works, 2) for works in passes)
+
+
+def where_time_goes(texts: Texts) -> list[str]:
+    from rerank.scorers.kernel_engine import KernelEngine
+    from rerank.scorers.light import LightScorer
+
+    folder, spent = ModelFolder(SHIPPED[0]), {"words": 0.0, "network": 0.0, "multiply-adds": 0.0}
+
+    class Timed(LightScorer):
+        def _job(self, work: Any, table: Any) -> Any:
+            started = time.perf_counter()
+            job, owners = super()._job(work, table)
+            spent["words"] += time.perf_counter() - started
+            spent["network"] += timed(lambda: self._engine.run(table, [job], None))
+            spent["multiply-adds"] += multiply_adds(len(job.query), job.lengths)
+            return job, owners
+
+    works = next(texts.passes(100))
+    seconds = []
+    for scorer in (LightScorer, Timed):
+        reranker = Reranker(scorer(folder, KernelEngine(folder, 1)))
+        reranker.rank(*texts.warm_up)
+        spent.update(dict.fromkeys(spent, 0.0))
+        seconds.append(sum(timed(lambda r=reranker, w=work: r.rank(*w)) for work in works))
+    limit = spent["multiply-adds"] / matrix_speed()
+    rest = seconds[0] - spent["words"] - spent["network"]
+    return [f"{1000 * s / len(works):.1f}" for s in (spent["words"], spent["network"], rest, limit)]
+
+
+def multiply_adds(m: int, lengths: np.ndarray, width: int = 48, dimension: int = 192) -> int:
+    """Of `decatt` on a query of m words, with each word's encoding already cached."""
+    a_text_word = 7 * width * width + 8 * width + (m + 2) * dimension + 3 * m * width
+    a_pair = m * (3 * width * width + 11 * (width + 16)) + 4 * width * 64
+    return int(a_text_word * lengths.sum() + a_pair * len(lengths))
+
+
+def matrix_speed() -> float:
+    """Return one thread's multiply-adds a second on large float32 matrices."""
+    import torch
+
+    torch.set_num_threads(1)
+    square = torch.ones(1024, 1024)
+    return 1024**3 / min(timed(lambda: square @ square) for _ in range(8))
+
+
+def main() -> None:
+    data = parser_for(__doc__).parse_args().data
+    cold_start()
+    growth(data)
+    print_header(["100 hits", "words ms", "network ms", "the rest ms", "limit ms", "two threads ×"])
+    for kind, name in KINDS.items():
+        texts = Texts(data, name)
+        print_row(kind, *where_time_goes(texts), f"{two_threads(texts):.2f}")
+    print(f"\nMatrix speed: {matrix_speed() / 1e9:.0f} billion multiply-adds a second.")
+
+
+if __name__ == "__main__":
+    main()

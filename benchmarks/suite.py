@@ -1,0 +1,97 @@
+"""The labelled sets that the benchmarks share, read from the folder that --data names."""
+
+import argparse
+import dataclasses
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rerank import Reranker
+from rerank.evaluation.datasets import read_groups, with_bm25
+from rerank.evaluation.groups import Group
+from rerank.evaluation.metrics import mean_metrics, ranked_order
+
+MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
+TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
+
+SUITES = {
+    "en": ("wikiqa", "trecqa", "squad", "scifact", "stackfaq", "cranfield"),
+    "zh": ("dbqa", "cmrc"),
+}
+_BY_MAP = {"wikiqa", "trecqa", "dbqa"}
+_DEVELOPMENT_FILES = {
+    "wikiqa": "wikiqa/dev.jsonl.gz",
+    "trecqa": "trecqa-clean/dev.jsonl.gz",
+    "dbqa": "nlpcc2017-dbqa/dev.jsonl.gz",
+}
+
+Sets = dict[str, list[Group]]
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
+    return parser
+
+
+def read_set(data: Path, name: str) -> list[Group]:
+    language = next(language for language, names in SUITES.items() if name in names)
+    return read_groups(data / "suite" / language / f"{name}.jsonl.gz")
+
+
+def read_suite(data: Path, language: str) -> Sets:
+    """`language` is "en" or "zh"; or "dev" for the sets that settings may be chosen on."""
+    if language != "dev":
+        return {name: read_set(data, name) for name in SUITES[language]}
+    sets = {name: with_bm25(read_groups(data / file)) for name, file in _DEVELOPMENT_FILES.items()}
+    sets["scifact"] = read_groups(data / "scifact", split="train", depth=20)
+    return {
+        name: [_in_bm25_order(group) for group in groups if any(group.labels or [])]
+        for name, groups in sets.items()
+    }
+
+
+def _in_bm25_order(group: Group) -> Group:
+    assert group.labels and group.first_stage_scores
+    order = ranked_order(group, group.first_stage_scores)
+    return dataclasses.replace(
+        group,
+        texts=[group.texts[at] for at in order],
+        labels=[group.labels[at] for at in order],
+        first_stage_scores=[group.first_stage_scores[at] for at in order],
+        text_ids=None,
+    )
+
+
+def hits_of(group: Group) -> list[dict[str, object]]:
+    scored = zip(group.texts, group.first_stage_scores or [], strict=True)
+    return [{"text": text, "_score": score} for text, score in scored]
+
+
+def figure(name: str, groups: Sequence[Group], reranker: Reranker, *, scores: bool = True) -> float:
+    """Return the set's MAP or nDCG@10 through `Reranker.rank`."""
+    rankings = (reranker.rank(g.query, hits_of(g) if scores else g.texts) for g in groups)
+    places = [-np.argsort([ranked.index for ranked in ranking]) for ranking in rankings]
+    return mean_metrics(groups, places)["map" if name in _BY_MAP else "ndcg@10"]
+
+
+def print_row(*cells: object) -> None:
+    shown = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print(f"| {' | '.join(shown)} |", flush=True)
+
+
+def print_header(names: Iterable[str]) -> None:
+    columns = list(names)
+    print()
+    print_row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def print_figures(title: str, sets: Sets, reranker: Reranker, *, scores: bool = True) -> float:
+    figures = [figure(name, groups, reranker, scores=scores) for name, groups in sets.items()]
+    mean = float(np.mean(figures))
+    print_row(title, *figures, mean)
+    return mean
