@@ -59,7 +59,7 @@ class Ranking(Sequence[RankedHit]):
     def __repr__(self) -> str:
         return f"<Ranking of {len(self)} hits for {self.query!r}, notices={self.notices}>"
 
-    def with_notices(self, *notices: str) -> "Ranking":
+    def _with_notices(self, *notices: str) -> "Ranking":
         return Ranking(self.query, self._hits, [*self.notices, *notices], self.answered)
 
     def to_hits(self) -> list[Any]:

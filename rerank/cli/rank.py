@@ -49,5 +49,5 @@ def rank(
         for result, ranked in zip(reply["results"], ranking, strict=True):
             result["hit"] = ranked.hit
     elif not hits:
-        ranking = ranking.with_notices("The input has no hits.")
+        ranking = ranking._with_notices("The input has no hits.")
     show(ranking, reranker, reply, explain=explain)

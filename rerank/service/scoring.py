@@ -88,7 +88,7 @@ class ServedReranker(Reranker):
         notice = (
             f"The model was left out, as {_WHY[trace.skipped]}: this is the first stage's order."
         )
-        return Reranker("none").rank(query, hits, field=field, **options).with_notices(notice)
+        return Reranker("none").rank(query, hits, field=field, **options)._with_notices(notice)
 
     def explain_all(self, query: str, texts: list[str], timeout: float) -> list[dict[str, Any]]:
         def work(left: float) -> list[dict[str, Any]]:
