@@ -7,6 +7,18 @@ from tests.servers.opensearch import cluster, installed_prefix
 from tests.servers.proxy import header_proxy
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Under pytest-xdist, one worker takes every test that needs the server, so one is started."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            on_server = "server_url" in item.fixturenames or item.path.parent.name in (
+                "indexer",
+                "service",
+            )
+            item.add_marker(pytest.mark.xdist_group("server" if on_server else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_of_the_user(tmp_path_factory):
     """Keep the tests away from the indexes and the cluster of whoever runs them."""

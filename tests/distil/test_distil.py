@@ -1,0 +1,113 @@
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+
+from rerank import ConfigError, InputError, Reranker, train
+from rerank.scorers.folder import SHIPPED, ModelFolder
+from rerank.scorers.transformer import TransformerScorer
+from rerank.training import loop
+from rerank.training.config import read_config, validated
+from rerank.training.distil.card import provenance
+from rerank.training.distil.collection import load_collection
+from rerank.training.distil.mining import mine
+from rerank.training.distil.recipe import Recipe
+
+CONFIGS = Path(__file__).parents[2] / "configs"
+TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
+
+
+@pytest.fixture
+def config(tmp_path, encoder):
+    (tmp_path / "data.toml").write_text(f"""
+        [distil]
+        encoder = "encoder"
+        dimension = 16
+        sources = [
+            {{ data = "towns", kind = "sentences", groups = 40, size = 3, teacher = "teacher" }},
+            {{ data = "towns", kind = "neighbours", groups = 200, repeat = 2, synonyms = 0.1 }},
+        ]
+        data.towns = {{ qrels = "train", credit = "Made-up towns", licence = "CC0" }}
+        models.encoder = {{ name = {json.dumps(str(encoder))}, terms = "none" }}
+        models.teacher = {{ name = "{TINYBERT}", terms = "Apache-2.0" }}
+    """)
+    path = tmp_path / "model.toml"
+    path.write_text('include = "data.toml"\narchitecture = "lexical-decatt"\nepochs = 2')
+    return path
+
+
+def test_an_interrupted_run_resumes_to_the_same_model(config, towns, tmp_path, monkeypatch):
+    def run(name):
+        return train(config, tmp_path / name, data=towns.parent, cache=tmp_path / "cache")
+
+    info = run("unbroken")
+    assert info.training["held_out_mrr"] > 0.8
+    texts = ["It was built by Alice.", "It has 12 rooms.", "The canal of town7 is open."]
+    assert (
+        Reranker(tmp_path / "unbroken").rank("Who was the canal of town7 built?", texts)[0].index
+        == 0
+    )
+    card = (tmp_path / "unbroken" / "README.md").read_text()
+    assert "| Made-up towns | `train` | CC0 |" in card
+    assert f"| {TINYBERT} | teacher | Apache-2.0 |" in card
+
+    steps, descend = [], loop._descend
+
+    def interrupted(*arguments):
+        steps.append(arguments[-1])
+        if len(steps) == 35:
+            raise KeyboardInterrupt
+        descend(*arguments)
+
+    monkeypatch.setattr(TransformerScorer, "score_many", None)  # its scores are in the cache
+    monkeypatch.setattr(loop, "_descend", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run("resumed")
+    assert not (tmp_path / "resumed").exists()
+    run("resumed")
+    assert steps.count(0) == 1
+    weights = (tmp_path / name / "network.safetensors" for name in ("unbroken", "resumed"))
+    assert len({path.read_bytes() for path in weights}) == 1
+    assert not list((tmp_path / "cache").glob("*.checkpoint"))
+
+
+def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
+    with pytest.raises(ConfigError, match="did you mean 'epochs'"):
+        train(config, tmp_path / "out", data=towns.parent, epoch=1)
+    with pytest.raises(ConfigError, match=r"'other' is not in \[distil.models\]"):
+        train(config, tmp_path / "out", data=towns.parent, distil={"encoder": "other"})
+    with pytest.raises(InputError, match="towns is missing"):
+        train(config, tmp_path / "out", data=tmp_path, cache=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "kind", ["sentences", "neighbours", "passages", "statements", "topics", "faq", "paraphrases"]
+)
+def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
+    collection = load_collection(towns, "train")
+    held_out = {
+        document.title for document in load_collection(towns, "train", held_out=True).documents
+    }
+    groups = list(itertools.islice(mine(collection, kind, size=4), 60))
+    assert held_out
+    assert len(groups) == 60
+    assert groups[:9] == list(itertools.islice(mine(collection, kind, size=4), 9))
+    for group in groups:
+        assert 2 <= len(group.texts) <= 4
+        assert sum(group.labels or []) <= 1
+        for text in group.texts:
+            assert not any(f"{title} " in text for title in [*held_out, "secret"])
+
+
+def test_the_labelled_sentence_holds_the_answer(towns):
+    for group in itertools.islice(mine(load_collection(towns, "train"), "sentences", size=4), 30):
+        wanted = "built by" if group.query.startswith("Who") else "built in"
+        assert wanted in group.texts[group.labels.index(1)]
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_shipped_model_was_made_by_its_config(name):
+    expected = provenance(validated(Recipe, read_config(CONFIGS / f"{name}.toml")), [])
+    recorded = ModelFolder(name).info.training
+    assert all(recorded[key] == expected[key] for key in ("config", "data", "models"))

@@ -1,0 +1,87 @@
+"""A `Reranker` as a guest in someone's server."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rerank import Reranker
+from rerank.scorers import light
+from rerank.scorers.loading import load_scorer
+from tests.ranking.support import KETTLE, run_python
+
+
+def test_eight_threads_on_a_cold_reranker_agree_with_one(model, reranker, monkeypatch):
+    monkeypatch.setattr(light, "_CACHED_WORDS", 300)  # so that it is also emptied under them
+    work = [
+        (f"kettle part{n}", [f"{text} part{n + k} x{n}y{k}" for k, text in enumerate(KETTLE * 4)])
+        for n in range(64)
+    ]
+    cold = Reranker(model)
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda pair: cold.relevance(*pair), work))
+    assert found == [pytest.approx(reranker.relevance(*pair), abs=1e-5) for pair in work]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+def test_a_forked_child_can_rank(model):
+    run_python(f"""
+        import os, signal
+        from rerank import Reranker
+
+        reranker, texts = Reranker({model!r}, threads=2), ["the kettle boils " * 90] * 60
+        before = reranker.relevance("kettle", texts)
+        if os.fork() == 0:
+            signal.alarm(60)
+            raise SystemExit(reranker.relevance("kettle", texts) != before)
+        assert os.wait()[1] == 0
+    """)
+
+
+@pytest.mark.parametrize("word_length", [4, 5000])
+def test_the_word_cache_is_bounded(monkeypatch, word_length):
+    monkeypatch.setattr(light, "_CACHED_WORDS", 500)
+    monkeypatch.setattr(light, "_CACHED_CHARACTERS", 50_000)
+    scorer = load_scorer("decatt")
+    for call in range(200):
+        scorer.score("kettle", [f"{'x' * word_length}{call}y{n}" for n in range(5)])
+        assert len(scorer._table) < 510
+        assert scorer._table.characters < 80_000
+
+
+def test_ranking_needs_no_network_and_no_torch_and_changes_nothing_global(model):
+    done = run_python(f"""
+        import logging, os, socket, sys, threading
+
+        sys.modules["torch"] = None
+        socket.socket.connect = socket.getaddrinfo = None
+        environment = dict(os.environ)
+        import rerank
+
+        assert "numpy" not in sys.modules and threading.active_count() == 1
+        assert rerank.Reranker({model!r}).rank("kettle", ["a cord", "a kettle"])[0].index == 1
+        assert (logging.root.handlers, logging.root.level) == ([], logging.WARNING)
+        assert environment == os.environ
+        try:
+            rerank.Reranker(device="cuda")
+        except rerank.MissingExtraError as error:
+            print(error)
+    """)
+    assert 'pip install ".[torch]"' in done.stdout
+    assert done.stderr == ""
+
+
+def test_without_the_kernel_the_default_model_runs_on_onnx_runtime():
+    done = run_python("""
+        import sys
+
+        sys.modules["rerank.scorers._kernel"] = None
+        from rerank import Reranker
+
+        print(Reranker().relevance("kettle", ["a kettle"])[0], "onnxruntime" in sys.modules)
+    """)
+    relevance, on_onnx_runtime = done.stdout.split()
+    assert float(relevance) == pytest.approx(
+        Reranker().relevance("kettle", ["a kettle"])[0], abs=1e-5
+    )
+    assert on_onnx_runtime == "True"

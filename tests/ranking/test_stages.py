@@ -1,0 +1,158 @@
+"""The blend, the cascade, thresholds and timeouts."""
+
+import asyncio
+import time
+import types
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rerank import InputError, ModelError, Reranker
+from rerank.scorers.loading import load_scorer
+from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, filler, order
+
+TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
+
+
+@pytest.mark.parametrize("scores", [[10.001, 10.0], [10.0, 10.0], [1e-9, 0.0], [3.0, 2.9, 2.8]])
+def test_a_small_first_stage_gap_never_overturns_a_large_one_of_the_model(scores):
+    texts = ["-4", "4", "-4"][: len(scores)]
+    assert (
+        Reranker(Numbers(), first_stage_weight=0.45).rank("q", as_hits(texts, scores))[0].index == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("weight", "expected"), [(0, [1, 0, 2]), (None, [0, 1, 2]), (1, [0, 2, 1])]
+)
+def test_the_first_stage_settles_a_near_tie(weight, expected):
+    hits = as_hits(["3", "3.1", "-3"], [20.0, 5.0, 6.0])
+    assert order(Reranker(Numbers(), first_stage_weight=weight).rank("q", hits)) == expected
+
+
+def test_the_blend_needs_a_score_on_every_hit():
+    ranking = Reranker(Numbers()).rank("q", as_hits(["3", "3.1", "-3"], [20.0, 5.0, None]))
+    assert order(ranking) == [1, 0, 2]
+    assert ranking.notices == ["Some hits have no _score, so the model ranked alone."]
+
+
+def test_the_first_stage_counts_for_more_on_passages_than_on_sentences(reranker):
+    def share(words):
+        best = reranker.rank(QUESTION, as_hits([f"{ANSWER} {filler(words)}"] * 2, [9.0, 1.0]))[0]
+        return 1 - best.parts["model"] / reranker.explain(QUESTION, best.text)["logit"]
+
+    assert 0 < 2 * share(0) < share(200) < 0.5
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(
+    st.lists(st.tuples(st.integers(-900, 900) | st.none(), st.floats(-1e6, 1e6)), max_size=8),
+    st.booleans(),
+    st.booleans(),
+)
+def test_scores_are_never_negative_and_never_rise(pairs, with_model, refined):
+    texts = ["" if logit is None else str(logit) for logit, _ in pairs]
+    reranker = Reranker(
+        Numbers() if with_model else "none", refine=Numbers(-1) if refined else None, refine_top=3
+    )
+    scores = [ranked.score for ranked in reranker.rank("q", as_hits(texts, [s for _, s in pairs]))]
+    assert len(scores) == len(pairs)
+    assert scores == sorted(scores, reverse=True)
+    assert all(score >= 0 for score in scores)
+
+
+def test_ties_keep_the_input_order():
+    assert order(Reranker(Numbers()).rank("q", ["1", "2", "1", "2"])) == [1, 3, 0, 2]
+
+
+def test_min_relevance_applies_before_top_n():
+    reranker = Reranker(Numbers(), first_stage_weight=1)
+    hits = as_hits(["-5", "2", "3", "4"])
+    assert order(reranker.rank("q", hits, min_relevance=0.5, top_n=2)) == [1, 2]
+    assert order(reranker.rank("q", hits, top_n=0)) == []
+
+
+def test_refining_reorders_only_the_best_and_leaves_relevance_alone():
+    refiner, texts = Numbers(-100), ["1", "5", "3", "4", "2"]
+    ranking = Reranker(Numbers(), refine=refiner, refine_top=3).rank("q", texts)
+    assert [ranked.text for ranked in ranking] == ["3", "4", "5", "2", "1"]
+    assert refiner.seen == [["5", "4", "3"]]
+    plain = Reranker(Numbers()).relevance("q", texts)
+    assert [ranked.relevance for ranked in ranking] == [plain[index] for index in order(ranking)]
+
+
+def test_the_refiner_gets_only_the_best_window_of_a_long_text():
+    seen = []
+    refiner = types.SimpleNamespace(score=lambda query, texts: seen.extend(texts) or [0])
+    Reranker(refine=refiner).rank(QUESTION, [f"{filler(2000)} {ANSWER} {filler(2000)}"])
+    assert ANSWER in seen[0]
+    assert len(seen[0].split()) <= 320
+
+
+def test_a_stage_that_will_not_fit_is_left_out(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+
+    def slow(query, texts):
+        clock[0] += 1
+        return [-float(text) for text in texts]
+
+    reranker = Reranker(Numbers(), refine=types.SimpleNamespace(score=slow))
+    assert order(reranker.rank("q", ["1", "2"], timeout=5)) == [0, 1]
+    hurried = reranker.rank("q", ["1", "2"], timeout=0.5)
+    assert (order(hurried), clock) == ([1, 0], [1])
+    assert "refining model was left out" in hurried.notices[0]
+    assert "the model's order" in hurried.notices[0]
+
+
+def test_with_no_time_at_all_the_first_stage_stands(reranker):
+    ranking = reranker.rank(QUESTION, as_hits(KETTLE), timeout=0)
+    assert (order(ranking), ranking.answered) == ([0, 1, 2, 3, 4], None)
+    assert "timeout" in ranking.notices[0]
+
+
+def test_arank_and_rank_many_agree_with_rank(reranker):
+    work = [(QUESTION, as_hits(KETTLE)), ("???", KETTLE), ("warranty", []), ("cord", KETTLE)]
+    expected = [reranker.rank(query, hits, top_n=3) for query, hits in work]
+    assert reranker.rank_many(iter(work), top_n=3) == expected
+    assert asyncio.run(reranker.arank(*work[0], top_n=3, timeout=60)) == expected[0]
+    with pytest.raises(InputError, match="pairs"):
+        reranker.rank_many([QUESTION])
+
+
+@pytest.mark.parametrize("returned", [[1], [1, float("nan")], None, ["a", "b"]])
+def test_a_faulty_scorer_is_named(returned):
+    scorer = types.SimpleNamespace(score=lambda query, texts: returned)
+    with pytest.raises(ModelError, match="one finite number for each of its 2 texts"):
+        Reranker(scorer).rank("q", ["a", "b"])
+
+
+@pytest.fixture(scope="module")
+def tinybert():
+    return load_scorer(TINYBERT)
+
+
+def test_a_transformer_scores_as_transformers_itself_does(tinybert):
+    import transformers
+
+    inputs = transformers.AutoTokenizer.from_pretrained(TINYBERT)(
+        [QUESTION] * len(KETTLE), KETTLE, padding=True, return_tensors="pt"
+    )
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(TINYBERT)
+    expected = network(**inputs).logits[:, 0].tolist()
+    assert tinybert.score(QUESTION, KETTLE) == pytest.approx(expected, abs=0.25)  # bf16's error
+
+
+@pytest.mark.parametrize("role", ["model", "refine"])
+def test_a_transformer_finds_a_late_answer_alone_or_as_the_refiner(tinybert, role):
+    texts = [KETTLE[1], "\ud800", f"{filler(4000)} {ANSWER}"]
+    ranking = Reranker(**{role: tinybert}).rank(QUESTION, texts)
+    assert ranking[0].index == 2
+    assert ("refine" in ranking[0].parts) == (role == "refine")
+
+
+def test_an_english_transformer_stays_out_of_a_chinese_ranking(tinybert):
+    ranking = Reranker(refine=tinybert).rank("如何申请退货", ["保修两年", "退货请在七天内申请"])
+    assert ranking[0].index == 1
+    assert "outside its vocabulary" in ranking.notices[0]

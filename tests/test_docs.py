@@ -1,0 +1,54 @@
+"""The manual's examples run, its links lead somewhere, and it names every flag."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from rerank.cli import main
+from tests.public_surface import flags
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+def test_the_readmes_commands_print_what_it_shows(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    install, *commands = map(shlex.split, blocks(PAGES[0], "sh")[0].replace("\\\n", "").split("&&"))
+    assert install == ["pip", "install", "."]  # .ci/run does that in a new environment
+    for program, *arguments in commands:
+        done = CliRunner().invoke(main, arguments, prog_name=program, env={"COLUMNS": "100"})
+        assert done.exit_code == 0, done.output
+    assert done.stdout.split() == blocks(PAGES[0], "text")[0].split()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_examples_print_what_their_comments_say(page, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    code = "\n".join(blocks(ROOT / page, "python"))
+    exec(code, {})
+    promised = re.findall(r"^print\(.*\)  # (.*)$", code, re.M)
+    assert promised
+    assert capsys.readouterr().out.splitlines() == promised
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_every_flag_is_in_the_manual():
+    manual = " ".join(page.read_text("utf-8") for page in PAGES)
+    named = {*re.findall(r"--[a-z-]+", manual), "ARGUMENT"}
+    assert [pair for pair in flags() if pair[1] not in named and len(pair[1]) > 2] == []
