@@ -5,6 +5,7 @@
 Sizes and memory are measured in a new process each. Memory needs Linux.
 """
 
+import functools
 import itertools
 import json
 import os
@@ -113,27 +114,28 @@ def where_time_goes(texts: Texts) -> list[str]:
     from rerank.scorers.kernel_engine import KernelEngine
     from rerank.scorers.light import LightScorer
 
-    folder, spent = ModelFolder(SHIPPED[0]), {"words": 0.0, "network": 0.0, "multiply-adds": 0.0}
+    folder, spent = ModelFolder(SHIPPED[0]), {"words": 0.0, "network": 0.0}
 
-    class Timed(LightScorer):
-        def _job(self, work: Any, table: Any) -> Any:
+    def counted(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
             started = time.perf_counter()
-            job, owners = super()._job(work, table)
-            spent["words"] += time.perf_counter() - started
-            spent["network"] += timed(lambda: self._engine.run(table, [job], None))
-            spent["multiply-adds"] += multiply_adds(len(job.query), job.lengths)
-            return job, owners
+            result = function(*arguments)
+            spent[part] += time.perf_counter() - started
+            if part == "network":
+                jobs.extend(arguments[1])
+            return result
 
-    works = next(texts.passes(100))
-    seconds = []
-    for scorer in (LightScorer, Timed):
-        reranker = Reranker(scorer(folder, KernelEngine(folder, 1)))
-        reranker.rank(*texts.warm_up)
-        spent.update(dict.fromkeys(spent, 0.0))
-        seconds.append(sum(timed(lambda r=reranker, w=work: r.rank(*w)) for work in works))
-    limit = spent["multiply-adds"] / matrix_speed()
-    rest = seconds[0] - spent["words"] - spent["network"]
-    return [f"{1000 * s / len(works):.1f}" for s in (spent["words"], spent["network"], rest, limit)]
+        return call
+
+    jobs: list[Any] = []
+    engine = KernelEngine(folder, 1)
+    scorer = LightScorer(folder, engine)
+    reranker, works = Reranker(scorer), next(texts.passes(100))
+    reranker.rank(*texts.warm_up)
+    scorer._job, engine.run = counted("words", scorer._job), counted("network", engine.run)
+    rest = timed(lambda: [reranker.rank(*work) for work in works]) - sum(spent.values())
+    limit = sum(multiply_adds(len(job.query), job.lengths) for job in jobs) / matrix_speed()
+    return [f"{1000 * seconds / len(works):.1f}" for seconds in (*spent.values(), rest, limit)]
 
 
 def multiply_adds(m: int, lengths: np.ndarray, width: int = 48, dimension: int = 192) -> int:
@@ -143,6 +145,7 @@ def multiply_adds(m: int, lengths: np.ndarray, width: int = 48, dimension: int =
     return int(a_text_word * lengths.sum() + a_pair * len(lengths))
 
 
+@functools.cache
 def matrix_speed() -> float:
     """Return one thread's multiply-adds a second on large float32 matrices."""
     import torch

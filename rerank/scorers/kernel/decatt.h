@@ -75,6 +75,8 @@ static TARGET void OWN(read_text)(const Network *net, const Table *table, const 
         const int inside = j < s->n;
         s->mask[j] = inside;
         s->lead[j] = inside * s->decay[j];
+        for (int k = 0; inside && k < WIDTH; k += BLOCK)
+            __builtin_prefetch(table->encoded + words[j] * WIDTH + k);
         s->text_terms[j] = inside ? table->terms[words[j]] : 0;
         idf_sum += s->text_idf[j] = inside ? table->idf[words[j]] : 0;
         lead_sum += s->text_idf[j] * s->lead[j];
@@ -85,6 +87,8 @@ static TARGET void OWN(read_text)(const Network *net, const Table *table, const 
         for (int r = 0, j = first; r < rows; r++, j++) {
             const float *vector = table->vectors + words[j] * D, idf = s->text_idf[j];
             const float lead = idf * s->lead[j];
+            const float *ahead = table->vectors + words[j + 4 < s->n ? j + 4 : j] * D;
+            for (int k = 0; k < D; k += BLOCK) __builtin_prefetch(ahead + k);
             float *row = s->gathered + r * D, *topic = s->text_topic, *lead_topic = s->lead_topic;
             EACH(k, D) {
                 const Vector x = AT(row, k) = AT(vector, k);
@@ -96,7 +100,7 @@ static TARGET void OWN(read_text)(const Network *net, const Table *table, const 
     OWN(transpose)(s->cosines, s);
     s->pair[0] = cosine(s->topic, s->query_idf_sum, s->text_topic, idf_sum, D);
     s->pair[1] = cosine(s->topic, s->query_idf_sum, s->lead_topic, lead_sum, D);
-    s->pair[2] = 1 / fmaxf(lead_sum, 1e-4f); /* match() multiplies it by the matched weight */
+    s->pair[2] = 1 / at_least(lead_sum, 1e-4f); /* match() multiplies it by the matched weight */
     s->pair[3] = logf(1 + s->n) / 4;
     s->pair[4] = logf(1 + s->query_idf_sum);
 }
@@ -113,7 +117,7 @@ static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch 
     for (int i = 0; i < s->m; i++) {
         const int64_t term = table->terms[query[i]], *terms = s->text_terms;
         for (int j = 0; j < N; j++) same[1 + j] = terms[j] == term;
-        const float query_share = s->query_idf[i] / fmaxf(s->query_idf_sum, 1e-4f);
+        const float query_share = s->query_idf[i] / at_least(s->query_idf_sum, 1e-4f);
         Vector count = {0}, nearest = {0}, loose = {0}, close = {0}, bigrams = {0}, early = {0};
         EACH(j, N) {
             const Vector exact = AT(same, 1 + j), bigram = exact * AT(before, j);
@@ -196,7 +200,7 @@ INLINE void OWN(compare)(const float *x, Layer layer, Scratch *s, int length) {
 INLINE float OWN(aggregate)(float *out, const float *view, const float *weights, int length) {
     float total = 0;
     for (int r = 0; r < length; r++) total += weights[r];
-    total = fmaxf(total, 1e-4f);
+    total = at_least(total, 1e-4f);
     EACH(k, WIDTH) {
         Vector sum = {0}, most = {0};
         for (int r = 0; r < length; r++) {

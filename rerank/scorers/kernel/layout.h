@@ -11,6 +11,8 @@ enum { REACH = 14 }; /* of the widest sum over nearby words */
 
 #define PADDED(size) (((size) + BLOCK - 1) / BLOCK * BLOCK)
 
+static inline float at_least(float x, float floor) { return x > floor ? x : floor; } /* fmaxf is a call */
+
 /* (inputs + 1, outputs), with the bias as the last row. Outputs are padded to a whole block. */
 typedef const float *Layer;
 

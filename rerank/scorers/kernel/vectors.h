@@ -73,10 +73,15 @@ INLINE void tile(float *out, const float *left, int row_step, int inner_step, in
 static TARGET void product(float *out, const float *left, int row_step, int inner_step, int rows,
                            int inner, const float *right, int columns, const float *bias) {
     int c = 0;
-    for (; c + 3 * LANES <= columns; c += 3 * LANES)
-        for (int r = 0; r < rows; r += 4)
+    for (; c + 3 * LANES <= columns; c += 3 * LANES) {
+        int r = 0;
+        for (; LANES == 16 && r + 4 < rows; r += 8) /* only AVX-512 has the registers for it */
+            tile(out + r * columns + c, left + r * row_step, row_step, inner_step, inner,
+                 right + c, columns, bias ? bias + c : NULL, 8, 3);
+        for (; r < rows; r += 4)
             tile(out + r * columns + c, left + r * row_step, row_step, inner_step, inner,
                  right + c, columns, bias ? bias + c : NULL, 4, 3);
+    }
     for (; c < columns; c += LANES)
         for (int r = 0; r < rows; r += 8)
             tile(out + r * columns + c, left + r * row_step, row_step, inner_step, inner,
@@ -98,10 +103,10 @@ INLINE float to_scalar(const float *in, float floor, Layer layer, int inputs) {
 
 INLINE float cosine(const float *x, float x_weight, const float *y, float y_weight, int size) {
     Vector xx = {0}, yy = {0}, xy = {0};
-    const float x_scale = 1 / fmaxf(x_weight, 1e-4f), y_scale = 1 / fmaxf(y_weight, 1e-4f);
+    const float x_scale = 1 / at_least(x_weight, 1e-4f), y_scale = 1 / at_least(y_weight, 1e-4f);
     EACH(k, size) {
         const Vector u = AT(x, k) * x_scale, v = AT(y, k) * y_scale;
         xx += u * u, yy += v * v, xy += u * v;
     }
-    return lane_sum(xy) / sqrtf(fmaxf(lane_sum(xx) * lane_sum(yy), 1e-12f));
+    return lane_sum(xy) / sqrtf(at_least(lane_sum(xx) * lane_sum(yy), 1e-12f));
 }

@@ -115,7 +115,7 @@ static int64_t spell(const Index *vocabulary, const Codes *codes, PyObject *word
         add_row(vector, codes, row, size);
         if (!start) first_length = length_of(vector, codes->dimension) / size;
     }
-    const float scale = first_length / fmaxf(length_of(vector, codes->dimension), 1e-9f);
+    const float scale = first_length / at_least(length_of(vector, codes->dimension), 1e-9f);
     for (int k = 0; k < codes->dimension; k++) vector[k] *= scale;
     return SPELLED;
 }
