@@ -27,6 +27,7 @@ from benchmarks.texts import KINDS, Texts, Work
 from rerank import Reranker
 from rerank.scorers.folder import SHIPPED, ModelFolder
 
+_PASSES = 15
 _RANK_ONLY = """
 import json, sys, time
 from rerank import Reranker
@@ -106,7 +107,7 @@ def two_threads(texts: Texts) -> float:
         with ThreadPoolExecutor(callers) as pool:
             return timed(lambda: list(pool.map(lambda work: reranker.rank(*work), works)))
 
-    passes = itertools.islice(texts.passes(100), 7)
+    passes = itertools.islice(texts.passes(100), _PASSES)
     return statistics.median(seconds(works, 1) / seconds(works, 2) for works in passes)
 
 

@@ -75,9 +75,10 @@ class Lexicon:
         return vectors, stem_ids(canonical), self.idf[rows]
 
     def canonical_forms(self, words: Sequence[str]) -> list[str]:
-        if all(map(str.isascii, words)):
-            return list(map(str.lower, words))
-        return [self.aliases.get(word, word) for word in map(fold, words)]
+        return [
+            word.lower() if word.isascii() else self.aliases.get(folded := fold(word), folded)
+            for word in words
+        ]
 
     def _vectors(self, rows: Ints) -> Floats:
         return self.codes[rows] * self.scales[rows, None]

@@ -29,6 +29,8 @@
 
 enum { MAX_LENGTH = 1 << 14 }; /* of a query, a text and a vector, so that offsets fit an int */
 
+enum { WORDS_WORTH_THE_GIL = 64 }; /* for fewer, handing it over costs more than it frees */
+
 static int widest_lanes(void) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
@@ -70,8 +72,10 @@ static PyObject *encode_words(PyObject *module, PyObject *arguments) {
     const int valid = read_network(&network, lanes, dimension, &b[WEIGHTS])
                       && COUNT(b[VECTORS], float) == count * dimension
                       && COUNT(b[OUT], float) == count * WIDTH;
+    PyThreadState *state = count >= WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
     const int allocated = valid && FOR_LANES(lanes, encode_words)(
         &network, b[VECTORS].buf, b[IDF].buf, count, b[OUT].buf);
+    if (state) PyEval_RestoreThread(state);
     return finish(b, BUFFERS, valid, allocated);
 }
 
