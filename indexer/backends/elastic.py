@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from elasticsearch import AuthorizationException, Elasticsearch, NotFoundError
+from elasticsearch import ApiError, AuthorizationException, Elasticsearch
 from elasticsearch.helpers import scan
 
 from rerank.errors import BackendError, IndexNotFoundError, InputError
@@ -34,6 +34,8 @@ from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record
 from rerank.indexer.values import as_text, clean_text, values_at
 
 _LAYOUT_SECONDS = 30
+# A search that is running when a swap deletes the old index fails with any of these.
+_CAUGHT_IN_A_SWAP = (400, 404, 500)
 _IDS_A_REQUEST = 1_000
 _ONE_A_RECORD = {"bool": {"must_not": [{"term": {mapping.LATER: {"value": True}}}]}}
 
@@ -64,14 +66,19 @@ class ElasticIndex:
             if (layout := self._known.layout) and time.monotonic() < self._known.expires:
                 try:
                     return self._search(layout, query, depth, filters)
-                except (InputError, NotFoundError):
+                except InputError:
                     # The mapping may have changed, and a message that lists fields must come
-                    # from what this client may see. A swap can also give one passing 404.
+                    # from what this client may see.
                     pass
+                except ApiError as error:
+                    if error.status_code not in _CAUGHT_IN_A_SWAP:
+                        raise
             try:
                 return self._search(self._layout(), query, depth, filters)
-            except NotFoundError:
-                return self._search(self._layout(), query, depth, filters)
+            except ApiError as error:
+                if error.status_code not in _CAUGHT_IN_A_SWAP:
+                    raise
+            return self._search(self._layout(), query, depth, filters)
 
     def writer(
         self, *, replace: bool, split: bool, on_refused: OnRefused

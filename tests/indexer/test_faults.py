@@ -146,6 +146,22 @@ def test_a_partial_reply_is_never_taken_for_a_whole_one(proxied, es_proxy):
         proxied.ask("filler")
 
 
+@pytest.mark.parametrize("asked_before", [False, True])
+@pytest.mark.parametrize("status", [400, 404, 500])
+def test_a_question_whose_index_closes_under_it_is_asked_again(
+    proxied, es_proxy, status, asked_before
+):
+    proxied.add(numbered(1))
+    if asked_before:
+        proxied.ask("filler")
+    closed = Reply.error(status, "query_shard_exception", "this Analyzer is closed")
+    disturb(es_proxy, "_search", lambda _: closed, [1])
+    assert ids(proxied, "filler") == ["0"]
+    disturb(es_proxy, "_search", lambda _: closed)
+    with pytest.raises(BackendError, match="Analyzer is closed"):
+        proxied.ask("filler")
+
+
 def test_a_swap_whose_reply_is_lost_still_counts(proxied, es_proxy):
     proxied.add(["old"])
 
