@@ -12,7 +12,7 @@ from rerank.evaluation.datasets import Pair
 from rerank.evaluation.metrics import classification_metrics, paired_bootstrap
 from rerank.evaluation.rankers import counted
 from rerank.evaluation.report import Latency, Report, System
-from rerank.training.progress import progress_bar
+from rerank.progress import progress_bar
 
 BASELINE = "the commonest label"
 

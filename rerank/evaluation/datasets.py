@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from rerank.errors import InputError
 from rerank.evaluation import columns
+from rerank.evaluation.bm25 import TextSearch
 from rerank.evaluation.columns import Cells, read_cells
 from rerank.evaluation.groups import Group
 from rerank.evaluation.judgements import read_questions, search_corpus
 from rerank.text.sentences import sentence_spans
-from rerank.training.distil.bm25 import TextSearch
 
 _CANDIDATES = ("candidates",)
 _NO_AGREEMENT = "-"  # SNLI's label where its annotators had no majority

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from rerank.errors import InputError
 from rerank.evaluation import columns
+from rerank.evaluation.bm25 import TextSearch
 from rerank.evaluation.columns import Cells, read_cells
 from rerank.evaluation.groups import Group
 from rerank.hits import read_hits
 from rerank.indexer.readers import read_rows
 from rerank.indexer.records import SENTENCE_MARK
-from rerank.training.distil.bm25 import TextSearch
-from rerank.training.progress import progress_bar
+from rerank.progress import progress_bar
 
 if TYPE_CHECKING:
     from rerank.search import Searcher

@@ -18,9 +18,9 @@ from rerank.evaluation.metrics import (
     relevant_grades,
 )
 from rerank.evaluation.report import Answering, Latency, Report, System
+from rerank.progress import progress_bar
 from rerank.ranking import Ranking
 from rerank.reranker import Reranker
-from rerank.training.progress import progress_bar
 
 BASELINE = "BM25"
 _NOTICES_SHOWN = 3  # for each model

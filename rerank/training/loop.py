@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from rerank.errors import ModelError
+from rerank.progress import progress_bar
 from rerank.training.batches import Example, shuffled_batches
-from rerank.training.progress import progress_bar
 
 _SECONDS_A_CHECKPOINT = 60
 _MAX_GRADIENT_NORM = 5.0

@@ -15,6 +15,7 @@ import numpy as np
 
 from rerank.errors import InputError, ModelError
 from rerank.evaluation.groups import Group
+from rerank.progress import progress_bar
 from rerank.scorers.devices import resolve_device
 from rerank.scorers.folder import ModelFolder
 from rerank.scorers.torch_engine import load_network
@@ -30,7 +31,6 @@ from rerank.training.distil.synonyms import Synonyms
 from rerank.training.distil.teacher import Teacher
 from rerank.training.distil.vectors import measure_idf
 from rerank.training.loop import Schedule, fit
-from rerank.training.progress import progress_bar
 from rerank.training.saving import save_model
 
 _ENGLISH_TEACHER = "cross-encoder/ms-marco-MiniLM-L6-v2"

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from rerank.evaluation.bm25 import TextSearch
 from rerank.evaluation.judgements import beir_file, read_questions
 from rerank.indexer.readers import read_rows
 from rerank.text.chinese import has_han
 from rerank.text.sentences import sentence_spans
-from rerank.training.distil.bm25 import TextSearch
 
 _MAX_CHARACTERS = 1400  # a teacher's cost grows with length, and most answers come before this
 _MAX_HAN_CHARACTERS = 500

@@ -12,6 +12,7 @@ from random import Random
 
 from rerank.errors import InputError
 from rerank.evaluation.groups import Group
+from rerank.progress import progress_bar
 from rerank.text.lexicon import Lexicon
 from rerank.training.distil.collection import Collection, load_collection
 from rerank.training.distil.mining import mine
@@ -19,7 +20,6 @@ from rerank.training.distil.recipe import Distillation, Source
 from rerank.training.distil.synonyms import Synonyms
 from rerank.training.distil.teacher import Teacher
 from rerank.training.distil.vectors import build_lexicon
-from rerank.training.progress import progress_bar
 
 _HELD_OUT_GROUPS = 100
 _HELD_OUT_SIZE = 8

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 import transformers
 
+from rerank.progress import progress_bar
 from rerank.text.chinese import HAN, to_simplified
 from rerank.text.lexicon import Floats, Lexicon, stem_ids
 from rerank.text.words import fold, split_words
 from rerank.training.distil.recipe import Distillation
-from rerank.training.progress import progress_bar
 
 _ENGLISH_TOKEN = re.compile(r"(##)?[a-z0-9]+|[?$%]|[α-ω]")
 _HAN_CHARACTER = re.compile(f"[{HAN}]")

@@ -1,4 +1,4 @@
-"""A throwaway BM25 index in memory, for mining negatives."""
+"""A throwaway BM25 index in memory, for baselines and for mining negatives."""
 
 from collections.abc import Sequence
 
