@@ -39,6 +39,7 @@ def test_models_are_compared_with_bm25_on_the_same_questions(questions):
     assert [system.metrics["p@1"] for system in report.systems] == [0, 1, 0]
     assert report["wrong"].gains["map"].high < 0 < report["right"].gains["map"].low
     assert 0 < report["right"].latency.median <= report["right"].latency.p95
+    assert list(report) == ["BM25", "right", "wrong"]
     changes = report.changes("right", 2)
     assert [one["first_after"][-4:] for one in changes["helped"]] == ["good", "good"]
     assert changes["hurt"] == []
@@ -61,6 +62,24 @@ def test_a_model_that_ties_everything_gains_nothing_from_the_files_order(tmp_pat
     ]
     report = evaluate(write_csv(tmp_path / "a.csv", rows), Likes("never there"))
     assert 0.15 < report.systems[1].metrics["p@1"] < 0.35
+
+
+def test_passages_that_share_a_documents_id_each_count(tmp_path):
+    rows = [
+        {"query": "q", "doc_id": "d1", "text": text, "label": int(text == "b"), "bm25": score}
+        for text, score in (("a", 3), ("b", 2), ("c", 1))
+    ]
+    report = evaluate(write_csv(tmp_path / "a.csv", rows), alone("b"))
+    assert report.data["first_stage_recall"] == 1
+    assert [system.metrics["mrr"] for system in report.systems] == [0.5, 1]
+
+
+def test_other_qrels_for_a_beir_folder_need_no_index(tmp_path):
+    (tmp_path / "mine.txt").write_text("q1 0 d2 1\n")
+    result = run(write_beir(tmp_path), "--qrels", tmp_path / "mine.txt", "--json")
+    assert result.exit_code == 0, result.output
+    report = json.loads(result.stdout)
+    assert (report["metric"], report["systems"][0]["metrics"]["mrr"]) == ("ndcg@10", 0.5)
 
 
 def test_trec_eval_gives_the_reports_figures_from_its_files(tmp_path):
@@ -127,6 +146,8 @@ def test_the_command_prints_a_table_and_writes_its_files(questions, tmp_path):
         (question_rows(1), {"metric": "ndcg"}, "Choose from: map"),
         (question_rows(1), {"limit": 0}, "limit must be"),
         (question_rows(1), {"qrels": "qrels.txt"}, "need an index"),
+        (question_rows(1), {"depth": 2}, "has its own candidates"),
+        ([{"query": "q", "positive": ""}], {}, "every order scores the same"),
     ],
 )
 def test_what_cannot_be_measured_is_refused(tmp_path, rows, options, message):

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from rerank import InputError
+from rerank.evaluation import bm25
 from rerank.evaluation.datasets import Pair, holds_pairs, read_groups, read_pairs, with_bm25
 from rerank.evaluation.groups import Group
 from rerank.evaluation.judgements import read_questions
@@ -78,6 +79,13 @@ def test_squad_labels_the_sentence_where_the_answer_starts(tmp_path):
     assert (first.labels, second.labels) == ([0, 1, 0], [0, 0, 0])
 
 
+def test_squad_paragraphs_may_be_json_lines_and_hold_half_an_emoji(tmp_path):
+    questions = [{"question": "Who ran?", "answers": [{"answer_start": 13}]}]
+    paragraph = {"context": "A cat \ud83d sat. A dog ran.", "qas": questions}
+    [group] = with_bm25(read_groups(file(tmp_path, "a.jsonl", json.dumps(paragraph))))
+    assert (group.texts, group.labels) == (["A cat \ufffd sat.", "A dog ran."], [0, 1])
+
+
 def test_positives_alone_get_negatives_from_bm25(tmp_path):
     rows = [
         {"query": "descale kettle", "positive": ["Use vinegar.", "Use lemon."]},
@@ -102,6 +110,16 @@ def test_bm25_scores_candidates_that_came_with_none():
     groups = [Group("red kettle", ["a toaster", "red kettle", "kettle"]), Group("x", ["kettle"])]
     first, second = (group.first_stage_scores for group in with_bm25(groups))
     assert first[1] > first[2] > first[0] == second[0] == 0
+
+
+def test_bm25_names_the_right_text_in_a_corpus_larger_than_its_heap(monkeypatch):
+    monkeypatch.setattr(bm25, "_HEAP_BYTES", 15_000_000)
+    search = bm25.TextSearch([" ".join(f"w{n}x{m}" for m in range(200)) for n in range(2000)])
+    assert search._searcher.num_segments > 1
+    for position in (3, 1999):
+        [(found, score)] = search.top(f"w{position}x7", 5)
+        assert found == position
+        assert search.scores(f"w{position}x7", [0, position]) == [0, pytest.approx(score)]
 
 
 @pytest.mark.parametrize(
@@ -132,6 +150,10 @@ def test_queries_and_judgements_in_their_usual_layouts(tmp_path, queries, qrels)
         ('{"query": "q", "candidates": ["bare"]}', "candidate 1 is not an object"),
         ('{"query": "q", "candidates": [{"text": "t"}]}', "candidate 1 has no 'label'"),
         ('{"query": "q", "candidates": [], "grades": 1}', "grades must list"),
+        ('{"query": "q", "candidates": "t"}', "candidates must be a list"),
+        ('{"qas": []}', "has no 'context'"),
+        ('{"context": "t", "qas": 1}', "qas must be a list"),
+        ('{"context": "t", "qas": [{"answers": 1}]}\n' * 2, "question 1: answers must be a list"),
     ],
 )
 def test_a_bad_row_is_named_with_its_place(tmp_path, content, message):

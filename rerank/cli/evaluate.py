@@ -74,8 +74,9 @@ def evaluate(
 ) -> None:
     """Compare models with BM25 on labelled questions, or classifiers on labelled pairs.
 
-    DATA is a file of labelled candidates or pairs, or a BEIR folder. With --index, --es, --field
-    or --qrels it holds queries, and the candidates come from the index, which is only read.
+    DATA is a file of labelled candidates or pairs, or a BEIR folder. With --index, --es or
+    --field it holds queries, as does a file with --qrels, and the candidates come from the index,
+    which is only read.
 
     \b
     rerank evaluate labels.csv --model decatt --model my-model --changes 3
@@ -87,7 +88,8 @@ def evaluate(
     from rerank.evaluation import compare, exports
     from rerank.search import Searcher
 
-    live = any(flags[name] for name in (*_INDEX_FLAGS, "qrels"))
+    has_corpus, given_depth = data.expanduser().is_dir(), flags["depth"]
+    live = any(flags[name] for name in _INDEX_FLAGS) or (flags["qrels"] and not has_corpus)
     shared = (*_INDEX_FLAGS, "depth", "device", "refine", "refine_top")
     settings = load_settings(**{name: flags.pop(name) for name in shared})
     if plot:
@@ -96,7 +98,7 @@ def evaluate(
         data,
         _contenders(models or (settings.model,), settings, first_stage_weight, flags["threads"]),
         searcher=Searcher._from_settings(settings) if live else None,
-        depth=settings.depth,
+        depth=settings.depth if live or has_corpus else given_depth,
         device=settings.device,
         **flags,
     )

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rerank.cli.terminal import printable, say
-from rerank.evaluation.report import Report, System, title
+from rerank.evaluation.report import Report, System, metric_title
 
 _QUOTED_CHARACTERS = 90
 _PIPED_WIDTH = 10_000  # a table in a file is never folded
@@ -22,7 +22,7 @@ def print_report(report: Report, changes: int) -> None:
         sys.stdout.reconfigure(errors="replace")  # the locale may have no Chinese
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     baseline, *models = report.systems
-    header = [*map(title, baseline.metrics), "Median ms", "p95 ms"]
+    header = [*map(metric_title, baseline.metrics), "Median ms", "p95 ms"]
     parts: list[Text | Table] = [
         Text(_description(report)),
         _table(header, map(_quality, report.systems)),
@@ -83,7 +83,7 @@ def _verdict(system: System, report: Report) -> str:
     else:
         verdict = f"{system.name} is {'better' if gain.low > 0 else 'worse'} than {baseline}"
     interval = f"95% interval {gain.low:+.3f} to {gain.high:+.3f}"
-    return f"{verdict}: {title(report.metric)} {gain.mean:+.3f} ({interval})."
+    return f"{verdict}: {metric_title(report.metric)} {gain.mean:+.3f} ({interval})."
 
 
 def _answering(system: System) -> list[list[str]]:
@@ -99,7 +99,9 @@ def _answering(system: System) -> list[list[str]]:
 def _changes(report: Report, name: str, count: int) -> list[Text]:
     parts = []
     for kind, questions in report.changes(name, count).items():
-        lines = [f"Most {kind} by {name}, in {title(report.metric)}:{' none' * (not questions)}"]
+        lines = [
+            f"Most {kind} by {name}, in {metric_title(report.metric)}:{' none' * (not questions)}"
+        ]
         for one in questions:
             lines += [
                 f"  {one['before']:.2f} -> {one['after']:.2f}  {_quoted(one['query'])}",

@@ -1,12 +1,14 @@
 """A throwaway BM25 index in memory, for baselines and for mining negatives."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import tantivy
 
 from rerank.text.chinese import segment
 
 _MAX_QUERY_TERMS = 64
+_HEAP_BYTES = 2_000_000_000
 
 
 class TextSearch:
@@ -20,12 +22,12 @@ class TextSearch:
         )
         builder = tantivy.SchemaBuilder()
         builder.add_text_field("text", tokenizer_name="words", index_option="freq")
-        builder.add_integer_field("position", indexed=True)
+        builder.add_integer_field("position", indexed=True, fast=True)
         self._schema = builder.build()
         index = tantivy.Index(self._schema)
         index.register_tokenizer("words", self._analyzer)
-        # One thread and one segment, so that a document's number is its position in `texts`.
-        writer = index.writer(heap_size=2_000_000_000, num_threads=1)
+        # Ties go by the order of storing, which several threads would leave to chance.
+        writer = index.writer(heap_size=_HEAP_BYTES, num_threads=1)
         for position, text in enumerate(texts):
             writer.add_document(tantivy.Document(text=segment(text), position=position))
         writer.commit()
@@ -35,8 +37,7 @@ class TextSearch:
 
     def top(self, query: str, count: int) -> list[tuple[int, float]]:
         """Return the best (position, score) pairs, best first."""
-        found = self._searcher.search(self._query(query), count, count=False)
-        return [(address.doc, score) for score, address in found.hits]
+        return self._search(self._query(query), count)
 
     def scores(self, query: str, positions: Sequence[int]) -> list[float]:
         """Return the scores of these texts alone: 0 for one that shares no term with the query."""
@@ -45,9 +46,13 @@ class TextSearch:
             (tantivy.Occur.Must, tantivy.Query.const_score_query(among, 0)),
             (tantivy.Occur.Should, self._query(query)),
         ]
-        found = self._searcher.search(tantivy.Query.boolean_query(clauses), len(positions) + 1)
-        scores = {address.doc: score for score, address in found.hits}
+        scores = dict(self._search(tantivy.Query.boolean_query(clauses), len(positions) + 1))
         return [scores[position] for position in positions]
+
+    def _search(self, query: tantivy.Query, count: int) -> list[tuple[int, float]]:
+        hits = self._searcher.search(query, count, count=False).hits
+        positions = self._searcher.fast_field_values("position", [address for _, address in hits])
+        return list(zip(cast(list[int], positions), (score for score, _ in hits), strict=True))
 
     def _query(self, query: str) -> tantivy.Query:
         terms = self._analyzer.analyze(segment(query))[:_MAX_QUERY_TERMS]

@@ -73,6 +73,14 @@ class Cells:
         listed = value if isinstance(value, list) else [] if value is None else [value]
         return [text for item in listed if (text := self._as_text(item, names))]
 
+    def objects(self, name: str, each: str) -> list["Cells"]:
+        """Read a list of objects. Messages call one of them `each`."""
+        if not isinstance(listed := self.need([name]), list):
+            raise InputError(
+                f"{self.where}: {name} must be a list, with an object for each {each}."
+            )
+        return [Cells(one, f"{self.where}, {each} {n}") for n, one in enumerate(listed, 1)]
+
     def pair(self) -> tuple[str, str]:
         return self.text((*TEXT_A, *QUERY)), self.text((*TEXT_B, *TEXT))
 

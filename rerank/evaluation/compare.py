@@ -79,6 +79,11 @@ def evaluate(
             groups = search_corpus(path, questions, depth or Settings.depth)
     elif qrels:
         raise InputError("qrels need an index to search. Pass a searcher too.")
+    elif depth:
+        raise InputError(
+            f"depth applies to an index or a BEIR folder, and {path} has its own candidates. "
+            "Leave it out, or name the index to search."
+        )
     else:
         groups, notices = _frozen(path)
         groups = _sample(groups, limit)
@@ -149,4 +154,5 @@ def _frozen(path: Path) -> tuple[list[Group], list[str]]:
         )
     if all(group.first_stage_scores is not None for group in groups):
         return groups, []
-    return with_bm25(groups), ["Not every candidate has a score, so all were scored here."]
+    notice = "Its scores come from the file's own texts, as not every candidate has a `bm25`."
+    return with_bm25(groups), [notice]

@@ -11,9 +11,9 @@ from rerank.evaluation.bm25 import TextSearch
 from rerank.evaluation.columns import Cells, read_cells
 from rerank.evaluation.groups import Group
 from rerank.evaluation.judgements import read_questions, search_corpus
+from rerank.indexer.values import clean_text
 from rerank.text.sentences import sentence_spans
 
-_CANDIDATES = ("candidates",)
 _NO_AGREEMENT = "-"  # SNLI's label where its annotators had no majority
 _MINED_NEGATIVES = 20
 
@@ -55,7 +55,7 @@ def read_groups(path: Path, *, split: str = "test", depth: int = 100) -> list[Gr
     if path.is_dir():
         return search_corpus(path, read_questions(path, None, split), depth)
     rows = list(read_cells(path))
-    if rows[0].has(_CANDIDATES):
+    if rows[0].has(["candidates"]):
         groups = [_listed(row) for row in rows]
     elif rows[0].has(["qas"]):
         groups = [group for row in rows for group in _squad(row)]
@@ -84,7 +84,8 @@ def with_bm25(groups: Sequence[Group]) -> list[Group]:
 
 def _group(query: str, query_id: str, candidates: Sequence[_Candidate]) -> Group:
     scores = [one.first_stage_score for one in candidates if one.first_stage_score is not None]
-    named = all(one.id for one in candidates)
+    # Passages that share their document's id have labels of their own, so each must count.
+    named = len({one.id for one in candidates} - {""}) == len(candidates)
     return Group(
         query,
         [one.text for one in candidates],
@@ -101,15 +102,10 @@ def _candidate(row: Cells, ids: columns.Names) -> _Candidate:
 
 
 def _listed(row: Cells) -> Group:
-    listed, grades = row.need(_CANDIDATES), row.get(["grades"])
-    if not isinstance(listed, list):
-        raise InputError(f"{row.where}: candidates must be a list of objects with text and label.")
+    listed, grades = row.objects("candidates", "candidate"), row.get(["grades"])
     if not (grades is None or (isinstance(grades, list) and all(type(g) is int for g in grades))):
         raise InputError(f"{row.where}: grades must list a whole number for each relevant text.")
-    candidates = [
-        _candidate(Cells(one, f"{row.where}, candidate {n}"), (*columns.ID, *columns.TEXT_ID))
-        for n, one in enumerate(listed, 1)
-    ]
+    candidates = [_candidate(one, (*columns.ID, *columns.TEXT_ID)) for one in listed]
     query_id = row.identifier((*columns.ID, *columns.QUERY_ID))
     return dataclasses.replace(
         _group(row.filled(columns.QUERY), query_id, candidates), grades=grades
@@ -144,8 +140,8 @@ def _positives_and_negatives(rows: Iterable[Cells]) -> list[Group]:
         labels |= dict.fromkeys(row.texts(columns.POSITIVE), 1)
         labels |= {text: 0 for text in row.texts(columns.NEGATIVE) if text not in labels}
     lacking = {query: labels for query, labels in found.items() if all(labels.values())}
-    if lacking:
-        texts = list(dict.fromkeys(text for labels in found.values() for text in labels))
+    texts = list(dict.fromkeys(text for labels in found.values() for text in labels))
+    if lacking and texts:
         search = TextSearch(texts)
         for number, (query, labels) in enumerate(lacking.items()):
             best = [position for position, _ in search.top(query, _MINED_NEGATIVES)]
@@ -159,16 +155,15 @@ def _positives_and_negatives(rows: Iterable[Cells]) -> list[Group]:
 
 def _squad(paragraph: Cells) -> Iterator[Group]:
     """A question's candidates are its paragraph's sentences, relevant where an answer starts."""
-    context = str(paragraph.data["text"])  # untouched, as the answers are offsets into it
+    context = str(paragraph.need(["context", "text"]))  # uncleaned: answers are offsets into it
     spans = sentence_spans(context)
-    for number, question in enumerate(paragraph.need(["qas"]), 1):
-        row = Cells(question, f"{paragraph.where}, question {number}")
-        starts = [Cells(one, row.where).need(["answer_start"]) for one in row.need(["answers"])]
+    for row in paragraph.objects("qas", "question"):
+        starts = [answer.need(["answer_start"]) for answer in row.objects("answers", "answer")]
         if not all(isinstance(start, int) for start in starts):
             raise InputError(f"{row.where}: answer_start must be a whole number.")
         answering = {sum(end <= start for _, end in spans) for start in starts if start >= 0}
         candidates = [
-            _Candidate(context[start:end], int(position in answering))
+            _Candidate(clean_text(context[start:end]), int(position in answering))
             for position, (start, end) in enumerate(spans)
         ]
         yield _group(row.filled(columns.QUERY), row.identifier(columns.ID), candidates)

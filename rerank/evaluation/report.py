@@ -1,6 +1,7 @@
 """What `evaluate` returns."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,6 +61,10 @@ class Report:
     def __getitem__(self, name: str) -> System:
         return {system.name: system for system in self.systems}[name]
 
+    def __iter__(self) -> Iterator[str]:
+        """Yield the systems' names, as a mapping would."""
+        return (system.name for system in self.systems)
+
     def changes(self, name: str, count: int = 5) -> dict[str, list[dict[str, Any]]]:
         """Return the questions that a model most "helped" and most "hurt", against BM25."""
         self._need_ranking("Listing questions")
@@ -95,7 +100,13 @@ class Report:
             if changes and system is not self.systems[0]:
                 entry |= self.changes(system.name, changes)
             systems.append(entry)
-        return {"task": self.task, "data": self.data, "systems": systems, "notices": self.notices}
+        return {
+            "task": self.task,
+            "metric": self.metric,
+            "data": self.data,
+            "systems": systems,
+            "notices": self.notices,
+        }
 
     def write_trec(self, folder: str | os.PathLike[str]) -> None:
         """Write a run file for each system, and qrels.txt, for trec_eval and its like."""
@@ -108,7 +119,9 @@ class Report:
         points = {s.name: (s.latency.median, s.metrics[self.metric]) for s in models if s.latency}
         unit = "question" if self.task == "ranking" else "pair"
         line = baseline.name, baseline.metrics[self.metric]
-        exports.plot(Path(path), points, line, (f"Milliseconds a {unit}", title(self.metric)))
+        exports.plot(
+            Path(path), points, line, (f"Milliseconds a {unit}", metric_title(self.metric))
+        )
 
     def _need_ranking(self, what: str) -> None:
         if self.task != "ranking":
@@ -117,7 +130,7 @@ class Report:
             )
 
 
-def title(metric: str) -> str:
+def metric_title(metric: str) -> str:
     """Spell a metric as tables do."""
     if metric.startswith("f1:"):
         return f"F1 {metric[3:]}"
