@@ -1,6 +1,7 @@
 """`PairClassifier`: two texts in, a label out."""
 
 import itertools
+import numbers
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -38,6 +39,8 @@ class PairClassifier:
     def __init__(
         self, model: str | os.PathLike[str], *, device: str = "cpu", threads: int | None = None
     ) -> None:
+        if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
+            raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}.")
         folder = ModelFolder(model if isinstance(model, str) else Path(model))
         if not folder.info.labels:
             raise ModelError(

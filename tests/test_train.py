@@ -206,6 +206,8 @@ def test_a_classifier_says_what_it_could_not_read(classifier):
     assert sum(empty.probabilities.values()) == pytest.approx(1)
     with pytest.raises(InputError, match="Pair 0 is not two strings"):
         PairClassifier(classifier).classify_many(["ab"])
+    with pytest.raises(InputError, match="threads must be"):
+        PairClassifier(classifier, threads=0)
 
 
 def test_a_model_of_the_other_kind_is_refused(classifier, ranker):

@@ -44,6 +44,7 @@ _DEFAULT_CLASSIFIER_OPTIONS = {
 _SHALLOW, _SHALLOW_RATE = ("bcnn", "abcnn1", "abcnn2", "abcnn3"), 4e-3  # too slow at the usual one
 _QUESTIONS_A_STEP, _PAIRS_A_STEP = 8, 32
 _LEAST_SCRIPT_SHARE = 0.05
+_DIGEST_CHARACTERS = 16
 
 
 def train_from_labels(
@@ -51,6 +52,7 @@ def train_from_labels(
 ) -> ModelInfo:
     """The config's paths start from `data`."""
     check_destination(out)
+    name = out.resolve().name  # now, as saving replaces the folder, which may be the working one
     place = resolve_device(device)
     if config.architecture:
         checked_options(config.architecture, config.network)
@@ -75,11 +77,10 @@ def train_from_labels(
     if not info.labels:
         info = _calibrated(learner, dev)
     info = dataclasses.replace(info, training=_provenance(config, start, splits) | figures)
-    save_model(out, network, lexicon, info, model_card(out.resolve().name, info))
+    save_model(out, network, lexicon, info, model_card(name, info))
     # Also those of earlier attempts at this model, which nothing will resume.
-    for path in checkpoint.parent.glob(
-        f"{glob.escape(checkpoint.stem[:-16])}{'?' * 16}.checkpoint"
-    ):
+    any_run = _checkpoint_name(glob.escape(name), "?" * _DIGEST_CHARACTERS)
+    for path in checkpoint.parent.glob(any_run):
         path.unlink()
     return info
 
@@ -155,7 +156,11 @@ def _checkpoint(
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise ModelError(f"Cannot write in {nearest}. Choose another folder.")
-    return folder / f".{out.name}-{digest.hexdigest()[:16]}.checkpoint"
+    return folder / _checkpoint_name(out.name, digest.hexdigest()[:_DIGEST_CHARACTERS])
+
+
+def _checkpoint_name(model: str, run: str) -> str:
+    return f".{model}-{run}.checkpoint"
 
 
 def _fitted(
@@ -218,7 +223,7 @@ def _provenance(config: Config, start: ModelFolder | None, splits: Splits) -> di
     """Files go by name alone: a model folder is shared, and its maker's paths are private."""
     settings = config.model_dump(exclude_defaults=True)
     for key in settings.keys() & {"train", "dev", "vectors", "start_from"}:
-        if Path(settings[key]).is_absolute():
+        if Path(settings[key]).expanduser().is_absolute():
             settings[key] = Path(settings[key]).name
     measured = sum(bool(splits.labels or relevant_grades(group)) for group in splits.dev)
     facts = {"config": settings, "train_size": len(splits.train), "dev_size": measured}

@@ -83,9 +83,9 @@ class Learner:
         if len(labels) <= most:
             return example, labels
         drawn = torch.randperm(len(labels)).tolist()
-        kept = [i for i in drawn if labels[i] > 0][:most] + [i for i in drawn if labels[i] <= 0][
-            :most
-        ]
+        relevant = [i for i in drawn if labels[i] > 0]
+        irrelevant = [i for i in drawn if labels[i] <= 0]
+        kept = relevant[:most] + irrelevant[:most]
         texts = [example.texts[i] for i in kept]
         return Example(example.group, example.query, texts), [labels[i] for i in kept]
 
