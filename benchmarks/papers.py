@@ -1,7 +1,7 @@
 """The tables of docs/papers.md.
 
-    python benchmarks/papers.py quality --data DIR --out DIR   # trains; resumes where it stopped
-    python benchmarks/papers.py latency --data DIR --out DIR   # times the models that it left
+    python -m benchmarks.papers quality --data DIR --out DIR   # trains; resumes where it stopped
+    python -m benchmarks.papers latency --data DIR --out DIR   # times the models that it left
 
 --data holds wikiqa/, msrp/, sick/ and glove/, with the files that the recipes name.
 """

@@ -7,7 +7,6 @@ and exits 1 if the proxy adds over 25%, a request fails, or memory grows. Needs 
 """
 
 import argparse
-import gzip
 import http.client
 import itertools
 import json
@@ -28,7 +27,9 @@ from elasticsearch import Elasticsearch
 from elasticsearch.helpers import bulk
 
 from rerank import Reranker
+from rerank.evaluation.judgements import beir_file
 from rerank.indexer.backends.client import connect
+from rerank.indexer.readers import read_rows
 from rerank.settings import Settings
 from tests.servers.opensearch import cluster, free_port, installed_prefix
 
@@ -37,10 +38,8 @@ MOST_OVERHEAD = 0.25
 MOST_GROWTH = 0.05  # from the second quarter of the load to the last
 
 
-def read_lines(folder: Path, name: str, most: int) -> list[dict[str, Any]]:
-    path = folder / f"{name}.jsonl"
-    with path.open("rb") if path.exists() else gzip.open(f"{path}.gz") as lines:
-        return [json.loads(line) for line in itertools.islice(lines, most)]
+def first_rows(folder: Path, name: str, most: int) -> list[dict[str, Any]]:
+    return [row.data for row in itertools.islice(read_rows(beir_file(folder, name)), most)]
 
 
 def query_for(question: str) -> dict[str, Any]:
@@ -180,8 +179,8 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> None:
     parser = _parser()
     given = parser.parse_args()
-    corpus = read_lines(given.data, "corpus", given.documents)
-    questions = [row["text"] for row in read_lines(given.data, "queries", 20_000)]
+    corpus = first_rows(given.data, "corpus", given.documents)
+    questions = [row["text"] for row in first_rows(given.data, "queries", 20_000)]
     with ExitStack() as stack:
         if not given.es:
             prefix = installed_prefix() or parser.error("give --es or set RERANK_TEST_OPENSEARCH")
