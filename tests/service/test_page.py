@@ -58,7 +58,9 @@ def test_both_orders_and_the_heat_map_by_keyboard(page, faq_service):
     weights = [f"{link['weight']:.2f}" for link in best["explanation"]["alignment"]]
     assert sorted(filter(None, page.get_by_role("cell").all_inner_texts())) == sorted(weights)
     unmatched = ", ".join(word["query"] for word in best["explanation"]["unmatched"])
-    expect(page.get_by_text("No match for:")).to_have_text(f"No match for: {unmatched}")
+    assert page.get_by_text("No match for:").all_inner_texts() == (
+        [f"No match for: {unmatched}"] if unmatched else []
+    )
 
     for key in ("Tab", "Tab", "Tab", "ArrowDown"):  # Ask, Credentials, BM25's first, its second
         page.keyboard.press(key)
@@ -76,6 +78,27 @@ def test_corpus_text_is_never_markup(page, faq_service):
     assert page.locator("main img, main b, main i").count() == 0
     assert {"crumb", "tray"} <= set(page.locator("mark").all_inner_texts())  # after two emoji
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_narrow_window_keeps_ranks_level_and_shows_the_answer_tapped(page, faq_service):
+    page.set_viewport_size({"width": 390, "height": 300})
+    page.goto(str(faq_service.base_url))
+    ask(page, "kettle warranty password toaster")
+    expect(page.locator("#after .hit")).to_have_count(5)
+    tops = [
+        [hit.bounding_box()["y"] for hit in page.locator(f"#{order} .hit").all()]
+        for order in ("before", "after")
+    ]
+    assert tops[0] == tops[1]
+    page.locator("#after .hit").last.click()
+    expect(page.locator("#explanation")).to_be_in_viewport()
+
+
+def test_chinese_is_marked_as_chinese_and_its_characters_are_joined(page, faq_service):
+    page.goto(str(faq_service.base_url))
+    ask(page, "申请退货 鹦鹉")
+    expect(page.locator("#explanation .passage")).to_have_attribute("lang", "zh")
+    expect(page.get_by_text("No match for:")).to_contain_text("鹦鹉")
 
 
 def test_moves_then_empty_and_error_states(page, serve, faq_home):

@@ -12,6 +12,9 @@ function element(tag, properties, ...children) {
 }
 
 const span = (className, ...children) => element("span", { className }, ...children);
+// Without a `lang`, a browser may draw Chinese in a Japanese font, and read it aloud as English.
+const langOf = (text) => (/\p{Script=Han}/u.test(text) ? "zh" : "en");
+const quoted = (className, text) => element("span", { className, lang: langOf(text) }, text);
 const signed = (number) => (number < 0 ? "−" : "+") + Math.abs(number).toFixed(2);
 
 function heated(node, weight) {
@@ -104,12 +107,17 @@ function rerankedItem(hit) {
 }
 
 function item(hit, rank, figures) {
+  const onclick = (event) => {
+    choose(hit);
+    // In a narrow window the panel is above the lists. The arrow keys' own clicks stay in them.
+    if (event.isTrusted) byId("why").scrollIntoView({ block: "nearest" });
+  };
   const button = element(
     "button",
-    { type: "button", className: "hit", onclick: () => choose(hit) },
+    { type: "button", className: "hit", onclick },
     span("rank", rank),
-    hit.title ? span("title", hit.title) : null,
-    span("text", hit.text.slice(0, 400)),
+    hit.title ? quoted("title", hit.title) : null,
+    quoted("text", hit.text.slice(0, 400)),
     span("figures", ...figures),
   );
   button.dataset.rank = hit.rank;
@@ -129,13 +137,19 @@ function choose(hit) {
 function explanationParts(explanation) {
   const names = { model: "model", first_stage: "BM25", refine: "refining model" };
   const shares = Object.entries(explanation.parts).map(([part, x]) => `${names[part]} ${signed(x)}`);
-  const unmatched = explanation.unmatched.map((word) => word.query).join(", ");
+  const unmatched = listed(explanation.unmatched);
   return [
     passage(explanation),
     explanation.alignment.length ? heatMap(explanation) : null,
     unmatched ? element("p", {}, `No match for: ${unmatched}`) : null,
     element("p", { className: "figures" }, `Score in log-odds: ${shares.join(", ")}`),
   ].filter(Boolean);
+}
+
+// The model reads Chinese by the character. Neighbours are joined, to read as they were typed.
+function listed(words) {
+  const touches = (n) => words[n - 1].query_span[1] === words[n].query_span[0];
+  return words.map(({ query }, n) => (n && !touches(n) ? `, ${query}` : query)).join("");
 }
 
 // The distinct words at one end of the links, in reading order.
@@ -160,10 +174,10 @@ function passage({ scored_text: text, alignment, window: [first, last] }) {
     at = end;
   }
   pieces.push(cut(at, last), unread(cut(last)));
-  return element("p", { className: "passage" }, ...pieces);
+  return element("p", { className: "passage", lang: langOf(text) }, ...pieces);
 }
 
-function heatMap({ alignment, unmatched }) {
+function heatMap({ alignment }) {
   const columns = wordsOf(alignment, "text");
   const cell = (row, column) => {
     const link = alignment.find(
@@ -171,9 +185,14 @@ function heatMap({ alignment, unmatched }) {
     );
     return link ? heated(element("td", {}, link.weight.toFixed(2)), link.weight) : element("td", {});
   };
-  const heads = columns.map(({ word }) => element("th", { scope: "col" }, span("", word)));
-  const rows = wordsOf([...alignment, ...unmatched], "query").map((row) =>
-    element("tr", {}, element("th", { scope: "row" }, row.word), ...columns.map((c) => cell(row, c))),
+  const heads = columns.map(({ word }) => element("th", { scope: "col" }, quoted("", word)));
+  const rows = wordsOf(alignment, "query").map((row) =>
+    element(
+      "tr",
+      {},
+      element("th", { scope: "row" }, quoted("", row.word)),
+      ...columns.map((column) => cell(row, column)),
+    ),
   );
   const table = element(
     "table",
