@@ -5,19 +5,23 @@
 Each load runs in a new process, from the same JSON Lines file until its records are searchable.
 The time leaves out imports. The bare loads store and stem the text, and neither check rows nor
 update by id. The server is --es, or an OpenSearch that this script starts.
+
+The peak resident size counts the index files that a merge has mapped, which the system can take
+back at any time. The anonymous peak leaves them out; it is sampled, and only on Linux.
 """
 
 import argparse
 import json
 import multiprocessing
 import os
+import re
 import resource
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -88,6 +92,17 @@ def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
+def _watched(*arguments: Any) -> dict[str, float]:
+    """`_measure` in a new process, with its anonymous memory read from outside."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        status = Path(f"/proc/{pool.submit(os.getpid).result()}/status")
+        load = pool.submit(_measure, *arguments)
+        samples = []
+        while wait([load], timeout=0.02).not_done and status.exists():
+            samples += re.findall(r"RssAnon:\s+(\d+)", status.read_text())
+        return load.result() | {"anonymous": max(map(int, samples), default=float("nan")) / 1e3}
+
+
 def _write_corpus(file: Path, size: int) -> None:
     from benchmarks.passages import write_passages
 
@@ -113,17 +128,18 @@ def _ask_and_delete(settings: Settings, size: int) -> tuple[float, float]:
 
 def _compare(file: Path, size: int, settings: Settings) -> str:
     on_server = settings.uses_elasticsearch
-    bare = _in_new_process(_measure, bare_bulk if on_server else bare_tantivy, file, settings)
+    bare = _watched(bare_bulk if on_server else bare_tantivy, file, settings)
     if on_server:
         from rerank.indexer.backends.client import connect
 
         connect(settings).indices.delete(index=f"{settings.index}-bare")
-    own = _in_new_process(_measure, ours, file, settings)
+    own = _watched(ours, file, settings)
     median, slow = _in_new_process(_ask_and_delete, settings, size)
     return (
         f"| {'server' if on_server else 'embedded'} | {size:,} | {size / own['seconds']:,.0f} "
         f"| {size / bare['seconds']:,.0f} | {bare['seconds'] / own['seconds']:.0%} "
-        f"| {own['cpu']:.1f} / {bare['cpu']:.1f} | {own['mb']:.0f} | {median:.1f} | {slow:.1f} |"
+        f"| {own['cpu']:.1f} / {bare['cpu']:.1f} | {own['mb']:.0f} | {own['anonymous']:.0f} "
+        f"| {median:.1f} | {slow:.1f} |"
     )
 
 
@@ -146,7 +162,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     print("| index | passages | ours a second | bare a second | share of bare | CPU s, ours / bare "
-          "| peak MB | ask p50 ms | ask p99 ms |\n" + "|---" * 9 + "|")  # fmt: skip
+          "| peak MB | anonymous MB | ask p50 ms | ask p99 ms |\n" + "|---" * 10 + "|")  # fmt: skip
     with tempfile.TemporaryDirectory(prefix="rerank-indexing-") as home, ExitStack() as stack:
         common = {
             "home": home,

@@ -14,7 +14,7 @@ from tantivy import Filter, Occur, Query
 
 from rerank.errors import BackendError
 from rerank.indexer.backends import analysis
-from rerank.indexer.backends.folder import NO_ACCESS, IndexFolder, error_number
+from rerank.indexer.backends.folder import NO_ACCESS, IndexFolder, data_files, error_number
 from rerank.indexer.backends.protocol import (
     OWN_FIELDS,
     Filters,
@@ -26,11 +26,14 @@ from rerank.indexer.backends.protocol import (
 from rerank.indexer.records import WHOLE_TEXT, Record, candidates
 
 _WRITER_THREADS = min(4, os.cpu_count() or 1)
-# A full buffer becomes a segment, and eight of those are merged. A million passages fill fewer.
-_WRITER_BYTES = 64_000_000 * _WRITER_THREADS
+# A full buffer becomes a segment. Much less than this, and merging those doubles a load's work.
+_WRITER_BYTES = 24_000_000 * _WRITER_THREADS
+# tantivy queues this many documents for its threads, however long they are.
+_QUEUE_DOCUMENTS = 10_000
+_QUEUE_BYTES = 32_000_000
 _ENGINE = tantivy.__version__  # type: ignore[attr-defined]
 _EXPORT_PAGE = 10_000
-_OPEN_ATTEMPTS = 5
+_OPEN_ATTEMPTS = 20
 
 
 @functools.cache
@@ -77,9 +80,8 @@ def _reader(generation: Path) -> tantivy.Searcher:
     # Even to read, tantivy writes a lock file. For a read-only index it gets a folder of links,
     # which can go at once, as a searcher has mapped all its files.
     with tempfile.TemporaryDirectory() as links:
-        for file in generation.iterdir():
-            if file.suffix != ".lock":
-                Path(links, file.name).symlink_to(file)
+        for file in data_files(generation):
+            Path(links, file.name).symlink_to(file)
         return _open(Path(links)).searcher()
 
 
@@ -97,7 +99,7 @@ class EmbeddedIndex:
         self._folder = IndexFolder(home, name)
         self._notices = ignored_fields(name, fields)
         self._opening = threading.Lock()
-        self._snapshot: tuple[object, tantivy.Searcher] | None = None
+        self._snapshot: tuple[Path, tantivy.Searcher] | None = None
 
     def search(self, query: str, *, depth: int, filters: Filters) -> Retrieved:
         query, notices = analysis.searchable_query(query)
@@ -141,8 +143,9 @@ class EmbeddedIndex:
                     for identifier in ids
                     if searcher.search(Query.term_query(_schema(), "document", identifier), 1).hits
                 }
-                writer.remove(found)
-                writer.commit()
+                if found:
+                    writer.remove(found)
+                    writer.commit()
         return found
 
     def records(self) -> Iterator[Record]:
@@ -165,8 +168,8 @@ class EmbeddedIndex:
             searcher = self._searcher()
             counted: Any = searcher.search(_records_from(0), 1)
             size = 0
-            for path in self._folder.current().iterdir():
-                with suppress(FileNotFoundError):  # a writer may be merging
+            with suppress(FileNotFoundError):  # a swap may take the files away
+                for path in data_files(self._folder.current()):
                     size += path.stat().st_size
         return {
             "index": self.name,
@@ -193,13 +196,12 @@ class EmbeddedIndex:
             except (OSError, ValueError):
                 if self._folder.current() == generation:  # otherwise a swap took it away
                     raise
-        raise BackendError(f"The index {self.name!r} is being replaced too often to be read.")
+        raise BackendError(f"The index {self.name!r} changes too often to be read.")
 
     def _searcher_of(self, generation: Path) -> tantivy.Searcher:
-        commit = generation, (generation / "meta.json").read_bytes()
         with self._opening:
-            if self._snapshot is None or self._snapshot[0] != commit:
-                self._snapshot = commit, _reader(generation)
+            if self._snapshot is None or self._snapshot[0] != generation:
+                self._snapshot = generation, _reader(generation)
             return self._snapshot[1]
 
 
@@ -208,18 +210,18 @@ class _Writer:
 
     def __init__(self, folder: IndexFolder, *, fresh: bool, split: bool) -> None:
         self._folder, self._fresh, self._split = folder, fresh, split
-        self._generation = folder.new_generation(_ENGINE) if fresh else folder.current()
+        self._generation = folder.new_generation(_ENGINE, base=None if fresh else folder.current())
         index = _open(self._generation, create=fresh)
         last = index.searcher().search(_records_from(0), 1, order_by_field="position").hits
         self._position = last[0][0] + 1 if last else 0
         self._writer = index.writer(_WRITER_BYTES, _WRITER_THREADS)
+        self._queued_documents = self._queued_bytes = 0
 
     def write(self, records: Sequence[Record], repeated: Collection[str]) -> None:
         with self._folder.explained():
             self.remove(repeated if self._fresh else [record.id for record in records])
             for record in records:
-                for document in self._documents(record):
-                    self._writer.add_document(document)
+                self._add(record)
 
     def remove(self, ids: Collection[str]) -> None:
         if ids:  # one query a batch: tantivy holds every pending delete in memory
@@ -232,25 +234,40 @@ class _Writer:
     def commit(self) -> None:
         with self._folder.explained():
             self._writer.commit()
-            if self._fresh:
-                self._folder.publish(self._generation)
+            self._finish_merges()
+            self._folder.publish(self._generation)
 
     def close(self) -> None:
-        # Whatever fails here, the last commit stands, and the next writer tidies up.
+        self._finish_merges()
+        del self._writer  # frees its buffers, even while a traceback holds this object
+
+    def _finish_merges(self) -> None:
+        # A merge that fails loses nothing, and a writer that has finished raises RuntimeError.
         with suppress(ValueError, RuntimeError):
             self._writer.wait_merging_threads()
-        del self._writer  # frees tantivy's own lock, even while a traceback holds this object
 
-    def _documents(self, record: Record) -> Iterator[tantivy.Document]:
+    def _add(self, record: Record) -> None:
         terms = list(analysis.filter_terms(record.metadata)) if record.metadata else ()
         for number, candidate in enumerate(candidates(record, split=self._split)):
+            stored = orjson.dumps(candidate)
             document = tantivy.Document()
             document.add_text("words", analysis.searchable(candidate[1]))
             document.add_text("document", record.id)
-            document.add_bytes("stored", orjson.dumps(candidate))
+            document.add_bytes("stored", stored)
             for term in terms:
                 document.add_text("filters", term)
             if number == 0:
                 document.add_integer("position", self._position)
-            yield document
+            self._writer.add_document(document)
+            self._bound_queue(len(stored))
         self._position += 1
+
+    def _bound_queue(self, added_bytes: int) -> None:
+        """Only tantivy's own commit waits for its queue. No reader sees this generation yet."""
+        self._queued_documents += 1
+        self._queued_bytes += added_bytes
+        if self._queued_bytes > _QUEUE_BYTES:
+            self._writer.commit()
+        elif self._queued_documents < _QUEUE_DOCUMENTS:
+            return
+        self._queued_documents = self._queued_bytes = 0

@@ -1,4 +1,7 @@
-"""An embedded index's folder: a manifest, and the generation of files that it points to."""
+"""An embedded index's folder: a manifest, and the generation of files that it points to.
+
+A published generation never changes. Every write builds the next one aside and swaps it in.
+"""
 
 import errno
 import json
@@ -6,7 +9,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,20 @@ def error_number(error: BaseException) -> int:
     """tantivy gives the system's error number only in its message."""
     found = _OS_ERROR.search(str(error))
     return int(found[1]) if found else getattr(error, "errno", None) or 0
+
+
+def data_files(generation: Path) -> list[Path]:
+    return [path for path in generation.iterdir() if path.suffix != ".lock"]
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    """Generations can share a file, since tantivy never writes into one that exists."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
+        with target.open("r+b") as file:
+            os.fsync(file.fileno())
 
 
 class IndexFolder:
@@ -115,7 +132,8 @@ class IndexFolder:
             self._sweep()
             lock.release()
 
-    def new_generation(self, engine: str) -> Path:
+    def new_generation(self, engine: str, *, base: Path | None) -> Path:
+        """Start the next generation: empty, or with the files of `base`."""
         if manifest := self._manifest():
             check_format(self.name, manifest)  # never overwrite a newer version's work
         generation = self.path / f"data-{os.urandom(6).hex()}"
@@ -130,9 +148,15 @@ class IndexFolder:
             file.write(json.dumps(manifest, indent=2) + "\n")
             file.flush()
             os.fsync(file.fileno())
+        for path in data_files(base) if base else ():
+            _link_or_copy(path, generation / path.name)
         return generation
 
     def publish(self, generation: Path) -> None:
+        # tantivy keeps these to their owner, whatever the umask, and a service may be another user.
+        for path in generation.glob("*.json"):
+            with suppress(OSError):  # some file systems have no modes
+                shutil.copymode(generation / _DRAFT, path)
         (generation / _DRAFT).replace(self.path / _MANIFEST)
         if os.name == "posix":  # the swap must reach the disk before the old files go
             descriptor = os.open(self.path, os.O_RDONLY)

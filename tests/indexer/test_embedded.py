@@ -5,11 +5,13 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from rerank import BackendError, IndexNotFoundError, Reranker, Searcher
+from rerank.indexer import loading
 from rerank.indexer.backends import embedded, folder
 from tests.indexer.support import ids, numbered, stored
 
@@ -34,6 +36,56 @@ def test_a_reader_sees_each_commit_of_another():
     assert ids(reader, "kettle") == ["a", "b"]
     writer.remove("a")
     assert ids(reader, "kettle") == ["b"]
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+def test_an_update_that_outgrows_the_queue_is_still_one_transaction(home, monkeypatch, hard_links):
+    def no_link(*_):
+        raise PermissionError
+
+    def records(*, fail):
+        yield from numbered(6, "new")
+        assert stored(opened()) == before
+        if fail:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(embedded, "_QUEUE_BYTES", 100)
+    monkeypatch.setattr(loading, "_BATCH_RECORDS", 2)
+    if not hard_links:
+        monkeypatch.setattr(os, "link", no_link)
+    opened().add(numbered(7, "old"))
+    before = stored(opened())
+
+    with pytest.raises(KeyboardInterrupt):
+        opened().add(records(fail=True))
+    assert stored(opened()) == before
+    opened().add(records(fail=False))
+    assert list(stored(opened()).values()) == ["old 6", *(f"new {n}" for n in range(6))]
+    assert len(list(home.glob("indexes/faq/data-*"))) == 1
+
+
+def test_questions_during_updates_miss_no_record():
+    reader = opened()
+    reader.add(numbered(5))
+    with ThreadPoolExecutor() as pool:
+        updating = pool.submit(lambda: [opened().add(numbered(2)) for _ in range(20)])
+        while not updating.done():
+            assert sorted(ids(reader, "filler")) == list("01234")
+        updating.result()
+
+
+@posix_only
+@pytest.mark.parametrize(("umask", "mode"), [(0o022, 0o644), (0o077, 0o600)])
+def test_the_umask_decides_who_can_read_an_index(home, umask, mode):
+    usual = os.umask(umask)
+    try:
+        opened().add(["kettle"])
+        opened().add(["toaster"])
+    finally:
+        os.umask(usual)
+
+    files = [path for path in (home / "indexes/faq").rglob("*") if path.is_file()]
+    assert {path.stat().st_mode & 0o777 for path in files} == {mode}
 
 
 def test_export_keeps_the_order_of_loading_across_pages(monkeypatch):
