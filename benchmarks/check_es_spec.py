@@ -152,6 +152,8 @@ def _use_own_index(url: str, name: str) -> None:
     searcher.add(records, split="sentences")
     searcher.add(records, replace=True)
     searcher.ask("rinse", filters={"product": "kettle"})
+    with running(Stars(), es=url) as service:
+        service.get(f"/{name}/_search?q=rinse&_source=false").raise_for_status()
     searcher.info()
     list(searcher.export())
     searcher.remove([1])

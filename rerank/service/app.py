@@ -60,6 +60,7 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
 def _operations(metrics: Metrics, model_name: str) -> APIRouter:
     router = APIRouter(tags=["Operations"])
 
+    @router.head("/health", include_in_schema=False)  # as `wget --spider` and some balancers ask
     @router.get("/health")
     async def health() -> dict[str, str]:
         """Answers once the model is loaded. It does not depend on the cluster."""

@@ -48,10 +48,8 @@ class Cluster:
         """Send bytes and return bytes, whatever the status, as the client's own calls cannot."""
         headers = HttpHeaders(_chosen(request.headers, _CALLER_HEADERS + _FORMAT_HEADERS))
         headers.setdefault("accept", "*/*")
-        if as_json and "json" not in request.headers.get(
-            "content-type", ""
-        ):  # the caller had no body
-            # Elasticsearch wants both headers to ask for the same version, or neither.
+        if as_json and "json" not in request.headers.get("content-type", ""):
+            # The caller sent no body. Elasticsearch wants a version in both headers or in neither.
             versioned = "compatible-with" in headers["accept"]
             headers["content-type"] = headers["accept"] if versioned else "application/json"
         try:

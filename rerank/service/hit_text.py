@@ -1,27 +1,40 @@
 """Getting each hit's text from the server, and hiding that from the caller.
 
 `_source` is the cheap way. The `fields` option is the sure one: it does not depend on the caller's
-`_source` filter, and the server resolves patterns, multi-fields and aliases for it.
+`_source` filter, and the server resolves patterns, multi-fields and aliases for it. It fails on
+an index that rerank created, where `text` is a `copy_to` target, so there `_source` is always read.
 """
 
+import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rerank.hits import USUAL_FIELDS
+from rerank.indexer.backends.protocol import OWN_FIELDS
 from rerank.service.config import MAX_FIELDS
 from rerank.service.filter_path import matches
 
 _FIELD_OPTIONS = ("fields", "docvalue_fields", "stored_fields", "script_fields")
 _SOURCE_OPTIONS = {"_source", "_source_includes", "_source_excludes", "stored_fields"}
+_OWN_INDEX = re.compile(r".+-rerank-[0-9a-f]{12}")  # the concrete name behind its alias
 
 
 class TextFields:
+    """The fields that were `named`; or else those that the query `searched`; or the usual ones."""
+
     def __init__(
-        self, names: Sequence[str], parameters: Mapping[str, str], body: Mapping[str, Any]
+        self,
+        named: Sequence[str],
+        searched: Sequence[str],
+        parameters: Mapping[str, str],
+        body: Mapping[str, Any],
     ) -> None:
-        self.names = list(names[:MAX_FIELDS] or USUAL_FIELDS)
-        is_filtered = _SOURCE_OPTIONS & {*parameters, *body}
-        self.from_source = not is_filtered and not any("." in n or "*" in n for n in self.names)
+        self.names = list(named or searched or USUAL_FIELDS)[:MAX_FIELDS]
+        self._own_names = self.names if named else list(OWN_FIELDS)
+        self._is_filtered = bool(_SOURCE_OPTIONS & {*parameters, *body})
+        self.from_source = not (self._is_filtered or any("." in n or "*" in n for n in self.names))
+        self._looked_up: dict[tuple[str, str], dict[str, Any]] = {}
         self._their_fields = body.get("fields", [])
         # Everything of the caller's that lands in a hit's `fields`.
         self._theirs = _names([body.get("collapse")])
@@ -38,17 +51,36 @@ class TextFields:
     def are_in_source(self, hits: list[dict[str, Any]]) -> bool:
         """A name that no hit of an index has may be an alias there, or a `copy_to` target."""
         keys: dict[Any, set[str]] = {}
-        for hit in hits:
+        for hit in itertools.filterfalse(_is_ours, hits):
             keys.setdefault(hit.get("_index"), set()).update(hit.get("_source", ()))
         return all(found.issuperset(self.names) for found in keys.values())
 
+    def lookup(self, hits: list[dict[str, Any]]) -> dict[str, Any] | None:
+        """Return a search for the text that the caller's filter left out of our own indexes."""
+        ours = list(filter(_is_ours, hits)) if self._is_filtered else []
+        if not ours:
+            return None
+        indexes, ids = (sorted({hit[key] for hit in ours}) for key in ("_index", "_id"))
+        return {
+            "query": {
+                "bool": {"filter": [{"terms": {"_index": indexes}}, {"ids": {"values": ids}}]}
+            },
+            "size": len(indexes) * len(ids),
+            "_source": {"includes": self._own_names},
+        }
+
+    def take(self, looked_up: list[dict[str, Any]]) -> None:
+        self._looked_up = {(hit["_index"], hit["_id"]): hit.get("_source", {}) for hit in looked_up}
+
     def text(self, hit: Mapping[str, Any]) -> list[str]:
-        if self.from_source:
-            values = {name: hit["_source"].get(name) for name in self.names if "_source" in hit}
-            texts = [text for _, text in _strings(values, "")]
+        source = hit.get("_source", {})
+        if _is_ours(hit):
+            source = self._looked_up.get((hit["_index"], hit["_id"]), source)
+            texts = _matching(self._own_names, source)
+        elif self.from_source:
+            texts = [text for _, text in _strings({n: source.get(n) for n in self.names}, "")]
         else:
-            found = sorted(_strings(hit.get("fields", {}), ""), key=lambda pair: pair[0])
-            texts = [text for name in self.names for path, text in found if matches(name, path)]
+            texts = _matching(self.names, hit.get("fields", {}))
         return list(dict.fromkeys(texts))  # a multi-field repeats its parent's text
 
     def hide(self, hit: dict[str, Any]) -> None:
@@ -72,6 +104,15 @@ class TextFields:
             elif not any(matches(name, path) for name in self.names):
                 kept[key] = values
         return kept
+
+
+def _is_ours(hit: Mapping[str, Any]) -> bool:
+    return _OWN_INDEX.fullmatch(hit.get("_index", "")) is not None
+
+
+def _matching(names: Sequence[str], fields: Mapping[str, Any]) -> list[str]:
+    found = sorted(_strings(fields, ""), key=lambda pair: pair[0])
+    return [text for name in names for path, text in found if matches(name, path)]
 
 
 def _names(option: Any) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, StrictInt
 
+from rerank.errors import InputError
 from rerank.hits import read_hits
 from rerank.ranking import RankedHit, Ranking
 from rerank.service.bodies import documented, parse_as
@@ -72,7 +73,7 @@ class PairRoutes:
 
     def _cohere(self, request: Request, body: bytes) -> Response:
         asked, is_v1 = parse_as(CohereRequest, body), request.scope["path"] == "/v1/rerank"
-        texts = [found.text for found in read_hits(asked.documents, asked.rank_fields or "text")]
+        texts = _texts(asked)
         ranking = self._rank(asked.query, texts)
         results = []
         for ranked in ranking[: asked.top_n]:
@@ -108,6 +109,13 @@ class PairRoutes:
             raise RefusalError(500, "The model failed. The service's log has the cause.")
         trace.notices += ranking.notices
         return ranking
+
+
+def _texts(asked: CohereRequest) -> list[str]:
+    try:
+        return [found.text for found in read_hits(asked.documents, asked.rank_fields or "text")]
+    except InputError as error:  # which names the argument as Python does
+        raise RefusalError(422, str(error).replace("`field`", "rank_fields")) from None
 
 
 def _score(ranked: RankedHit) -> float:

@@ -22,6 +22,7 @@ from rerank.service.trace import current_trace
 # `POST /_scripts/_search` would store a script named "_search". A slash is only for the
 # rounding in date math, as in <logs-{now/d}>.
 _NOT_AN_INDEX = re.compile(r"^(?:_(?!all$)|\.*$)|/(?![yMwdhHms][-+/{}])")
+_WHERE_TO_SEARCH = ("expand_wildcards", "ignore_unavailable", "pit", "preference")
 _DOCS = {
     "parameters": [
         {"name": name, "in": "query", "schema": {"type": kind}, "description": description}
@@ -80,26 +81,29 @@ class SearchProxy:
 
     def _fetch(self, request: Request, path: str, plan: Plan) -> tuple[Reply, Any]:
         """Send the wider search. Return its reply, and that reply's JSON if it holds hits."""
-        assert self._cluster
         fields, key = plan.fields, hash((path, *plan.fields.names))
         fields.from_source &= key not in self._not_in_source
-        target = f"{path}?{urlencode(plan.parameters, quote_via=quote)}".removesuffix("?")
-        body = dump(plan.body | fields.to_request())
-        reply = self._cluster.send(request, target, body, as_json=True)
-        if reply.status in (400, 500):  # perhaps only for what we added: size or fields
-            raise LeaveAloneError("cluster-error")
-        if reply.status != 200:
+        reply = self._send(request, path, plan.parameters, plan.body | fields.to_request())
+        # A 400 or a 500 may be only for what we added, size or fields: the caller's is tried then.
+        if reply.status not in (200, 400, 500):
             return reply, None
-        try:
-            result = json.loads(reply.body)
-            hits = result["hits"]["hits"]
-        except (ValueError, LookupError, TypeError):
-            raise LeaveAloneError("cluster-error") from None
+        result, hits = _parsed(reply)
         if fields.from_source and not fields.are_in_source(hits):
             self._not_in_source.append(key)
             fields.from_source = False
             return self._fetch(request, path, plan)
+        if lookup := fields.lookup(hits[: plan.depth]):
+            where = {k: v for k, v in plan.parameters.items() if k in _WHERE_TO_SEARCH}
+            lookup |= {k: v for k, v in plan.body.items() if k in _WHERE_TO_SEARCH}
+            fields.take(_parsed(self._send(request, path, where, lookup))[1])
         return reply, result
+
+    def _send(
+        self, request: Request, path: str, parameters: dict[str, str], body: dict[str, Any]
+    ) -> Reply:
+        assert self._cluster
+        target = f"{path}?{urlencode(parameters, quote_via=quote)}".removesuffix("?")
+        return self._cluster.send(request, target, dump(body), as_json=True)
 
     def _reranked(
         self, reply: Reply, result: Any, plan: Plan, parameters: Mapping[str, str]
@@ -140,6 +144,15 @@ class SearchProxy:
         # Lifted above every hit past the depth, so that scores fall across all pages.
         floor = hits[-1].get("_score") or 0
         return [ranked.hit | {"_score": floor + ranked.score} for ranked in ranking]
+
+
+def _parsed(reply: Reply) -> tuple[Any, list[dict[str, Any]]]:
+    """Return a search's result and its hits. An error has none."""
+    try:
+        result = json.loads(reply.body)
+        return result, result["hits"]["hits"]
+    except (ValueError, LookupError, TypeError):
+        raise LeaveAloneError("cluster-error") from None
 
 
 def _path(request: Request) -> str:

@@ -2,10 +2,18 @@
 
 import json
 from collections.abc import Mapping
-from http import HTTPStatus
 from typing import Any
 
 from fastapi import Response
+
+# Clients may match on these. `HTTPStatus` would not do, as its phrases differ between Pythons.
+_ERROR_TYPES = {
+    400: "bad_request", 401: "unauthorized", 403: "forbidden", 404: "not_found",
+    405: "method_not_allowed", 408: "request_timeout", 413: "content_too_large",
+    415: "unsupported_media_type", 422: "unprocessable_content", 429: "too_many_requests",
+    500: "internal_server_error", 502: "bad_gateway", 503: "service_unavailable",
+    504: "gateway_timeout",
+}  # fmt: skip
 
 
 class RefusalError(Exception):
@@ -17,7 +25,7 @@ class RefusalError(Exception):
         self.headers = headers
 
     def reply(self, route: str) -> Response:
-        message, kind = str(self), HTTPStatus(self.status).phrase.lower().replace(" ", "_")
+        message, kind = str(self), _ERROR_TYPES[self.status]
         if route == "search":
             cause = {"type": f"rerank_{kind}", "reason": message}
             body = {"error": {"root_cause": [cause], **cause}, "status": self.status}

@@ -15,7 +15,9 @@ from rerank.settings import Settings
 OWN_PARAMETERS = ("rerank_query", "rerank_field", "rerank_depth")
 
 _OTHER_FORMATS = ("yaml", "cbor", "smile")
-_DEFAULT_SORTS = ("_score", "_score:desc", {"_score": "desc"}, {"_score": {"order": "desc"}})
+_BY_SCORE = ["_score", "_score:desc", {"_score": {}}] + [
+    {"_score": way} for order in ("desc", "DESC") for way in (order, {"order": order})
+]
 # These are applied to the re-ranked page, and not by the server.
 _APPLIED_HERE = ("from", "size", "filter_path", "pretty")
 
@@ -40,11 +42,12 @@ def plan_search(
     depth = _depth(parameters, settings.depth)
     body = _json_body(parameters, headers, raw)
     start, size = _count("from", parameters, body, 0), _count("size", parameters, body, 10)
-    found = _query_text(parameters, body)
+    found, sort = _query_text(parameters, body), parameters.get("sort", body.get("sort"))
     reasons = {
         "disabled": depth == 0,
         "scroll": "scroll" in parameters,
-        "sort": _is_sorted(parameters.get("sort", body.get("sort"))),
+        # With a point in time any sort gives cursors for `search_after`, in the cluster's order.
+        "sort": sort and ("pit" in body or not _is_by_score(sort)),
         "search-after": "search_after" in body,
         "rescore": body.get("rescore"),
         "no-hits": size == 0,
@@ -56,7 +59,7 @@ def plan_search(
         if applies:
             raise LeaveAloneError(reason)
     named = [name.strip() for name in parameters.get("rerank_field", "").split(",") if name.strip()]
-    fields = TextFields(named or list(settings.field) or found.fields, parameters, body)
+    fields = TextFields(named or settings.field, found.fields, parameters, body)
     wider = body | {"from": 0, "size": max(depth, start + size)}
     kept = {k: v for k, v in parameters.items() if k not in OWN_PARAMETERS + _APPLIED_HERE}
     return Plan(found.text, fields, depth, slice(start, start + size), kept, wider)
@@ -100,9 +103,9 @@ def _is_count(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 10
 
 
-def _is_sorted(sort: Any) -> bool:
+def _is_by_score(sort: Any) -> bool:
     keys = sort if isinstance(sort, list) else [sort]
-    return bool(sort) and not (len(keys) == 1 and keys[0] in _DEFAULT_SORTS)
+    return len(keys) == 1 and keys[0] in _BY_SCORE
 
 
 def _query_text(parameters: Mapping[str, str], body: dict[str, Any]) -> QueryText:

@@ -64,9 +64,9 @@ def _check_address(host: str, port: int) -> None:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         socket.create_server((host, port), family=family).close()
     except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]  # the rest repeats the address
         raise ConfigError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port or "
-            "--host."
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host."
         ) from None
 
 

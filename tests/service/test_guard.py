@@ -30,6 +30,7 @@ def test_the_key_travels_apart_from_elasticsearchs_credentials(serve, faq_home):
     assert status("/ask", bearer) == status("/a/_search", bearer) == 401
     for path in ("/", "/health", "/metrics", "/docs"):
         assert service.get(path).status_code == 200
+    assert service.head("/health").status_code == 200
 
 
 def test_without_a_key_only_loopback_names_are_answered(faq_service, serve):

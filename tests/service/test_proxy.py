@@ -4,6 +4,7 @@ import pytest
 from elasticsearch import BadRequestError, Elasticsearch, NotFoundError
 from elasticsearch.helpers import scan
 
+from rerank import Searcher
 from tests.service.harness import Stars
 
 KETTLE = {"match": {"name": {"query": "kettle"}}}
@@ -59,6 +60,7 @@ def test_pages_are_slices_of_one_order_with_falling_scores(client, shop, size):
         {"rest_total_hits_as_int": True},
         {"collapse": {"field": "price"}},
         {"sort": [{"_score": {"order": "desc"}}]},
+        {"sort": [{"_score": "DESC"}]},
     ],
     ids=str,
 )
@@ -109,6 +111,34 @@ def test_the_text_is_read_from_whatever_field_was_searched(client, shop, query):
     reply = client.search(index=shop, query=query, source=False)
     assert ids(reply) == RERANKED[:10]
     assert not any("fields" in hit for hit in reply["hits"]["hits"])
+
+
+@pytest.mark.parametrize("source", ["", "&_source=false", "&_source_includes=document"])
+def test_an_index_of_ours_is_read_by_title_and_text(serve, es_url, es_index, source):
+    records = [{"id": 1, "title": "Kettle", "text": "水壶"}, {"id": 2, "text": "A kettle is hot *"}]
+    Searcher(es_index, es=es_url).add(records)
+    scorer = Stars()
+    service = serve(scorer, es=es_url)
+    for search, texts in (
+        ("q=kettle", {"Kettle 水壶", "A kettle is hot *"}),
+        ("q=text:kettle", {"Kettle 水壶", "A kettle is hot *"}),
+        ("q=kettle&rerank_field=te*", {"水壶", "A kettle is hot *"}),
+    ):
+        target = f"/{es_index}/_search?{search}{source}"
+        ours, theirs = (
+            service.get(url).json()["hits"]["hits"] for url in (target, f"{target}&rerank_depth=0")
+        )
+        assert set(scorer.calls.pop()[1]) == texts
+        theirs.sort(key=lambda hit: hit["_id"], reverse=True)
+        assert [hit | {"_score": 0} for hit in ours] == [hit | {"_score": 0} for hit in theirs]
+
+
+def test_in_another_index_only_the_field_searched_is_read(serve, es_url, es_client, es_index):
+    es_client.index(index=es_index, document={"title": "Tea", "text": "kettle"}, refresh=True)
+    scorer = Stars()
+    reply = serve(scorer, es=es_url).get(f"/{es_index}/_search?q=text:kettle&_source=false")
+    assert "fields" not in reply.json()["hits"]["hits"][0]
+    assert scorer.calls == [("kettle", ["kettle"])]
 
 
 def test_a_get_without_a_body_and_a_compressed_post(proxy, shop):

@@ -69,6 +69,29 @@ def test_a_search_left_alone_goes_byte_for_byte(serve, es_proxy, seen, shop):
     assert [(r.path, r.body) for r in seen] == [(f"/{shop}/_search?preference=a%20b&pretty", body)]
 
 
+def test_a_sorted_point_in_time_keeps_the_order_that_its_cursors_follow(serve, es_proxy):
+    """Elasticsearch adds a tiebreaker to the sort, and so cursors. OpenSearch does not."""
+    hits = [
+        {"_score": 1.0, "_source": {"name": "*" * number}, "sort": [1.0, number]}
+        for number in (1, 2)
+    ]
+    es_proxy.handle = lambda _: Reply.of(200, {"hits": {"hits": hits}})
+    search = {"query": SEARCH["query"], "sort": ["_score"], "pit": {"id": "any"}}
+    reply = serve(Stars(), es=es_proxy.url).post("/_search", json=search)
+    assert reply.json()["hits"]["hits"] == hits
+    assert reply.headers["x-rerank"] == "skipped; reason=sort"
+
+
+@pytest.mark.parametrize(("status", "searches"), [(400, 2), (404, 1), (429, 1), (500, 2)])
+def test_a_refused_search_is_repeated_only_if_widening_may_be_the_cause(
+    serve, es_proxy, seen, status, searches
+):
+    es_proxy.handle = lambda request: seen.append(request) or Reply.error(status, "kind", "why")
+    reply = serve(Stars(), es=es_proxy.url).post("/shop/_search", json=SEARCH)
+    assert (reply.status_code, reply.json()["error"]["reason"]) == (status, "why")
+    assert [json.loads(request.body)["size"] for request in seen] == [100, 3][:searches]
+
+
 def test_only_the_first_search_of_an_alias_field_is_sent_twice(serve, es_proxy, seen, shop):
     service = serve(Stars(), es=es_proxy.url)
     for field, searches in (("name", 1), ("blurb", 2), ("blurb", 1)):

@@ -86,13 +86,14 @@ def test_every_index_comes_back_with_a_float(faq_service, query):
         ("/rerank", '{"query": "q", "texts": ["a"], "top_n": -1}', "top_n: "),
         ("/v2/rerank", '{"query": "q", "texts": ["a"]}', "documents: "),
         ("/v1/rerank", '{"query": "q", "documents": [{"text": "a", "n": NaN}]}', "finite"),
-        ("/v1/rerank", '{"query": "q", "documents": [{"body": "a"}]}', "body"),
+        ("/v1/rerank", '{"query": "q", "documents": [{"body": "a"}]}', "rank_fields"),
     ],
 )
 def test_bad_input_is_named_under_every_clients_key(faq_service, path, body, named):
     reply = faq_service.post(path, content=body)
     assert reply.status_code == 422
     assert named in reply.json()["error"] == reply.json()["message"] == reply.json()["detail"]
+    assert reply.json()["error_type"] == "unprocessable_content"
 
 
 def test_a_failed_model_is_an_error_and_not_an_order(serve, caplog):
