@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import torch
 import transformers
-from onnxruntime.quantization import QuantType, quantize_dynamic
 from sentence_transformers import CrossEncoder
+
+from rerank.scorers.onnx_engine import import_onnxruntime
+
+onnxruntime = import_onnxruntime()
 
 Rank = Callable[[str, list[dict[str, Any]]], object]
 
@@ -20,6 +22,8 @@ _INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 
 def int8_graph(name: str) -> bytes:
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
     model = transformers.AutoModelForSequenceClassification.from_pretrained(name).eval()
     example = transformers.AutoTokenizer.from_pretrained(name)(
         ["a query", "a query"], ["a text", "a longer text"], padding=True, return_tensors="pt"

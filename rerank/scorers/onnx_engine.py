@@ -16,6 +16,22 @@ from rerank.text.table import Arrays, WordTable, padded
 
 _WORDS_A_BATCH = 1024  # small enough to stay in the processor's cache and carry little padding
 _DEFAULT_THREADS = 2  # a call is too short for more to help much
+_NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
+
+
+def import_onnxruntime() -> Any:
+    """Import it with its telemetry off, unless the environment says otherwise.
+
+    The telemetry reports to Microsoft, from threads whose absence aborts a forked child.
+    """
+    chosen_by_the_user = _NO_TELEMETRY in os.environ
+    os.environ.setdefault(_NO_TELEMETRY, "1")
+    try:
+        import onnxruntime
+    finally:
+        if not chosen_by_the_user:
+            os.environ.pop(_NO_TELEMETRY, None)
+    return onnxruntime
 
 
 class OnnxEngine(Engine):
@@ -52,8 +68,7 @@ class OnnxEngine(Engine):
 
     @cached_property
     def session(self) -> Any:
-        import onnxruntime
-
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         # A session with threads of its own hangs a forked child, which lacks them.
         options.intra_op_num_threads = 1

@@ -38,6 +38,19 @@ def test_a_forked_child_can_rank(model):
     """)
 
 
+def test_onnx_runtime_starts_without_telemetry(tmp_path):
+    """With it, a device id and a queue of events appear in the home folder."""
+    run_python(f"""
+        import os
+        os.environ.clear()  # it also stays off where it finds the variables of a CI service
+        os.environ["HOME"] = {str(tmp_path)!r}
+        from rerank import Reranker
+
+        Reranker("abcnn3").rank("kettle", ["a cord", "a kettle"])
+    """)
+    assert list(tmp_path.iterdir()) == []
+
+
 @pytest.mark.parametrize("word_length", [4, 5000])
 def test_the_word_cache_is_bounded(monkeypatch, word_length):
     monkeypatch.setattr(light, "_CACHED_WORDS", 500)
