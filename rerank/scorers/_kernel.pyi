@@ -7,11 +7,7 @@ WIDEST_LANES: int
 WIDTH: int
 BLOCK: int
 MAX_LENGTH: int
-NOT_SPELLED: int
 
-def encode_words(
-    lanes: int, dimension: int, weights: Floats, vectors: Floats, idf: Floats, out: Floats, /
-) -> None: ...
 def score(
     lanes: int,
     dimension: int,
@@ -27,17 +23,23 @@ def score(
     out: Floats,
     /,
 ) -> None: ...
-def remember(slots: Ints, seed: int, words: list[str], rows: Ints, /) -> None: ...
+def remember(slots: Ints, seed: int, words: tuple[str, ...], rows: Ints, /) -> None: ...
 def find_rows(
-    slots: Ints, seed: int, texts: list[str], lengths: Ints, rows: Ints, unseen: list[str], /
+    slots: Ints, seed: int, texts: tuple[str, ...], lengths: Ints, rows: Ints, unseen: list[str], /
 ) -> None: ...
-def spell_words(
+def describe_words(
+    lanes: int,
+    dimension: int,
+    weights: Floats,
     slots: Ints,
     seed: int,
-    words: list[str],
-    rows: Ints,
+    folded_words: tuple[str, ...],
+    vocabulary_size: int,
     codes: NDArray[np.int8],
     scales: Floats,
+    known_idf: Floats,
     vectors: Floats,
+    idf: Floats,
+    encoded: Floats,
     /,
 ) -> None: ...

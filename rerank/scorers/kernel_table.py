@@ -13,14 +13,14 @@ _INDEXED_WORDS = 65_536  # any further ones are still found, through the table's
 
 
 class WordIndex:
-    """A hash table from words to rows, for the kernel. Its functions hold the GIL."""
+    """A hash table from words to rows, for the kernel."""
 
     def __init__(self, capacity: int) -> None:
         self.slots: Ints = np.zeros(2 ** (2 * capacity - 1).bit_length(), np.int64)
         self.seed = int.from_bytes(os.urandom(8))
 
     def add(self, words: list[str], rows: Ints) -> None:
-        _kernel.remember(self.slots, self.seed, words, rows)
+        _kernel.remember(self.slots, self.seed, tuple(words), rows)
 
 
 class KernelTable(WordTable):
@@ -37,24 +37,24 @@ class KernelTable(WordTable):
     def read(self, texts: list[str]) -> tuple[Ints, Ints]:
         lengths, room = np.empty(len(texts), np.int64), np.empty(sum(map(len, texts)), np.int64)
         unseen: list[str] = []
-        _kernel.find_rows(self._index.slots, self._index.seed, texts, lengths, room, unseen)
+        index = self._index
+        _kernel.find_rows(index.slots, index.seed, tuple(texts), lengths, room, unseen)
         rows = room[: lengths.sum()]
         if unseen:
-            rows[rows < 0] = found = self.rows(unseen)
+            rows[rows < 0] = found = self._added(unseen)
             if len(self) < _INDEXED_WORDS:
-                self._index.add(unseen, found)
+                index.add(unseen, found)
         return rows, lengths
 
     def _fill(self, rows: slice, words: list[str]) -> None:
-        lexicon, vectors = self._lexicon, self.vectors[rows]
-        folded, found = lexicon.canonical_forms(words), np.empty(len(words), np.int64)
-        vocabulary = self._vocabulary.slots, self._vocabulary.seed
-        _kernel.spell_words(*vocabulary, folded, found, lexicon.codes, lexicon.scales, vectors)
-        if strange := np.flatnonzero(found == _kernel.NOT_SPELLED).tolist():
-            vectors[strange] = lexicon.hashed([folded[position] for position in strange])
+        lexicon, vocabulary = self._lexicon, self._vocabulary
+        folded = lexicon.canonical_forms(words)
         self.terms[rows] = stem_ids(folded)
-        self.idf[rows] = lexicon.idf[np.where(found < 0, len(lexicon.vocabulary), found)]
-        _kernel.encode_words(*self._network, vectors, self.idf[rows], self.encoded[rows])
+        known = len(lexicon.vocabulary), lexicon.codes, lexicon.scales, lexicon.idf
+        outputs = self.vectors[rows], self.idf[rows], self.encoded[rows]
+        spelling = vocabulary.slots, vocabulary.seed, tuple(folded)
+        arguments = (*self._network, *spelling, *known, *outputs)
+        _kernel.describe_words(*arguments)
 
     def _grow(self, capacity: int) -> None:
         super()._grow(capacity)

@@ -83,10 +83,6 @@ class Lexicon:
     def _vectors(self, rows: Ints) -> Floats:
         return self.codes[rows] * self.scales[rows, None]
 
-    def hashed(self, folded_words: list[str]) -> Floats:
-        """Return vectors for words that the vocabulary cannot spell."""
-        return self._composed(list(map(self._hashed_spelling, folded_words)))
-
     def _composed(self, spellings: list[Spelling]) -> Floats:
         """Sum each word's pieces, longer ones weighing more, at the length of the first."""
         rows, weights = np.array([piece for pieces in spellings for piece in pieces]).T

@@ -42,9 +42,7 @@ class WordTable:
         rows = np.fromiter(map(self._rows.get, words, itertools.repeat(0)), np.int64, len(words))
         missing = np.flatnonzero(rows == 0).tolist()
         if missing:
-            unseen = [words[position] for position in missing]
-            self._add(unseen)
-            rows[missing] = [self._rows[word] for word in unseen]
+            rows[missing] = self._added([words[position] for position in missing])
         return rows
 
     def read(self, texts: list[str]) -> tuple[Ints, Ints]:
@@ -65,18 +63,18 @@ class WordTable:
             positions[1 + query.size :].reshape(text.shape),
         )
 
-    def _add(self, words: list[str]) -> None:
+    def _added(self, words: list[str]) -> Ints:
+        """Return the rows of words that were not in the table when the caller looked."""
         with self._lock:
-            new = [word for word in dict.fromkeys(words) if word not in self._rows]
-            if not new:
-                return
-            start, end = len(self), len(self) + len(new)
-            if end > len(self.terms):
-                self._grow(2 * end)
-            self._fill(slice(start, end), new)
-            self.characters += sum(map(len, new))
-            # Last, so that a reader without the lock never finds a row that is still empty.
-            self._rows.update(zip(new, itertools.count(start)))
+            if new := list(itertools.filterfalse(self._rows.__contains__, dict.fromkeys(words))):
+                start, end = len(self), len(self) + len(new)
+                if end > len(self.terms):
+                    self._grow(2 * end)
+                self._fill(slice(start, end), new)
+                self.characters += sum(map(len, new))
+                # Last, so that a reader without the lock never finds a row that is still empty.
+                self._rows.update(zip(new, itertools.count(start)))
+        return np.fromiter(map(self._rows.__getitem__, words), np.int64, len(words))
 
     def _fill(self, rows: slice, words: list[str]) -> None:
         self.vectors[rows], self.terms[rows], self.idf[rows] = self._lexicon.describe(words)

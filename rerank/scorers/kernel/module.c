@@ -1,5 +1,5 @@
 /* The fused DecAtt kernel as a Python module. It checks every size and row that it is given,
- * and scores without the GIL. */
+ * and works without the GIL. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -29,7 +29,8 @@
 
 enum { MAX_LENGTH = 1 << 14 }; /* of a query, a text and a vector, so that offsets fit an int */
 
-enum { WORDS_WORTH_THE_GIL = 64 }; /* for fewer, handing it over costs more than it frees */
+/* For less work than this, handing the GIL over costs more than it frees. */
+enum { NEW_WORDS_WORTH_THE_GIL = 64, CHARACTERS_WORTH_THE_GIL = 8192 };
 
 static int widest_lanes(void) {
 #ifdef __x86_64__
@@ -59,24 +60,6 @@ static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated)
     if (!valid) return PyErr_Format(PyExc_ValueError, "the arrays do not fit the network");
     if (!allocated) return PyErr_Occurred() ? NULL : PyErr_NoMemory();
     Py_RETURN_NONE;
-}
-
-static PyObject *encode_words(PyObject *module, PyObject *arguments) {
-    enum { WEIGHTS, VECTORS, IDF, OUT, BUFFERS };
-    Py_buffer b[BUFFERS];
-    int lanes, dimension;
-    if (!PyArg_ParseTuple(arguments, "iiy*y*y*w*", &lanes, &dimension, b, b + 1, b + 2, b + 3))
-        return NULL;
-    Network network;
-    const size_t count = COUNT(b[IDF], float);
-    const int valid = read_network(&network, lanes, dimension, &b[WEIGHTS])
-                      && COUNT(b[VECTORS], float) == count * dimension
-                      && COUNT(b[OUT], float) == count * WIDTH;
-    PyThreadState *state = count >= WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-    const int allocated = valid && FOR_LANES(lanes, encode_words)(
-        &network, b[VECTORS].buf, b[IDF].buf, count, b[OUT].buf);
-    if (state) PyEval_RestoreThread(state);
-    return finish(b, BUFFERS, valid, allocated);
 }
 
 static PyObject *score(PyObject *module, PyObject *arguments) {
@@ -111,14 +94,13 @@ static PyObject *score(PyObject *module, PyObject *arguments) {
     return finish(b, BUFFERS, valid, allocated);
 }
 
-/* Each function below takes an index, a list of strings, and an array with an item for each. */
-static int read_index(Index *index, const Py_buffer *slots, uint64_t seed, PyObject *strings,
-                      const Py_buffer *items) {
-    const size_t size = COUNT(*slots, uint64_t), count = PyList_GET_SIZE(strings);
+/* Each function below takes an index and a tuple of strings, which no other thread can change. */
+static int read_index(Index *index, const Py_buffer *slots, uint64_t seed, PyObject *strings) {
+    const size_t size = COUNT(*slots, uint64_t);
     *index = (Index){slots->buf, size - 1, seed};
-    for (size_t i = 0; i < count; i++)
-        if (!PyUnicode_Check(PyList_GET_ITEM(strings, i))) return 0;
-    return size && !(size & (size - 1)) && COUNT(*items, int64_t) == count;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(strings); i++)
+        if (!PyUnicode_Check(PyTuple_GET_ITEM(strings, i))) return 0;
+    return size && !(size & (size - 1));
 }
 
 static PyObject *remember(PyObject *module, PyObject *arguments) {
@@ -126,15 +108,14 @@ static PyObject *remember(PyObject *module, PyObject *arguments) {
     Py_buffer b[BUFFERS];
     unsigned long long seed;
     PyObject *words;
-    if (!PyArg_ParseTuple(arguments, "w*KO!y*", b, &seed, &PyList_Type, &words, b + 1)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "w*KO!y*", b, &seed, &PyTuple_Type, &words, b + 1)) return NULL;
     Index index;
     const int64_t *rows = b[ROWS].buf;
-    const int valid = read_index(&index, &b[SLOTS], seed, words, &b[ROWS])
+    const size_t count = PyTuple_GET_SIZE(words);
+    const int valid = read_index(&index, &b[SLOTS], seed, words) && COUNT(b[ROWS], int64_t) == count
                       && rows_exist(&b[ROWS], ROW_MASK);
-    for (Py_ssize_t i = 0; valid && i < PyList_GET_SIZE(words); i++) {
-        const uint64_t hash = hash_of(&index, PyList_GET_ITEM(words, i));
-        *slot_of(&index, hash) = (hash & ~ROW_MASK) | (rows[i] + 1);
-    }
+    for (size_t i = 0; valid && i < count; i++)
+        set_row(&index, hash_of(&index, PyTuple_GET_ITEM(words, i)), rows[i]);
     return finish(b, BUFFERS, valid, 1);
 }
 
@@ -143,53 +124,69 @@ static PyObject *find_rows(PyObject *module, PyObject *arguments) {
     Py_buffer b[BUFFERS];
     unsigned long long seed;
     PyObject *texts, *unseen;
-    if (!PyArg_ParseTuple(arguments, "y*KO!w*w*O!", b, &seed, &PyList_Type, &texts, b + 1, b + 2,
+    if (!PyArg_ParseTuple(arguments, "y*KO!w*w*O!", b, &seed, &PyTuple_Type, &texts, b + 1, b + 2,
                           &PyList_Type, &unseen))
         return NULL;
     Index index;
-    int64_t *lengths = b[LENGTHS].buf, *rows = b[ROWS].buf, *end = rows + COUNT(b[ROWS], int64_t);
-    int valid = read_index(&index, &b[SLOTS], seed, texts, &b[LENGTHS]) && texts != unseen, done = 1;
-    for (Py_ssize_t i = 0; valid && done && i < PyList_GET_SIZE(texts); i++) {
-        PyObject *text = PyList_GET_ITEM(texts, i);
-        valid = PyUnicode_GET_LENGTH(text) <= end - rows;
-        if (valid && (done = (lengths[i] = find_words(&index, text, rows, unseen)) >= 0))
-            rows += lengths[i];
-    }
-    return finish(b, BUFFERS, valid, done);
+    const size_t count = PyTuple_GET_SIZE(texts);
+    size_t characters = 0;
+    int valid = read_index(&index, &b[SLOTS], seed, texts) && COUNT(b[LENGTHS], int64_t) == count;
+    for (size_t i = 0; valid && i < count; i++)
+        characters += PyUnicode_GET_LENGTH(PyTuple_GET_ITEM(texts, i));
+    if (!valid || characters > COUNT(b[ROWS], int64_t)) return finish(b, BUFFERS, 0, 1);
+
+    int64_t *lengths = b[LENGTHS].buf, *rows = b[ROWS].buf;
+    PyThreadState *state = characters >= CHARACTERS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
+    for (size_t i = 0, at = 0; i < count; at += lengths[i++])
+        lengths[i] = find_words(&index, PyTuple_GET_ITEM(texts, i), rows + at);
+    if (state) PyEval_RestoreThread(state);
+    int listed = 1;
+    for (size_t i = 0, at = 0; listed && i < count; at += lengths[i++])
+        listed = list_unseen(&index, PyTuple_GET_ITEM(texts, i), rows + at, lengths[i], unseen);
+    return finish(b, BUFFERS, 1, listed);
 }
 
-static PyObject *spell_words(PyObject *module, PyObject *arguments) {
-    enum { SLOTS, ROWS, CODES, SCALES, VECTORS, BUFFERS };
+static PyObject *describe_words(PyObject *module, PyObject *arguments) {
+    enum { WEIGHTS, SLOTS, CODES, SCALES, KNOWN_IDF, VECTORS, IDF, ENCODED, BUFFERS };
     Py_buffer b[BUFFERS];
+    int lanes, dimension, allocated = 0;
     unsigned long long seed;
+    Py_ssize_t known;
     PyObject *words;
-    if (!PyArg_ParseTuple(arguments, "y*KO!w*y*y*w*", b, &seed, &PyList_Type, &words, b + 1, b + 2,
-                          b + 3, b + 4))
+    if (!PyArg_ParseTuple(arguments, "iiy*y*KO!ny*y*y*w*w*w*", &lanes, &dimension, b, b + 1, &seed,
+                          &PyTuple_Type, &words, &known, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7))
         return NULL;
+    Network network;
     Index index;
-    const size_t rows = COUNT(b[SCALES], float), count = PyList_GET_SIZE(words);
-    const size_t dimension = rows ? b[CODES].len / rows : 0;
-    const Codes codes = {b[CODES].buf, b[SCALES].buf, rows, dimension};
-    const int valid = read_index(&index, &b[SLOTS], seed, words, &b[ROWS]) && dimension % BLOCK == 0
-                      && dimension <= MAX_LENGTH && COUNT(b[VECTORS], float) == count * dimension;
-    for (size_t i = 0; valid && i < count; i++) {
-        float *vector = (float *)b[VECTORS].buf + i * dimension;
-        ((int64_t *)b[ROWS].buf)[i] = spell(&index, &codes, PyList_GET_ITEM(words, i), vector);
+    const size_t rows = COUNT(b[SCALES], float), count = PyTuple_GET_SIZE(words);
+    const Codes codes = {b[CODES].buf, b[SCALES].buf, known, rows, dimension};
+    const int valid = read_network(&network, lanes, dimension, &b[WEIGHTS])
+                      && read_index(&index, &b[SLOTS], seed, words) && (size_t)known < rows
+                      && rows <= INT_MAX && COUNT(b[CODES], int8_t) == rows * dimension
+                      && COUNT(b[KNOWN_IDF], float) == rows && COUNT(b[IDF], float) == count
+                      && COUNT(b[VECTORS], float) == count * dimension
+                      && COUNT(b[ENCODED], float) == count * WIDTH;
+    if (valid) {
+        float *vectors = b[VECTORS].buf, *idf = b[IDF].buf, *known_idf = b[KNOWN_IDF].buf;
+        PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
+        for (size_t i = 0; i < count; i++)
+            idf[i] = known_idf[spell(&index, &codes, PyTuple_GET_ITEM(words, i), vectors + i * dimension)];
+        allocated = FOR_LANES(lanes, encode_words)(&network, vectors, idf, count, b[ENCODED].buf);
+        if (state) PyEval_RestoreThread(state);
     }
-    return finish(b, BUFFERS, valid, 1);
+    return finish(b, BUFFERS, valid, allocated);
 }
 
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
-static PyMethodDef methods[] = {METHOD(encode_words), METHOD(score), METHOD(remember),
-                                METHOD(find_rows), METHOD(spell_words), {0}};
+static PyMethodDef methods[] = {METHOD(score), METHOD(remember), METHOD(find_rows),
+                                METHOD(describe_words), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddIntConstant(module, "WIDEST_LANES", widest_lanes())
                    || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, BLOCK)
-                   || PyModule_AddIntMacro(module, MAX_LENGTH)
-                   || PyModule_AddIntMacro(module, NOT_SPELLED)))
+                   || PyModule_AddIntMacro(module, MAX_LENGTH)))
         Py_CLEAR(module);
     return module;
 }

@@ -1,7 +1,8 @@
 /* Finding and spelling words, as rerank/text/words.py and lexicon.py do; tests hold them equal.
  *
  * Words are known by a 64-bit hash with a seed that each process draws afresh. A slot holds a
- * hash's high bits and a row plus one. At most half of the slots are ever filled. */
+ * hash's high bits and a row plus one. At most half of the slots are ever filled. Slots are read
+ * without the GIL while another thread may be filling one, so each is one atomic word. */
 #define ROW_BITS 20
 #define ROW_MASK ((UINT64_C(1) << ROW_BITS) - 1)
 enum { LONGEST_SPELLED_WORD = 40 };
@@ -11,20 +12,30 @@ typedef struct {
 } Index;
 
 static inline uint64_t absorb(uint64_t hash, Py_UCS4 character) {
+    if (character - 'A' < 26) character |= 32; /* "The" and "the" share a row */
     hash = (hash ^ character) * UINT64_C(0x9E3779B97F4A7C15);
     return hash ^ hash >> 32;
 }
 
-/* Return the slot that holds the hash, or the empty one where it belongs. */
-static inline uint64_t *slot_of(const Index *index, uint64_t hash) {
-    uint64_t at = hash & index->mask;
-    for (uint64_t tries = index->mask; tries; tries--, at = (at + 1) & index->mask)
-        if (!index->slots[at] || !((index->slots[at] ^ hash) >> ROW_BITS)) break;
-    return index->slots + at;
+/* Return the row of a hash, or -1. `place` is set to its slot, or to the empty one where it belongs. */
+static inline int64_t probe(const Index *index, uint64_t hash, uint64_t *place) {
+    *place = hash & index->mask;
+    for (uint64_t tries = index->mask; tries; tries--, *place = (*place + 1) & index->mask) {
+        const uint64_t slot = __atomic_load_n(index->slots + *place, __ATOMIC_ACQUIRE);
+        if (!slot || !((slot ^ hash) >> ROW_BITS)) return (int64_t)(slot & ROW_MASK) - 1;
+    }
+    return -1;
 }
 
-static inline int64_t row_of(const Index *index, uint64_t hash) { /* -1 if there is none */
-    return (int64_t)(*slot_of(index, hash) & ROW_MASK) - 1;
+static inline int64_t row_of(const Index *index, uint64_t hash) {
+    uint64_t place;
+    return probe(index, hash, &place);
+}
+
+static void set_row(const Index *index, uint64_t hash, int64_t row) {
+    uint64_t place;
+    probe(index, hash, &place);
+    __atomic_store_n(index->slots + place, (hash & ~ROW_MASK) | (row + 1), __ATOMIC_RELEASE);
 }
 
 static uint64_t hash_of(const Index *index, PyObject *word) {
@@ -48,36 +59,57 @@ static inline int class_of(Py_UCS4 c) {
     return c >= 0x300 && c <= 0x36F ? ACCENT : Py_UNICODE_ISALNUM(c) ? LETTER : GAP;
 }
 
-/* Write a row for each of the text's words. For a word that is not in the index write -1, and add
- * it to `unseen`. Return the number of words, or -1 with an exception set. */
-static Py_ssize_t find_words(const Index *index, PyObject *text, int64_t *rows, PyObject *unseen) {
+/* Return the end of the word that starts at `start`, and set its hash. */
+static inline Py_ssize_t read_word(const Index *index, PyObject *text, Py_ssize_t start, uint64_t *hash) {
     const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
     const int kind = PyUnicode_KIND(text);
     const void *data = PyUnicode_DATA(text);
+    Py_UCS4 c = PyUnicode_READ(kind, data, start);
+    Py_ssize_t end = start + 1;
+    uint64_t sum = absorb(index->seed, c);
+    for (const int goes_on = class_of(c) == LETTER; goes_on && end < length; end++, sum = absorb(sum, c)) {
+        const int next = class_of(c = PyUnicode_READ(kind, data, end));
+        if (next != LETTER && next != ACCENT) break;
+    }
+    *hash = sum;
+    return end;
+}
+
+/* Write a row for each of the text's words, or -1 - its offset for a word that is not in the index.
+ * Return the number of words. Needs no GIL. */
+static Py_ssize_t find_words(const Index *index, PyObject *text, int64_t *rows) {
     Py_ssize_t count = 0;
-    for (Py_ssize_t start = 0, end; start < length; start = end) {
-        Py_UCS4 c = PyUnicode_READ(kind, data, start);
-        const int first = class_of(c);
+    for (Py_ssize_t start = 0, end; start < PyUnicode_GET_LENGTH(text); start = end) {
+        const int first = class_of(PyUnicode_READ_CHAR(text, start));
         end = start + 1;
         if (first != LETTER && first != ALONE) continue;
-        uint64_t hash = absorb(index->seed, c);
-        for (; first == LETTER && end < length; end++, hash = absorb(hash, c)) {
-            const int next = class_of(c = PyUnicode_READ(kind, data, end));
-            if (next != LETTER && next != ACCENT) break;
-        }
-        if ((rows[count++] = row_of(index, hash)) >= 0) continue;
-        PyObject *word = PyUnicode_Substring(text, start, end);
-        const int failed = !word || PyList_Append(unseen, word);
-        Py_XDECREF(word);
-        if (failed) return -1;
+        uint64_t hash;
+        end = read_word(index, text, start, &hash);
+        const int64_t row = row_of(index, hash);
+        rows[count++] = row < 0 ? -1 - start : row;
     }
     return count;
 }
 
-typedef struct {
+/* Append the words that find_words() did not find. Return 0 with an exception set on failure. */
+static int list_unseen(const Index *index, PyObject *text, const int64_t *rows, Py_ssize_t count,
+                       PyObject *unseen) {
+    for (const int64_t *row = rows; row < rows + count; row++) {
+        if (*row >= 0) continue;
+        uint64_t hash;
+        const Py_ssize_t start = -1 - *row;
+        PyObject *word = PyUnicode_Substring(text, start, read_word(index, text, start, &hash));
+        const int failed = !word || PyList_Append(unseen, word);
+        Py_XDECREF(word);
+        if (failed) return 0;
+    }
+    return 1;
+}
+
+typedef struct { /* the rows from `words` on are random, for words that cannot be spelled */
     const int8_t *codes; /* (rows, dimension) */
     const float *scales;
-    int64_t rows;
+    int64_t words, rows;
     int dimension;
 } Codes;
 
@@ -95,27 +127,58 @@ static void add_row(float *restrict vector, const Codes *codes, int64_t row, flo
     for (int k = 0, dimension = codes->dimension; k < dimension; k++) vector[k] += scale * code[k];
 }
 
-enum { SPELLED = -1, NOT_SPELLED = -2 };
+/* zlib.crc32(word.encode()) */
+static uint32_t checksum_of(PyObject *word) {
+    uint32_t sum = UINT32_MAX;
+    for (Py_ssize_t at = 0; at < PyUnicode_GET_LENGTH(word); at++) {
+        const Py_UCS4 c = PyUnicode_READ_CHAR(word, at);
+        const int further = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
+        const uint32_t first = further ? (0xFF80 >> further & 0xFF) | c >> 6 * further : c;
+        for (int byte = further; byte >= 0; byte--) {
+            sum ^= byte == further ? first : 0x80 | (c >> 6 * byte & 0x3F);
+            for (int bit = 0; bit < 8; bit++) sum = sum >> 1 ^ (sum & 1) * UINT32_C(0xEDB88320);
+        }
+    }
+    return ~sum;
+}
 
-/* Write a folded word's vector. Return its row in the vocabulary, or one of the two above. */
-static int64_t spell(const Index *vocabulary, const Codes *codes, PyObject *word, float *vector) {
+/* Both of these sum a word's pieces into a zeroed vector, and return the first piece's length. */
+static float add_word_pieces(const Index *vocabulary, const Codes *codes, PyObject *word, float *vector) {
     const Py_ssize_t length = PyUnicode_GET_LENGTH(word);
-    memset(vector, 0, codes->dimension * sizeof(float));
-    int64_t row = row_of(vocabulary, hash_of(vocabulary, word));
-    if (row >= 0 && row < codes->rows) return add_row(vector, codes, row, 1), row;
-    if (!length || length > LONGEST_SPELLED_WORD) return NOT_SPELLED;
     const uint64_t continuation = absorb(absorb(vocabulary->seed, '#'), '#');
-    float first_length = 0;
-    for (Py_ssize_t start = 0, size; start < length; start += size) {
+    float first_length = -1; /* for a word that cannot be spelled */
+    for (Py_ssize_t start = 0, size; length <= LONGEST_SPELLED_WORD && start < length; start += size) {
         uint64_t hashes[LONGEST_SPELLED_WORD + 1] = {start ? continuation : vocabulary->seed};
+        int64_t row = -1;
         for (size = 0; start + size < length; size++)
             hashes[size + 1] = absorb(hashes[size], PyUnicode_READ_CHAR(word, start + size));
         while (size && (row = row_of(vocabulary, hashes[size])) < 0) size--;
-        if (!size || row >= codes->rows) return NOT_SPELLED;
+        if (!size || row >= codes->words) return -1;
         add_row(vector, codes, row, size);
         if (!start) first_length = length_of(vector, codes->dimension) / size;
     }
+    return first_length;
+}
+
+static float add_hashed_pieces(const Codes *codes, PyObject *word, float *vector) {
+    const uint32_t checksum = checksum_of(word), choices = codes->rows - codes->words;
+    add_row(vector, codes, codes->words + checksum % choices, 1);
+    const float first_length = length_of(vector, codes->dimension);
+    add_row(vector, codes, codes->words + (checksum >> 16) % choices, 1);
+    return first_length;
+}
+
+/* Write a folded word's vector, and return the row that holds its IDF. Needs no GIL. */
+static int64_t spell(const Index *vocabulary, const Codes *codes, PyObject *word, float *vector) {
+    memset(vector, 0, codes->dimension * sizeof(float));
+    const int64_t row = row_of(vocabulary, hash_of(vocabulary, word));
+    if (row >= 0 && row < codes->words) return add_row(vector, codes, row, 1), row;
+    float first_length = add_word_pieces(vocabulary, codes, word, vector);
+    if (first_length < 0) {
+        memset(vector, 0, codes->dimension * sizeof(float));
+        first_length = add_hashed_pieces(codes, word, vector);
+    }
     const float scale = first_length / at_least(length_of(vector, codes->dimension), 1e-9f);
     for (int k = 0; k < codes->dimension; k++) vector[k] *= scale;
-    return SPELLED;
+    return codes->words;
 }
