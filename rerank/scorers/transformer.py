@@ -20,6 +20,7 @@ _MAX_QUERY_TOKENS = 96
 _TOKENS_A_BATCH = {"cpu": 768, "gpu": 32_768}  # on a CPU, padding costs more than batches save
 _PAIRS_A_STEP = 1024
 _UNKNOWN_SHARE = 0.25
+_FIRST_TOKEN_HEADS = {"bert", "electra", "roberta", "xlm-roberta"}
 
 
 class TransformerScorer(BaseScorer):
@@ -28,6 +29,7 @@ class TransformerScorer(BaseScorer):
         self._threads = threads
         tokenizer, model = _load(name)
         self._model = model.to(self._device, _fastest_precision(self._device)).eval()
+        _skip_unread_outputs(self._model)
         self._input_names = set(tokenizer.model_input_names)
         self._padding_id = tokenizer.pad_token_id or 0
         self._unknown_id = tokenizer.unk_token_id
@@ -136,6 +138,16 @@ def _load(name: str) -> tuple[Any, Any]:
             "score a pair. Try cross-encoder/ms-marco-MiniLM-L6-v2."
         )
     return tokenizer, model
+
+
+def _skip_unread_outputs(model: Any) -> None:
+    """The head reads only the first token, so the last feed-forward layer can skip the rest."""
+
+    def first_token(_module: Any, _inputs: Any, outputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        return outputs[0][:, :1], *outputs[1:]
+
+    if model.config.model_type in _FIRST_TOKEN_HEADS and not model.config.chunk_size_feed_forward:
+        model.base_model.encoder.layer[-1].attention.register_forward_hook(first_token)
 
 
 def _fastest_precision(device: torch.device) -> torch.dtype:

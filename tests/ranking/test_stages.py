@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rerank import InputError, ModelError, Reranker
+from rerank.scorers import transformer
 from rerank.scorers.loading import load_scorer
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, filler, order
 
@@ -142,6 +143,21 @@ def test_a_transformer_scores_as_transformers_itself_does(tinybert):
     network = transformers.AutoModelForSequenceClassification.from_pretrained(TINYBERT)
     expected = network(**inputs).logits[:, 0].tolist()
     assert tinybert.score(QUESTION, KETTLE) == pytest.approx(expected, abs=0.25)  # bf16's error
+
+
+@pytest.mark.parametrize("kind", sorted(transformer._FIRST_TOKEN_HEADS))
+def test_skipping_unread_outputs_changes_no_logit(kind):
+    import torch
+    import transformers
+
+    sizes = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 32, "vocab_size": 50}
+    config = transformers.AutoConfig.for_model(kind, num_hidden_layers=2, **sizes)
+    network = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    ids = torch.arange(2, 20).view(2, 9)
+    expected = network(ids).logits
+    transformer._skip_unread_outputs(network)
+    assert network.base_model(ids).last_hidden_state.shape == (2, 1, 16)
+    torch.testing.assert_close(network(ids).logits, expected, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("role", ["model", "refine"])
