@@ -124,8 +124,7 @@ class _Passage:
         self._lines, self.size = [], 0
 
     def _row(self, text: str) -> Row:
-        # The file's own title would be on every passage, and tell none of them apart.
-        inner = [name for level, name in self.headings.items() if level > 1 and name]
-        title = " > ".join(inner) or self.headings.get(1, "")
+        # With the top heading, which alone tells the kettle's "Warranty" from the toaster's.
+        title = " > ".join(filter(None, self.headings.values()))
         data = {"title": title, "text": text, "document": self._document}
         return Row(data, self._reading.line(self._first_line or 1))
