@@ -75,7 +75,12 @@ def load_settings(**flags: Any) -> Settings:
         if source.keys() & {"es", "es_cloud_id"}:
             merged |= {"es": None, "es_cloud_id": None}
         merged |= source
-    return Settings(**merged)
+    if merged.get("refine") in ("", "none"):
+        merged["refine"] = None
+    settings = Settings(**merged)
+    if given.get("opensearch") and not settings.uses_elasticsearch:
+        raise ConfigError("OpenSearch was asked for without its URL. Give --es, or set RERANK_ES.")
+    return settings
 
 
 def _from_environment() -> dict[str, Any]:
@@ -103,6 +108,9 @@ def _from_file() -> dict[str, Any]:
     values = {name: _converted(name, value, f"{name} in {path}") for name, value in table.items()}
     for name in values.keys() & {"home", "es_ca_certs"}:
         values[name] = str(path.parent / Path(values[name]).expanduser())
+    for name in values.keys() & {"model", "refine"}:
+        if values[name].startswith(("./", "../")):  # any other may be a name or a hub id
+            values[name] = str(path.absolute().parent / values[name])
     return values
 
 

@@ -41,10 +41,24 @@ def test_a_url_flag_overrides_a_cloud_id(monkeypatch):
 
 
 def test_paths_in_a_file_are_relative_to_it(tmp_path, monkeypatch):
-    (tmp_path / "site.toml").write_text('home = "data"')
+    (tmp_path / "site.toml").write_text('home = "data"\nmodel = "./ours"\nrefine = "org/name"')
     monkeypatch.setenv("RERANK_CONFIG", str(tmp_path / "site.toml"))
     monkeypatch.delenv("RERANK_HOME")
     assert load_settings().home_folder == tmp_path / "data"
+    assert (load_settings().model, load_settings().refine) == (str(tmp_path / "ours"), "org/name")
+
+
+@pytest.mark.parametrize("off", ["", "none"])
+def test_a_flag_can_turn_refining_off(monkeypatch, off):
+    monkeypatch.setenv("RERANK_REFINE", "org/name")
+    assert load_settings(refine=off).refine is None
+
+
+def test_the_opensearch_flag_never_means_the_embedded_index(monkeypatch):
+    with pytest.raises(ConfigError, match="--es"):
+        load_settings(opensearch=True)
+    monkeypatch.setenv("RERANK_OPENSEARCH", "true")
+    assert not load_settings(es="").uses_elasticsearch
 
 
 @pytest.mark.parametrize(
