@@ -58,7 +58,6 @@ class Columns:
         on_note: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._fields, self._title_field, self._id_field = tuple(fields), title_field, id_field
-        self.split = split
         self._id_bytes = MAX_ID_BYTES - (_SENTENCE_SUFFIX_BYTES if split else 0)
         self._on_note = on_note
         self._described: set[tuple[object, ...]] = set()
@@ -93,9 +92,7 @@ class Columns:
 
     def _id(self, row: dict[str, Any], path: str) -> str:
         value = row[path] if path in row else next(iter(values_at(row, path)), None)
-        if type(value) is not str:
-            value = _id_text(value)
-        value = value.strip()
+        value = id_text(value)
         if len(value) * 4 > self._id_bytes and (size := len(value.encode())) > self._id_bytes:
             raise InputError(
                 f"its id has {size:,} bytes and the limit is {self._id_bytes}; "
@@ -163,7 +160,9 @@ def _text(row: dict[str, Any], path: str) -> str:
         ) from None
 
 
-def _id_text(value: Any) -> str:
+def id_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, dict) and value.keys() == {"$oid"}:  # mongoexport
         value = value["$oid"]
     if isinstance(value, dict | list | bool):
@@ -172,7 +171,7 @@ def _id_text(value: Any) -> str:
         if abs(value) >= 2**53:
             raise InputError(f"its id, {value}, has lost digits; write it as a string")
         value = int(value)
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).strip()
 
 
 def _metadata(row: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:

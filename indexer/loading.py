@@ -1,7 +1,8 @@
 """Rows into an index, in batches, with an account of every row."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +18,9 @@ Batch = tuple[list[Record], list[str]]
 
 _BATCH_RECORDS = 2_000
 _BATCH_CHARACTERS = 4_000_000
-_MESSAGES_KEPT = 100
+_ERRORS_KEPT = 100
+_CLASHES_KEPT = 10
+_NOTES_KEPT = 30
 # So many rows without the wanted column, before any with it, are a wrong flag and not bad rows.
 _HOPELESS_ROWS = 100
 _TOO_HEAVY = (
@@ -28,29 +31,47 @@ _TOO_HEAVY = (
 
 @dataclass
 class LoadReport:
+    """What `Searcher.add` returns, so these names are public."""
+
     stored: int = 0  # records added or updated
     empty: int = 0  # rows skipped for having no text
     repeated: int = 0  # rows that replaced an earlier row with the same id
     failed: int = 0
-    committed: bool = False
     errors: list[str] = field(default_factory=list)  # the first hundred, each with its place
-    clashes: list[str] = field(default_factory=list)  # likewise, for `repeated`
+    notices: list[str] = field(default_factory=list)  # what was detected, skipped or repeated
 
 
 class Load:
-    """One run of `rerank index` or `Searcher.add`."""
+    """One run of `rerank index` or `Searcher.add`. `tell` hears what the report keeps, at once."""
 
-    def __init__(self, columns: Columns, on_error: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self,
+        fields: Sequence[str] = (),
+        title_field: str | None = None,
+        id_field: str | None = None,
+        *,
+        split: bool = False,
+        tell: Callable[[str], None] = lambda _: None,
+    ) -> None:
         self.report = LoadReport()
-        self._columns = columns
-        self._on_error = on_error
+        self.committed = False
+        self._columns = Columns(fields, title_field, id_field, split=split, on_note=self._note)
+        self._expected = [*fields, *filter(None, [title_field])]
+        self._split, self._tell = split, tell
+        self._gists: set[str] = set()
 
-    def fail(self, message: str) -> None:
-        self.report.failed += 1
-        if len(self.report.errors) < _MESSAGES_KEPT:
-            self.report.errors.append(message)
-            if self._on_error:
-                self._on_error(message)
+    def read(self, path: str | os.PathLike[str], **options: Any) -> Iterator[tuple[Any, str]]:
+        """`read_rows`, with its bad rows and its notes going to the report."""
+        from rerank.indexer.readers import read_rows
+
+        return read_rows(
+            path,
+            questions=False,
+            expect=self._expected,
+            on_error=self._fail,
+            on_note=self._note,
+            **options,
+        )
 
     def batches(self, rows: Iterable[tuple[Any, str]]) -> Iterator[Batch]:
         """An error that ends the reading is raised after the records before it are yielded."""
@@ -60,7 +81,7 @@ class Load:
         try:
             for record in self._records(rows):
                 if (weight := self._weight(record)) > MAX_SPLIT_CHARACTERS:
-                    self.fail(f"{record.where}: {_TOO_HEAVY}")
+                    self._fail(f"{record.where}: {_TOO_HEAVY}")
                     continue
                 if record.id in batch:
                     self._clash(record)
@@ -90,9 +111,7 @@ class Load:
         if first is None:  # before any writer, so that no empty index appears
             return self.report
         report, broken = self.report, None
-        with index.writer(
-            replace=replace, split=self._columns.split, on_refused=self._refused
-        ) as writer:
+        with index.writer(replace=replace, split=self._split, on_refused=self._refused) as writer:
             try:
                 for records, repeated in itertools.chain([first], batches):
                     writer.write(records, repeated)
@@ -102,7 +121,7 @@ class Load:
             whole = report.stored and not broken and (allow_errors or not report.failed)
             if whole or not replace:
                 writer.commit()
-                report.committed = True
+                self.committed = True
         if broken:
             kept = f"The {report.stored:,} record(s) before that were stored."
             raise InputError(f"{broken} {'Nothing was replaced.' if replace else kept}")
@@ -117,7 +136,7 @@ class Load:
                 record = self._columns.record(row, where)
             except InputError as error:
                 if any_good or not isinstance(error, MissingColumnError):
-                    self.fail(f"{where}: {error}")
+                    self._fail(f"{where}: {error}")
                     continue
                 held.append(f"{where}: {error}")
                 if len(held) == _HOPELESS_ROWS:
@@ -128,7 +147,7 @@ class Load:
                 continue
             any_good = True
             while held:
-                self.fail(held.pop(0))
+                self._fail(held.pop(0))
             yield record
         if held:
             raise InputError(f"{held[0]}. If a table has no header row, give --columns.")
@@ -136,7 +155,7 @@ class Load:
     def _weight(self, record: Record) -> int:
         """About how many characters the record takes: each sentence repeats title and metadata."""
         shared = len(record.title) + (len(repr(record.metadata)) if record.metadata else 0)
-        copies = 1 + sum(map(record.text.count, ".?!。？！\n")) if self._columns.split else 1
+        copies = 1 + sum(map(record.text.count, ".?!。？！\n")) if self._split else 1
         return len(record.text) + copies * shared
 
     def _counted(self, batch: dict[str, Record], seen: SeenIds) -> Batch:
@@ -148,11 +167,28 @@ class Load:
 
     def _clash(self, record: Record) -> None:
         self.report.repeated += 1
-        if len(self.report.clashes) < _MESSAGES_KEPT:
-            self.report.clashes.append(
+        if self.report.repeated <= _CLASHES_KEPT:
+            self._notice(
                 f"{record.where}: duplicate id {record.id!r}; this row replaces the earlier one"
             )
 
+    def _note(self, message: str) -> None:
+        """A folder's thousand files would otherwise say the same thing a thousand times."""
+        gist = message.partition(": ")[2] or message
+        if gist not in self._gists and len(self._gists) < _NOTES_KEPT:
+            self._gists.add(gist)
+            self._notice(message)
+
+    def _notice(self, message: str) -> None:
+        self.report.notices.append(message)
+        self._tell(message)
+
+    def _fail(self, message: str) -> None:
+        self.report.failed += 1
+        if self.report.failed <= _ERRORS_KEPT:
+            self.report.errors.append(message)
+            self._tell(message)
+
     def _refused(self, record: Record, cause: str) -> None:
         self.report.stored -= 1
-        self.fail(f"{record.where}: {cause}")
+        self._fail(f"{record.where}: {cause}")

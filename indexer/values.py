@@ -65,4 +65,6 @@ def as_text(value: Any) -> str:
         return "\n".join(filter(None, map(as_text, value)))
     if isinstance(value, dict):
         raise TypeError(next(iter(value), "key"))
+    if isinstance(value, bool):
+        return "true" if value else "false"
     return "" if value is None else str(value)

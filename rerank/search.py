@@ -2,9 +2,11 @@
 
 import copy
 import functools
+import io
+import numbers
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, Literal
 
 from rerank.errors import InputError
@@ -12,7 +14,7 @@ from rerank.indexer.backends.analysis import filter_value
 from rerank.indexer.backends.opening import open_index
 from rerank.indexer.backends.protocol import Filters, Retrieved
 from rerank.indexer.limits import MAX_FILTER_VALUES
-from rerank.indexer.values import clean_text
+from rerank.indexer.values import plain
 from rerank.ranking import Ranking
 from rerank.results import document_of
 from rerank.settings import MAX_DEPTH, Settings, load_settings
@@ -35,7 +37,7 @@ class Searcher:
     :param es: Elasticsearch's URL, or a client. With none configured the index is embedded.
     :param field: the dotted paths to search in an index that rerank did not create.
     :param reranker: by default, the model that the settings name, loaded on first use.
-    :param home: the folder of embedded indexes.
+    :param home: the folder of embedded indexes. Without `es`, it overrides a configured server.
     :param opensearch: whether the URL is OpenSearch's.
     """
 
@@ -50,11 +52,13 @@ class Searcher:
         opensearch: bool | None = None,
     ) -> None:
         url, client = (es, None) if isinstance(es, str) else (None, es)
-        if client is not None and type(client).__name__ == "AsyncElasticsearch":
-            raise InputError("Pass a URL or the synchronous client as es, and call aask().")
-        folder = None if home is None else os.fspath(home)
+        _check_parts(index, client, reranker)
         settings = load_settings(
-            index=index, es=url, field=field, home=folder, opensearch=opensearch
+            index=index,
+            es="" if es is None and home is not None else url,
+            field=field,
+            home=None if home is None else os.fspath(home),
+            opensearch=opensearch if client is None else None,
         )
         self._set_up(settings, client, reranker)
 
@@ -127,16 +131,43 @@ class Searcher:
         notices = [*found.notices, *ranking.notices]
         end = None if top_n is None else offset + top_n
         depth = depth or self._settings.depth
-        if len(found.hits) == depth and end is not None and end > depth:
+        available = len({document_of(hit) for hit in found.hits}) if collapse else depth
+        if len(found.hits) == depth and end is not None and end > available:
             notices.append(f"Only BM25's best {depth} hits are ranked. Raise depth to see more.")
+        if filters and not found.hits:
+            notices.append(
+                "Nothing matches both the question and the filters. Check their keys, and the "
+                "case of their values."
+            )
         answered = ranking.answered if found.hits else False
         return Ranking(question, hits[offset:end], notices, answered)
 
-    async def aask(self, question: str, **options: Any) -> Ranking:
+    async def aask(
+        self,
+        question: str,
+        *,
+        top_n: int | None = 5,
+        offset: int = 0,
+        depth: int | None = None,
+        filters: Mapping[str, Any] | None = None,
+        collapse: bool = False,
+        min_relevance: float | None = None,
+        timeout: float | None = None,
+    ) -> Ranking:
         """`ask` on a worker thread, so that the event loop goes on."""
         import asyncio
 
-        return await asyncio.to_thread(self.ask, question, **options)
+        return await asyncio.to_thread(
+            self.ask,
+            question,
+            top_n=top_n,
+            offset=offset,
+            depth=depth,
+            filters=filters,
+            collapse=collapse,
+            min_relevance=min_relevance,
+            timeout=timeout,
+        )
 
     def _retrieve(
         self, question: str, *, depth: int | None = None, filters: Mapping[str, Any] | None = None
@@ -148,47 +179,54 @@ class Searcher:
         _check_count("depth", depth)
         if not 1 <= depth <= MAX_DEPTH:
             raise InputError(f"depth must be from 1 to {MAX_DEPTH:,}, not {depth}.")
-        return self._index.search(question, depth=depth, filters=_as_filters(filters or {}))
+        return self._index.search(question, depth=int(depth), filters=_as_filters(filters or {}))
 
     def add(
         self,
         records: str | os.PathLike[str] | Iterable[Mapping[str, Any] | str],
         *,
-        field: str | Sequence[str] = (),
+        field: str | Sequence[str] | None = None,
         title_field: str | None = None,
         id_field: str | None = None,
         split: Literal["sentences"] | None = None,
         replace: bool = False,
         allow_errors: bool = False,
-        **reading: Any,
+        format: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        columns: str | Sequence[str] | None = None,
+        sheet: str | None = None,
+        quotes: bool = True,
     ) -> "LoadReport":
         """Add or update records by id: mappings, texts, or the path of a file or a folder.
 
         Bad records raise InputError after the good ones are stored, unless `allow_errors`.
 
         :param replace: build a new index aside, and swap it in if no record was bad.
-        :param reading: for a file, any of format, encoding, delimiter, columns, sheet and quotes.
+        :param format: with the arguments after it, how to read a file, as for `rerank index`.
         """
-        from rerank.indexer.columns import Columns
         from rerank.indexer.loading import Load
 
         if split not in (None, "sentences"):
             raise InputError(f'split must be "sentences" or None, not {split!r}.')
-        fields = [field] if isinstance(field, str) else field
-        load = Load(Columns(fields, title_field, id_field, split=bool(split)))
-        rows: Iterable[tuple[Any, str]]
+        fields = [field] if isinstance(field, str) else field or ()
+        load = Load(fields, title_field, id_field, split=bool(split))
         if isinstance(records, str | os.PathLike):
-            from rerank.indexer.readers import read_rows
-
-            rows = read_rows(records, expect=fields, on_error=load.fail, questions=False, **reading)
-        elif reading:
-            raise TypeError(f"add() takes {next(iter(reading))!r} only with the path of a file")
-        elif isinstance(records, Mapping | bytes) or hasattr(records, "columns"):
+            rows = load.read(
+                records,
+                format=format,
+                encoding=encoding,
+                delimiter=delimiter,
+                columns=columns or (),
+                sheet=sheet,
+                quotes=quotes,
+            )
+        elif format or encoding or delimiter or columns or sheet or not quotes:
             raise InputError(
-                'Pass a list of records: [record] for one, or frame.to_dict("records") for a table.'
+                "format, encoding, delimiter, columns, sheet and quotes need the path of a file."
             )
         else:
-            rows = ((row, f"record {number}") for number, row in enumerate(records, 1))
+            rows = _numbered(records)
         report = load.into(self._index, rows, replace=replace, allow_errors=allow_errors)
         if report.failed and not allow_errors:
             outcome = "Nothing was replaced" if replace else f"{report.stored:,} were stored"
@@ -196,7 +234,7 @@ class Searcher:
                 f"{report.failed:,} of the records could not be loaded. {outcome}. Mend them, or "
                 "pass allow_errors=True.\n" + "\n".join(report.errors[:_ERRORS_QUOTED])
             )
-        if replace and not report.committed:
+        if replace and not load.committed:
             raise InputError(
                 "There are no records, so nothing was replaced. To empty it, delete()."
             )
@@ -204,8 +242,13 @@ class Searcher:
 
     def remove(self, ids: str | int | Iterable[str | int]) -> list[str]:
         """Remove records by id, with their sentences. Return the ids that were there."""
-        listed = [ids] if isinstance(ids, str | int) else ids
-        wanted = dict.fromkeys(clean_text(str(identifier)).strip() for identifier in listed)
+        from rerank.indexer.columns import id_text
+
+        listed = ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+        try:
+            wanted = dict.fromkeys(id_text(plain(identifier)) for identifier in listed)
+        except InputError:
+            raise InputError("Pass an id, or a list of ids: strings or whole numbers.") from None
         found = self._index.remove(wanted)
         return [identifier for identifier in wanted if identifier in found]
 
@@ -232,8 +275,34 @@ def configured_reranker(settings: Settings) -> "Reranker":
     )
 
 
+def _check_parts(index: object, client: object, reranker: object) -> None:
+    if not isinstance(index, str | None):
+        raise InputError(f"index must be a name, not {index!r}. A folder is given as home.")
+    if type(client).__name__ == "AsyncElasticsearch":
+        raise InputError("Pass a URL or the synchronous client as es, and call aask().")
+    if client is not None and not hasattr(client, "options"):
+        raise InputError(
+            "es must be an elasticsearch.Elasticsearch, or a string of URLs between commas, "
+            f"not of type {type(client).__name__}."
+        )
+    if reranker is not None and not hasattr(reranker, "rank"):
+        raise InputError('reranker must be a Reranker, such as Reranker("abcnn3").')
+
+
+def _numbered(records: Any) -> Iterator[tuple[Any, str]]:
+    """Number the caller's own records. Refuse what would iterate, but not by record."""
+    if isinstance(records, io.IOBase):
+        raise InputError("Pass the file's path, not an open file.")
+    wrong = isinstance(records, Mapping | bytes) or hasattr(records, "columns")
+    if wrong or not isinstance(records, Iterable):
+        raise InputError(
+            'Pass a list of records: [record] for one, or frame.to_dict("records") for a table.'
+        )
+    return ((row, f"record {number}") for number, row in enumerate(records, 1))
+
+
 def _check_count(name: str, value: object) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or value < 0:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 0:
         raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
 
 
@@ -242,13 +311,17 @@ def _as_filters(filters: Mapping[str, Any]) -> Filters:
         raise InputError('filters must be a mapping, such as {"product": ["kettle", "toaster"]}.')
     result = {}
     for key, given in filters.items():
-        values = given if isinstance(given, list | tuple | set | frozenset) else [given]
+        try:  # as metadata was made plain, so that a date or a UUID finds itself
+            values = plain(list(given) if isinstance(given, Set) else given)
+        except InputError:
+            values = None
+        values = values if isinstance(values, list) else [values]
         if not all(isinstance(value, str | int | float) for value in values):
             raise InputError(
                 f"The filter on {key!r} must be a string, a number, a boolean or a list of them. "
                 "Write a nested key with dots."
             )
-        result[clean_text(str(key))] = [clean_text(filter_value(value)) for value in values]
+        result[plain(str(key))] = [filter_value(value) for value in values]
     if sum(len(values) or 1 for values in result.values()) > MAX_FILTER_VALUES:
         raise InputError(f"One question takes at most {MAX_FILTER_VALUES} filter values.")
     return result

@@ -38,7 +38,7 @@ def read_rows(
     format: str | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
-    columns: Sequence[str] = (),
+    columns: str | Sequence[str] = (),
     sheet: str | None = None,
     quotes: bool = True,
     questions: bool = True,
@@ -52,7 +52,7 @@ def read_rows(
     JSON keeps its keys and types. A table's keys are its header's names in lower case, and its
     values are strings. A passage has title, text and document. What is not given is detected.
 
-    :param columns: the names for a table with no header row.
+    :param columns: the names for a table with no header row, listed or between commas.
     :param quotes: False reads a quote in a table as ordinary text.
     :param questions: whether a SQuAD paragraph keeps its `qas`.
     :param expect: more column names by which to know a header row, a sheet or a record.
@@ -63,6 +63,8 @@ def read_rows(
     """
     if format not in (None, *FORMATS):
         raise InputError(f"There is no format {format!r}. The formats are: {', '.join(FORMATS)}.")
+    if isinstance(columns, str):
+        columns = columns.split(",")
     reading = Reading(
         os.fspath(path), encoding, delimiter, columns, sheet, quotes, questions, expect,
         on_error, on_note,

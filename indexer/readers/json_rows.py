@@ -141,6 +141,14 @@ def _is_objects(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(type(item) is dict for item in value)
 
 
+def _is_by_columns(whole: dict[str, Any]) -> bool:
+    """Lists of one length, or pandas' objects by row number."""
+    columns = list(whole.values())
+    if all(isinstance(column, list) for column in columns):
+        return len({len(column) for column in columns}) == 1 and len(columns[0]) > 1
+    return all(isinstance(column, dict) and "0" in column for column in columns)
+
+
 class _Document:
     """Steps over a document's outer brackets, and has the standard parser read each item."""
 
@@ -195,6 +203,12 @@ class _Document:
                 has_text |= folded(key) in self._text_names and not _is_objects(kept[key])
         if streamed:
             self._passed_over(kept, where)
+        elif has_text and _is_by_columns(kept):
+            raise InputError(
+                f"{where}: this object looks like a table by columns. Save it with a record for "
+                'each row, as orient="records" does in pandas. If it is one record, put it in an '
+                "array."
+            )
         elif has_text or "paragraphs" in kept or "_source" in kept:
             yield kept, where
         else:

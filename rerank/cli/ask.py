@@ -1,13 +1,10 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from rerank.cli import options
+from rerank.cli.showing import show
 from rerank.settings import load_settings
-
-if TYPE_CHECKING:
-    from rerank.ranking import Ranking
-    from rerank.reranker import Reranker
 
 
 def _filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
@@ -24,7 +21,13 @@ def _filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> d
 @click.argument("question")
 @options.index_options
 @options.field_option
-@click.option("--top", type=click.IntRange(min=1), default=5, metavar="N", help="[default: 5]")
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    default=5,
+    metavar="N",
+    help="Show N results.  [default: 5]",
+)
 @click.option(
     "--offset", type=click.IntRange(min=0), default=0, metavar="N", help="Skip N results."
 )
@@ -68,31 +71,12 @@ def ask(
         collapse=collapse,
         min_relevance=min_relevance,
     )
-    titles = [result["title"] for result in results_json(ranking)["results"]]
-    reply = results_json(ranking) if as_json else None
-    show(ranking, searcher.reranker, reply, explain=explain, titles=titles, first_rank=offset + 1)
-
-
-def show(
-    ranking: "Ranking",
-    reranker: "Reranker",
-    reply: dict[str, Any] | None,
-    *,
-    explain: bool,
-    **layout: Any,
-) -> None:
-    """Print the JSON reply if there is one, and otherwise the ranking for people."""
-    explanations = [
-        reranker.explain(ranking.query, ranked.text) | {"parts": ranked.parts}
-        for ranked in (ranking if explain else ())
-    ]
-    if reply is None:
-        from rerank.cli.printing import print_ranking
-
-        print_ranking(ranking, reranker, explanations=explanations, **layout)
-        return
-    from rerank.cli.json_output import print_json
-
-    for result, ranked, explanation in zip(reply["results"], ranking, explanations, strict=False):
-        result["explanation"] = explanation | {"scored_text": ranked.text}
-    print_json(reply)
+    reply = results_json(ranking)
+    show(
+        ranking,
+        searcher.reranker,
+        reply if as_json else None,
+        explain=explain,
+        titles=[result["title"] for result in reply["results"]],
+        first_rank=offset + 1,
+    )

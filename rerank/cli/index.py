@@ -15,12 +15,8 @@ from rerank.settings import load_settings
 if TYPE_CHECKING:
     from rerank.indexer.loading import Load, LoadReport
 
-Tell = Callable[[str], None]
-
 _FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "markdown", "text", "lines")
 _PREVIEW_RECORDS = 5
-_CLASHES_SHOWN = 10
-_NOTES_SHOWN = 30
 
 
 @click.command()
@@ -71,23 +67,13 @@ def index(
     rerank index export.csv --index help --field Reply --replace
     """
     from rerank.indexer.backends.opening import open_index
-    from rerank.indexer.columns import Columns
     from rerank.indexer.loading import Load
-    from rerank.indexer.readers import read_rows
 
     target = open_index(load_settings(index=index, es=es, opensearch=opensearch))
     with _progress(_total_bytes(files)) as (advance, tell):
-        note = _each_once(tell)
-        load = Load(Columns(fields, title_field, id_field, split=bool(split), on_note=note), tell)
-        reading |= {
-            "columns": columns.split(",") if columns else (),
-            "quotes": not no_quotes,
-            "questions": False,
-            "expect": [*fields, *filter(None, [title_field])],
-            "on_error": load.fail,
-            "on_note": note,
-        }
-        rows = (row for file in files for row in read_rows(file, on_bytes=advance, **reading))
+        load = Load(fields, title_field, id_field, split=bool(split), tell=tell)
+        reading |= {"columns": columns or (), "quotes": not no_quotes, "on_bytes": advance}
+        rows = (row for file in files for row in load.read(file, **reading))
         if dry_run:
             preview = _rehearse(load, rows)
         else:
@@ -99,10 +85,12 @@ def index(
 
         print_json_lines(preview)
         say(f"Read {_count(report.stored, 'record')}. This was a dry run, so nothing was stored.")
-    elif report.committed:
+    elif load.committed:
         say(f"Indexed {_count(report.stored, 'record')} in {target.name!r}.")
-    if not report.stored:
+    if not (report.stored or report.failed):
         raise InputError("No records were found, so the index is unchanged.")
+    if not report.stored:
+        raise InputError("No row could be loaded, so the index is unchanged.")
     if report.failed and not allow_errors:
         undone = " Nothing was replaced." if replace and not dry_run else ""
         raise InputError(
@@ -122,27 +110,12 @@ def _rehearse(load: "Load", rows: Iterator[tuple[Any, str]]) -> list[dict[str, A
 def _say_what_was_left_out(report: "LoadReport") -> None:
     if unnamed := report.failed - len(report.errors):
         say(f"And {_count(unnamed, 'more bad row')}.")
-    for clash in report.clashes[:_CLASHES_SHOWN]:
-        say(clash)
-    if report.repeated > _CLASHES_SHOWN:
-        say(f"In all, {report.repeated:,} rows repeated an id.")
+    if report.repeated:
+        say(f"{_count(report.repeated, 'row')} repeated an id.")
     if report.empty:
         say(f"Skipped {_count(report.empty, 'row')} with no text.")
     if report.failed:
         say(f"Skipped {_count(report.failed, 'bad row')}.")
-
-
-def _each_once(tell: Tell) -> Tell:
-    """A folder's thousand files would otherwise say the same thing a thousand times."""
-    said: set[str] = set()
-
-    def note(message: str) -> None:
-        gist = message.partition(": ")[2] or message
-        if gist not in said and len(said) < _NOTES_SHOWN:
-            said.add(gist)
-            tell(message)
-
-    return note
 
 
 def _total_bytes(files: tuple[str, ...]) -> int | None:
@@ -155,7 +128,7 @@ def _total_bytes(files: tuple[str, ...]) -> int | None:
 
 
 @contextmanager
-def _progress(total: int | None) -> Iterator[tuple[Callable[[int], None], Tell]]:
+def _progress(total: int | None) -> Iterator[tuple[Callable[[int], None], Callable[[str], None]]]:
     """Yield how to advance the bar by some bytes, and how to say something above it."""
     if not sys.stderr.isatty():
         yield (lambda _: None), say

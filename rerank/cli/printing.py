@@ -32,7 +32,7 @@ def print_ranking(
     first_rank: int = 1,
 ) -> None:
     """Each title is the start of its hit's text."""
-    for notice in notices_of(ranking):
+    for notice in notices_of(ranking) or ([] if ranking else ["There are no results to show."]):
         say(notice)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # the locale may have no Chinese

@@ -3,7 +3,7 @@ from typing import IO, Any
 import click
 
 from rerank.cli import options
-from rerank.cli.ask import show
+from rerank.cli.showing import show
 from rerank.settings import load_settings
 
 
@@ -11,7 +11,9 @@ from rerank.settings import load_settings
 @click.argument("question")
 @click.argument("file", type=click.File("rb"), default="-")
 @click.option("--field", multiple=True, metavar="PATH", help="Where a hit's text is. Repeatable.")
-@click.option("--top", type=click.IntRange(min=1), metavar="N", help="[default: all]")
+@click.option(
+    "--top", type=click.IntRange(min=1), metavar="N", help="Show N results.  [default: all]"
+)
 @options.model_options
 @options.result_options
 def rank(

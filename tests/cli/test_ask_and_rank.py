@@ -59,6 +59,11 @@ def test_filters_and_pages(rerank, faq):
     assert "KEY=VALUE" in rerank("ask", "how", "--filter", "toaster", status=2).stderr
 
 
+def test_an_empty_page_is_not_silent(rerank, faq):
+    result = rerank("ask", "kettle", "--model", "none", "--offset", 50)
+    assert (result.stdout, result.stderr) == ("", "There are no results to show.\n")
+
+
 def test_a_long_answer_is_shown_by_its_best_sentence(rerank, faq):
     lines = rerank("ask", "voucher for gifts", "--model", "none").stdout.splitlines()
     assert lines[:2] == [

@@ -104,7 +104,7 @@ def test_a_repeated_id_is_reported_and_the_last_wins(searcher, small_batches, be
     report = searcher.add([first, *others, last], split="sentences")
 
     assert (report.stored, report.repeated) == (between + 1, 1)
-    assert f"record {between + 2}: duplicate id '1'" in report.clashes[0]
+    assert f"record {between + 2}: duplicate id '1'" in report.notices[-1]
     assert stored(searcher)["1"] == "Last."
     assert searcher.info()["candidates"] == between + 1
 

@@ -2,13 +2,16 @@
 
 import asyncio
 import datetime
+import io
+import uuid
 
 import numpy as np
 import pytest
 
 from rerank import InputError, Reranker, Searcher
 from rerank.text.excerpts import best_sentence
-from tests.indexer.support import ids, numbered
+from tests.indexer.support import ids, numbered, stored
+from tests.servers.opensearch import free_port
 
 
 class LikesHighNumbers:
@@ -73,6 +76,69 @@ def test_python_values_become_json():
         searcher.add([{"text": "kettle", "odd": object()}])
     with pytest.raises(InputError, match="list of records"):
         searcher.add({"text": "kettle"})
+
+
+def test_a_python_value_finds_what_it_was_stored_as():
+    searcher = Searcher("faq", reranker=Reranker("none"))
+    key, day = uuid.uuid4(), datetime.date(2024, 1, 2)
+    searcher.add([{"id": key, "text": "lid", "on": day, "n": 3}, {"id": 97.0, "text": True}])
+
+    filters = {"on": day, "n": np.arange(4)}
+    assert ids(searcher, "lid", filters=filters, depth=np.int64(5)) == [str(key)]
+    assert stored(searcher)["97"] == "true"
+    with pytest.raises(InputError, match="Pass an id"):
+        searcher.remove(b"a")  # whose one item is 97
+    assert searcher.remove(key) + searcher.remove(np.float64(97)) == [str(key), "97"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"es": ["http://127.0.0.1:9200"]}, "URLs between commas"),
+        ({"reranker": "abcnn3"}, "must be a Reranker"),
+        ({"index": 5}, "must be a name"),
+    ],
+)
+def test_a_wrong_part_is_refused_at_once(options, message):
+    with pytest.raises(InputError, match=message):
+        Searcher(**options)
+
+
+def test_what_is_not_records_is_refused():
+    with pytest.raises(InputError, match="not an open file"):
+        Searcher("faq").add(io.StringIO('{"text": "kettle"}'))
+    with pytest.raises(InputError, match="list of records"):
+        Searcher("faq").add(None)
+    with pytest.raises(InputError, match="need the path"):
+        Searcher("faq").add(["kettle"], encoding="gbk")
+
+
+def test_a_home_overrides_a_configured_server(tmp_path, monkeypatch):
+    monkeypatch.setenv("RERANK_ES", f"http://127.0.0.1:{free_port()}")
+    searcher = Searcher("faq", home=tmp_path)
+    searcher.add(["kettle"])
+    assert searcher.info()["location"] == str(tmp_path / "indexes/faq")
+
+
+def test_add_reads_a_file_as_the_command_does(tmp_path):
+    searcher = Searcher("faq")
+    (tmp_path / "a.csv").write_text("1,kettle\n")
+    (tmp_path / "b.json").write_text('{"faqs": [{"id": 2, "text": "pan"}], "more": [{"id": 3}]}')
+    searcher.add(tmp_path / "a.csv", columns="id,text", field=None)
+    report = searcher.add(tmp_path / "b.json")
+
+    assert stored(searcher) == {"1": "kettle", "2": "pan"}
+    assert "the list 'more' was not read" in report.notices[-1]
+    assert list(vars(report)) == ["stored", "empty", "repeated", "failed", "errors", "notices"]
+
+
+def test_a_short_page_says_what_cut_it():
+    searcher = Searcher("faq", reranker=Reranker("none"))
+    searcher.add(["A lid. A lid. A lid.", "A very big lid."], split="sentences")
+
+    assert "best 3 hits" in searcher.ask("lid", top_n=2, depth=3, collapse=True).notices[0]
+    assert searcher.ask("lid", top_n=2, depth=4, collapse=True).notices == []
+    assert "the filters" in searcher.ask("lid", filters={"prodcut": "kettle"}).notices[0]
 
 
 def test_splitting_cannot_multiply_metadata_without_bound():

@@ -3,19 +3,16 @@ import io
 
 import openpyxl
 
-from rerank.indexer.columns import Columns
 from rerank.indexer.loading import Load
-from rerank.indexer.readers import read_rows
 
 
 class Loaded:
     """A file as `rerank index` would read it."""
 
-    def __init__(self, path, columns=None, /, **reading):
-        self.notes = []
-        load = Load(columns or Columns(on_note=self.notes.append))
-        reading = {"questions": False, "on_note": self.notes.append, **reading}
-        rows = read_rows(path, on_error=load.fail, **reading)
+    def __init__(self, path, load=None, /, **reading):
+        load = load or Load()
+        rows = load.read(path, **reading)
+        self.notes = load.report.notices
         self.records = [record.to_dict() for batch, _ in load.batches(rows) for record in batch]
         self.texts = [record["text"] for record in self.records]
         self.errors, self.empty = load.report.errors, load.report.empty

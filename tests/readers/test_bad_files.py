@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from rerank import InputError
-from rerank.indexer.columns import Columns
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, MAX_WORKBOOK_BYTES
+from rerank.indexer.loading import Load
 from rerank.indexer.readers import read_rows
 from tests.readers.support import workbook
 
@@ -110,15 +110,26 @@ def test_wrong_options(load, options, message):
 
 @pytest.mark.parametrize("flag", ["--id-field", "--title-field"])
 def test_a_named_column_that_is_not_there_is_an_error(load, flag):
-    columns = Columns(**{flag[2:].replace("-", "_"): "key"})
+    named = Load(**{flag[2:].replace("-", "_"): "key"})
     with pytest.raises(InputError, match=f"no 'key'.*{flag}"):
-        load("a.csv", "id,text\n1,a\n", columns)
+        load("a.csv", "id,text\n1,a\n", named)
 
 
 def test_one_of_several_fields_that_is_never_there_is_reported(load):
-    notes = []
-    load("a.csv", "id,text\n1,a\n", Columns(["text", "bdy"], on_note=notes.append))
-    assert "There is no 'bdy'" in notes[0]
+    loaded = load("a.csv", "id,text\n1,a\n", Load(["text", "bdy"]))
+    assert "There is no 'bdy'" in loaded.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        '{"question": ["a?", "b?"], "answer": ["A", "B"]}',
+        '{"question": {"0": "a?", "1": "b?"}, "answer": {"0": "A", "1": "B"}}',
+    ],
+)
+def test_a_table_by_columns_is_not_taken_for_one_record(load, table):
+    with pytest.raises(InputError, match='orient="records"'):
+        load("frame.json", table)
 
 
 def test_without_a_handler_the_first_bad_row_raises(tmp_path):

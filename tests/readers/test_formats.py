@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from rerank import InputError
-from rerank.indexer.columns import Columns
+from rerank.indexer.loading import Load
 from rerank.indexer.readers import read_rows
 from tests.readers.support import Loaded, workbook
 
@@ -45,12 +45,17 @@ def test_markdown_is_cut_under_its_headings(load):
 
     assert [(record["title"], record["text"]) for record in records] == [
         ("Kettle manual", "Read this first."),
-        ("Care", "Wipe it.\n\nDry it."),
-        ("Care > C#", "```sh\n# not a heading\n\necho\n```"),
-        ("Safety", "Unplug it."),
-        ("Coming soon", ""),
+        ("Kettle manual > Care", "Wipe it.\n\nDry it."),
+        ("Kettle manual > Care > C#", "```sh\n# not a heading\n\necho\n```"),
+        ("Kettle manual > Safety", "Unplug it."),
+        ("Kettle manual > Coming soon", ""),
     ]
     assert records[0]["metadata"] == {"document": "manual.md"}
+
+
+def test_sections_of_one_name_keep_their_top_headings(load):
+    records = load("a.md", "# Kettle\n## Warranty\nA year.\n# Pan\n## Warranty\nA year.").records
+    assert [record["title"] for record in records] == ["Kettle > Warranty", "Pan > Warranty"]
 
 
 def test_a_long_section_is_cut_between_paragraphs(load):
@@ -130,8 +135,8 @@ def test_rows_with_no_text_are_counted(load):
 
 def test_named_columns(load):
     row = {"key": "k", "Topic": "T", "faq": {"body": "B"}, "Long Reply": "R", "text": "other"}
-    columns = Columns(["faq.body", "long_reply"], "topic", "KEY")
-    assert load("a.jsonl", json.dumps(row), columns).records == [
+    named = Load(["faq.body", "long_reply"], "topic", "KEY")
+    assert load("a.jsonl", json.dumps(row), named).records == [
         {
             "id": "k",
             "title": "T",
