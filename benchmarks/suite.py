@@ -11,6 +11,7 @@ from rerank import Reranker
 from rerank.evaluation.datasets import read_groups, with_bm25
 from rerank.evaluation.groups import Group
 from rerank.evaluation.metrics import mean_metrics, ranked_order
+from rerank.training.distil.collection import Collection, load_collection
 
 MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
@@ -25,6 +26,8 @@ _DEVELOPMENT_FILES = {
     "trecqa": "trecqa-clean/dev.jsonl.gz",
     "dbqa": "nlpcc2017-dbqa/dev.jsonl.gz",
 }
+_HELD_OUT = {"squad": "train", "cmrc2018": "dev", "drcd": "dev"}  # training sets, by their qrels
+_HELD_OUT_QUESTIONS, _DEPTH = 400, 50
 
 Sets = dict[str, list[Group]]
 
@@ -47,11 +50,26 @@ def read_suite(data: Path, language: str) -> Sets:
     if language != "dev":
         return {name: read_set(data, name) for name in SUITES[language]}
     sets = {name: with_bm25(read_groups(data / file)) for name, file in _DEVELOPMENT_FILES.items()}
+    sets |= {name: _held_out_sentences(data / name, qrels) for name, qrels in _HELD_OUT.items()}
     sets["scifact"] = read_groups(data / "scifact", split="train", depth=20)
     return {
         name: [_in_bm25_order(group) for group in groups if any(group.labels or [])]
         for name, groups in sets.items()
     }
+
+
+def _held_out_sentences(folder: Path, qrels: str) -> list[Group]:
+    """Questions on the titles that training never sees, with BM25's best sentences of any title."""
+    own, rest = (load_collection(folder, qrels, held_out=held) for held in (True, False))
+    both = Collection(own.documents + rest.documents, own.questions)
+    groups = []
+    for question in own.questions[:: max(1, len(own.questions) // _HELD_OUT_QUESTIONS)]:
+        answer = both.answer_sentence(question)
+        found = both.sentence_search.top(question.text, _DEPTH)
+        texts = [both.sentences[position].text for position, _ in found]
+        labels = [int(position == answer) for position, _ in found]
+        groups.append(Group(question.text, texts, labels, [score for _, score in found]))
+    return groups
 
 
 def _in_bm25_order(group: Group) -> Group:
