@@ -75,15 +75,16 @@ class ElasticWriter:
                 actions.append(bulk.Action(record.id, b"%b\n%b\n" % (order, orjson.dumps(source))))
                 written.add(identifier)
         self.flush()
+        stale = []
         if self._may_leave_stale:
             with self._explained():
                 if repeated:
                     refresh(self._client, self._alias)
                 ids = repeated if self._fresh else [record.id for record in records]
-                actions += self._stale(ids, written)
+                stale = self._stale(ids, written)
         self._in_flight = records, Future()
         # A daemon, unlike an executor's thread, does not make Ctrl-C wait out the retries.
-        Thread(target=self._send, args=(actions, self._in_flight[1]), daemon=True).start()
+        Thread(target=self._send, args=(actions, stale, self._in_flight[1]), daemon=True).start()
 
     def flush(self) -> None:
         if self._in_flight is None:
@@ -134,8 +135,13 @@ class ElasticWriter:
         stored = faults.retried(lambda: stored_candidates(self._client, self._alias, ids))
         return deletions(item for item in stored.items() if item[0] not in written)
 
-    def _send(self, actions: list[bulk.Action], outcome: "Future[dict[str, str]]") -> None:
+    def _send(
+        self, actions: list[bulk.Action], stale: list[bulk.Action], outcome: Future[dict[str, str]]
+    ) -> None:
         try:
-            outcome.set_result(bulk.send(self._client, self._alias, actions))
+            refused = bulk.send(self._client, self._alias, actions)
+            # Afterwards, so that a record whose update was refused keeps what it had.
+            replaced = (deletion for deletion in stale if deletion.record_id not in refused)
+            outcome.set_result(refused | bulk.send(self._client, self._alias, replaced))
         except BaseException as error:
             outcome.set_exception(error)

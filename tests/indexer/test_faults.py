@@ -77,6 +77,18 @@ def test_a_full_disk_stops_the_load_at_once(proxied, es_proxy, es_client, es_ind
     assert len(requests) == 1
 
 
+@pytest.mark.parametrize("split", ["sentences", None])
+def test_a_refused_update_leaves_the_old_sentences(proxied, es_proxy, split):
+    def limit(request):
+        return Reply(413, b"") if len(request.body) > 2000 else es_proxy.forward(request)
+
+    proxied.add([{"id": "a", "text": "One kettle. Two kettles. Three kettles."}], split="sentences")
+    disturb(es_proxy, "_bulk", limit)
+    report = proxied.add([{"id": "a", "text": "x" * 3000}], split=split, allow_errors=True)
+    assert report.failed == 1
+    assert sorted(ids(proxied, "kettle")) == ["a#s1", "a#s2", "a#s3"]
+
+
 def test_a_413_splits_the_batch(proxied, es_proxy):
     def limit(request):
         return Reply(413, b"") if len(request.body) > 400 else es_proxy.forward(request)
