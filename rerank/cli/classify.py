@@ -6,7 +6,7 @@ import click
 
 from rerank.cli import options
 from rerank.cli.terminal import printable, say
-from rerank.settings import Settings, load_settings
+from rerank.settings import load_settings
 
 if TYPE_CHECKING:
     from rerank.classifier import PairClassifier
@@ -22,7 +22,7 @@ _ROWS_A_STEP = 256
     metavar="FILE",
     help="Pairs with the columns text_a and text_b, or - for standard input. Prints JSON Lines.",
 )
-@click.option("--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]")
+@options.device_option
 @options.json_option
 def classify(
     texts: tuple[str, ...], model: str, file: str | None, device: str | None, as_json: bool

@@ -32,7 +32,7 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
     metavar="W",
     help="BM25's share in the order; 0 measures models alone.  [default: each model's own]",
 )
-@click.option("--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]")
+@options.device_option
 @click.option("--threads", type=click.IntRange(min=1), metavar="N", help="CPU threads for a model.")
 @options.index_options
 @options.field_option

@@ -42,6 +42,10 @@ depth_option = click.option(
     help=f"How many of BM25's hits to re-rank.  [default: {Settings.depth}]",
 )
 
+device_option = click.option(
+    "--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]"
+)
+
 model_options = _together(
     click.option(
         "--model",
@@ -56,7 +60,7 @@ model_options = _together(
         metavar="N",
         help=f"How many hits to refine.  [default: {Settings.refine_top}]",
     ),
-    click.option("--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]"),
+    device_option,
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

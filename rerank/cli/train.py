@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
+from rerank.cli.options import device_option
 from rerank.cli.terminal import say
-from rerank.settings import Settings, load_settings
+from rerank.settings import load_settings
 
 _PATH = click.Path(path_type=Path)
 
@@ -64,7 +65,7 @@ def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     metavar="KEY=VALUE",
     help="Any other key of the config, such as network.blocks=2. Repeatable.",
 )
-@click.option("--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]")
+@device_option
 @click.option("--cache", type=_PATH, metavar="DIR", help="For checkpoints and teachers' scores.")
 def train(source: Path, out: Path, settings: dict[str, Any], **flags: Any) -> None:
     """Train a model from a TOML config, or from a file of labelled data.
