@@ -1,6 +1,7 @@
 """Chinese for BM25: Traditional to Simplified, then jieba's search-mode words."""
 
 import functools
+import importlib
 import re
 import warnings
 from typing import Any
@@ -31,6 +32,11 @@ def segment(text: str) -> str:
     return _HAN_RUN.sub(_spaced_words, normalised("NFKC", text))
 
 
+def tagged_words(text: str) -> list[tuple[str, str]]:
+    """Return jieba's words, each with its part of speech."""
+    return [(word, tag) for word, tag in _tagger().cut(text, HMM=False)]
+
+
 def _spaced_words(run: re.Match[str]) -> str:
     return f" {' '.join(_segmenter().cut_for_search(to_simplified(run.group())))} "
 
@@ -42,14 +48,21 @@ def _converter() -> Any:
     return opencc.OpenCC("t2s")
 
 
-@functools.cache
-def _segmenter() -> Any:
+def _imported_quietly(name: str) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # jieba imports pkg_resources and has invalid escapes
-        import jieba
+        return importlib.import_module(name)
 
+
+@functools.cache
+def _segmenter() -> Any:
     # jieba's own start-up logs to stderr and trusts a cache file in the shared temp folder.
-    segmenter = jieba.Tokenizer()
+    segmenter = _imported_quietly("jieba").Tokenizer()
     segmenter.FREQ, segmenter.total = segmenter.gen_pfdict(segmenter.get_dict_file())
     segmenter.initialized = True
     return segmenter
+
+
+@functools.cache
+def _tagger() -> Any:
+    return _imported_quietly("jieba.posseg").POSTokenizer(_segmenter())

@@ -1,6 +1,8 @@
 import itertools
 import json
+import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -10,8 +12,8 @@ from rerank.scorers.transformer import TransformerScorer
 from rerank.training import loop
 from rerank.training.config import read_config, validated
 from rerank.training.distil.card import provenance
-from rerank.training.distil.collection import load_collection
-from rerank.training.distil.mining import mine
+from rerank.training.distil.collection import Collection, Document, load_collection
+from rerank.training.distil.mining import Kind, mine
 from rerank.training.distil.recipe import Recipe
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -81,9 +83,7 @@ def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
         train(config, tmp_path / "out", data=tmp_path, cache=tmp_path)
 
 
-@pytest.mark.parametrize(
-    "kind", ["sentences", "neighbours", "passages", "statements", "topics", "faq", "paraphrases"]
-)
+@pytest.mark.parametrize("kind", [kind for kind in get_args(Kind) if kind != "cloze"])
 def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
     collection = load_collection(towns, "train")
     held_out = {
@@ -104,6 +104,31 @@ def test_the_labelled_sentence_holds_the_answer(towns):
     for group in itertools.islice(mine(load_collection(towns, "train"), "sentences", size=4), 30):
         wanted = "built by" if group.query.startswith("Who") else "built in"
         assert wanted in group.texts[group.labels.index(1)]
+
+
+def test_a_renamed_topic_is_in_the_question_and_in_a_wrong_text(towns):
+    groups = list(itertools.islice(mine(load_collection(towns, "train"), "renamed", size=3), 40))
+    asking_who = [group for group in groups if group.query.startswith("Who")]
+    assert asking_who
+    for group in asking_who:
+        name = group.query.removeprefix("Who was the ").removesuffix(" built?")
+        assert name.count(" of town") == 2
+        assert group.labels[:2] == [1, 0]
+        assert [name in text for text in group.texts[:2]] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("asking", "fact"), [("时候|时间|何时|哪一年", "1887"), ("多少公尺", "350")]
+)
+def test_a_cloze_question_hides_the_fact_that_it_asks_for(asking, fact):
+    text = "這座大橋於1887年正式建成通車。主桥的桥面全长350公尺。"
+    documents = [Document(f"长江{n}桥（武汉）", text) for n in "一二三四五"]
+    groups = mine(Collection(documents, []), "cloze", size=2)
+    asked = [group for group in groups if re.search(asking, group.query)]
+    assert any(group.query.startswith("长江") for group in asked)
+    for group in asked:
+        assert fact in group.texts[group.labels.index(1)]
+        assert not re.search(f"{fact}|武汉", group.query)
 
 
 @pytest.mark.parametrize("name", SHIPPED)

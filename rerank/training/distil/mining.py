@@ -8,9 +8,13 @@ from typing import Literal, TypeVar
 
 from rerank.evaluation.groups import Group
 from rerank.training.distil import queries
+from rerank.training.distil.cloze import cloze_question
 from rerank.training.distil.collection import Collection, Question
 
-Kind = Literal["sentences", "neighbours", "passages", "statements", "topics", "faq", "paraphrases"]
+Kind = Literal[
+    "sentences", "neighbours", "renamed", "cloze", "passages", "statements", "topics", "faq",
+    "paraphrases",
+]  # fmt: skip
 T = TypeVar("T")
 
 DEPTH = 30
@@ -18,6 +22,9 @@ _TITLED_SHARE = 0.3
 _OPENED_SHARE = 0.25
 _OFF_TOPIC_SHARE = 0.4
 _UNANSWERED_SHARE = 0.06
+_CLOZES_A_SENTENCE = 4
+_NAMES_A_QUESTION = 2
+_NAMING_SHARE = 0.15
 
 
 def mine(collection: Collection, kind: Kind, *, size: int, seed: int = 0) -> Iterator[Group]:
@@ -65,23 +72,66 @@ def _sentences(collection: Collection, size: int, random: Random) -> Iterator[Gr
         yield _sentence_group(collection, question, size, random)
 
 
-def _neighbours(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+def _neighbour_group(
+    collection: Collection, question: Question, answer: int, size: int, random: Random
+) -> Group:
     """Every text is from the answer's own passage, so naming the topic is not enough."""
+    document = collection.sentences[answer].document
+    others = [s for s in collection.sentences_of[document] if s != answer]
+    chosen = [answer, *_shuffled(others, random)][:size]
+    texts = [collection.sentences[position].text for position in chosen]
+    labels = [int(position == answer) for position in chosen]
+    title = collection.documents[document].title
+    if title and random.random() < _TITLED_SHARE:  # a heading matches well and says nothing
+        texts, labels = [*texts[: size - 1], title], [*labels[: size - 1], 0]
+    query = question.text
+    if random.random() < _OPENED_SHARE:
+        query = queries.with_opening(query, random)
+    return Group(query, texts, labels)
+
+
+def _neighbours(collection: Collection, size: int, random: Random) -> Iterator[Group]:
     for question in _shuffled(collection.questions, random):
+        if (answer := collection.answer_sentence(question)) is not None:
+            yield _neighbour_group(collection, question, answer, size, random)
+
+
+def _renamed(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """The topic gets a long name. The question and the passage's opening spell it out, and the
+    answer seldom does, so the text that shares most with the question is mostly wrong."""
+    for question in _shuffled(collection.questions * _NAMES_A_QUESTION, random):
         answer = collection.answer_sentence(question)
-        if answer is None or question.document is None:
+        if answer is None:
             continue
-        others = [s for s in collection.sentences_of[question.document] if s != answer]
-        chosen = [answer, *_shuffled(others, random)][:size]
-        texts = [collection.sentences[position].text for position in chosen]
+        document = collection.sentences[answer].document
+        topic = queries.topic_of(collection.documents[document].title)
+        if not topic:
+            continue
+        name = queries.joined(queries.topic_of(random.choice(collection.documents).title), topic)
+        opening, *rest = collection.sentences_of[document]
+        chosen = list(dict.fromkeys([answer, opening, *_shuffled(rest, random)]))[:size]
+        texts = []
+        for position in chosen:
+            text = collection.sentences[position].text
+            if position == opening or (position != answer and random.random() < _NAMING_SHARE):
+                texts.append(queries.with_name(text, topic, name))
+            else:
+                texts.append(text.replace(topic, random.choice((name, ""))) or text)
         labels = [int(position == answer) for position in chosen]
-        title = collection.documents[question.document].title
-        if title and random.random() < _TITLED_SHARE:  # a heading matches well and says nothing
-            texts, labels = [*texts[: size - 1], title], [*labels[: size - 1], 0]
-        query = question.text
-        if random.random() < _OPENED_SHARE:
-            query = queries.with_opening(query, random)
-        yield Group(query, texts, labels)
+        yield Group(queries.with_name(question.text, topic, name), texts, labels)
+
+
+def _cloze(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """Questions cut from Chinese sentences, half among neighbours and half among BM25's hits."""
+    for answer in _shuffled([*range(len(collection.sentences))] * _CLOZES_A_SENTENCE, random):
+        sentence = collection.sentences[answer]
+        title = collection.documents[sentence.document].title
+        if query := cloze_question(sentence.text, title, random):
+            question = Question(query, sentence.document, sentence.start)
+            if random.random() < 0.5:
+                yield _neighbour_group(collection, question, answer, size, random)
+            else:
+                yield _sentence_group(collection, question, size, random)
 
 
 def _topics(collection: Collection, size: int, random: Random) -> Iterator[Group]:
@@ -159,6 +209,8 @@ def _paraphrases(collection: Collection, size: int, random: Random) -> Iterator[
 _MINERS: dict[Kind, Callable[[Collection, int, Random], Iterator[Group]]] = {
     "sentences": _sentences,
     "neighbours": _neighbours,
+    "renamed": _renamed,
+    "cloze": _cloze,
     "passages": _passages,
     "statements": _statements,
     "topics": _topics,

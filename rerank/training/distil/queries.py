@@ -21,8 +21,22 @@ _HAN_OPENINGS = ("请问", "你知道", "我想知道", "谁能告诉我", "我�
 _MAX_WORDS = 24
 
 
+def topic_of(title: str) -> str:
+    """Drop the note in brackets that tells like titles apart."""
+    return re.sub(r"\s*[(（][^()（）]*[)）]$", "", title)
+
+
+def joined(first: str, second: str) -> str:
+    return f"{first}{'' if has_han(second) else ' '}{second}"
+
+
+def with_name(text: str, topic: str, name: str) -> str:
+    """Put `name` where the text names its topic, or else in front."""
+    return text.replace(topic, name) if topic in text else joined(name, text)
+
+
 def topic_question(title: str, random: Random) -> str:
-    topic = re.sub(r"\s*[(（][^()（）]*[)）]$", "", title)
+    topic = topic_of(title)
     return random.choice(_HAN_TOPIC_QUESTIONS if has_han(topic) else _TOPIC_QUESTIONS).format(topic)
 
 
