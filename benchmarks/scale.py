@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 
 from benchmarks.suite import hits_of, parser_for, print_header, print_row, read_set
 from benchmarks.texts import KINDS, Texts, Work
@@ -148,12 +149,18 @@ def multiply_adds(m: int, lengths: np.ndarray, width: int = 48, dimension: int =
 
 @functools.cache
 def matrix_speed() -> float:
-    """Return one thread's multiply-adds a second on large float32 matrices."""
+    """Return one thread's multiply-adds a second on large float32 matrices.
+
+    NumPy's and torch's libraries each favour some processors, so the faster one counts.
+    """
     import torch
 
+    square = np.ones((1024, 1024), np.float32)
+    tensor = torch.from_numpy(square)
+    products = (lambda: square @ square, lambda: tensor @ tensor)
     torch.set_num_threads(1)
-    square = torch.ones(1024, 1024)
-    return 1024**3 / min(timed(lambda: square @ square) for _ in range(8))
+    with threadpoolctl.threadpool_limits(1):
+        return 1024**3 / min(map(timed, products * 8))
 
 
 def main() -> None:

@@ -4,7 +4,8 @@
 
 Our word cache is warmed on 1,000 other texts, no timed text has been seen before, and the cache
 is emptied and warmed again after every 2,000. Slow contenders sit out rounds, to stay within
---seconds a cell; each ratio is the median over the rounds that both ran.
+--seconds a cell. A ratio is a contender's time over decatt's: the median over the rounds that
+both ran, with † where those were fewer than three.
 """
 
 import itertools
@@ -19,13 +20,7 @@ import numpy as np
 import torch
 
 from benchmarks import peers
-from benchmarks.suite import (
-    MINILM,
-    TINYBERT,
-    parser_for,
-    print_header,
-    print_row,
-)
+from benchmarks.suite import MINILM, TINYBERT, parser_for, print_header, print_row
 from benchmarks.texts import KINDS, Texts, Work
 from rerank import Reranker
 from rerank.scorers.folder import ModelFolder
@@ -34,6 +29,13 @@ from rerank.scorers.onnx_engine import OnnxEngine
 from rerank.scorers.transformer import TransformerScorer
 
 _ROUNDS = {10: 200, 100: 100, 1000: 10}
+_LEAST_ROUNDS = 3  # of every contender, on up to 100 hits
+_COLUMNS = (
+    "decatt, ONNX Runtime", "abcnn3", "TinyBERT-L2, int8 ONNX", "TinyBERT-L2", "MiniLM-L6",
+    "cascade",
+)  # fmt: skip
+
+Times = dict[int, float]  # seconds, by round
 
 
 def on_onnx_runtime(model: str, threads: int) -> Reranker:
@@ -53,9 +55,8 @@ def time_cell(
     ours: dict[str, Callable[[], Reranker]],
     others: dict[str, peers.Rank],
     budget: float,
-) -> dict[str, dict[int, float]]:
-    """Return each contender's seconds, by round."""
-    times: dict[str, dict[int, float]] = defaultdict(dict)
+) -> dict[str, Times]:
+    times: dict[str, Times] = defaultdict(dict)
     rounds = _ROUNDS.get(size, 10)
     numbers = itertools.count()
     for works in texts.passes(size):
@@ -65,10 +66,20 @@ def time_cell(
         for work in works:
             if (number := next(numbers)) == rounds:
                 return times
+            everyone_runs = size <= 100 and number < _LEAST_ROUNDS
             for name, rank in (contenders | others).items():
-                if name == "decatt" or sum(times[name].values()) <= budget * number / rounds:
+                within_budget = sum(times[name].values()) <= budget * number / rounds
+                if name == "decatt" or everyone_runs or within_budget:
                     times[name][number] = seconds_of(rank, work)
     raise AssertionError("the passes never end")
+
+
+def ratio(times: dict[str, Times], name: str, base: str = "decatt") -> str:
+    rounds = times.get(name, {}).keys() & times.get(base, {}).keys()
+    if not rounds:
+        return ""
+    value = np.median([times[name][number] / times[base][number] for number in rounds])
+    return f"{value:,.{int(value < 20)}f}×{'†' * (len(rounds) < _LEAST_ROUNDS)}"
 
 
 def main() -> None:
@@ -87,8 +98,9 @@ def main() -> None:
     tinybert, minilm = map(peers.on_sentence_transformers, (TINYBERT, MINILM))
     every = {kind: Texts(arguments.data, KINDS[kind]) for kind in arguments.kinds}
     medians = {}
-    print_header(["texts", "hits", "threads", "model", "rounds", "p50 ms", "p99 ms", "× decatt"])
-    for threads, kind, size in itertools.product(arguments.threads, every, arguments.hits):
+    columns = [*_COLUMNS, *([f"decatt, {arguments.device}"] if arguments.device else [])]
+    print_header(["texts", "hits", "threads", "p50 ms", "p99 ms", *columns, "MiniLM-L6 / cascade"])
+    for kind, size, threads in itertools.product(every, arguments.hits, arguments.threads):
         torch.set_num_threads(threads)
         ours: dict[str, Callable[[], Reranker]] = {
             "decatt": lambda n=threads: Reranker("decatt", threads=n),
@@ -109,14 +121,15 @@ def main() -> None:
         for rank in others.values():
             rank(query, hits[:2])
         times = time_cell(every[kind], size, ours, others, arguments.seconds)
-        for name, own in times.items():
-            p50, p99 = 1000 * np.percentile(list(own.values()), [50, 99])
-            ratio = np.median([seconds / times["decatt"][n] for n, seconds in own.items()])
-            tail = f"{p99:,.1f}" if len(own) >= 100 else ""
-            print_row(kind, size, threads, name, len(own), f"{p50:,.1f}", tail, f"{ratio:,.1f}")
-            medians[f"{kind}/{size}/{threads}/{name}"] = round(float(p50), 2)
-    if arguments.save:
-        arguments.save.write_text(json.dumps(medians, indent=2) + "\n")
+        own = [1000 * seconds for seconds in times["decatt"].values()]
+        p50, p99 = (f"{value:,.1f}" for value in np.percentile(own, [50, 99]))
+        ratios = [*(ratio(times, name) for name in columns), ratio(times, "MiniLM-L6", "cascade")]
+        print_row(kind, f"{size:,}", threads, p50, p99 if len(own) >= 100 else "", *ratios)
+        for name, seconds in times.items():
+            median = 1000 * float(np.median(list(seconds.values())))
+            medians[f"{kind}/{size}/{threads}/{name}"] = round(median, 2)
+        if arguments.save:
+            arguments.save.write_text(json.dumps(medians, indent=2) + "\n")
 
 
 if __name__ == "__main__":
