@@ -6,7 +6,7 @@ from rerank.cli import main
 from rerank.scorers.folder import ModelFolder
 from rerank.training.distil import adapting
 from rerank.training.distil.collection import Document
-from rerank.training.distil.corpus_queries import corpus_groups, read_query_log
+from rerank.training.distil.corpus_queries import corpus_groups, faq_drills, read_query_log
 
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 
@@ -70,3 +70,13 @@ def test_logged_queries_and_titles_both_make_groups(tmp_path):
     assert (logged.query, logged.labels) == ("descale it", None)
     assert titled.labels == [int(text.startswith(titled.id)) for text in titled.texts]
     assert titled.labels.count(0) >= 3
+
+
+def test_only_a_faq_is_drilled_on_its_titles():
+    def documents(mark):
+        return [Document(f"How to descale part{n}{mark}", f"Answer {n}.") for n in range(12)]
+
+    assert faq_drills(documents(""), 0) == []
+    drills = faq_drills(documents("?"), 0)
+    assert len({group.query for group in drills}) > 100
+    assert all(group.texts[group.labels.index(1)].startswith(group.id) for group in drills)

@@ -25,7 +25,12 @@ from rerank.text.table import WordTable
 from rerank.text.words import fold, split_words
 from rerank.training.adaptation import Adaptation
 from rerank.training.batches import encode
-from rerank.training.distil.corpus_queries import corpus_groups, read_query_log, sample_documents
+from rerank.training.distil.corpus_queries import (
+    corpus_groups,
+    faq_drills,
+    read_query_log,
+    sample_documents,
+)
 from rerank.training.distil.objective import Objective, optimizer_for
 from rerank.training.distil.synonyms import Synonyms
 from rerank.training.distil.teacher import Teacher
@@ -35,14 +40,14 @@ from rerank.training.saving import save_model
 
 _ENGLISH_TEACHER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _CHINESE_TEACHER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
-_TEACHER_SHARE = 0.72  # of the time that is left when it starts
+_TEACHER_SHARE = 0.62  # of the time that is left when it starts
 _GROUPS_A_STEP, _MOST_GROUPS = 12, 20_000
 _HELD_OUT_ONE_IN, _FEWEST_HELD_OUT = 6, 5
-_MOST_PASSES = 4
+_MOST_PASSES = 3
 _PASS_COST = 5  # training on a group, against scoring it
 _SECONDS_TO_SAVE = 5
-_LEARNING_RATE = 1e-3
-_SYNONYM_SHARE = 0.25
+_LEARNING_RATE = 3e-3
+_SYNONYM_SHARE = 0.4
 _CORPUS_IDF_SHARE = 0.5
 _LEAST_DOCUMENTS_A_WORD, _MOST_NEW_WORDS = 3, 5000
 
@@ -71,15 +76,20 @@ class Adapter:
         teacher = teacher or (_CHINESE_TEACHER if chinese else _ENGLISH_TEACHER)
         lexicon = _with_corpus_idf(self._start.lexicon, texts)
         groups = corpus_groups(documents, log, self._seed)
+        drills = [group for group in faq_drills(documents, self._seed) if not _is_held_out(group)]
         training, held_out = _split(
             self._scored(groups, Teacher(teacher, cache, str(self._device)))
         )
 
         started = time.monotonic()
         before = self._agreement(self._objective(self._start.lexicon), held_out)
-        seconds_a_pass = _PASS_COST * (time.monotonic() - started) * len(training) / len(held_out)
-        passes = (self._deadline - time.monotonic() - _SECONDS_TO_SAVE) / seconds_a_pass
-        after = self._train(lexicon, training, held_out, int(np.clip(passes, 1, _MOST_PASSES)))
+        seconds_a_group = _PASS_COST * (time.monotonic() - started) / len(held_out)
+        affordable = int((self._deadline - time.monotonic() - _SECONDS_TO_SAVE) / seconds_a_group)
+        further = training * (_MOST_PASSES - 1) + drills
+        Random(self._seed).shuffle(further)
+        after = self._train(
+            lexicon, training, further[: max(0, affordable - len(training))], held_out
+        )
 
         result = Adaptation(before, after, after > before, teacher, len(training), len(held_out))
         if result.kept:
@@ -109,12 +119,13 @@ class Adapter:
         return Objective(self._network, WordTable(lexicon), self._device)
 
     def _train(
-        self, lexicon: Lexicon, training: list[Group], held_out: list[Group], passes: int
+        self, lexicon: Lexicon, training: list[Group], further: list[Group], held_out: list[Group]
     ) -> float:
+        """Take `training` as it is and `further` with synonyms. Return the new agreement."""
         synonyms, random = Synonyms(lexicon), Random(self._seed)
         varied = [
             dataclasses.replace(group, query=synonyms.swapped(group.query, _SYNONYM_SHARE, random))
-            for group in training * (passes - 1)
+            for group in further
         ]
         objective = self._objective(lexicon)
         outcome = fit(
@@ -138,13 +149,14 @@ class Adapter:
         return round(agreed / max(1, compared), 4)
 
 
-def _split(groups: list[Group]) -> tuple[list[Group], list[Group]]:
+def _is_held_out(group: Group) -> bool:
     """Hold out whole titles, so that no held-out query is a rewording of a trained one."""
-    training: list[Group] = []
-    held_out: list[Group] = []
-    for group in groups:
-        chosen = zlib.crc32(group.id.encode(errors="replace")) % _HELD_OUT_ONE_IN == 0
-        (held_out if chosen else training).append(group)
+    return zlib.crc32(group.id.encode(errors="replace")) % _HELD_OUT_ONE_IN == 0
+
+
+def _split(groups: list[Group]) -> tuple[list[Group], list[Group]]:
+    training = [group for group in groups if not _is_held_out(group)]
+    held_out = [group for group in groups if _is_held_out(group)]
     if min(len(training), len(held_out)) < _FEWEST_HELD_OUT:
         raise InputError(
             f"The teacher scored only {len(groups)} queries, too few to train on and to judge by. "

@@ -22,6 +22,8 @@ _DOCUMENTS_READ = 100_000
 _DOCUMENTS_KEPT = 3000
 _FEWEST_DOCUMENTS = 10
 _ROUNDS_OF_TITLES = 6
+_FAQ_SHARE = 1 / 3
+_ROUNDS_OF_DRILLS, _MOST_DRILLS = 48, 9000
 _OPENING_QUESTION = re.compile(r"[^.!。！?？]{10,200}[?？]")
 
 
@@ -70,7 +72,7 @@ def corpus_groups(documents: list[Document], log: list[str], seed: int) -> Itera
     collection = Collection(documents, [Question(query) for query in log])
     streams = [
         mine(collection, "passages", size=_GROUP_SIZE, seed=seed),
-        _title_groups(collection, Random(seed)),
+        _title_groups(collection, _ROUNDS_OF_TITLES, Random(seed)),
         mine(collection, "statements", size=_GROUP_SIZE, seed=seed),
     ]
     title_of = {document.full_text: document.title for document in documents}
@@ -80,13 +82,25 @@ def corpus_groups(documents: list[Document], log: list[str], seed: int) -> Itera
         yield group
 
 
-def _title_groups(collection: Collection, random: Random) -> Iterator[Group]:
+def faq_drills(documents: list[Document], seed: int) -> list[Group]:
+    """Many more rewordings of a FAQ's questions. Their answers are known, so no teacher is needed.
+
+    Titles of other kinds look nothing like what people ask, so other corpora get none.
+    """
+    questions = sum(document.title.endswith(("?", "？")) for document in documents)
+    if questions < _FAQ_SHARE * len(documents):
+        return []
+    groups = _title_groups(Collection(documents, []), _ROUNDS_OF_DRILLS, Random(f"drills {seed}"))
+    return list(itertools.islice(groups, _MOST_DRILLS))
+
+
+def _title_groups(collection: Collection, rounds: int, random: Random) -> Iterator[Group]:
     documents = collection.documents
     with_title: dict[str, list[int]] = {}
     for position, document in enumerate(documents):
         with_title.setdefault(document.title, []).append(position)
     with_title.pop("", None)
-    for title in list(with_title) * _ROUNDS_OF_TITLES:
+    for title in list(with_title) * rounds:
         query = queries.reworded(title, random) or title
         # One text for each other title, or a question with many answers would have no rivals.
         rivals = {
