@@ -14,7 +14,9 @@ from rerank.models.blocks import Batch, PairNetwork, cosine, weighted_mean
 QUERY_FEATURES = 11
 TEXT_FEATURES = 8
 PAIR_FEATURES = 5
+_PLACE_FEATURES = 4
 _HEAD_WIDTH = 64
+_FADE = 0.75  # of a word's influence, with each word of distance
 
 
 class Matches(NamedTuple):
@@ -93,6 +95,34 @@ def match_features(batch: Batch) -> Matches:
     )
 
 
+class QueryReader(nn.Module):
+    """Tells each query word where it stands and what comes before and after it.
+
+    That is how the thing asked for is told from the topic. It runs once a query, so it is cheap.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.place = nn.Linear(_PLACE_FEATURES, width, bias=False)
+        self.surroundings = nn.Linear(2 * width, width)
+
+    def forward(self, words: Tensor, mask: Tensor, idf: Tensor) -> Tensor:
+        """Take and return (..., m, width)."""
+        index, length = mask.cumsum(-1) - 1, mask.sum(-1, keepdim=True)
+        places = [
+            1 / (1 + index / 2),
+            1 / (1 + (length - 1 - index) / 2),
+            index / length.clamp(min=1),
+            idf.cumsum(-1) / idf.sum(-1, keepdim=True).clamp(min=1e-4),
+        ]
+        words = words + self.place(torch.stack(places, -1))
+        distance = index.unsqueeze(-1) - index.unsqueeze(-2)  # (..., m, m)
+        before = (distance > 0) * _FADE ** distance.abs() * (1 - _FADE) / _FADE
+        active = words.relu() * mask.unsqueeze(-1)
+        sides = torch.cat([before @ active, before.transpose(-1, -2) @ active], -1)
+        return words + self.surroundings(sides)
+
+
 class LexicalNetwork(PairNetwork):
     """Word encoder, match features, prior and head. A subclass compares the two texts."""
 
@@ -102,6 +132,7 @@ class LexicalNetwork(PairNetwork):
         self.word_hidden = nn.Linear(dimension + 1, 2 * width)
         self.word_output = nn.Linear(2 * width, width)
         nn.init.normal_(self.word_hidden.weight, std=0.7)  # its inputs have unit length
+        self.query_reader = QueryReader(width)
         self.text_features = nn.Linear(TEXT_FEATURES, width, bias=False)
         self.query_features = nn.Linear(QUERY_FEATURES, width, bias=False)
         self.importance = nn.Linear(width, 1)
@@ -147,5 +178,6 @@ class LexicalNetwork(PairNetwork):
         inputs = torch.cat([batch.vectors, batch.idf.unsqueeze(-1)], -1)
         words = self.word_output(self.word_hidden(inputs).relu())  # once per distinct word
         a = nn.functional.embedding(batch.query.unsqueeze(1), words)
+        a = self.query_reader(a, matches.query_mask, matches.query_idf)
         b = nn.functional.embedding(batch.text, words) + self.text_features(matches.text)
         return a * matches.query_mask.unsqueeze(-1), b * matches.text_mask.unsqueeze(-1), matches

@@ -19,7 +19,8 @@ from rerank.text.table import WordTable
 _LAYERS = (
     "word_hidden", "word_output", "text_features", "query_features", "importance", "prior_hidden",
     "prior_output", "head_hidden", "head_output", "query_context.filters", "text_context.filters",
-    "intent", "attend_layer", "compare_query", "compare_text",
+    "intent", "attend_layer", "compare_query", "compare_text", "query_reader.place",
+    "query_reader.surroundings",
 )  # fmt: skip
 _WORDS_A_THREAD = 4000  # fewer do not repay starting one
 

@@ -34,6 +34,29 @@ INLINE void OWN(add_context)(float *out, const Network *net, Layer layer, Scratc
     EACH(k, length * WIDTH) AT(s->hidden, k) = RELU(AT(s->hidden, k));
 }
 
+/* QueryReader, in place on the query's words. */
+static TARGET void OWN(place_query)(float *words, const Network *net, Scratch *s) {
+    const int m = s->m;
+    float idf_so_far = 0;
+    for (int i = 0; i < m; i++) {
+        float *f = s->joined + i * PLACE_FEATURES;
+        f[0] = 1 / (1 + i / 2.f), f[1] = 1 / (1 + (m - 1 - i) / 2.f), f[2] = (float)i / m;
+        f[3] = (idf_so_far += s->query_idf[i]) / at_least(s->query_idf_sum, 1e-4f);
+    }
+    linear(s->hidden, s->joined, PLACE_FEATURES, m, net->place, PLACE_FEATURES, WIDTH);
+    EACH(k, m * WIDTH) AT(words, k) += AT(s->hidden, k);
+    EACH(k, WIDTH) {
+        Vector before = {0}, after = {0};
+        for (int i = 0, j = m - 1; i < m; i++, j--) {
+            AT(s->joined, 2 * i * WIDTH + k) = before, AT(s->joined, (2 * j + 1) * WIDTH + k) = after;
+            before = FADE * before + (1 - FADE) * RELU(AT(words, i * WIDTH + k));
+            after = FADE * after + (1 - FADE) * RELU(AT(words, j * WIDTH + k));
+        }
+    }
+    linear(s->hidden, s->joined, 2 * WIDTH, m, net->surroundings, 2 * WIDTH, WIDTH);
+    EACH(k, m * WIDTH) AT(words, k) += AT(s->hidden, k);
+}
+
 static TARGET void OWN(read_query)(const Network *net, const Table *table, const int64_t *query,
                                    Scratch *s) {
     const int D = net->dimension;
@@ -45,6 +68,7 @@ static TARGET void OWN(read_query)(const Network *net, const Table *table, const
         EACH(k, D) AT(s->topic, k) += s->query_idf[i] * AT(vector, k);
         memcpy(s->inputs + (i + 1) * WIDTH, table->encoded + query[i] * WIDTH, WIDTH * sizeof(float));
     }
+    OWN(place_query)(s->inputs + WIDTH, net, s);
     OWN(add_context)(s->a, net, net->query_context, s, s->m);
     for (int i = 0; i < s->m; i++) {
         const float *a = s->a + i * WIDTH;

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIDTH = 48, QUERY_FEATURES = 11, TEXT_FEATURES = 8, PAIR_FEATURES = 5 };
+enum { WIDTH = 48, QUERY_FEATURES = 11, TEXT_FEATURES = 8, PAIR_FEATURES = 5, PLACE_FEATURES = 4 };
 enum { PRIOR_WIDTH = 16, HEAD_WIDTH = 64 };
 enum { BLOCK = 16 }; /* the widest vector; padded sizes are multiples of it */
 enum { REACH = 14 }; /* of the widest sum over nearby words */
 
+#define FADE 0.75f
 #define PADDED(size) (((size) + BLOCK - 1) / BLOCK * BLOCK)
 
 static inline float at_least(float x, float floor) { return x > floor ? x : floor; } /* fmaxf is a call */
@@ -20,7 +21,7 @@ typedef struct {
     int dimension;
     Layer word_hidden, word_output, text_features, query_features, importance, prior_hidden,
         prior_output, head_hidden, head_output, query_context, text_context, intent, attend,
-        compare_query, compare_text;
+        compare_query, compare_text, place, surroundings;
     const float *prior_weights, *cosine_weight;
 } Network;
 
@@ -52,6 +53,8 @@ static size_t unpack(Network *network, const float *weights, int dimension) {
         {&network->attend, WIDTH, WIDTH},
         {&network->compare_query, 3 * WIDTH, WIDTH},
         {&network->compare_text, 3 * WIDTH, WIDTH},
+        {&network->place, PLACE_FEATURES, WIDTH},
+        {&network->surroundings, 2 * WIDTH, WIDTH},
     };
     size_t used = 0;
     for (size_t i = 0; i < sizeof order / sizeof *order; i++) {
