@@ -46,7 +46,8 @@ _HELD_OUT_ONE_IN, _FEWEST_HELD_OUT = 6, 5
 _MOST_PASSES = 3
 _PASS_COST = 5  # training on a group, against scoring it
 _SECONDS_TO_SAVE = 5
-_LEARNING_RATE = 3e-3
+_LEARNING_RATE = 1e-3
+_FAQ_LEARNING_RATE = 3e-3  # its made-up queries are like real ones, so they can be trusted further
 _SYNONYM_SHARE = 0.4
 _CORPUS_IDF_SHARE = 0.5
 _LEAST_DOCUMENTS_A_WORD, _MOST_NEW_WORDS = 3, 5000
@@ -87,9 +88,9 @@ class Adapter:
         affordable = int((self._deadline - time.monotonic() - _SECONDS_TO_SAVE) / seconds_a_group)
         further = training * (_MOST_PASSES - 1) + drills
         Random(self._seed).shuffle(further)
-        after = self._train(
-            lexicon, training, further[: max(0, affordable - len(training))], held_out
-        )
+        del further[max(0, affordable - len(training)) :]
+        rate = _FAQ_LEARNING_RATE if drills else _LEARNING_RATE
+        after = self._train(lexicon, training + self._varied(further, lexicon), held_out, rate)
 
         result = Adaptation(before, after, after > before, teacher, len(training), len(held_out))
         if result.kept:
@@ -118,20 +119,21 @@ class Adapter:
     def _objective(self, lexicon: Lexicon) -> Objective:
         return Objective(self._network, WordTable(lexicon), self._device)
 
-    def _train(
-        self, lexicon: Lexicon, training: list[Group], further: list[Group], held_out: list[Group]
-    ) -> float:
-        """Take `training` as it is and `further` with synonyms. Return the new agreement."""
+    def _varied(self, groups: list[Group], lexicon: Lexicon) -> list[Group]:
         synonyms, random = Synonyms(lexicon), Random(self._seed)
-        varied = [
+        return [
             dataclasses.replace(group, query=synonyms.swapped(group.query, _SYNONYM_SHARE, random))
-            for group in further
+            for group in groups
         ]
+
+    def _train(
+        self, lexicon: Lexicon, training: list[Group], held_out: list[Group], rate: float
+    ) -> float:
         objective = self._objective(lexicon)
         outcome = fit(
             self._network,
-            optimizer_for(self._network, _LEARNING_RATE),
-            encode(training + varied, objective.table, self._start.info),
+            optimizer_for(self._network, rate),
+            encode(training, objective.table, self._start.info),
             objective,
             lambda: self._agreement(objective, held_out),
             Schedule(epochs=1, batch_size=16, seed=self._seed, one_cycle=True),
