@@ -21,12 +21,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import threadpoolctl
 
 from benchmarks.suite import hits_of, parser_for, print_header, print_row, read_set
 from benchmarks.texts import KINDS, Texts, Work
 from rerank import Reranker
 from rerank.scorers.folder import SHIPPED, ModelFolder
+from rerank.scorers.onnx_engine import import_onnxruntime
 
 _PASSES = 15
 _RANK_ONLY = """
@@ -151,16 +151,23 @@ def multiply_adds(m: int, lengths: np.ndarray, width: int = 48, dimension: int =
 def matrix_speed() -> float:
     """Return one thread's multiply-adds a second on large float32 matrices.
 
-    NumPy's and torch's libraries each favour some processors, so the faster one counts.
+    ONNX Runtime multiplies them: torch and NumPy run some processors at half their speed.
     """
-    import torch
+    from onnx import TensorProto, helper, numpy_helper
 
     square = np.ones((1024, 1024), np.float32)
-    tensor = torch.from_numpy(square)
-    products = (lambda: square @ square, lambda: tensor @ tensor)
-    torch.set_num_threads(1)
-    with threadpoolctl.threadpool_limits(1):
-        return 1024**3 / min(map(timed, products * 8))
+    given, product = (helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in "xy")
+    node, weights = (
+        helper.make_node("MatMul", ["x", "w"], ["y"]),
+        numpy_helper.from_array(square, "w"),
+    )
+    graph = helper.make_graph([node], "product", [given], [product], [weights])
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 18)])
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return 1024**3 / min(timed(lambda: session.run(None, {"x": square})) for _ in range(16))
 
 
 def main() -> None:

@@ -90,7 +90,7 @@ def test_every_hit_comes_back_around_a_batchs_edge(name):
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.text() | st.text("aB3_-?$%？ é\u0301ß水壺〇Ａ²\ud800𠀀ing"), max_size=3))
 @example(["The the THE", "кот ก 𠀀 aกb " + "x" * 41])  # hashed words of one to four bytes a letter
-@example([" ".join(map(str, range(3000)))])  # enough to release the GIL
+@example([" ".join(map(str, range(15_000)))])  # enough to release the GIL
 def test_the_kernel_reads_the_words_that_python_does(texts):
     for text in texts:
         spanned = [fold(text[start:end]) for start, end in word_spans(text)]

@@ -30,7 +30,7 @@
 enum { MAX_LENGTH = 1 << 14 }; /* of a query, a text and a vector, so that offsets fit an int */
 
 /* For less work than this, handing the GIL over costs more than it frees. */
-enum { NEW_WORDS_WORTH_THE_GIL = 64, CHARACTERS_WORTH_THE_GIL = 8192 };
+enum { NEW_WORDS_WORTH_THE_GIL = 1024, CHARACTERS_WORTH_THE_GIL = 65536 };
 
 static int widest_lanes(void) {
 #ifdef __x86_64__
