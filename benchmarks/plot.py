@@ -1,28 +1,36 @@
 """Draw quality against latency, from the files that quality.py and speed.py write with --save.
 
-python -m benchmarks.plot quality.json speed.json docs/quality-latency.svg
+    python -m benchmarks.plot quality.json speed.json docs/quality-latency.svg
+
+A peer is shown with or without the blend, whichever is better for it.
 """
 
 import argparse
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
 
 _OURS, _PEER = "#0b6bcb", "#6b7280"
-# Label, name in quality.py, name in speed.py, colour.
+
+
+class Point(NamedTuple):
+    label: str
+    in_quality: str
+    in_speed: str
+    colour: str
+
+
 _POINTS = (
-    ("decatt", "decatt", "decatt", _OURS),
-    ("abcnn3", "abcnn3", "abcnn3", _OURS),
-    (
-        "decatt, then MiniLM-L6\non the best 10",
-        "decatt, then ms-marco-MiniLM-L6-v2",
-        "cascade",
-        _OURS,
+    Point("decatt", "decatt", "decatt", _OURS),
+    Point("abcnn3", "abcnn3", "abcnn3", _OURS),
+    Point("decatt, then\nMiniLM-L6 on 10", "decatt, then ms-marco-MiniLM-L6-v2", "cascade", _OURS),
+    Point(
+        "TinyBERT-L2\n(timed in int8)", "ms-marco-TinyBERT-L2-v2", "TinyBERT-L2, int8 ONNX", _PEER
     ),
-    ("TinyBERT-L2\n(timed in int8)", "ms-marco-TinyBERT-L2-v2", "TinyBERT-L2, int8 ONNX", _PEER),
-    ("MiniLM-L6 on all 100", "ms-marco-MiniLM-L6-v2", "MiniLM-L6", _PEER),
+    Point("MiniLM-L6\non all 100", "ms-marco-MiniLM-L6-v2", "MiniLM-L6", _PEER),
 )
 
 
@@ -36,30 +44,14 @@ def main() -> None:
     figure = Figure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
     for label, in_quality, in_speed, colour in _POINTS:
-        milliseconds = speed[f"sentences/100/1/{in_speed}"]
-        if in_quality not in quality:
-            axes.axvline(milliseconds, color=colour, linestyle="--")
-            note = f"{label}, \nquality not measured "
-            axes.text(
-                milliseconds,
-                0.15,
-                note,
-                ha="right",
-                color=colour,
-                transform=axes.get_xaxis_transform(),
-            )
-        else:
-            point = milliseconds, quality[in_quality]
-            axes.scatter(*point, color=colour, s=60)
-            axes.annotate(
-                label,
-                point,
-                (0, -10),
-                textcoords="offset points",
-                ha="center",
-                va="top",
-                color=colour,
-            )
+        mean = quality[in_quality]
+        if colour == _PEER:
+            mean = max(mean, quality[f"{in_quality}, no first-stage scores"])
+        place = speed[f"sentences/100/1/{in_speed}"], mean
+        axes.scatter(*place, color=colour, s=60)
+        axes.annotate(
+            label, place, (0, -10), textcoords="offset points", ha="center", va="top", color=colour
+        )
     axes.axhline(quality["BM25"], color=_PEER, linestyle=":")
     axes.text(0.01, quality["BM25"] + 0.002, "BM25 alone", transform=axes.get_yaxis_transform())
     axes.set(xscale="log", xlabel="milliseconds for 100 sentences, one CPU thread")
