@@ -1,7 +1,6 @@
 """`PairClassifier`: two texts in, a label out."""
 
 import itertools
-import numbers
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rerank.errors import InputError, ModelError
+from rerank.limits import check_count
 from rerank.scorers.folder import ModelFolder
 from rerank.scorers.light import LightScorer, open_engine
 from rerank.text.words import split_words, without_question_marks
@@ -39,8 +39,7 @@ class PairClassifier:
     def __init__(
         self, model: str | os.PathLike[str], *, device: str = "cpu", threads: int | None = None
     ) -> None:
-        if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
-            raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}.")
+        check_count("threads", threads, least=1, optional=True)
         folder = ModelFolder(model if isinstance(model, str) else Path(model))
         if not folder.info.labels:
             raise ModelError(

@@ -1,5 +1,16 @@
 """Limits on one ranking call. docs/limits.md lists these beside those on files and requests."""
 
+import numbers
+
+from rerank.errors import InputError
+
 MAX_QUERY_CHARACTERS = 100_000
 MAX_HITS = 100_000
 MAX_TEXT_CHARACTERS = 16_000_000
+
+
+def check_count(name: str, value: object, *, least: int, optional: bool = False) -> None:
+    if value is None and optional:
+        return
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")

@@ -8,7 +8,7 @@ from typing import Any
 from rerank.errors import InputError, ModelError
 from rerank.explanation import explain_pair
 from rerank.hits import Field, read_hits
-from rerank.limits import MAX_QUERY_CHARACTERS
+from rerank.limits import MAX_QUERY_CHARACTERS, check_count
 from rerank.ranking import Ranking
 from rerank.scorers.light import LightScorer
 from rerank.scorers.loading import Model, load_scorer
@@ -37,8 +37,8 @@ class Reranker:
         refine: Model | None = None,
         refine_top: int = 10,
     ) -> None:
-        _check_count("threads", threads, least=1)
-        _check_count("refine_top", refine_top, least=1)
+        check_count("threads", threads, least=1, optional=True)
+        check_count("refine_top", refine_top, least=1, optional=True)
         _check_range("first_stage_weight", first_stage_weight, most=1)
         self._first_stage_weight = first_stage_weight
         self._refine_top = refine_top
@@ -103,7 +103,7 @@ class Reranker:
         timeout: float | None = None,
     ) -> list[Ranking]:
         """`rank` for each (query, hits), in batches that a GPU can fill across queries."""
-        _check_count("top_n", top_n, least=0)
+        check_count("top_n", top_n, least=0, optional=True)
         _check_range("min_relevance", min_relevance, most=1)
         _check_range("timeout", timeout)
         deadline = None if timeout is None else time.perf_counter() + timeout
@@ -169,12 +169,6 @@ def _call(pair: tuple[str, Any], field: Field) -> Call:
             f"{MAX_QUERY_CHARACTERS:,}. Shorten it."
         )
     return Call(query, read_hits(hits, field))
-
-
-def _check_count(name: str, value: int | None, *, least: int) -> None:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and value >= least):
-        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
 def _check_range(name: str, value: float | None, *, most: float = float("inf")) -> None:

@@ -3,7 +3,6 @@
 import copy
 import functools
 import io
-import numbers
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
@@ -15,6 +14,7 @@ from rerank.indexer.backends.opening import open_index
 from rerank.indexer.backends.protocol import Filters, Retrieved
 from rerank.indexer.limits import MAX_FILTER_VALUES
 from rerank.indexer.values import plain
+from rerank.limits import check_count
 from rerank.ranking import Ranking
 from rerank.results import document_of
 from rerank.settings import MAX_DEPTH, Settings, load_settings
@@ -116,8 +116,8 @@ class Searcher:
         :param collapse: keep only the best sentence or passage of each document.
         :param timeout: seconds for the re-ranking, as in `Reranker.rank`.
         """
-        _check_count("offset", offset)
-        _check_count("top_n", 0 if top_n is None else top_n)
+        check_count("offset", offset, least=0)
+        check_count("top_n", top_n, least=0, optional=True)
         found = self._retrieve(question, depth=depth, filters=filters)
         ranking = self.reranker.rank(
             question, found.hits, field=found.fields, min_relevance=min_relevance, timeout=timeout
@@ -176,7 +176,7 @@ class Searcher:
         if not isinstance(question, str) or not question.strip():
             raise InputError("The question is empty, or not a string. Pass the text to search for.")
         depth = self._settings.depth if depth is None else depth
-        _check_count("depth", depth)
+        check_count("depth", depth, least=0)
         if not 1 <= depth <= MAX_DEPTH:
             raise InputError(f"depth must be from 1 to {MAX_DEPTH:,}, not {depth}.")
         return self._index.search(question, depth=int(depth), filters=_as_filters(filters or {}))
@@ -299,11 +299,6 @@ def _numbered(records: Any) -> Iterator[tuple[Any, str]]:
             'Pass a list of records: [record] for one, or frame.to_dict("records") for a table.'
         )
     return ((row, f"record {number}") for number, row in enumerate(records, 1))
-
-
-def _check_count(name: str, value: object) -> None:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 0:
-        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
 
 
 def _as_filters(filters: Mapping[str, Any]) -> Filters:
