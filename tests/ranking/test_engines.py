@@ -3,8 +3,6 @@
 import copy
 import dataclasses
 import functools
-import os
-import shutil
 
 import numpy as np
 import pytest
@@ -18,10 +16,9 @@ from rerank.scorers.base import Request
 from rerank.scorers.devices import run_in_batches
 from rerank.scorers.folder import ModelFolder
 from rerank.scorers.light import LightScorer
-from rerank.scorers.onnx_engine import OnnxEngine
-from rerank.scorers.torch_engine import TorchEngine
 from rerank.text.table import WordTable
 from rerank.text.words import fold, split_words, word_spans
+from tests.engines import engine_on, kernel_module
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, filler, order
 
 TOLERANCE = 1e-4
@@ -30,24 +27,10 @@ KERNELS = ["decatt 4", "decatt 8", "decatt 16"]
 folder_of = functools.cache(ModelFolder)
 
 
-def kernel_module():
-    if not (shutil.which("cc") or os.environ.get("CI")):
-        pytest.importorskip("rerank.scorers._kernel", reason="no C compiler built the kernel")
-    from rerank.scorers import kernel_engine
-
-    return kernel_engine
-
-
 @functools.cache
 def engine_of(name):
     model, kind = name.split()
-    if kind == "onnx":
-        return OnnxEngine(folder_of(model), 1)
-    if kind == "torch":
-        return TorchEngine(folder_of(model), torch.device("cpu"))
-    if int(kind) > kernel_module()._kernel.WIDEST_LANES:
-        pytest.skip(f"this processor has no vectors of {kind} floats")
-    return kernel_module().KernelEngine(folder_of(model), 3, int(kind))
+    return engine_on(folder_of(model), kind)
 
 
 @functools.cache
