@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.passages import passages, questions
 from rerank import BackendError, Reranker, Searcher
-from rerank.indexer.backends.client import connect
+from rerank.indexer.elastic.client import connect
 from rerank.settings import Settings
 from tests.servers.opensearch import Node, cluster, installed_prefix
 

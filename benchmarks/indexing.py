@@ -65,7 +65,7 @@ def bare_tantivy(file: Path, settings: Settings) -> Load:
 def bare_bulk(file: Path, settings: Settings) -> Load:
     from elasticsearch.helpers import bulk
 
-    from rerank.indexer.backends.client import connect
+    from rerank.indexer.elastic.client import connect
 
     client, index = connect(settings), f"{settings.index}-bare"
 
@@ -130,7 +130,7 @@ def _compare(file: Path, size: int, settings: Settings) -> str:
     on_server = settings.uses_elasticsearch
     bare = _watched(bare_bulk if on_server else bare_tantivy, file, settings)
     if on_server:
-        from rerank.indexer.backends.client import connect
+        from rerank.indexer.elastic.client import connect
 
         connect(settings).indices.delete(index=f"{settings.index}-bare")
     own = _watched(ours, file, settings)

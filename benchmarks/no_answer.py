@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.suite import parser_for, print_header, print_row
 from rerank import Reranker, Searcher, evaluate
-from rerank.evaluation.judgements import read_questions
-from rerank.scorers.folder import SHIPPED
+from rerank.data.judgements import read_questions
+from rerank.scorers.light.folder import SHIPPED
 
 
 def main() -> None:

@@ -19,9 +19,9 @@ from typing import Any
 import numpy as np
 
 import rerank
-from rerank.evaluation.datasets import read_groups
+from rerank.data.datasets import read_groups
 from rerank.evaluation.metrics import paired_bootstrap
-from rerank.scorers.folder import ModelFolder
+from rerank.scorers.light.folder import ModelFolder
 from rerank.training.config import read_config
 
 RECIPES = Path(__file__).parent.parent / "configs" / "papers"

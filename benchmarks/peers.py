@@ -12,7 +12,7 @@ import torch
 import transformers
 from sentence_transformers import CrossEncoder
 
-from rerank.scorers.onnx_engine import import_onnxruntime
+from rerank.scorers.light.onnx_engine import import_onnxruntime
 
 onnxruntime = import_onnxruntime()
 

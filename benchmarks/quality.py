@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchmarks.suite import parser_for, print_figures, print_header, read_suite
 from rerank import Reranker, Scorer
-from rerank.evaluation.groups import Group
-from rerank.scorers.folder import MANIFEST, SHIPPED
+from rerank.data.groups import Group
+from rerank.scorers.light.folder import MANIFEST, SHIPPED
 from rerank.training.distil.teacher import Teacher, default_cache
 
 

@@ -25,8 +25,8 @@ import numpy as np
 from benchmarks.suite import hits_of, parser_for, print_header, print_row, read_set
 from benchmarks.texts import KINDS, Texts, Work
 from rerank import Reranker
-from rerank.scorers.folder import SHIPPED, ModelFolder
-from rerank.scorers.onnx_engine import import_onnxruntime
+from rerank.scorers.light.folder import SHIPPED, ModelFolder
+from rerank.scorers.light.onnx_engine import import_onnxruntime
 
 _PASSES = 15
 _RANK_ONLY = """
@@ -113,8 +113,8 @@ def two_threads(texts: Texts) -> float:
 
 
 def where_time_goes(texts: Texts) -> list[str]:
-    from rerank.scorers.kernel_engine import KernelEngine
-    from rerank.scorers.light import LightScorer
+    from rerank.scorers.light.kernel_engine import KernelEngine
+    from rerank.scorers.light.scorer import LightScorer
 
     folder, spent = ModelFolder(SHIPPED[0]), {"words": 0.0, "network": 0.0}
 

@@ -27,8 +27,8 @@ from elasticsearch import Elasticsearch
 from elasticsearch.helpers import bulk
 
 from rerank import Reranker
-from rerank.evaluation.judgements import beir_file
-from rerank.indexer.backends.client import connect
+from rerank.data.judgements import beir_file
+from rerank.indexer.elastic.client import connect
 from rerank.indexer.readers import read_rows
 from rerank.settings import Settings
 from tests.servers.opensearch import cluster, free_port, installed_prefix

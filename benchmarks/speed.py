@@ -23,9 +23,9 @@ from benchmarks import peers
 from benchmarks.suite import MINILM, TINYBERT, parser_for, print_header, print_row
 from benchmarks.texts import KINDS, Texts, Work
 from rerank import Reranker
-from rerank.scorers.folder import ModelFolder
-from rerank.scorers.light import LightScorer
-from rerank.scorers.onnx_engine import OnnxEngine
+from rerank.scorers.light.folder import ModelFolder
+from rerank.scorers.light.onnx_engine import OnnxEngine
+from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.transformer import TransformerScorer
 
 _ROUNDS = {10: 200, 100: 100, 1000: 10}

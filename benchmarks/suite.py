@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from rerank import Reranker
-from rerank.evaluation.datasets import read_groups, with_bm25
-from rerank.evaluation.groups import Group
+from rerank.data.datasets import read_groups, with_bm25
+from rerank.data.groups import Group
+from rerank.data.mining.collection import Collection, load_collection
 from rerank.evaluation.metrics import mean_metrics, ranked_order
-from rerank.training.distil.collection import Collection, load_collection
 
 MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rerank.errors import InputError
-from rerank.indexer.backends.protocol import Index
 from rerank.indexer.columns import Columns, MissingColumnError
 from rerank.indexer.limits import MAX_SPLIT_CHARACTERS
+from rerank.indexer.protocol import Index
 from rerank.indexer.records import Record
 from rerank.indexer.seen import SeenIds
 

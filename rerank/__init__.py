@@ -16,7 +16,7 @@ from rerank.errors import (
 if TYPE_CHECKING:
     from rerank.classifier import PairClassifier
     from rerank.evaluation.compare import evaluate
-    from rerank.ranking import RankedHit, Ranking
+    from rerank.ranking.results import RankedHit, Ranking
     from rerank.reranker import Reranker
     from rerank.scorers.protocol import Scorer
     from rerank.search import Searcher
@@ -47,8 +47,8 @@ __all__ = [
 # Imported on first use, so that `rerank --help` loads nothing heavy.
 _MODULES = {
     "PairClassifier": "rerank.classifier",
-    "RankedHit": "rerank.ranking",
-    "Ranking": "rerank.ranking",
+    "RankedHit": "rerank.ranking.results",
+    "Ranking": "rerank.ranking.results",
     "Reranker": "rerank.reranker",
     "Scorer": "rerank.scorers.protocol",
     "Searcher": "rerank.search",

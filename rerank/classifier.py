@@ -11,9 +11,9 @@ import numpy as np
 
 from rerank.errors import InputError, ModelError
 from rerank.limits import check_count
-from rerank.scorers.folder import ModelFolder
-from rerank.scorers.light import LightScorer, open_engine
-from rerank.text.words import split_words, without_question_marks
+from rerank.scorers.light.folder import ModelFolder
+from rerank.scorers.light.scorer import LightScorer, open_engine
+from rerank.scorers.light.words import split_words, without_question_marks
 
 _PAIRS_A_STEP = 512
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from rerank.errors import InputError, ModelError
-from rerank.explanation import explain_pair
-from rerank.hits import Field, read_hits
 from rerank.limits import MAX_QUERY_CHARACTERS, check_count
-from rerank.ranking import Ranking
-from rerank.scorers.light import LightScorer
+from rerank.ranking.explanation import explain_pair
+from rerank.ranking.hits import Field, read_hits
+from rerank.ranking.results import Ranking
+from rerank.ranking.stages import Call, Stage
+from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.loading import Model, load_scorer
-from rerank.stages import Call, Stage
 
 
 class Reranker:

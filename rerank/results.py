@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rerank.indexer.records import SOURCE_KEYS
-from rerank.ranking import RankedHit, Ranking
+from rerank.ranking.results import RankedHit, Ranking
 
 
 def results_json(ranking: Ranking) -> dict[str, Any]:

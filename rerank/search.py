@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, Literal
 
 from rerank.errors import InputError
-from rerank.indexer.backends.analysis import filter_value
-from rerank.indexer.backends.opening import open_index
-from rerank.indexer.backends.protocol import Filters, Retrieved
+from rerank.indexer.analysis import filter_value
 from rerank.indexer.limits import MAX_FILTER_VALUES
+from rerank.indexer.opening import open_index
+from rerank.indexer.protocol import Filters, Retrieved
 from rerank.indexer.values import plain
 from rerank.limits import check_count
-from rerank.ranking import Ranking
+from rerank.ranking.results import Ranking
 from rerank.results import document_of
 from rerank.settings import MAX_DEPTH, Settings, load_settings
 
@@ -86,7 +86,7 @@ class Searcher:
 
     def _with_client(self, client: "Elasticsearch") -> "Searcher":
         """A twin with a caller's credentials. It shares the model and the known mapping."""
-        from rerank.indexer.backends.elastic import ElasticIndex
+        from rerank.indexer.elastic.index import ElasticIndex
 
         assert isinstance(self._index, ElasticIndex)
         twin = copy.copy(self)

@@ -3,6 +3,7 @@ import uuid
 
 import pytest
 
+from rerank import Reranker
 from tests.servers.opensearch import cluster, installed_prefix
 from tests.servers.proxy import header_proxy
 
@@ -87,3 +88,13 @@ def es_proxy(server_url):
     """A proxy in front of the server, for this test alone to watch or to disturb."""
     with header_proxy(server_url) as proxy:
         yield proxy
+
+
+@pytest.fixture(scope="session", params=["decatt", "abcnn3"])
+def model(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def reranker(model):
+    return Reranker(model)

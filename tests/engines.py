@@ -6,17 +6,17 @@ import shutil
 import pytest
 import torch
 
-from rerank.scorers.light import LightScorer
-from rerank.scorers.onnx_engine import OnnxEngine
-from rerank.scorers.torch_engine import TorchEngine
+from rerank.scorers.light.onnx_engine import OnnxEngine
+from rerank.scorers.light.scorer import LightScorer
+from rerank.scorers.light.torch_engine import TorchEngine
 
 LANES = ["4", "8", "16"]  # the C kernel, with vectors of that many floats
 
 
 def kernel_module():
     if not (shutil.which("cc") or os.environ.get("CI")):
-        pytest.importorskip("rerank.scorers._kernel", reason="no C compiler built the kernel")
-    from rerank.scorers import kernel_engine
+        pytest.importorskip("rerank.scorers.light._kernel", reason="no C compiler built the kernel")
+    from rerank.scorers.light import kernel_engine
 
     return kernel_engine
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from rerank import Reranker
-from rerank.scorers.folder import ModelFolder
+from rerank.scorers.light.folder import ModelFolder
 from tests.engines import LANES, scorer_on
 from tests.format_1 import CASES, FIXTURES, MODELS
 from tests.public_surface import PINNED, surface

@@ -54,7 +54,7 @@ def classify(
 
 def _labelled(classifier: "PairClassifier", file: str) -> Iterator[dict[str, Any]]:
     """Each row comes back whole, so a `label` that it already has is kept."""
-    from rerank.evaluation.columns import read_cells
+    from rerank.data.columns import read_cells
 
     rows = read_cells(file)
     while step := list(itertools.islice(rows, _ROWS_A_STEP)):

@@ -66,8 +66,8 @@ def index(
     rerank index examples/faq.jsonl
     rerank index export.csv --index help --field Reply --replace
     """
-    from rerank.indexer.backends.opening import open_index
     from rerank.indexer.loading import Load
+    from rerank.indexer.opening import open_index
 
     target = open_index(load_settings(index=index, es=es, opensearch=opensearch))
     with _progress(_total_bytes(files)) as (advance, tell):

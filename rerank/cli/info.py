@@ -13,7 +13,7 @@ from rerank.settings import load_settings
 def info(as_json: bool, **flags: Any) -> None:
     """Show where an index is, and how much it holds."""
     from rerank.cli.json_output import print_json
-    from rerank.indexer.backends.opening import open_index
+    from rerank.indexer.opening import open_index
 
     facts = open_index(load_settings(**flags)).info()
     if as_json:

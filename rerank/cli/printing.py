@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from rerank.cli.terminal import printable, say
-from rerank.ranking import RankedHit, Ranking
+from rerank.ranking.results import RankedHit, Ranking
 from rerank.reranker import Reranker
 from rerank.results import notices_of
 from rerank.text.excerpts import best_sentence

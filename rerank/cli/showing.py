@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rerank.ranking import Ranking
+    from rerank.ranking.results import Ranking
     from rerank.reranker import Reranker
 
 

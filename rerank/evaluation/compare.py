@@ -7,15 +7,15 @@ from random import Random
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rerank.classifier import PairClassifier
+from rerank.data.datasets import holds_pairs, read_groups, read_pairs, with_bm25
+from rerank.data.groups import Group
+from rerank.data.judgements import read_questions, search_corpus, search_index
 from rerank.errors import InputError
 from rerank.evaluation import classifiers, rankers
-from rerank.evaluation.datasets import holds_pairs, read_groups, read_pairs, with_bm25
-from rerank.evaluation.groups import Group
-from rerank.evaluation.judgements import read_questions, search_corpus, search_index
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.report import Latency, Report
 from rerank.reranker import Reranker
-from rerank.scorers.folder import MANIFEST, SHIPPED, ModelFolder
+from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.loading import Model
 from rerank.settings import Settings
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytrec_eval
 from numpy.typing import ArrayLike, NDArray
 
+from rerank.data.groups import Group
 from rerank.errors import InputError
-from rerank.evaluation.groups import Group
 
 Values = NDArray[np.float64]
 

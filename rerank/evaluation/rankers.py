@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation.calibration import Verdict, calibration, suggest_threshold, triggering
-from rerank.evaluation.groups import Group
 from rerank.evaluation.metrics import (
     first_stage_recall,
     paired_bootstrap,
@@ -19,7 +19,7 @@ from rerank.evaluation.metrics import (
 )
 from rerank.evaluation.report import Answering, Latency, Report, System
 from rerank.progress import progress_bar
-from rerank.ranking import Ranking
+from rerank.ranking.results import Ranking
 from rerank.reranker import Reranker
 
 BASELINE = "BM25"

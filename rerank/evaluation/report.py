@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation import exports
 from rerank.evaluation.calibration import Triggering
-from rerank.evaluation.groups import Group
 from rerank.evaluation.metrics import Interval, Values
 
 

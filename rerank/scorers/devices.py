@@ -7,7 +7,7 @@ import torch
 
 from rerank.errors import ModelError
 from rerank.scorers.base import check_deadline, length_sorted_batches
-from rerank.text.lexicon import Floats, Ints
+from rerank.scorers.light.lexicon import Floats, Ints
 
 
 def resolve_device(name: str) -> torch.device:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rerank.errors import InputError, ModelError, require
 from rerank.scorers.base import BaseScorer, CustomScorer
-from rerank.scorers.folder import MANIFEST, SHIPPED, ModelFolder
-from rerank.scorers.light import LightScorer, open_engine
+from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
+from rerank.scorers.light.scorer import LightScorer, open_engine
 from rerank.scorers.protocol import Scorer
 
 Model = str | os.PathLike[str] | Scorer

@@ -12,8 +12,8 @@ import transformers
 from rerank.errors import ModelError
 from rerank.scorers.base import BaseScorer, Request, Scores
 from rerank.scorers.devices import resolve_device, run_in_batches
-from rerank.scorers.windows import MAX_WINDOWS, window_starts
-from rerank.text.lexicon import Floats, Ints
+from rerank.scorers.light.lexicon import Floats, Ints
+from rerank.scorers.light.windows import MAX_WINDOWS, window_starts
 
 _MAX_TOKENS = 512
 _MAX_QUERY_TOKENS = 96

@@ -7,14 +7,14 @@ from starlette.exceptions import HTTPException
 
 from rerank import __version__
 from rerank.scorers.loading import Model
-from rerank.service.ask import AskRoute
-from rerank.service.cluster import Cluster
 from rerank.service.config import ServiceConfig
 from rerank.service.guard import Guard
 from rerank.service.metrics import Metrics
-from rerank.service.pairs import PairRoutes
-from rerank.service.proxy import SearchProxy
+from rerank.service.proxy.cluster import Cluster
+from rerank.service.proxy.search import SearchProxy
 from rerank.service.replies import RefusalError
+from rerank.service.routes.ask import AskRoute
+from rerank.service.routes.pairs import PairRoutes
 from rerank.service.scoring import ServedReranker, Turns
 from rerank.service.threads import RequestThreads
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from rerank.errors import InputError
-from rerank.hits import Field
-from rerank.ranking import Ranking
+from rerank.ranking.hits import Field
+from rerank.ranking.results import Ranking
 from rerank.reranker import Reranker
 from rerank.scorers.loading import Model, load_scorer
 from rerank.service.trace import current_trace

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rerank.evaluation.groups import Group
+from rerank.data.groups import Group
 from rerank.models.blocks import Batch
-from rerank.scorers.folder import ModelInfo
-from rerank.text.lexicon import Ints
-from rerank.text.table import WordTable, padded
-from rerank.text.words import split_words, without_question_marks
+from rerank.scorers.light.folder import ModelInfo
+from rerank.scorers.light.lexicon import Ints
+from rerank.scorers.light.table import WordTable, padded
+from rerank.scorers.light.words import split_words, without_question_marks
 
 _BATCHES_A_POOL = 64
 

@@ -2,7 +2,7 @@
 
 import json
 
-from rerank.scorers.folder import SHIPPED, ModelInfo
+from rerank.scorers.light.folder import SHIPPED, ModelInfo
 
 _FEW = 50  # development examples, below which a figure is mostly chance
 

@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from rerank.blend import sigmoid
+from rerank.data.datasets import holds_pairs
 from rerank.errors import ConfigError, ModelError
 from rerank.evaluation.calibration import Verdict, platt_scaling, suggest_threshold
-from rerank.evaluation.datasets import holds_pairs
 from rerank.evaluation.metrics import ranked_order, relevant_grades
 from rerank.models.registry import build_network, checked_options, network_options
+from rerank.ranking.blend import sigmoid
 from rerank.scorers.devices import resolve_device
-from rerank.scorers.folder import SHIPPED, ModelFolder, ModelInfo
-from rerank.scorers.torch_engine import load_network
-from rerank.text.lexicon import Lexicon
-from rerank.text.table import WordTable
-from rerank.text.words import script_of, split_words
+from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo
+from rerank.scorers.light.lexicon import Lexicon
+from rerank.scorers.light.table import WordTable
+from rerank.scorers.light.torch_engine import load_network
+from rerank.scorers.light.words import script_of, split_words
 from rerank.training.batches import Example, encode
 from rerank.training.card import model_card
 from rerank.training.config import Config

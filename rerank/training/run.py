@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rerank.errors import ConfigError, require
-from rerank.scorers.folder import SHIPPED, ModelInfo
+from rerank.scorers.light.folder import SHIPPED, ModelInfo
 from rerank.training.config import Config, merged, read_config, validated
 
 Place = str | os.PathLike[str]

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from rerank.errors import ModelError, require
 from rerank.models.blocks import Batch, PairNetwork
-from rerank.scorers.folder import CARD, MANIFEST, ModelInfo, folder_files
-from rerank.text.lexicon import Lexicon
+from rerank.scorers.light.folder import CARD, MANIFEST, ModelInfo, folder_files
+from rerank.scorers.light.lexicon import Lexicon
 
 
 class _Graph(nn.Module):

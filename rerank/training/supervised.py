@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from rerank.evaluation.metrics import mean_metrics
 from rerank.models.blocks import Batch, PairNetwork
 from rerank.scorers.base import length_sorted_batches
-from rerank.scorers.folder import ModelInfo
-from rerank.text.table import WordTable, padded
+from rerank.scorers.light.folder import ModelInfo
+from rerank.scorers.light.table import WordTable, padded
 from rerank.training.batches import Example
 from rerank.training.config import Config
 

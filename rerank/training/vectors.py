@@ -11,10 +11,10 @@ import platformdirs
 import safetensors
 
 from rerank.errors import ConfigError, InputError, ModelError
-from rerank.scorers.folder import MANIFEST, SHIPPED, ModelFolder
+from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
+from rerank.scorers.light.lexicon import Floats, Lexicon
+from rerank.scorers.light.words import fold, split_words
 from rerank.text.chinese import has_han
-from rerank.text.lexicon import Floats, Lexicon
-from rerank.text.words import fold, split_words
 from rerank.training.config import Config
 from rerank.training.distil.vectors import centred, encode_tokens, measure_idf, reduced
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rerank import Reranker, Searcher
-from rerank.indexer.backends import faults
+from rerank.indexer.elastic import faults
 
 
 @pytest.fixture(params=["embedded", "elasticsearch"])

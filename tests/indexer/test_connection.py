@@ -8,7 +8,7 @@ import pytest
 from elasticsearch import Elasticsearch
 
 from rerank import BackendError, ConfigError, Reranker, Searcher
-from rerank.indexer.backends.client import address, connect
+from rerank.indexer.elastic.client import address, connect
 from rerank.settings import Settings, load_settings
 from tests.indexer.support import ids
 from tests.servers.opensearch import free_port

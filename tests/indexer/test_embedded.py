@@ -12,7 +12,8 @@ import pytest
 
 from rerank import BackendError, IndexNotFoundError, Reranker, Searcher
 from rerank.indexer import loading
-from rerank.indexer.backends import embedded, folder
+from rerank.indexer.embedded import folder
+from rerank.indexer.embedded import index as embedded
 from tests.indexer.support import ids, numbered, stored
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits and permissions")

@@ -205,7 +205,7 @@ def test_a_load_that_a_replacement_overtakes_says_so(
 def test_clearing_remains_spares_a_generation_that_has_just_gone_live(
     proxied, es_proxy, es_client, es_index
 ):
-    from rerank.indexer.backends.aliases import Generations
+    from rerank.indexer.elastic.aliases import Generations
 
     rival = Generations(es_client, es_index)
     staged = rival.create_staged()

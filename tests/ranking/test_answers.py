@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rerank import Reranker
-from rerank.scorers.folder import SHIPPED_ROOT, ModelFolder
+from rerank.scorers.light.folder import SHIPPED_ROOT, ModelFolder
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, as_hits, filler, order
 
 

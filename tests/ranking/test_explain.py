@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rerank import ModelError, Reranker
-from rerank.text.words import word_spans
+from rerank.scorers.light.words import word_spans
 from tests.ranking.support import ANSWER, QUESTION, Numbers, filler
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

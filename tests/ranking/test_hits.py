@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rerank import InputError, Reranker
-from rerank.hits import read_hits
+from rerank.ranking.hits import read_hits
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, order
 
 NUMBERS = Reranker(Numbers())

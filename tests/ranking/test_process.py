@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rerank import Reranker
-from rerank.scorers import light
+from rerank.scorers.light import scorer as light
 from rerank.scorers.loading import load_scorer
 from tests.ranking.support import KETTLE, run_python
 
@@ -88,7 +88,7 @@ def test_without_the_kernel_the_default_model_runs_on_onnx_runtime():
     done = run_python("""
         import sys
 
-        sys.modules["rerank.scorers._kernel"] = None
+        sys.modules["rerank.scorers.light._kernel"] = None
         from rerank import Reranker
 
         print(Reranker().relevance("kettle", ["a kettle"])[0], "onnxruntime" in sys.modules)

@@ -13,24 +13,24 @@ from typing import Any
 
 import numpy as np
 
-from rerank.errors import InputError, ModelError
-from rerank.evaluation.groups import Group
-from rerank.progress import progress_bar
-from rerank.scorers.devices import resolve_device
-from rerank.scorers.folder import ModelFolder
-from rerank.scorers.torch_engine import load_network
-from rerank.text.chinese import has_han
-from rerank.text.lexicon import Lexicon
-from rerank.text.table import WordTable
-from rerank.text.words import fold, split_words
-from rerank.training.adaptation import Adaptation
-from rerank.training.batches import encode
-from rerank.training.distil.corpus_queries import (
+from rerank.data.groups import Group
+from rerank.data.mining.corpus_queries import (
     corpus_groups,
     faq_drills,
     read_query_log,
     sample_documents,
 )
+from rerank.errors import InputError, ModelError
+from rerank.progress import progress_bar
+from rerank.scorers.devices import resolve_device
+from rerank.scorers.light.folder import ModelFolder
+from rerank.scorers.light.lexicon import Lexicon
+from rerank.scorers.light.table import WordTable
+from rerank.scorers.light.torch_engine import load_network
+from rerank.scorers.light.words import fold, split_words
+from rerank.text.chinese import has_han
+from rerank.training.adaptation import Adaptation
+from rerank.training.batches import encode
 from rerank.training.distil.objective import Objective, optimizer_for
 from rerank.training.distil.synonyms import Synonyms
 from rerank.training.distil.teacher import Teacher

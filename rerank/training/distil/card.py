@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rerank.evaluation.groups import Group
-from rerank.scorers.folder import ModelInfo
+from rerank.data.groups import Group
+from rerank.scorers.light.folder import ModelInfo
 from rerank.training.distil.recipe import Recipe
 
 _SCRIPTS = {"LATIN": "English", "CJK": "Chinese"}

@@ -10,12 +10,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from random import Random
 
+from rerank.data.groups import Group
+from rerank.data.mining.collection import Collection, load_collection
+from rerank.data.mining.kinds import mine
 from rerank.errors import InputError
-from rerank.evaluation.groups import Group
 from rerank.progress import progress_bar
-from rerank.text.lexicon import Lexicon
-from rerank.training.distil.collection import Collection, load_collection
-from rerank.training.distil.mining import mine
+from rerank.scorers.light.lexicon import Lexicon
 from rerank.training.distil.recipe import Distillation, Source
 from rerank.training.distil.synonyms import Synonyms
 from rerank.training.distil.teacher import Teacher

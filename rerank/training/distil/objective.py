@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from rerank.blend import Values
 from rerank.models.blocks import PairNetwork
-from rerank.text.table import WordTable
+from rerank.ranking.blend import Values
+from rerank.scorers.light.table import WordTable
 from rerank.training.batches import Example, collate, per_text
 
 _TEMPERATURE = 2.0

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from rerank.training.distil.mining import Kind
+from rerank.data.mining.kinds import Kind
 
 
 class _Table(BaseModel):

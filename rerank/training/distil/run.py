@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from rerank.blend import sigmoid
 from rerank.evaluation.calibration import platt_scaling
 from rerank.evaluation.metrics import mean_metrics
 from rerank.models.registry import build_network, checked_options
+from rerank.ranking.blend import sigmoid
 from rerank.scorers.devices import resolve_device
-from rerank.scorers.folder import ModelInfo
-from rerank.text.table import WordTable
+from rerank.scorers.light.folder import ModelInfo
+from rerank.scorers.light.table import WordTable
 from rerank.training.batches import encode
 from rerank.training.config import validated
 from rerank.training.distil.card import model_card, provenance

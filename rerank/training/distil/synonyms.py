@@ -5,7 +5,7 @@ from random import Random
 
 import numpy as np
 
-from rerank.text.lexicon import Lexicon
+from rerank.scorers.light.lexicon import Lexicon
 
 _WORD = re.compile(r"\b[a-z]{3,}\b")  # lower case only: a name's neighbours are other names
 _CHOICES = 4

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from rerank.evaluation.groups import Group
+from rerank.data.groups import Group
 from rerank.scorers.base import BaseScorer, Request
 from rerank.scorers.loading import load_scorer
 

@@ -14,9 +14,9 @@ import torch
 import transformers
 
 from rerank.progress import progress_bar
+from rerank.scorers.light.lexicon import Floats, Lexicon, stem_ids
+from rerank.scorers.light.words import fold, split_words
 from rerank.text.chinese import HAN, to_simplified
-from rerank.text.lexicon import Floats, Lexicon, stem_ids
-from rerank.text.words import fold, split_words
 from rerank.training.distil.recipe import Distillation
 
 _ENGLISH_TOKEN = re.compile(r"(##)?[a-z0-9]+|[?$%]|[α-ω]")

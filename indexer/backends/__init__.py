@@ -1,1 +1,0 @@
-"""The embedded index and Elasticsearch, behind one protocol."""

@@ -1,0 +1,1 @@
+"""Indexes in Elasticsearch or OpenSearch."""

@@ -1,0 +1,118 @@
+"""An index of ours in Elasticsearch is an alias, so that a new generation can take its place.
+
+A replacement is built behind a staging alias of its own. Writes require that alias and the swap
+removes it, so a run whose alias was taken away can neither recreate its index nor swap it in.
+"""
+
+import os
+import re
+from typing import Any
+
+from elasticsearch import ApiError, Elasticsearch, NotFoundError
+
+from rerank.errors import BackendError, IndexNotFoundError
+from rerank.indexer.analysis import check_format
+from rerank.indexer.elastic import mapping
+from rerank.indexer.naming import check_name
+
+
+class Generations:
+    def __init__(self, client: Elasticsearch, name: str) -> None:
+        check_name(name)
+        self._client, self._name = client, name
+
+    def live(self) -> str | None:
+        """Return the concrete index behind the name. Refuse one that rerank did not create."""
+        try:
+            indices = mapping.fetch(self._client, self._name)
+        except NotFoundError as error:
+            if "index_not_found" not in error.message:
+                raise
+            return None
+        if len(indices) != 1 or not self._is_ours(*next(iter(indices.items()))):
+            raise BackendError(
+                f"rerank did not create the index {self._name!r}, so it reads it but never "
+                "changes or deletes it. Choose another name with --index."
+            )
+        [(concrete, index)] = indices.items()
+        check_format(self._name, mapping.stamp_of(index))
+        return str(concrete)
+
+    def create_live(self) -> str:
+        try:
+            # The server allows an alias one write index, so only one of two racing writers wins.
+            return self._create(self._new_name(), self._name)
+        except ApiError:
+            if winner := self.live():
+                return winner
+            raise
+
+    def create_staged(self) -> str:
+        concrete = self._new_name()
+        return self._create(concrete, staging_alias(concrete))
+
+    def swap(self, concrete: str) -> None:
+        old = self.live()
+        if old == concrete:  # an earlier attempt worked, and its reply was lost
+            return
+        actions: list[dict[str, Any]] = [
+            _unstage(concrete),
+            {"add": {"index": concrete, "alias": self._name, "is_write_index": True}},
+        ]
+        if old:
+            aliases = self._client.indices.get_alias(index=old)[old]["aliases"]
+            actions += [
+                {"add": {"index": concrete, "alias": alias, **options}}
+                for alias, options in aliases.items()
+                if alias != self._name
+            ]
+            actions.append({"remove_index": {"index": old}})
+        try:
+            self._client.indices.update_aliases(actions=actions)
+        except NotFoundError as error:
+            if self.live() != concrete:  # the client itself repeats a request that got no reply
+                raise self.overtaken() from error
+
+    def sweep(self, only: str | None = None) -> None:
+        """Delete replacements that were never swapped in."""
+        pattern = only or f"{self._name}-rerank-*"
+        for concrete, index in self._client.indices.get(index=pattern).items():
+            aliases = set(index["aliases"])
+            if not self._is_ours(concrete, index) or aliases - {staging_alias(concrete)}:
+                continue
+            try:
+                if aliases:  # fails if its writer has just swapped it in
+                    self._client.indices.update_aliases(actions=[_unstage(concrete)])
+                self._client.indices.delete(index=concrete)
+            except NotFoundError:
+                continue
+
+    def overtaken(self) -> IndexNotFoundError:
+        return IndexNotFoundError(
+            f"Another run replaced or deleted the index {self._name!r} during this load, so these "
+            "records are not in it. Wait for that run to finish, then load them again."
+        )
+
+    def _new_name(self) -> str:
+        return f"{self._name}-rerank-{os.urandom(6).hex()}"
+
+    def _create(self, concrete: str, alias: str) -> str:
+        self._client.indices.create(
+            index=concrete,
+            settings=mapping.SETTINGS,
+            mappings=mapping.own_mapping(self._name, concrete),
+            aliases={alias: {"is_write_index": True}},
+        )
+        return concrete
+
+    def _is_ours(self, concrete: str, index: dict[str, Any]) -> bool:
+        named = re.fullmatch(rf"{re.escape(self._name)}-rerank-[0-9a-f]+", concrete)
+        return named is not None and mapping.stamp_of(index).get("index") == concrete
+
+
+def staging_alias(concrete: str) -> str:
+    return f"{concrete}-staging"
+
+
+def _unstage(concrete: str) -> dict[str, Any]:
+    return {"remove": {"index": concrete, "alias": staging_alias(concrete), "must_exist": True}}

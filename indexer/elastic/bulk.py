@@ -1,0 +1,113 @@
+"""Bulk requests that lose nothing.
+
+The client's helper retries only 429s. It cannot split a request that is too large, wait for a
+server to come back, or tell a busy server from a full disk, which is also a 429.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from elasticsearch import ApiError, Elasticsearch
+
+from rerank.errors import BackendError, IndexNotFoundError
+from rerank.indexer.elastic import faults
+
+_REQUEST_BYTES = 8_000_000
+_REQUEST_ACTIONS = 5_000
+# One status an item keeps their positions, and saves parsing the rest.
+_REPLY_FIELDS = ("errors", "items.*.status", "items.*.error")
+
+
+class Action(NamedTuple):
+    record_id: str
+    lines: bytes
+
+
+def send(client: Elasticsearch, alias: str, actions: Iterable[Action]) -> dict[str, str]:
+    """Return the cause for each record that the server refused. Other failures raise."""
+    refused: dict[str, str] = {}
+    for chunk in _chunks(actions):
+        _send_chunk(client, alias, chunk, refused)
+    return refused
+
+
+def _chunks(actions: Iterable[Action]) -> Iterator[list[Action]]:
+    chunk: list[Action] = []
+    size = 0
+    for action in actions:
+        if chunk and (size + len(action.lines) > _REQUEST_BYTES or len(chunk) == _REQUEST_ACTIONS):
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(action)
+        size += len(action.lines)
+    if chunk:
+        yield chunk
+
+
+def _send_chunk(
+    client: Elasticsearch, alias: str, actions: Sequence[Action], refused: dict[str, str]
+) -> None:
+    pauses = iter(faults.WRITE_PAUSES)
+    while True:
+        try:
+            reply = _request(client, alias, actions)
+        except ApiError as error:
+            if error.status_code != 413:
+                raise
+            if len(actions) == 1:
+                refused[actions[0].record_id] = (
+                    "it is larger than the server or its proxy accepts (413); "
+                    "split it, or raise http.max_content_length"
+                )
+            else:
+                _send_chunk(client, alias, actions[: len(actions) // 2], refused)
+                _send_chunk(client, alias, actions[len(actions) // 2 :], refused)
+            return
+        if not reply["errors"]:
+            return
+        actions, why = _to_repeat(alias, actions, reply["items"], refused)
+        if not actions:
+            return
+        if (pause := next(pauses, None)) is None:
+            raise BackendError(
+                f"The server keeps putting off writes to {alias!r} ({why}). "
+                "Check the cluster's load and health, then load the same records again."
+            )
+        time.sleep(pause)
+
+
+def _request(client: Elasticsearch, alias: str, actions: Sequence[Action]) -> Any:
+    body: Any = b"".join(action.lines for action in actions)
+    # require_alias: a write to a deleted index must not create a new one with no mapping.
+    return faults.retried(
+        lambda: client.bulk(
+            index=alias, operations=body, require_alias=True, filter_path=_REPLY_FIELDS
+        )
+    )
+
+
+def _to_repeat(
+    alias: str, actions: Sequence[Action], items: list[dict[str, Any]], refused: dict[str, str]
+) -> tuple[list[Action], str]:
+    again, last_cause = [], ""
+    for action, item in zip(actions, items, strict=True):
+        [outcome] = item.values()
+        if "error" not in outcome:
+            continue
+        status, why = outcome["status"], faults.cause(outcome["error"])
+        if "cluster_block" in why and status != 503:
+            raise faults.blocked(alias, why)
+        if "index_not_found" in why:
+            raise IndexNotFoundError(f"The index {alias!r} was deleted during the load.")
+        if status in (401, 403):
+            raise BackendError(
+                f"The server does not allow writes to {alias!r} ({status}, {why}). "
+                "Use credentials with the write privilege."
+            )
+        if status == 429 or status >= 500:
+            again.append(action)
+            last_cause = why
+        else:
+            refused[action.record_id] = f"the server refused it ({why})"
+    return again, last_cause

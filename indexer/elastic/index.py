@@ -1,0 +1,229 @@
+"""An index in Elasticsearch: one that rerank made, or any other, which is only read."""
+
+import itertools
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from elasticsearch import ApiError, AuthorizationException, Elasticsearch
+from elasticsearch.helpers import scan
+
+from rerank.errors import BackendError, IndexNotFoundError, InputError
+from rerank.indexer import analysis
+from rerank.indexer.elastic import bulk, faults, mapping
+from rerank.indexer.elastic.aliases import Generations
+from rerank.indexer.elastic.client import address
+from rerank.indexer.elastic.writer import (
+    ElasticWriter,
+    deletions,
+    refresh,
+    stored_candidates,
+)
+from rerank.indexer.limits import MAX_QUERY_WORDS
+from rerank.indexer.protocol import (
+    OWN_FIELDS,
+    Filters,
+    OnRefused,
+    Retrieved,
+    best_first,
+    ignored_fields,
+)
+from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record
+from rerank.indexer.values import as_text, clean_text, values_at
+
+_LAYOUT_SECONDS = 30
+# A search that is running when a swap deletes the old index fails with any of these.
+_CAUGHT_IN_A_SWAP = (400, 404, 500)
+_IDS_A_REQUEST = 1_000
+_ONE_A_RECORD = {"bool": {"must_not": [{"term": {mapping.LATER: {"value": True}}}]}}
+
+
+@dataclass
+class _KnownLayout:
+    layout: mapping.Layout | None = None
+    expires: float = 0.0
+
+
+class ElasticIndex:
+    def __init__(self, client: Elasticsearch, name: str, fields: Sequence[str] = ()) -> None:
+        if not name.strip():
+            raise InputError("The index name is empty. Give one with --index.")
+        self.name = name
+        self._client = client
+        self._fields = list(fields)
+        self._known = _KnownLayout()
+
+    def through(self, client: Elasticsearch) -> "ElasticIndex":
+        """The same index under other credentials, with no request to learn its fields again."""
+        other = ElasticIndex(client, self.name, self._fields)
+        other._known = self._known
+        return other
+
+    def search(self, query: str, *, depth: int, filters: Filters) -> Retrieved:
+        with faults.explained(self._client, self.name):
+            if (layout := self._known.layout) and time.monotonic() < self._known.expires:
+                try:
+                    return self._search(layout, query, depth, filters)
+                except InputError:
+                    # The mapping may have changed, and a message that lists fields must come
+                    # from what this client may see.
+                    pass
+                except ApiError as error:
+                    if error.status_code not in _CAUGHT_IN_A_SWAP:
+                        raise
+            try:
+                return self._search(self._layout(), query, depth, filters)
+            except ApiError as error:
+                if error.status_code not in _CAUGHT_IN_A_SWAP:
+                    raise
+            return self._search(self._layout(), query, depth, filters)
+
+    def writer(
+        self, *, replace: bool, split: bool, on_refused: OnRefused
+    ) -> AbstractContextManager[ElasticWriter]:
+        self._known.layout = None
+        with faults.explained(self._client, self.name):
+            return closing(
+                ElasticWriter(
+                    self._client, self.name, replace=replace, split=split, on_refused=on_refused
+                )
+            )
+
+    def remove(self, ids: Collection[str]) -> set[str]:
+        found: set[str] = set()
+        with faults.explained(self._client, self.name):
+            self._live()
+            refresh(self._client, self.name)
+            remaining = iter(ids)
+            while some := list(itertools.islice(remaining, _IDS_A_REQUEST)):
+                stored = stored_candidates(self._client, self.name, some)
+                for record_id, why in bulk.send(
+                    self._client, self.name, deletions(stored.items())
+                ).items():
+                    raise BackendError(f"Cannot remove {record_id!r}: {why}.")
+                found.update(stored.values())
+            refresh(self._client, self.name)
+        return found
+
+    def records(self) -> Iterator[Record]:
+        with faults.explained(self._client, self.name):
+            layout = self._layout()
+            if layout.own:
+                body = {"query": _ONE_A_RECORD, "_source": {"includes": [*SOURCE_KEYS, WHOLE_TEXT]}}
+                for hit in scan(self._client, body, index=self.name):
+                    yield Record.from_source(_completed(hit)["_source"])
+                return
+            paths = layout.source_paths(self.name, self._fields)
+            for hit in scan(self._client, {"_source": _no_vectors(layout)}, index=self.name):
+                source = hit.get("_source", {})
+                text = as_text([values_at(source, path) for path in paths])
+                metadata = {key: value for key, value in source.items() if key not in paths}
+                yield Record(hit["_id"], "", text, metadata)
+
+    def info(self) -> dict[str, Any]:
+        with faults.explained(self._client, self.name):
+            layout = self._layout()
+            total = self._count({"match_all": {}})
+            info = {
+                "index": self.name,
+                "backend": "elasticsearch",
+                "location": address(self._client),
+                "records": self._count(_ONE_A_RECORD) if layout.own else total,
+                "candidates": total,
+            }
+        if layout.own:
+            return info | {"format": analysis.FORMAT, "analyser": analysis.ANALYSER}
+        return info | {"read_only": True, "fields": layout.types}
+
+    def delete(self) -> None:
+        with faults.explained(self._client, self.name):
+            self._client.indices.delete(index=self._live())
+            Generations(self._client, self.name).sweep()
+        self._known.layout = None
+
+    def _live(self) -> str:
+        if live := Generations(self._client, self.name).live():
+            return live
+        raise IndexNotFoundError(
+            f"There is no index named {self.name!r} at {address(self._client)}. Check --index."
+        )
+
+    def _count(self, query: dict[str, Any]) -> int:
+        return int(faults.complete(self._client.count(index=self.name, query=query))["count"])
+
+    def _layout(self) -> mapping.Layout:
+        try:
+            indices = mapping.fetch(self._client, self.name)
+        except AuthorizationException:  # a key with only the read privilege
+            # The client's own method sends `fields` in a body, which OpenSearch ignores.
+            capabilities = self._client.perform_request(
+                "GET",
+                f"/{quote(self.name, ',*:')}/_field_caps",
+                params={"fields": "*"},
+                headers={"accept": "application/json"},
+            )
+            layout = mapping.Layout.from_field_caps(capabilities["fields"])
+        else:
+            layout = mapping.Layout.from_mappings(indices)
+            for index in indices.values() if layout.own else ():
+                analysis.check_format(self.name, mapping.stamp_of(index))
+        self._known.layout, self._known.expires = layout, time.monotonic() + _LAYOUT_SECONDS
+        return layout
+
+    def _search(
+        self, layout: mapping.Layout, query: str, depth: int, filters: Filters
+    ) -> Retrieved:
+        if layout.own:
+            return self._search_own(query, depth, filters)
+        paths = layout.source_paths(self.name, self._fields)
+        words = max(1, MAX_QUERY_WORDS // len(self._fields))
+        query, notices = analysis.first_words(clean_text(query), words)
+        wanted = {
+            "should": [layout.match(path, query) for path in self._fields],
+            "minimum_should_match": 1,
+            "filter": layout.filters(self.name, filters),
+        }
+        return Retrieved(self._hits(wanted, depth, _no_vectors(layout)), paths, notices)
+
+    def _search_own(self, query: str, depth: int, filters: Filters) -> Retrieved:
+        query, notices = analysis.searchable_query(query)
+        wanted = {
+            "must": [{"match": {"text": {"query": mapping.spelled(query)}}}],
+            "filter": [
+                {"terms": {mapping.FILTERS: [analysis.filter_term(key, v) for v in values]}}
+                for key, values in filters.items()
+            ],
+        }
+        hits = self._hits(wanted, depth, {"includes": list(SOURCE_KEYS)})
+        notices = ignored_fields(self.name, self._fields) + notices
+        return Retrieved([_completed(hit) for hit in hits], list(OWN_FIELDS), notices)
+
+    def _hits(
+        self, wanted: dict[str, Any], depth: int, source: dict[str, Any]
+    ) -> list[dict[str, Any]]:
+        def request() -> Any:
+            return faults.complete(
+                self._client.search(
+                    index=self.name,
+                    query={"bool": wanted},
+                    size=depth,
+                    source=source,
+                    track_total_hits=False,
+                    allow_partial_search_results=False,
+                )
+            )
+
+        return best_first(faults.retried(request, patient=False)["hits"]["hits"])
+
+
+def _no_vectors(layout: mapping.Layout) -> dict[str, Any]:
+    return {"excludes": layout.vectors()}
+
+
+def _completed(hit: dict[str, Any]) -> dict[str, Any]:
+    """Source filtering drops empty objects, and a document written by hand may lack any key."""
+    empty = {"title": "", "text": "", "metadata": {}, "document": hit["_id"]}
+    return {"_id": hit["_id"], "_score": hit["_score"], "_source": empty | hit.get("_source", {})}

@@ -1,0 +1,1 @@
+"""The embedded index: tantivy, on disk, with no server."""

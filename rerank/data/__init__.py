@@ -1,0 +1,1 @@
+"""Groups of a question and its texts: read from labelled files, or mined from a corpus."""

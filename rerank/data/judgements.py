@@ -1,0 +1,168 @@
+"""Questions with relevance judgements (qrels), and the candidates that a search finds for them."""
+
+import re
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rerank.data import columns
+from rerank.data.bm25 import TextSearch
+from rerank.data.columns import Cells, read_cells
+from rerank.data.groups import Group
+from rerank.errors import InputError
+from rerank.indexer.readers import read_rows
+from rerank.indexer.records import SENTENCE_MARK
+from rerank.progress import progress_bar
+from rerank.ranking.hits import read_hits
+
+if TYPE_CHECKING:
+    from rerank.search import Searcher
+
+_BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+)")  # TREC's have a spare column
+_SENTENCE_ID = re.compile(rf"{SENTENCE_MARK}\d+$")
+
+
+@dataclass
+class Question:
+    id: str
+    text: str
+    grades: dict[str, int] = field(default_factory=dict)  # by document id
+
+    def with_candidates(self, found: Sequence[tuple[str, str, float]]) -> Group:
+        """Take (id, text, score). A relevant document that was not found stays missing."""
+        ids = [text_id for text_id, _, _ in found]
+        return Group(
+            self.text,
+            [text for _, text, _ in found],
+            [self.grades.get(text_id, 0) for text_id in ids],
+            [score for _, _, score in found],
+            id=self.id,
+            text_ids=ids,
+            grades=[grade for grade in self.grades.values() if grade > 0],
+        )
+
+
+def read_questions(path: Path, qrels: Path | None, split: str) -> list[Question]:
+    """Read a BEIR folder, queries and their qrels, or queries that list their relevant ids."""
+    if path.is_dir():
+        path, qrels = beir_file(path, "queries"), qrels or _beir_qrels(path, split)
+    if qrels is None:
+        return _self_judged(path)
+    queries = _query_rows(path)
+    questions: dict[str, Question] = {}
+    for row in _qrels_rows(qrels):
+        query_id = row.filled(columns.QUERY_ID)
+        if query_id not in queries:
+            raise InputError(
+                f"{row.where} judges the query {query_id!r}, which is not in {path}. "
+                "Pass the queries that these qrels belong to."
+            )
+        text = queries[query_id].filled((*columns.QUERY, "text"))
+        question = questions.setdefault(query_id, Question(query_id, text))
+        grade = row.grade() if row.has(columns.GRADE) else 1
+        question.grades[row.filled(columns.TEXT_ID)] = grade
+    return list(questions.values())
+
+
+def search_corpus(folder: Path, questions: Sequence[Question], depth: int) -> list[Group]:
+    """Run BM25, in memory, over a BEIR folder's corpus."""
+    rows = [
+        (row.filled(columns.ID), f"{row.identifier(['title'])} {row.text(columns.TEXT)}".strip())
+        for row in read_cells(beir_file(folder, "corpus"))
+    ]
+    search = TextSearch([text for _, text in rows])
+    return [
+        question.with_candidates(
+            [(*rows[n], score) for n, score in search.top(question.text, depth)]
+        )
+        for question in questions
+    ]
+
+
+def search_index(
+    searcher: "Searcher", questions: Sequence[Question], depth: int | None
+) -> tuple[list[Group], list[float], list[str]]:
+    """Return the groups, each search's seconds, and the index's notices."""
+    judged = {text_id for question in questions for text_id in question.grades}
+    by_sentence = any(map(_SENTENCE_ID.search, judged))
+    groups, seconds, notices = [], [], []
+    searcher._retrieve(questions[0].text, depth=1)  # opens the index, or the connection
+    with progress_bar("Searching", len(questions)) as advance:
+        for question in questions:
+            started = time.perf_counter()
+            retrieved = searcher._retrieve(question.text, depth=depth)
+            seconds.append(time.perf_counter() - started)
+            found = []
+            for hit in read_hits(retrieved.hits, retrieved.fields):
+                text_id = str(hit.id) if by_sentence else _SENTENCE_ID.sub("", str(hit.id))
+                found.append((text_id, hit.text, hit.first_stage_score or 0.0))
+            groups.append(question.with_candidates(found))
+            notices += retrieved.notices
+            advance(1)
+    seen = [text_id for group in groups for text_id in group.text_ids or []]
+    if seen and judged and judged.isdisjoint(seen):
+        raise InputError(
+            f"No hit has an id that the judgements name: they have ids such as {min(judged)!r}, "
+            f"and the index such as {seen[0]!r}. Judge documents by the index's own ids."
+        )
+    return groups, seconds, notices
+
+
+def beir_file(folder: Path, name: str) -> Path:
+    for path in (folder / f"{name}.jsonl", folder / f"{name}.jsonl.gz"):
+        if path.is_file():
+            return path
+    raise InputError(
+        f"{folder} is not a BEIR folder: it has no {name}.jsonl. Name a file of labelled data, "
+        "or a folder with corpus.jsonl, queries.jsonl and qrels/."
+    )
+
+
+def _beir_qrels(folder: Path, split: str) -> Path:
+    path = folder / "qrels" / f"{split}.tsv"
+    if not path.is_file():
+        present = ", ".join(sorted(file.stem for file in path.parent.glob("*.tsv"))) or "none"
+        raise InputError(f"{path} is missing. Set `split` to one that is there: {present}.")
+    return path
+
+
+def _first_line(path: Path) -> str:
+    return next((row.data["text"] for row in read_rows(path, format="lines")), "")
+
+
+def _query_rows(path: Path) -> dict[str, Cells]:
+    """Only a judged query needs a text, so the rows are not checked for one here."""
+    ids = (*columns.ID, *columns.QUERY_ID)
+    first = _first_line(path)
+    header = Cells(dict.fromkeys(first.split(), ""), "")
+    bare = ".tsv" in path.suffixes and not header.has(ids)  # as MS MARCO's
+    rows = read_cells(path, ("id", "query") if bare else ())
+    return {row.filled(ids): row for row in rows}
+
+
+def _qrels_rows(path: Path) -> Iterable[Cells]:
+    if not _BARE_QRELS.fullmatch(_first_line(path)):
+        yield from read_cells(path)
+        return
+    for data, where in read_rows(path, format="lines"):
+        if not (parts := _BARE_QRELS.fullmatch(data["text"])):
+            raise InputError(f"{where} is not a judgement. Write: QUERY-ID 0 DOCUMENT-ID GRADE.")
+        yield Cells(dict(zip(("query_id", "doc_id", "label"), parts.groups(), strict=True)), where)
+
+
+def _self_judged(path: Path) -> list[Question]:
+    questions: dict[str, Question] = {}
+    for row in read_cells(path):
+        text = row.filled(columns.QUERY)
+        if not row.has(columns.RELEVANT_IDS):
+            raise InputError(
+                f"{row.where} names no relevant document. Add the column relevant_ids or doc_id, "
+                "or pass the judgements as qrels."
+            )
+        query_id = row.identifier((*columns.QUERY_ID, *columns.ID)) or str(len(questions) + 1)
+        question = questions.setdefault(text, Question(query_id, text))
+        grade = row.grade() if row.get(columns.GRADE) not in (None, "") else 1
+        question.grades |= dict.fromkeys(row.texts(columns.RELEVANT_IDS), grade)
+    return list(questions.values())

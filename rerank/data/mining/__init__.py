@@ -1,0 +1,1 @@
+"""Making training groups from documents and questions."""

@@ -1,0 +1,1 @@
+"""From hits to a ranking: reading hits, the stages, the blend and the results."""

@@ -1,0 +1,87 @@
+"""What `Reranker.rank` returns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+from rerank.ranking.hits import with_score
+
+
+@dataclass(slots=True)
+class RankedHit:
+    index: int  # position in the caller's `hits`
+    id: Any  # the hit's `_id` or `id`, or None
+    text: str
+    hit: Any  # the caller's own object, untouched
+    score: float  # gives the order; comparable inside one ranking only
+    relevance: float | None  # 0 to 1, from this pair alone; None if the hit was not scored
+    first_stage_score: float | None
+    # In log-odds, what each of "model", "first_stage" and "refine" gave to `score`.
+    parts: dict[str, float]
+
+
+class Ranking(Sequence[RankedHit]):
+    """Hits, best first, with `notices` on anything that was cut, skipped or left out.
+
+    `answered` says whether any hit of the call is a good answer, and is None if none was scored.
+    """
+
+    def __init__(
+        self,
+        query: str,
+        hits: Iterable[RankedHit],
+        notices: Iterable[str] = (),
+        answered: bool | None = None,
+    ) -> None:
+        self.query = query
+        self.notices = list(notices)
+        self.answered = answered
+        self._hits = tuple(hits)
+
+    @overload
+    def __getitem__(self, position: int) -> RankedHit: ...
+    @overload
+    def __getitem__(self, position: slice) -> "Ranking": ...
+    def __getitem__(self, position: int | slice) -> "RankedHit | Ranking":
+        if isinstance(position, slice):
+            return Ranking(self.query, self._hits[position], self.notices, self.answered)
+        return self._hits[position]
+
+    def __iter__(self) -> Iterator[RankedHit]:
+        return iter(self._hits)
+
+    def __len__(self) -> int:
+        return len(self._hits)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ranking) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return f"<Ranking of {len(self)} hits for {self.query!r}, notices={self.notices}>"
+
+    def _with_notices(self, *notices: str) -> "Ranking":
+        return Ranking(self.query, self._hits, [*self.notices, *notices], self.answered)
+
+    def to_hits(self) -> list[Any]:
+        """Return copies of the caller's hits, in the new order and with the new `_score`."""
+        return [with_score(ranked.hit, ranked.score) for ranked in self]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain JSON types."""
+        results = [
+            {
+                "index": ranked.index,
+                "id": ranked.id if isinstance(ranked.id, str | int | None) else str(ranked.id),
+                "text": ranked.text,
+                "score": ranked.score,
+                "relevance": ranked.relevance,
+                "first_stage_score": ranked.first_stage_score,
+            }
+            for ranked in self
+        ]
+        return {
+            "query": self.query,
+            "results": results,
+            "answered": self.answered,
+            "notices": list(self.notices),
+        }

@@ -1,0 +1,1 @@
+"""Model folders, and all that their scores depend on: words, windows and engines."""

@@ -1,0 +1,118 @@
+"""The model folder: data only, so opening one can run no code."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from rerank.errors import ModelError
+from rerank.scorers.light.lexicon import Floats, Lexicon
+
+FORMAT_VERSION = 1
+SHIPPED = ("decatt", "abcnn3")
+SHIPPED_ROOT = Path(__file__).parents[2] / "weights"
+
+MANIFEST = "model.json"
+VOCABULARY = "vocabulary.json"
+LEXICON = "lexicon.safetensors"
+WEIGHTS = "network.safetensors"
+GRAPH = "network.onnx"
+CARD = "README.md"
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    architecture: str
+    network: dict[str, Any] = field(default_factory=dict)  # the architecture's options
+    labels: list[str] = field(default_factory=list)  # a classifier's classes; none for a ranker
+    max_query_words: int = 64
+    window: int = 320  # words of a text that the network reads at once
+    scripts: list[str] = field(default_factory=lambda: ["LATIN"])
+    first_stage_weight: float = 0.2
+    short_text_share: float = 1.0  # of that weight, where the hits are only a few words long
+    logit_scale: float = 1.0  # relevance = sigmoid(scale * the network's output + shift)
+    logit_shift: float = 0.0
+    answer_threshold: float = 0.5  # below this relevance a hit is no good answer
+    training: dict[str, Any] = field(default_factory=dict)  # data, teachers, licences, figures
+
+
+class ModelFolder:
+    def __init__(self, model: str | Path) -> None:
+        """Open a shipped model by its name, or any by its path."""
+        self.path = SHIPPED_ROOT / model if model in SHIPPED else Path(model).expanduser()
+        if not (self.path / MANIFEST).is_file():
+            raise ModelError(
+                f"{str(model)!r} is not a model: {self.path / MANIFEST} is missing. "
+                f"Name {' or '.join(SHIPPED)}, or a folder that `rerank train` wrote."
+            )
+        try:
+            manifest = json.loads((self.path / MANIFEST).read_bytes())
+            self._check_version(manifest.pop("format_version"))
+            self._digests: dict[str, str] = dict(manifest.pop("sha256"))
+            self.info = ModelInfo(**manifest)
+            _check_ranges(self.info)
+        except (ValueError, TypeError, KeyError, AttributeError, OSError) as error:
+            raise self._damaged(MANIFEST, repr(error)) from error
+
+    def read(self, name: str) -> bytes:
+        try:
+            content = (self.path / name).read_bytes()
+        except OSError as error:
+            raise self._damaged(name, str(error.strerror)) from error
+        if hashlib.sha256(content).hexdigest() != self._digests.get(name):
+            raise self._damaged(name, f"its checksum is not the one in {MANIFEST}")
+        return content
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        words = json.loads(self.read(VOCABULARY))
+        arrays = safetensors.numpy.load(self.read(LEXICON))
+        return Lexicon(words["vocabulary"], aliases=words["aliases"], **arrays)
+
+    def weights(self) -> dict[str, Floats]:
+        return safetensors.numpy.load(self.read(WEIGHTS))
+
+    def _check_version(self, version: int) -> None:
+        if version > FORMAT_VERSION:
+            raise ModelError(
+                f"The model in {self.path} has format version {version}, and this release of "
+                f"rerank reads up to {FORMAT_VERSION}. Upgrade rerank."
+            )
+
+    def _damaged(self, name: str, cause: str) -> ModelError:
+        return ModelError(
+            f"The model in {self.path} is damaged: {name} cannot be used ({cause}). "
+            "Copy the folder again from its source, or train it again."
+        )
+
+
+def _check_ranges(info: ModelInfo) -> None:
+    for name in ("max_query_words", "window"):
+        if not (isinstance(getattr(info, name), int) and getattr(info, name) > 0):
+            raise ValueError(f"{name} must be a positive whole number")
+    for name in ("first_stage_weight", "short_text_share", "answer_threshold"):
+        if not 0 <= getattr(info, name) <= 1:
+            raise ValueError(f"{name} must be from 0 to 1")
+    if not (0 < info.logit_scale < 1e6 and abs(info.logit_shift) < 1e6):
+        raise ValueError("logit_scale must be positive, and logit_shift finite")
+
+
+def folder_files(
+    info: ModelInfo, lexicon: Lexicon, weights: dict[str, Floats], graph: bytes
+) -> dict[str, bytes]:
+    """Return the content of each file that `ModelFolder` reads."""
+    words = {"vocabulary": lexicon.vocabulary, "aliases": lexicon.aliases}
+    arrays: dict[str, Any] = {"codes": lexicon.codes, "scales": lexicon.scales, "idf": lexicon.idf}
+    files = {
+        VOCABULARY: json.dumps(words, ensure_ascii=False, separators=(",", ":")).encode(),
+        LEXICON: safetensors.numpy.save(arrays),
+        WEIGHTS: safetensors.numpy.save(weights),
+        GRAPH: graph,
+    }
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = {"format_version": FORMAT_VERSION, **asdict(info), "sha256": digests}
+    return files | {MANIFEST: f"{json.dumps(manifest, ensure_ascii=False, indent=2)}\n".encode()}

@@ -1,0 +1,96 @@
+"""The default network on its fused C kernel. Importing fails where no compiler built that."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from rerank.errors import ModelError
+from rerank.scorers.base import check_deadline
+from rerank.scorers.light import _kernel
+from rerank.scorers.light.engine import Job, in_threads
+from rerank.scorers.light.folder import ModelFolder
+from rerank.scorers.light.kernel_table import MOST_ROWS, KernelTable, WordIndex
+from rerank.scorers.light.lexicon import Floats
+from rerank.scorers.light.onnx_engine import OnnxEngine
+from rerank.scorers.light.table import WordTable
+
+# In the order of `unpack` in kernel/layout.h.
+_LAYERS = (
+    "word_hidden", "word_output", "text_features", "query_features", "importance", "prior_hidden",
+    "prior_output", "head_hidden", "head_output", "query_context.filters", "text_context.filters",
+    "intent", "attend_layer", "compare_query", "compare_text", "query_reader.place",
+    "query_reader.surroundings",
+)  # fmt: skip
+_WORDS_A_THREAD = 4000  # fewer do not repay starting one
+
+
+def fits(folder: ModelFolder) -> bool:
+    info, fused = folder.info, {"width": _kernel.WIDTH, "lexical": True, "attend": True}
+    return (
+        info.architecture == "lexical-decatt"
+        and fused | info.network == fused
+        and folder.lexicon.dimension % _kernel.BLOCK == 0
+        and len(folder.lexicon.vocabulary) < MOST_ROWS
+        and max(info.window, info.max_query_words) <= _kernel.MAX_LENGTH
+    )
+
+
+class KernelEngine(OnnxEngine):
+    """Alignments still come from the graph, which loads when the first is asked for."""
+
+    def __init__(
+        self, folder: ModelFolder, threads: int | None, lanes: int = _kernel.WIDEST_LANES
+    ) -> None:
+        super().__init__(folder, threads)
+        words = self.lexicon.vocabulary
+        self._vocabulary = WordIndex(len(words))
+        self._vocabulary.add(words, np.arange(len(words)))
+        try:
+            self._network = lanes, self.lexicon.dimension, _packed(folder.weights())
+            self.new_table().rows(["word"])
+        except (KeyError, ValueError) as error:
+            raise ModelError(
+                f"The weights in {folder.path} do not fit its architecture ({error}). "
+                "Copy the folder again from its source, or train it again."
+            ) from error
+
+    def new_table(self) -> WordTable:
+        return KernelTable(self.lexicon, self._vocabulary, self._network)
+
+    def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
+        assert isinstance(table, KernelTable)
+        check_deadline(deadline)
+        size = len(table)  # first: another thread may be growing the arrays
+        known = table.vectors[:size], table.encoded[:size], table.idf[:size], table.terms[:size]
+        logits = np.empty((len(job.lengths), 1), np.float32)
+
+        def score(texts: slice) -> None:
+            part = job.starts[texts], job.lengths[texts], logits[texts]
+            arguments = (*self._network, *known, job.query, job.words, *part)
+            _kernel.score(*arguments)
+
+        threads = max(1, min(self._threads, len(job.words) // _WORDS_A_THREAD))
+        edges = (len(logits) * share // threads for share in range(threads + 1))
+        in_threads(score, list(itertools.starmap(slice, itertools.pairwise(edges))), threads)
+        return logits
+
+
+def _packed(weights: dict[str, Floats]) -> Floats:
+    parts: Sequence[Floats] = [
+        *(_layer(weights, name) for name in _LAYERS),
+        weights["prior_weights"],
+        weights["cosine_weight"],
+    ]
+    flat = np.concatenate([part.ravel() for part in parts])
+    # Start on a cache line, or every vector load would straddle two.
+    spare = np.empty(len(flat) + _kernel.BLOCK, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % _kernel.BLOCK
+    spare[start : start + len(flat)] = flat
+    return spare[start : start + len(flat)]
+
+
+def _layer(weights: dict[str, Floats], name: str) -> Floats:
+    matrix = weights[f"{name}.weight"]  # (outputs, inputs)
+    bias = weights.get(f"{name}.bias", np.zeros(len(matrix), np.float32))
+    return np.pad(np.vstack([matrix.T, bias]), [(0, 0), (0, -len(matrix) % _kernel.BLOCK)])

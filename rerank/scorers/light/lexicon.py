@@ -1,0 +1,118 @@
+"""What a model knows of a word before it sees any context: a vector, a rarity and a stem."""
+
+import itertools
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import Stemmer
+from numpy.typing import NDArray
+
+from rerank.scorers.light.words import fold
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Spelling = list[tuple[int, int]]  # (row, weight)
+
+_CONTINUATION = "##"
+_LONGEST_SPELLED_WORD = 40
+_HASH_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Row i belongs to `vocabulary[i]`. The rows after those are random, for unknown words."""
+
+    vocabulary: list[str]  # folded words, and optionally WordPiece's "##" pieces
+    codes: NDArray[np.int8]  # (rows, dimension); a vector is its codes times its scale
+    scales: Floats  # (rows,)
+    idf: Floats  # (rows,), from 0 to 1
+    aliases: Mapping[str, str]  # Traditional characters to Simplified ones
+
+    @classmethod
+    def from_vectors(
+        cls,
+        vocabulary: Sequence[str],
+        vectors: Floats,
+        idf: Floats,
+        aliases: Mapping[str, str] | None = None,
+    ) -> "Lexicon":
+        random = np.random.default_rng(0).standard_normal((_HASH_ROWS, vectors.shape[1]))
+        random *= np.linalg.norm(vectors, axis=1).mean() / np.linalg.norm(random, axis=1)[:, None]
+        rows = np.concatenate([vectors, random])
+        scales = np.abs(rows).max(axis=1).clip(1e-12) / 127
+        return cls(
+            list(vocabulary),
+            np.rint(rows / scales[:, None]).astype(np.int8),
+            scales.astype(np.float32),
+            np.concatenate([idf, np.ones(_HASH_ROWS)]).astype(np.float32),
+            dict(aliases or {}),
+        )
+
+    @property
+    def dimension(self) -> int:
+        return self.codes.shape[1]
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return dict(zip(self.vocabulary, itertools.count()))
+
+    def terms(self, words: Sequence[str]) -> Ints:
+        """Return positive ids that are equal where two words have the same stem."""
+        return stem_ids(self.canonical_forms(words))
+
+    def describe(self, words: Sequence[str]) -> tuple[Floats, Ints, Floats]:
+        """Return vectors (words, dimension), terms (words,) and IDF (words,)."""
+        canonical = self.canonical_forms(words)
+        unknown_row = len(self.vocabulary)
+        rows = np.array([self._rows.get(word, unknown_row) for word in canonical], np.int64)
+        vectors = self._vectors(rows)
+        unknown = np.flatnonzero(rows == unknown_row)
+        if len(unknown):
+            vectors[unknown] = self._composed([self._spelling(canonical[at]) for at in unknown])
+        return vectors, stem_ids(canonical), self.idf[rows]
+
+    def canonical_forms(self, words: Sequence[str]) -> list[str]:
+        return [
+            word.lower() if word.isascii() else self.aliases.get(folded := fold(word), folded)
+            for word in words
+        ]
+
+    def _vectors(self, rows: Ints) -> Floats:
+        return self.codes[rows] * self.scales[rows, None]
+
+    def _composed(self, spellings: list[Spelling]) -> Floats:
+        """Sum each word's pieces, longer ones weighing more, at the length of the first."""
+        rows, weights = np.array([piece for pieces in spellings for piece in pieces]).T
+        starts = np.cumsum([0, *map(len, spellings[:-1])])
+        pieces = self._vectors(rows)
+        sums = np.add.reduceat(pieces * weights[:, None].astype(np.float32), starts)
+        lengths = np.linalg.norm(pieces[starts], axis=1) / np.linalg.norm(sums, axis=1).clip(1e-9)
+        return sums * lengths[:, None]
+
+    def _spelling(self, word: str) -> Spelling:
+        """Take WordPiece's pieces, longest first."""
+        if not 0 < len(word) <= _LONGEST_SPELLED_WORD:
+            return self._hashed_spelling(word)
+        pieces, rest, prefix = [], word, ""
+        while rest:
+            for size in range(len(rest), 0, -1):
+                if (row := self._rows.get(prefix + rest[:size])) is not None:
+                    pieces.append((row, size))
+                    rest, prefix = rest[size:], _CONTINUATION
+                    break
+            else:
+                return self._hashed_spelling(word)
+        return pieces
+
+    def _hashed_spelling(self, word: str) -> Spelling:
+        digest = zlib.crc32(word.encode())
+        return [(len(self.vocabulary) + part % _HASH_ROWS, 1) for part in (digest, digest >> 16)]
+
+
+def stem_ids(folded_words: list[str]) -> Ints:
+    # A stemmer is not thread-safe, and a new one costs a microsecond.
+    stems = Stemmer.Stemmer("english", 0).stemWords(folded_words)
+    return np.fromiter(map(zlib.crc32, map(str.encode, stems)), np.int64, len(stems)) + 1

@@ -1,0 +1,98 @@
+"""A growing table of the words seen so far, and padded batches cut from it."""
+
+import itertools
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rerank.scorers.light.lexicon import Floats, Ints, Lexicon
+from rerank.scorers.light.words import split_words
+
+_FIRST_CAPACITY = 65_536  # untouched rows take no memory
+
+
+class Arrays(NamedTuple):
+    """A network's input: G queries of m words, each with K texts of n. Word 0 is padding."""
+
+    vectors: Floats  # (words, dimension)
+    terms: Ints  # (words,)
+    idf: Floats  # (words,)
+    query: Ints  # (G, m), positions in the three arrays above
+    text: Ints  # (G, K, n), likewise
+
+
+class WordTable:
+    """Gives each distinct word a row, from 1. Safe to share between threads."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.vectors: Floats = np.zeros((_FIRST_CAPACITY, lexicon.dimension), np.float32)
+        self.terms: Ints = np.zeros(_FIRST_CAPACITY, np.int64)
+        self.idf: Floats = np.zeros(_FIRST_CAPACITY, np.float32)
+        self.characters = 0
+        self._lexicon = lexicon
+        self._rows: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._rows) + 1
+
+    def rows(self, words: Sequence[str]) -> Ints:
+        rows = np.fromiter(map(self._rows.get, words, itertools.repeat(0)), np.int64, len(words))
+        missing = np.flatnonzero(rows == 0).tolist()
+        if missing:
+            rows[missing] = self._added([words[position] for position in missing])
+        return rows
+
+    def read(self, texts: list[str]) -> tuple[Ints, Ints]:
+        """Return the rows of all the texts' words, end to end, and each text's number of words."""
+        words = list(map(split_words, texts))
+        lengths = np.fromiter(map(len, words), np.int64, len(words))
+        return self.rows(list(itertools.chain.from_iterable(words))), lengths
+
+    def arrays(self, query: Ints, text: Ints) -> Arrays:
+        """Gather the distinct words of padded rows (G, m) and (G, K, n)."""
+        every = np.concatenate([[0], query.ravel(), text.ravel()])
+        used, positions = np.unique(every, return_inverse=True)
+        return Arrays(
+            self.vectors[used],
+            self.terms[used],
+            self.idf[used],
+            positions[1 : 1 + query.size].reshape(query.shape),
+            positions[1 + query.size :].reshape(text.shape),
+        )
+
+    def _added(self, words: list[str]) -> Ints:
+        """Return the rows of words that were not in the table when the caller looked."""
+        with self._lock:
+            if new := list(itertools.filterfalse(self._rows.__contains__, dict.fromkeys(words))):
+                start, end = len(self), len(self) + len(new)
+                if end > len(self.terms):
+                    self._grow(2 * end)
+                self._fill(slice(start, end), new)
+                self.characters += sum(map(len, new))
+                # Last, so that a reader without the lock never finds a row that is still empty.
+                self._rows.update(zip(new, itertools.count(start)))
+        return np.fromiter(map(self._rows.__getitem__, words), np.int64, len(words))
+
+    def _fill(self, rows: slice, words: list[str]) -> None:
+        self.vectors[rows], self.terms[rows], self.idf[rows] = self._lexicon.describe(words)
+
+    def _grow(self, capacity: int) -> None:
+        self.vectors = self._grown(self.vectors, capacity)
+        self.terms = self._grown(self.terms, capacity)
+        self.idf = self._grown(self.idf, capacity)
+
+    def _grown(self, array: np.ndarray, capacity: int) -> np.ndarray:
+        grown = np.zeros((capacity, *array.shape[1:]), array.dtype)
+        grown[: len(self)] = array[: len(self)]
+        return grown
+
+
+def padded(sequences: Sequence[Ints]) -> Ints:
+    """Stack rows of different lengths into (sequences, longest), with at least one column."""
+    stacked = np.zeros((len(sequences), max(1, *map(len, sequences))), np.int64)
+    for target, sequence in zip(stacked, sequences, strict=True):
+        target[: len(sequence)] = sequence
+    return stacked

@@ -1,0 +1,1 @@
+"""Elasticsearch's search, passed on and re-ranked."""

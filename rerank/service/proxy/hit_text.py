@@ -1,0 +1,131 @@
+"""Getting each hit's text from the server, and hiding that from the caller.
+
+`_source` is the cheap way. The `fields` option is the sure one: it does not depend on the caller's
+`_source` filter, and the server resolves patterns, multi-fields and aliases for it. It fails on
+an index that rerank created, where `text` is a `copy_to` target, so there `_source` is always read.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rerank.indexer.protocol import OWN_FIELDS
+from rerank.ranking.hits import USUAL_FIELDS
+from rerank.service.config import MAX_FIELDS
+from rerank.service.proxy.filter_path import matches
+
+_FIELD_OPTIONS = ("fields", "docvalue_fields", "stored_fields", "script_fields")
+_SOURCE_OPTIONS = {"_source", "_source_includes", "_source_excludes", "stored_fields"}
+_OWN_INDEX = re.compile(r".+-rerank-[0-9a-f]{12}")  # the concrete name behind its alias
+
+
+class TextFields:
+    """The fields that were `named`; or else those that the query `searched`; or the usual ones."""
+
+    def __init__(
+        self,
+        named: Sequence[str],
+        searched: Sequence[str],
+        parameters: Mapping[str, str],
+        body: Mapping[str, Any],
+    ) -> None:
+        self.names = list(named or searched or USUAL_FIELDS)[:MAX_FIELDS]
+        self._own_names = self.names if named else list(OWN_FIELDS)
+        self._is_filtered = bool(_SOURCE_OPTIONS & {*parameters, *body})
+        self.from_source = not (self._is_filtered or any("." in n or "*" in n for n in self.names))
+        self._looked_up: dict[tuple[str, str], dict[str, Any]] = {}
+        self._their_fields = body.get("fields", [])
+        # Everything of the caller's that lands in a hit's `fields`.
+        self._theirs = _names([body.get("collapse")])
+        for option in _FIELD_OPTIONS:
+            self._theirs += _names(body.get(option)) + parameters.get(option, "").split(",")
+
+    def to_request(self) -> dict[str, Any]:
+        if self.from_source:
+            return {}
+        asked = _names(self._their_fields)
+        ours = [{"field": name} for name in self.names if name not in asked]
+        return {"fields": ours + self._their_fields}
+
+    def are_in_source(self, hits: list[dict[str, Any]]) -> bool:
+        """A name that no hit of an index has may be an alias there, or a `copy_to` target."""
+        keys: dict[Any, set[str]] = {}
+        for hit in itertools.filterfalse(_is_ours, hits):
+            keys.setdefault(hit.get("_index"), set()).update(hit.get("_source", ()))
+        return all(found.issuperset(self.names) for found in keys.values())
+
+    def lookup(self, hits: list[dict[str, Any]]) -> dict[str, Any] | None:
+        """Return a search for the text that the caller's filter left out of our own indexes."""
+        ours = list(filter(_is_ours, hits)) if self._is_filtered else []
+        if not ours:
+            return None
+        indexes, ids = (sorted({hit[key] for hit in ours}) for key in ("_index", "_id"))
+        return {
+            "query": {
+                "bool": {"filter": [{"terms": {"_index": indexes}}, {"ids": {"values": ids}}]}
+            },
+            "size": len(indexes) * len(ids),
+            "_source": {"includes": self._own_names},
+        }
+
+    def take(self, looked_up: list[dict[str, Any]]) -> None:
+        self._looked_up = {(hit["_index"], hit["_id"]): hit.get("_source", {}) for hit in looked_up}
+
+    def text(self, hit: Mapping[str, Any]) -> list[str]:
+        source = hit.get("_source", {})
+        if _is_ours(hit):
+            source = self._looked_up.get((hit["_index"], hit["_id"]), source)
+            texts = _matching(self._own_names, source)
+        elif self.from_source:
+            texts = [text for _, text in _strings({n: source.get(n) for n in self.names}, "")]
+        else:
+            texts = _matching(self.names, hit.get("fields", {}))
+        return list(dict.fromkeys(texts))  # a multi-field repeats its parent's text
+
+    def hide(self, hit: dict[str, Any]) -> None:
+        if self.from_source:
+            return
+        for key in hit.keys() & {"fields", "ignored_field_values"}:
+            hit[key] = self._without_ours(hit[key], "")
+            if not hit[key]:
+                del hit[key]
+
+    def _without_ours(self, fields: dict[str, Any], prefix: str) -> dict[str, Any]:
+        kept = {}
+        for key, values in fields.items():
+            path = prefix + key
+            if any(matches(name, path) for name in self._theirs):
+                kept[key] = values
+            elif values and isinstance(values, list) and all(type(v) is dict for v in values):
+                inner = (self._without_ours(value, f"{path}.") for value in values)
+                if left := list(filter(None, inner)):
+                    kept[key] = left
+            elif not any(matches(name, path) for name in self.names):
+                kept[key] = values
+        return kept
+
+
+def _is_ours(hit: Mapping[str, Any]) -> bool:
+    return _OWN_INDEX.fullmatch(hit.get("_index", "")) is not None
+
+
+def _matching(names: Sequence[str], fields: Mapping[str, Any]) -> list[str]:
+    found = sorted(_strings(fields, ""), key=lambda pair: pair[0])
+    return [text for name in names for path, text in found if matches(name, path)]
+
+
+def _names(option: Any) -> list[str]:
+    listed = option if isinstance(option, list | dict) else [option]
+    names = (item.get("field") if isinstance(item, dict) else item for item in listed)
+    return [name for name in names if isinstance(name, str)]
+
+
+def _strings(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    """Elasticsearch groups the fields of a nested document in an object, under its path."""
+    for key, values in fields.items():
+        for value in values if isinstance(values, list) else [values]:
+            if isinstance(value, str):
+                yield prefix + key, value
+            elif isinstance(value, dict):
+                yield from _strings(value, f"{prefix}{key}.")

@@ -1,0 +1,1 @@
+"""rerank's own routes, and those of other re-ranking services."""
