@@ -48,6 +48,22 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
+def table(page, header):
+    """The rows of the page's table whose first line holds `header`."""
+    lines = re.search(rf"^\|.*{header}.*\n(\|.*\n)+", page.read_text("utf-8"), re.M)[0]
+    names, _, *rows = ([c.strip() for c in line.split("|")[1:-1]] for line in lines.splitlines())
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def test_the_readmes_milliseconds_are_those_of_the_benchmarks():
+    rows = table(ROOT / "docs/benchmarks.md", "p50 ms \\| p99 ms")
+    (speed,) = [row for row in rows if list(row.values())[:3] == ["sentences", "100", "1"]]
+    columns = ["abcnn3", "cascade", "TinyBERT-L2, int8 ONNX", "MiniLM-L6"]  # in the README's order
+    times = [float(speed["p50 ms"]) * float(re.sub("[,×†]", "", speed[name])) for name in columns]
+    shown = [list(row.values())[-1] for row in table(PAGES[0], "ms for 100 sentences")]
+    assert shown == ["", speed["p50 ms"], *(f"{ms:,.0f}" for ms in times)]
+
+
 def test_every_flag_is_in_the_manual():
     manual = " ".join(page.read_text("utf-8") for page in PAGES)
     named = {*re.findall(r"--[a-z-]+", manual), "ARGUMENT"}
