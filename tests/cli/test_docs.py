@@ -1,6 +1,7 @@
 """The pages on the first stage say what the code does."""
 
 import importlib
+import re
 from pathlib import Path
 
 import click
@@ -29,10 +30,47 @@ def test_every_flag_is_documented(name):
     assert [flag for flag in flags if f"`{flag}" not in text] == []
 
 
-@pytest.mark.parametrize("module", ["rerank.limits", "rerank.indexer.limits"])
-def test_every_limit_is_in_the_table(module):
+def stated_limits():
+    """Each row of the limits' tables, as its description and the whole numbers of its limit."""
+    rows = [line.split(" | ") for line in page("limits").splitlines() if line.startswith("| ")]
+    numbers = [(row[-3], re.findall(r"\d+(?:,\d{3})*", row[-2])) for row in rows]
+    return [(what, [int(n.replace(",", "")) for n in found]) for what, found in numbers]
+
+
+# By row, since several limits have the same value.
+ROWS = {
+    "rerank.limits": {
+        "MAX_QUERY_CHARACTERS": "a question$",
+        "MAX_HITS": "hits in one call",
+        "MAX_TEXT_CHARACTERS": "a hit's text",
+    },
+    "rerank.service.config": {
+        "MAX_BODY_BYTES": "a request's body",
+        "MAX_NESTING": "nesting of a JSON body",
+        "MAX_DOCUMENTS": "documents in one request",
+        "MAX_EXPLAINED": "`explain`",
+        "MAX_FIELDS": "fields to read",
+    },
+    "rerank.indexer.limits": {
+        "MAX_RECORD_CHARACTERS": "a line or a record",
+        "MAX_SPLIT_CHARACTERS": "a split record",
+        "MAX_NESTING": "nesting of a record",
+        "MAX_ID_BYTES": "an id",
+        "MAX_COLUMNS": "columns of a table",
+        "MAX_WORKBOOK_BYTES": "a workbook",
+        "MAX_SAVED_HITS_CHARACTERS": "`rerank rank`",
+        "MAX_QUERY_WORDS": "that BM25 uses",
+        "MAX_FILTER_VALUES": "filter values",
+    },
+}
+
+
+@pytest.mark.parametrize("module", ROWS)
+def test_every_limit_is_in_its_row_of_the_table(module):
     limits = {k: v for k, v in vars(importlib.import_module(module)).items() if k.startswith("MAX")}
-    assert [name for name, value in limits.items() if f"| {value:,}" not in page("limits")] == []
+    for name, value in limits.items():
+        stated = [n[0] for what, n in stated_limits() if n and re.search(ROWS[module][name], what)]
+        assert stated == [value / 2**20 if name == "MAX_BODY_BYTES" else value], name
 
 
 def test_every_column_name_is_documented():

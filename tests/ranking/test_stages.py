@@ -16,12 +16,23 @@ from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, fi
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 
 
-@pytest.mark.parametrize("scores", [[10.001, 10.0], [10.0, 10.0], [1e-9, 0.0], [3.0, 2.9, 2.8]])
-def test_a_small_first_stage_gap_never_overturns_a_large_one_of_the_model(scores):
-    texts = ["-4", "4", "-4"][: len(scores)]
-    assert (
-        Reranker(Numbers(), first_stage_weight=0.45).rank("q", as_hits(texts, scores))[0].index == 1
-    )
+@pytest.mark.parametrize("weight", [0.45, 0.9])  # above 0.5, only the spread's floor saves it
+@pytest.mark.parametrize("scores", [[10.001, 10.0], [10.0, 10.0], [1e-14, 0.0], [3.0, 2.99, 2.98]])
+def test_a_small_first_stage_gap_never_overturns_a_large_one_of_the_model(scores, weight):
+    hits = as_hits(["-4", "4", "-4"][: len(scores)], scores)
+    assert Reranker(Numbers(), first_stage_weight=weight).rank("q", hits)[0].index == 1
+
+
+def test_a_first_stage_gap_counts_by_its_size_until_it_is_large():
+    def part(scores):
+        ranking = Reranker(Numbers(), first_stage_weight=0.5).rank(
+            "q", as_hits(["4", "-4"], scores)
+        )
+        return ranking[0].parts["first_stage"]
+
+    # The weight, times the logits' spread of 4, times the standardised score.
+    assert part([10.1, 9.9]) == pytest.approx(0.5 * 4 * 0.1)
+    assert part([12.0, 8.0]) == part([19.0, 1.0]) == pytest.approx(0.5 * 4)
 
 
 @pytest.mark.parametrize(
