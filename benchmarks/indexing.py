@@ -41,7 +41,7 @@ def ours(file: Path, settings: Settings) -> Load:
     import rerank.indexer.loading
     import rerank.indexer.readers
 
-    searcher = rerank.Searcher._from_settings(settings)
+    searcher = rerank.Searcher(settings)
     return lambda: searcher.add(file)
 
 
@@ -114,7 +114,7 @@ def _ask_and_delete(settings: Settings, size: int) -> tuple[float, float]:
     from benchmarks.passages import questions
     from rerank import Searcher
 
-    searcher = Searcher._from_settings(settings)
+    searcher = Searcher(settings)
     assert searcher.info()["records"] == size
     times = []
     for question in questions(_QUESTIONS + 20):

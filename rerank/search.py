@@ -5,19 +5,16 @@ import functools
 import io
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from rerank.errors import InputError
-from rerank.indexer.analysis import filter_value
-from rerank.indexer.limits import MAX_FILTER_VALUES
-from rerank.indexer.opening import open_index
-from rerank.indexer.protocol import Filters, Retrieved
+from rerank.indexer.first_stage import FirstStage
 from rerank.indexer.values import plain
 from rerank.limits import check_count
 from rerank.ranking.results import Ranking
 from rerank.results import document_of
-from rerank.settings import MAX_DEPTH, Settings, load_settings
+from rerank.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
@@ -43,7 +40,7 @@ class Searcher:
 
     def __init__(
         self,
-        index: str | None = None,
+        index: str | Settings | None = None,
         *,
         es: "str | Elasticsearch | None" = None,
         field: str | Sequence[str] | None = None,
@@ -53,45 +50,21 @@ class Searcher:
     ) -> None:
         url, client = (es, None) if isinstance(es, str) else (None, es)
         _check_parts(index, client, reranker)
-        settings = load_settings(
-            index=index,
-            es="" if es is None and home is not None else url,
-            field=field,
-            home=None if home is None else os.fspath(home),
-            opensearch=opensearch if client is None else None,
-        )
-        self._set_up(settings, client, reranker)
-
-    @classmethod
-    def _from_settings(
-        cls,
-        settings: Settings,
-        *,
-        client: "Elasticsearch | None" = None,
-        reranker: "Reranker | None" = None,
-    ) -> "Searcher":
-        searcher = cls.__new__(cls)
-        searcher._set_up(settings, client, reranker)
-        return searcher
-
-    def _set_up(
-        self, settings: Settings, client: "Elasticsearch | None", reranker: "Reranker | None"
-    ) -> None:
-        self._settings = settings
-        self._index = open_index(settings, client)
+        if isinstance(index, Settings):  # as the commands and the service have already loaded
+            self._settings = index
+        else:
+            self._settings = load_settings(
+                index=index,
+                es="" if es is None and home is not None else url,
+                field=field,
+                home=None if home is None else os.fspath(home),
+                opensearch=opensearch if client is None else None,
+            )
+        self.first_stage = FirstStage(self._settings, client)
         self._load_reranker: Callable[[], Reranker] = functools.cache(
-            lambda: reranker or configured_reranker(settings)
+            lambda: reranker or configured_reranker(self._settings)
         )
         self._loading = threading.Lock()
-
-    def _with_client(self, client: "Elasticsearch") -> "Searcher":
-        """A twin with a caller's credentials. It shares the model and the known mapping."""
-        from rerank.indexer.elastic.index import ElasticIndex
-
-        assert isinstance(self._index, ElasticIndex)
-        twin = copy.copy(self)
-        twin._index = self._index.through(client)
-        return twin
 
     @property
     def reranker(self) -> "Reranker":
@@ -118,7 +91,7 @@ class Searcher:
         """
         check_count("offset", offset, least=0)
         check_count("top_n", top_n, least=0, optional=True)
-        found = self._retrieve(question, depth=depth, filters=filters)
+        found = self.first_stage.retrieve(question, depth=depth, filters=filters)
         ranking = self.reranker.rank(
             question, found.hits, field=found.fields, min_relevance=min_relevance, timeout=timeout
         )
@@ -169,18 +142,6 @@ class Searcher:
             timeout=timeout,
         )
 
-    def _retrieve(
-        self, question: str, *, depth: int | None = None, filters: Mapping[str, Any] | None = None
-    ) -> Retrieved:
-        """The first stage alone. Rank its `.hits` with `field=` its `.fields`."""
-        if not isinstance(question, str) or not question.strip():
-            raise InputError("The question is empty, or not a string. Pass the text to search for.")
-        depth = self._settings.depth if depth is None else depth
-        check_count("depth", depth, least=0)
-        if not 1 <= depth <= MAX_DEPTH:
-            raise InputError(f"depth must be from 1 to {MAX_DEPTH:,}, not {depth}.")
-        return self._index.search(question, depth=int(depth), filters=_as_filters(filters or {}))
-
     def add(
         self,
         records: str | os.PathLike[str] | Iterable[Mapping[str, Any] | str],
@@ -227,7 +188,7 @@ class Searcher:
             )
         else:
             rows = _numbered(records)
-        report = load.into(self._index, rows, replace=replace, allow_errors=allow_errors)
+        report = load.into(self.first_stage.index, rows, replace=replace, allow_errors=allow_errors)
         if report.failed and not allow_errors:
             outcome = "Nothing was replaced" if replace else f"{report.stored:,} were stored"
             raise InputError(
@@ -249,19 +210,26 @@ class Searcher:
             wanted = dict.fromkeys(id_text(plain(identifier)) for identifier in listed)
         except InputError:
             raise InputError("Pass an id, or a list of ids: strings or whole numbers.") from None
-        found = self._index.remove(wanted)
+        found = self.first_stage.index.remove(wanted)
         return [identifier for identifier in wanted if identifier in found]
 
     def info(self) -> dict[str, Any]:
-        return self._index.info()
+        return self.first_stage.index.info()
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Yield every record, whole even if it was split, in a form that `add` takes back."""
-        return (record.to_dict() for record in self._index.records())
+        return (record.to_dict() for record in self.first_stage.index.records())
 
     def delete(self) -> None:
         """Delete the whole index."""
-        self._index.delete()
+        self.first_stage.index.delete()
+
+
+def with_client(searcher: Searcher, client: "Elasticsearch") -> Searcher:
+    """A copy that uses a caller's credentials. It shares the model and the known mapping."""
+    twin = copy.copy(searcher)
+    twin.first_stage = searcher.first_stage.through(client)
+    return twin
 
 
 def configured_reranker(settings: Settings) -> "Reranker":
@@ -276,7 +244,7 @@ def configured_reranker(settings: Settings) -> "Reranker":
 
 
 def _check_parts(index: object, client: object, reranker: object) -> None:
-    if not isinstance(index, str | None):
+    if not isinstance(index, str | Settings | None):
         raise InputError(f"index must be a name, not {index!r}. A folder is given as home.")
     if type(client).__name__ == "AsyncElasticsearch":
         raise InputError("Pass a URL or the synchronous client as es, and call aask().")
@@ -299,24 +267,3 @@ def _numbered(records: Any) -> Iterator[tuple[Any, str]]:
             'Pass a list of records: [record] for one, or frame.to_dict("records") for a table.'
         )
     return ((row, f"record {number}") for number, row in enumerate(records, 1))
-
-
-def _as_filters(filters: Mapping[str, Any]) -> Filters:
-    if not isinstance(filters, Mapping):
-        raise InputError('filters must be a mapping, such as {"product": ["kettle", "toaster"]}.')
-    result = {}
-    for key, given in filters.items():
-        try:  # as metadata was made plain, so that a date or a UUID finds itself
-            values = plain(list(given) if isinstance(given, Set) else given)
-        except InputError:
-            values = None
-        values = values if isinstance(values, list) else [values]
-        if not all(isinstance(value, str | int | float) for value in values):
-            raise InputError(
-                f"The filter on {key!r} must be a string, a number, a boolean or a list of them. "
-                "Write a nested key with dots."
-            )
-        result[plain(str(key))] = [filter_value(value) for value in values]
-    if sum(len(values) or 1 for values in result.values()) > MAX_FILTER_VALUES:
-        raise InputError(f"One question takes at most {MAX_FILTER_VALUES} filter values.")
-    return result

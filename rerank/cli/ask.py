@@ -62,7 +62,7 @@ def ask(
     from rerank.results import results_json
     from rerank.search import Searcher
 
-    searcher = Searcher._from_settings(load_settings(**flags))
+    searcher = Searcher(load_settings(**flags))
     ranking = searcher.ask(
         question,
         top_n=top,

@@ -54,9 +54,9 @@ def classify(
 
 def _labelled(classifier: "PairClassifier", file: str) -> Iterator[dict[str, Any]]:
     """Each row comes back whole, so a `label` that it already has is kept."""
-    from rerank.data.columns import read_cells
+    from rerank.data.columns import read_labelled_rows
 
-    rows = read_cells(file)
+    rows = read_labelled_rows(file)
     while step := list(itertools.islice(rows, _ROWS_A_STEP)):
         predictions = classifier.classify_many([row.pair() for row in step])
         for row, prediction in zip(step, predictions, strict=True):

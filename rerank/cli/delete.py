@@ -21,7 +21,7 @@ def delete(ids: tuple[str, ...], yes: bool, **flags: Any) -> None:
     from rerank.search import Searcher
 
     settings = load_settings(**flags)
-    searcher = Searcher._from_settings(settings)
+    searcher = Searcher(settings)
     ids = tuple(dict.fromkeys(identifier.strip() for identifier in ids))
     if not yes:
         what = f"{len(ids)} record(s) from the" if ids else "the whole"

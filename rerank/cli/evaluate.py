@@ -97,7 +97,7 @@ def evaluate(
     report = compare.evaluate(
         data,
         _contenders(models or (settings.model,), settings, first_stage_weight, flags["threads"]),
-        searcher=Searcher._from_settings(settings) if live else None,
+        searcher=Searcher(settings) if live else None,
         depth=settings.depth if live or has_corpus else given_depth,
         device=settings.device,
         **flags,

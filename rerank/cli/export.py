@@ -18,6 +18,6 @@ def export(**flags: Any) -> None:
     rerank export --index faq > faq.jsonl
     """
     from rerank.cli.json_output import print_json_lines
-    from rerank.indexer.opening import open_index
+    from rerank.search import Searcher
 
-    print_json_lines(record.to_dict() for record in open_index(load_settings(**flags)).records())
+    print_json_lines(Searcher(load_settings(**flags)).export())

@@ -10,7 +10,6 @@ import click
 from rerank.cli import options
 from rerank.cli.terminal import printable, say
 from rerank.errors import InputError
-from rerank.settings import load_settings
 
 if TYPE_CHECKING:
     from rerank.indexer.loading import Load, LoadReport
@@ -67,9 +66,9 @@ def index(
     rerank index export.csv --index help --field Reply --replace
     """
     from rerank.indexer.loading import Load
-    from rerank.indexer.opening import open_index
+    from rerank.search import Searcher
 
-    target = open_index(load_settings(index=index, es=es, opensearch=opensearch))
+    target = Searcher(index, es=es, opensearch=opensearch).first_stage.index
     with _progress(_total_bytes(files)) as (advance, tell):
         load = Load(fields, title_field, id_field, split=bool(split), tell=tell)
         reading |= {"columns": columns or (), "quotes": not no_quotes, "on_bytes": advance}

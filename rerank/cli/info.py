@@ -13,9 +13,9 @@ from rerank.settings import load_settings
 def info(as_json: bool, **flags: Any) -> None:
     """Show where an index is, and how much it holds."""
     from rerank.cli.json_output import print_json
-    from rerank.indexer.opening import open_index
+    from rerank.search import Searcher
 
-    facts = open_index(load_settings(**flags)).info()
+    facts = Searcher(load_settings(**flags)).info()
     if as_json:
         print_json(facts)
         return

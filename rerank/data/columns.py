@@ -40,7 +40,7 @@ def _key(name: str) -> str:
 _KEYS: dict[str, str] = {name: _key(name) for name in (*_HEADERS, *FIRST_STAGE, *ID)}
 
 
-class Cells:
+class LabelledRow:
     """One row. Names match whatever their case and separators."""
 
     def __init__(self, data: Any, where: str) -> None:
@@ -73,13 +73,13 @@ class Cells:
         listed = value if isinstance(value, list) else [] if value is None else [value]
         return [text for item in listed if (text := self._as_text(item, names))]
 
-    def objects(self, name: str, each: str) -> list["Cells"]:
+    def objects(self, name: str, each: str) -> list["LabelledRow"]:
         """Read a list of objects. Messages call one of them `each`."""
         if not isinstance(listed := self.need([name]), list):
             raise InputError(
                 f"{self.where}: {name} must be a list, with an object for each {each}."
             )
-        return [Cells(one, f"{self.where}, {each} {n}") for n, one in enumerate(listed, 1)]
+        return [LabelledRow(one, f"{self.where}, {each} {n}") for n, one in enumerate(listed, 1)]
 
     def pair(self) -> tuple[str, str]:
         return self.text((*TEXT_A, *QUERY)), self.text((*TEXT_B, *TEXT))
@@ -120,11 +120,11 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def read_cells(path: File, columns: Names = ()) -> Iterator[Cells]:
+def read_labelled_rows(path: File, columns: Names = ()) -> Iterator[LabelledRow]:
     """Yield a file's rows, of which there must be some. `columns` name a table with no header."""
     found = False
     for data, where in read_rows(path, expect=_HEADERS, columns=columns):
         found = True
-        yield Cells(data, where)
+        yield LabelledRow(data, where)
     if not found:
         raise InputError(f"{path} has no rows. Give it a header and at least one labelled row.")

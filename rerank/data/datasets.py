@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rerank.data import columns
 from rerank.data.bm25 import TextSearch
-from rerank.data.columns import Cells, read_cells
+from rerank.data.columns import LabelledRow, read_labelled_rows
 from rerank.data.groups import Group
 from rerank.data.judgements import read_questions, search_corpus
 from rerank.errors import InputError
@@ -33,12 +33,14 @@ class _Candidate(NamedTuple):
 
 def holds_pairs(path: Path) -> bool:
     """Whether the columns are those of pairs to classify, not of questions and answers."""
-    return not path.is_dir() and next(read_cells(path)).has((*columns.TEXT_A, *columns.TEXT_B))
+    return not path.is_dir() and next(read_labelled_rows(path)).has(
+        (*columns.TEXT_A, *columns.TEXT_B)
+    )
 
 
 def read_pairs(path: Path) -> list[Pair]:
     pairs = []
-    for row in read_cells(path):
+    for row in read_labelled_rows(path):
         texts = row.pair()
         label = row.filled(columns.CLASS)
         if label in ("True", "False") or row.has(["entailment_judgment"]):  # SICK's are in capitals
@@ -54,7 +56,7 @@ def read_groups(path: Path, *, split: str = "test", depth: int = 100) -> list[Gr
     """Read a file in any layout, or BM25's top `depth` for one `split` of a BEIR folder."""
     if path.is_dir():
         return search_corpus(path, read_questions(path, None, split), depth)
-    rows = list(read_cells(path))
+    rows = list(read_labelled_rows(path))
     if rows[0].has(["candidates"]):
         groups = [_listed(row) for row in rows]
     elif rows[0].has(["qas"]):
@@ -96,12 +98,12 @@ def _group(query: str, query_id: str, candidates: Sequence[_Candidate]) -> Group
     )
 
 
-def _candidate(row: Cells, ids: columns.Names) -> _Candidate:
+def _candidate(row: LabelledRow, ids: columns.Names) -> _Candidate:
     text = row.text(columns.TEXT)
     return _Candidate(text, row.grade(), row.identifier(ids), row.first_stage_score())
 
 
-def _listed(row: Cells) -> Group:
+def _listed(row: LabelledRow) -> Group:
     listed, grades = row.objects("candidates", "candidate"), row.get(["grades"])
     if not (grades is None or (isinstance(grades, list) and all(type(g) is int for g in grades))):
         raise InputError(f"{row.where}: grades must list a whole number for each relevant text.")
@@ -112,7 +114,7 @@ def _listed(row: Cells) -> Group:
     )
 
 
-def _flat(rows: Iterable[Cells]) -> list[Group]:
+def _flat(rows: Iterable[LabelledRow]) -> list[Group]:
     """One row for each pair, as in WikiQA's own files."""
     found: dict[tuple[str, str], list[_Candidate]] = {}
     for row in rows:
@@ -131,7 +133,7 @@ def _flat(rows: Iterable[Cells]) -> list[Group]:
     return [_group(query, query_id, candidates) for (query, query_id), candidates in found.items()]
 
 
-def _positives_and_negatives(rows: Iterable[Cells]) -> list[Group]:
+def _positives_and_negatives(rows: Iterable[LabelledRow]) -> list[Group]:
     """A question with no negatives gets BM25's best among the other questions' texts."""
     found: dict[str, dict[str, int]] = {}
     for row in rows:
@@ -153,7 +155,7 @@ def _positives_and_negatives(rows: Iterable[Cells]) -> list[Group]:
     ]
 
 
-def _squad(paragraph: Cells) -> Iterator[Group]:
+def _squad(paragraph: LabelledRow) -> Iterator[Group]:
     """A question's candidates are its paragraph's sentences, relevant where an answer starts."""
     context = str(paragraph.need(["context", "text"]))  # uncleaned: answers are offsets into it
     spans = sentence_spans(context)

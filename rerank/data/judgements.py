@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rerank.data import columns
 from rerank.data.bm25 import TextSearch
-from rerank.data.columns import Cells, read_cells
+from rerank.data.columns import LabelledRow, read_labelled_rows
 from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.indexer.readers import read_rows
@@ -25,7 +25,7 @@ _SENTENCE_ID = re.compile(rf"{SENTENCE_MARK}\d+$")
 
 
 @dataclass
-class Question:
+class JudgedQuery:
     id: str
     text: str
     grades: dict[str, int] = field(default_factory=dict)  # by document id
@@ -44,14 +44,14 @@ class Question:
         )
 
 
-def read_questions(path: Path, qrels: Path | None, split: str) -> list[Question]:
+def read_questions(path: Path, qrels: Path | None, split: str) -> list[JudgedQuery]:
     """Read a BEIR folder, queries and their qrels, or queries that list their relevant ids."""
     if path.is_dir():
         path, qrels = beir_file(path, "queries"), qrels or _beir_qrels(path, split)
     if qrels is None:
         return _self_judged(path)
     queries = _query_rows(path)
-    questions: dict[str, Question] = {}
+    questions: dict[str, JudgedQuery] = {}
     for row in _qrels_rows(qrels):
         query_id = row.filled(columns.QUERY_ID)
         if query_id not in queries:
@@ -60,17 +60,17 @@ def read_questions(path: Path, qrels: Path | None, split: str) -> list[Question]
                 "Pass the queries that these qrels belong to."
             )
         text = queries[query_id].filled((*columns.QUERY, "text"))
-        question = questions.setdefault(query_id, Question(query_id, text))
+        question = questions.setdefault(query_id, JudgedQuery(query_id, text))
         grade = row.grade() if row.has(columns.GRADE) else 1
         question.grades[row.filled(columns.TEXT_ID)] = grade
     return list(questions.values())
 
 
-def search_corpus(folder: Path, questions: Sequence[Question], depth: int) -> list[Group]:
+def search_corpus(folder: Path, questions: Sequence[JudgedQuery], depth: int) -> list[Group]:
     """Run BM25, in memory, over a BEIR folder's corpus."""
     rows = [
         (row.filled(columns.ID), f"{row.identifier(['title'])} {row.text(columns.TEXT)}".strip())
-        for row in read_cells(beir_file(folder, "corpus"))
+        for row in read_labelled_rows(beir_file(folder, "corpus"))
     ]
     search = TextSearch([text for _, text in rows])
     return [
@@ -82,17 +82,17 @@ def search_corpus(folder: Path, questions: Sequence[Question], depth: int) -> li
 
 
 def search_index(
-    searcher: "Searcher", questions: Sequence[Question], depth: int | None
+    searcher: "Searcher", questions: Sequence[JudgedQuery], depth: int | None
 ) -> tuple[list[Group], list[float], list[str]]:
     """Return the groups, each search's seconds, and the index's notices."""
     judged = {text_id for question in questions for text_id in question.grades}
     by_sentence = any(map(_SENTENCE_ID.search, judged))
     groups, seconds, notices = [], [], []
-    searcher._retrieve(questions[0].text, depth=1)  # opens the index, or the connection
+    searcher.first_stage.retrieve(questions[0].text, depth=1)  # opens the index, or the connection
     with progress_bar("Searching", len(questions)) as advance:
         for question in questions:
             started = time.perf_counter()
-            retrieved = searcher._retrieve(question.text, depth=depth)
+            retrieved = searcher.first_stage.retrieve(question.text, depth=depth)
             seconds.append(time.perf_counter() - started)
             found = []
             for hit in read_hits(retrieved.hits, retrieved.fields):
@@ -132,29 +132,31 @@ def _first_line(path: Path) -> str:
     return next((row.data["text"] for row in read_rows(path, format="lines")), "")
 
 
-def _query_rows(path: Path) -> dict[str, Cells]:
+def _query_rows(path: Path) -> dict[str, LabelledRow]:
     """Only a judged query needs a text, so the rows are not checked for one here."""
     ids = (*columns.ID, *columns.QUERY_ID)
     first = _first_line(path)
-    header = Cells(dict.fromkeys(first.split(), ""), "")
+    header = LabelledRow(dict.fromkeys(first.split(), ""), "")
     bare = ".tsv" in path.suffixes and not header.has(ids)  # as MS MARCO's
-    rows = read_cells(path, ("id", "query") if bare else ())
+    rows = read_labelled_rows(path, ("id", "query") if bare else ())
     return {row.filled(ids): row for row in rows}
 
 
-def _qrels_rows(path: Path) -> Iterable[Cells]:
+def _qrels_rows(path: Path) -> Iterable[LabelledRow]:
     if not _BARE_QRELS.fullmatch(_first_line(path)):
-        yield from read_cells(path)
+        yield from read_labelled_rows(path)
         return
     for data, where in read_rows(path, format="lines"):
         if not (parts := _BARE_QRELS.fullmatch(data["text"])):
             raise InputError(f"{where} is not a judgement. Write: QUERY-ID 0 DOCUMENT-ID GRADE.")
-        yield Cells(dict(zip(("query_id", "doc_id", "label"), parts.groups(), strict=True)), where)
+        yield LabelledRow(
+            dict(zip(("query_id", "doc_id", "label"), parts.groups(), strict=True)), where
+        )
 
 
-def _self_judged(path: Path) -> list[Question]:
-    questions: dict[str, Question] = {}
-    for row in read_cells(path):
+def _self_judged(path: Path) -> list[JudgedQuery]:
+    questions: dict[str, JudgedQuery] = {}
+    for row in read_labelled_rows(path):
         text = row.filled(columns.QUERY)
         if not row.has(columns.RELEVANT_IDS):
             raise InputError(
@@ -162,7 +164,7 @@ def _self_judged(path: Path) -> list[Question]:
                 "or pass the judgements as qrels."
             )
         query_id = row.identifier((*columns.QUERY_ID, *columns.ID)) or str(len(questions) + 1)
-        question = questions.setdefault(text, Question(query_id, text))
+        question = questions.setdefault(text, JudgedQuery(query_id, text))
         grade = row.grade() if row.get(columns.GRADE) not in (None, "") else 1
         question.grades |= dict.fromkeys(row.texts(columns.RELEVANT_IDS), grade)
     return list(questions.values())

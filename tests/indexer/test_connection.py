@@ -9,6 +9,7 @@ from elasticsearch import Elasticsearch
 
 from rerank import BackendError, ConfigError, Reranker, Searcher
 from rerank.indexer.elastic.client import address, connect
+from rerank.search import with_client
 from rerank.settings import Settings, load_settings
 from tests.indexer.support import ids
 from tests.servers.opensearch import free_port
@@ -148,5 +149,5 @@ def test_a_twin_searches_as_its_caller_in_one_request(proxied, es_proxy):
     es_proxy.handle = lambda request: requests.append(request) or es_proxy.forward(request)
     client = Elasticsearch(es_proxy.url).options(headers={"x-opaque-id": "ann"})
 
-    assert ids(proxied._with_client(client), "kettle") == ids(proxied, "kettle") == ["a"]
+    assert ids(with_client(proxied, client), "kettle") == ids(proxied, "kettle") == ["a"]
     assert [request.headers.get("x-opaque-id") for request in requests] == ["ann", None]

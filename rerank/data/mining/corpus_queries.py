@@ -9,7 +9,7 @@ from random import Random
 from typing import Any
 
 from rerank.data import columns
-from rerank.data.columns import read_cells
+from rerank.data.columns import read_labelled_rows
 from rerank.data.groups import Group
 from rerank.data.mining import queries
 from rerank.data.mining.collection import Collection, Document, Question, clipped
@@ -58,7 +58,7 @@ def read_query_log(log: str | os.PathLike[str] | Iterable[str] | None) -> list[s
     elif {".txt", ".log"}.intersection(Path(log).suffixes):
         lines = [row.data["text"] for row in read_rows(log, format="lines")]
     else:
-        lines = [row.text((*columns.QUERY, "text")) for row in read_cells(Path(log))]
+        lines = [row.text((*columns.QUERY, "text")) for row in read_labelled_rows(Path(log))]
     if not all(isinstance(line, str) for line in lines) or not any(map(str.strip, lines)):
         raise InputError("`queries` holds no queries. Give strings, or a file with one a line.")
     return list(dict.fromkeys(filter(None, map(str.strip, lines))))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from rerank.errors import BackendError, IndexNotFoundError, ModelError
 from rerank.ranking.results import Ranking
 from rerank.results import results_json
-from rerank.search import Searcher
+from rerank.search import Searcher, with_client
 from rerank.service.bodies import documented, parse_as
 from rerank.service.config import MAX_DOCUMENTS, MAX_EXPLAINED, PAIR_SECONDS, ServiceConfig
 from rerank.service.proxy.cluster import Cluster, gateway_status
@@ -41,8 +41,8 @@ class AskRoute:
         self._timeout = config.timeout
         self._cluster = cluster
         self._reranker = reranker
-        self._searcher = Searcher._from_settings(
-            config.settings, client=cluster.client if cluster else None, reranker=reranker
+        self._searcher = Searcher(
+            config.settings, es=cluster.client if cluster else None, reranker=reranker
         )
 
     def routes(self, threads: RequestThreads) -> APIRouter:
@@ -68,7 +68,7 @@ class AskRoute:
     def _ranking(self, request: Request, query: str, options: dict[str, Any]) -> Ranking:
         searcher = self._searcher
         if self._cluster:
-            searcher = searcher._with_client(self._cluster.client_of(request))
+            searcher = with_client(searcher, self._cluster.client_of(request))
         try:
             with current_trace.get().stage("search"):
                 return searcher.ask(query, timeout=self._timeout, **options)
