@@ -9,6 +9,12 @@ MAX_HITS = 100_000
 MAX_TEXT_CHARACTERS = 16_000_000
 
 
+def check_range(name: str, value: float | None, *, most: float = float("inf")) -> None:
+    if value is not None and not (isinstance(value, numbers.Real) and 0 <= value <= most):
+        allowed = "0 or more" if most == float("inf") else f"from 0 to {most}"
+        raise InputError(f"{name} must be a number, {allowed}, not {value!r}.")
+
+
 def check_count(name: str, value: object, *, least: int, optional: bool = False) -> None:
     if value is None and optional:
         return

@@ -113,7 +113,7 @@ class Searcher:
                 "case of their values."
             )
         answered = ranking.answered if found.hits else False
-        return Ranking(question, hits[offset:end], notices, answered)
+        return Ranking(question, hits[offset:end], notices, answered, ranking.skipped)
 
     async def aask(
         self,

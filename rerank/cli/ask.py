@@ -3,7 +3,6 @@ from typing import Any
 import click
 
 from rerank.cli import options
-from rerank.cli.showing import show
 from rerank.settings import load_settings
 
 
@@ -59,6 +58,7 @@ def ask(
     \b
     rerank ask "how do I get the limescale out?" --filter product=kettle
     """
+    from rerank.cli.showing import show
     from rerank.results import results_json
     from rerank.search import Searcher
 
@@ -72,11 +72,4 @@ def ask(
         min_relevance=min_relevance,
     )
     reply = results_json(ranking)
-    show(
-        ranking,
-        searcher.reranker,
-        reply if as_json else None,
-        explain=explain,
-        titles=[result["title"] for result in reply["results"]],
-        first_rank=offset + 1,
-    )
+    show(ranking, searcher.reranker, reply, explain=explain, as_json=as_json, first_rank=offset + 1)

@@ -1,18 +1,15 @@
 """Results for people to read. Users' text goes in as `Text`, so none of it is markup."""
 
-import io
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from rerank.cli.terminal import printable, say
+from rerank.cli.terminal import printable, results_console, say
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.reranker import Reranker
-from rerank.results import notices_of
 from rerank.text.excerpts import best_sentence
 from rerank.text.sentences import Span
 
@@ -24,29 +21,22 @@ _GAPS = re.compile(r"\s+")
 
 
 def print_ranking(
-    ranking: Ranking,
-    reranker: Reranker,
-    *,
-    titles: Sequence[str] = (),
-    explanations: Sequence[dict[str, Any]] = (),
-    first_rank: int = 1,
+    ranking: Ranking, reranker: Reranker, reply: dict[str, Any], first_rank: int
 ) -> None:
-    """Each title is the start of its hit's text."""
-    for notice in notices_of(ranking) or ([] if ranking else ["There are no results to show."]):
+    """A result's title, if `reply` gives one, is the start of its hit's text."""
+    for notice in reply["notices"] or ([] if ranking else ["There are no results to show."]):
         say(notice)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # the locale may have no Chinese
-    console = Console(highlight=False, soft_wrap=True)
+    console = results_console(soft_wrap=True)
     margin = len(f"{first_rank + len(ranking) - 1}. ")
-    for position, ranked in enumerate(ranking):
-        rank = first_rank + position
-        title = titles[position] if titles else ""
-        explanation = explanations[position] if explanations else None
+    for rank, (ranked, result) in enumerate(
+        zip(ranking, reply["results"], strict=True), first_rank
+    ):
+        title, explanation = result.get("title", ""), result.get("explanation")
         paragraphs = _content(ranking.query, ranked, len(title), reranker, explanation)
         paragraphs.append(Text(_one_line(_figures(ranked, rank)), "dim"))
         if explanation:
             paragraphs += _reasons(explanation)
-        if position:
+        if rank > first_rank:
             console.print()
         _print_indented(console, f"{rank}. ".rjust(margin), paragraphs)
 

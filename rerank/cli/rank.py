@@ -3,7 +3,6 @@ from typing import IO, Any
 import click
 
 from rerank.cli import options
-from rerank.cli.showing import show
 from rerank.settings import load_settings
 
 
@@ -34,6 +33,7 @@ def rank(
     """
     if file.isatty():
         raise click.UsageError("Give a FILE of hits, or pipe them in.")
+    from rerank.cli.showing import show
     from rerank.indexer.readers.saved_hits import read_saved_hits
     from rerank.results import notices_of
     from rerank.search import configured_reranker
@@ -45,11 +45,9 @@ def rank(
     ranking = reranker.rank(
         question, hits, field=settings.field or None, top_n=top, min_relevance=min_relevance
     )
-    reply: dict[str, Any] | None = None
-    if as_json:
-        reply = {**ranking.to_dict(), "notices": notices_of(ranking)}
-        for result, ranked in zip(reply["results"], ranking, strict=True):
-            result["hit"] = ranked.hit
-    elif not hits:
-        ranking = ranking._with_notices("The input has no hits.")
-    show(ranking, reranker, reply, explain=explain)
+    reply: dict[str, Any] = ranking.to_dict() | {"notices": notices_of(ranking)}
+    for result, ranked in zip(reply["results"], ranking, strict=True):
+        result["hit"] = ranked.hit
+    if not hits and not as_json:
+        reply["notices"].append("The input has no hits.")
+    show(ranking, reranker, reply, explain=explain, as_json=as_json)

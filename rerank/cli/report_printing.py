@@ -1,14 +1,12 @@
 """An evaluation report for people to read. Users' text goes in as `Text`, so none is markup."""
 
-import io
 import sys
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rerank.cli.terminal import printable, say
+from rerank.cli.terminal import printable, results_console, say
 from rerank.evaluation.report import Report, System, metric_title
 
 _QUOTED_CHARACTERS = 90
@@ -18,9 +16,7 @@ _PIPED_WIDTH = 10_000  # a table in a file is never folded
 def print_report(report: Report, changes: int) -> None:
     for notice in report.notices:
         say(notice)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # the locale may have no Chinese
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    console = results_console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     baseline, *models = report.systems
     header = [*map(metric_title, baseline.metrics), "Median ms", "p95 ms"]
     parts: list[Text | Table] = [

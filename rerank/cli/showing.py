@@ -1,36 +1,27 @@
 """The output of `ask` and `rank`: JSON, or text for people."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from rerank.ranking.results import Ranking
-    from rerank.reranker import Reranker
+from rerank.cli.json_output import print_json
+from rerank.ranking.results import Ranking
+from rerank.reranker import Reranker, explain_hit
 
 
 def show(
-    ranking: "Ranking",
-    reranker: "Reranker",
-    reply: dict[str, Any] | None,
+    ranking: Ranking,
+    reranker: Reranker,
+    reply: dict[str, Any],
     *,
     explain: bool,
-    titles: Sequence[str] = (),
+    as_json: bool,
     first_rank: int = 1,
 ) -> None:
-    """Print the JSON reply if there is one, and otherwise the ranking for people."""
-    explanations = [
-        reranker.explain(ranking.query, ranked.text) | {"parts": ranked.parts}
-        for ranked in (ranking if explain else ())
-    ]
-    if reply is None:
-        from rerank.cli.printing import print_ranking
+    """`reply` is the ranking as the command's JSON."""
+    if explain:
+        for result, ranked in zip(reply["results"], ranking, strict=True):
+            result["explanation"] = explain_hit(reranker, ranking.query, ranked)
+    if as_json:
+        return print_json(reply)
+    from rerank.cli.printing import print_ranking  # late, as JSON has no need of rich
 
-        print_ranking(
-            ranking, reranker, titles=titles, explanations=explanations, first_rank=first_rank
-        )
-        return
-    from rerank.cli.json_output import print_json
-
-    for result, ranked, explanation in zip(reply["results"], ranking, explanations, strict=False):
-        result["explanation"] = explanation | {"scored_text": ranked.text}
-    print_json(reply)
+    print_ranking(ranking, reranker, reply, first_rank)

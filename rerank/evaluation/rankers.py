@@ -20,7 +20,7 @@ from rerank.evaluation.metrics import (
 from rerank.evaluation.report import Answering, Latency, Report, System
 from rerank.progress import progress_bar
 from rerank.ranking.results import Ranking
-from rerank.reranker import Reranker
+from rerank.reranker import Reranker, answer_threshold
 
 BASELINE = "BM25"
 _NOTICES_SHOWN = 3  # for each model
@@ -56,7 +56,7 @@ def compare_rankers(
             for key, values in system.per_question.items()
         }
         system.latency = Latency.of(seconds) if seconds else None
-        own = reranker._answer_threshold if threshold is None else threshold
+        own = answer_threshold(reranker) if threshold is None else threshold
         system.answering = _answering(groups, rankings, own)
         report.systems.append(system)
         report.notices += counted(name, [n for ranking in rankings for n in ranking.notices])

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 from rerank.ranking.hits import with_score
+
+SkipReason = Literal[
+    "no-hits", "no-text", "no-model", "unreadable-query", "timeout", "scoring-failed"
+]
 
 
 @dataclass(slots=True)
@@ -24,6 +28,7 @@ class Ranking(Sequence[RankedHit]):
     """Hits, best first, with `notices` on anything that was cut, skipped or left out.
 
     `answered` says whether any hit of the call is a good answer, and is None if none was scored.
+    `skipped` is None if the model scored the hits, and otherwise says why it did not.
     """
 
     def __init__(
@@ -32,10 +37,12 @@ class Ranking(Sequence[RankedHit]):
         hits: Iterable[RankedHit],
         notices: Iterable[str] = (),
         answered: bool | None = None,
+        skipped: SkipReason | None = None,
     ) -> None:
         self.query = query
         self.notices = list(notices)
         self.answered = answered
+        self.skipped = skipped
         self._hits = tuple(hits)
 
     @overload
@@ -44,7 +51,8 @@ class Ranking(Sequence[RankedHit]):
     def __getitem__(self, position: slice) -> "Ranking": ...
     def __getitem__(self, position: int | slice) -> "RankedHit | Ranking":
         if isinstance(position, slice):
-            return Ranking(self.query, self._hits[position], self.notices, self.answered)
+            hits = self._hits[position]
+            return Ranking(self.query, hits, self.notices, self.answered, self.skipped)
         return self._hits[position]
 
     def __iter__(self) -> Iterator[RankedHit]:
@@ -58,9 +66,6 @@ class Ranking(Sequence[RankedHit]):
 
     def __repr__(self) -> str:
         return f"<Ranking of {len(self)} hits for {self.query!r}, notices={self.notices}>"
-
-    def _with_notices(self, *notices: str) -> "Ranking":
-        return Ranking(self.query, self._hits, [*self.notices, *notices], self.answered)
 
     def to_hits(self) -> list[Any]:
         """Return copies of the caller's hits, in the new order and with the new `_score`."""

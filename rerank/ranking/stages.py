@@ -1,21 +1,27 @@
 """One call's hits on their way through the stages: first stage, light scorer, refiner."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from rerank.ranking.blend import Values, blend, sigmoid
 from rerank.ranking.hits import Candidate
-from rerank.ranking.results import RankedHit, Ranking
+from rerank.ranking.results import RankedHit, Ranking, SkipReason
 from rerank.scorers.base import BaseScorer, OutOfTimeError, Request, Scores
+
+# Runs the scoring, and may raise OutOfTimeError rather than wait for it past the deadline.
+Executor = Callable[[Callable[[], list[Scores]], float | None], list[Scores]]
 
 _POSITIONS_NAMED = 10
 # A call's fixed cost. Without it, one tiny call makes every large one look too slow to try.
-_CALL_CHARACTERS = 2_000
+_OVERHEAD_CHARACTERS_PER_CALL = 2_000
+
+_log = logging.getLogger("rerank")
 
 
-class Call:
+class DraftRanking:
     """Starts in the first stage's order. Each stage that runs improves on it."""
 
     def __init__(self, query: str, candidates: list[Candidate]) -> None:
@@ -23,12 +29,15 @@ class Call:
         self.candidates = candidates
         self.notices: list[str] = []
         self.order = [index for index, candidate in enumerate(candidates) if candidate.text]
-        self.scored = False
+        self.skipped: SkipReason | None = "no-model"
+        if not self.order:
+            self.skipped = "no-text" if candidates else "no-hits"
+        self.final = not self.order  # no later stage may run
         self._unreadable = [
             index for index, candidate in enumerate(candidates) if not candidate.text
         ]
         self._scores = np.zeros(len(candidates))
-        self._relevance: list[float | None] = [None] * len(candidates)
+        self.relevance: list[float | None] = [None] * len(candidates)
         self._parts: list[dict[str, float]] = [{} for _ in candidates]
         if self._unreadable:
             named = ", ".join(map(str, self._unreadable[:_POSITIONS_NAMED]))
@@ -36,6 +45,10 @@ class Call:
             self.notices.append(
                 f"Hits with no text to read go last: {named}{f' and {more} more' * (more > 0)}."
             )
+
+    @property
+    def scored(self) -> bool:
+        return self.skipped is None
 
     def texts(self, count: int | None = None) -> list[str]:
         return [self.candidates[index].text for index in self.order[:count]]
@@ -59,10 +72,10 @@ class Call:
             model, first_stage = blend(logits, given, first_stage_weight)
         columns = (self.order, sigmoid(logits).tolist(), model.tolist(), first_stage.tolist())
         for index, relevance, model_part, first_stage_part in zip(*columns, strict=True):
-            self._relevance[index] = relevance
+            self.relevance[index] = relevance
             self._parts[index] = {"model": model_part, "first_stage": first_stage_part}
         self._reorder(model + first_stage, floor=0)
-        self.scored = True
+        self.skipped = None
 
     def apply_refinement(self, logits: Values) -> None:
         """Reorder the best hits. Their scores lie above 1, and so above all the others'."""
@@ -75,22 +88,22 @@ class Call:
     ) -> Ranking:
         order, answered = self.order + self._unreadable, None
         if self.scored:
-            answered = max(self._relevance[index] or 0 for index in self.order) >= answer_threshold
+            answered = max(self.relevance[index] or 0 for index in self.order) >= answer_threshold
         if min_relevance and (self.scored or not self.order):
-            order = [index for index in order if (self._relevance[index] or 0) >= min_relevance]
+            order = [index for index in order if (self.relevance[index] or 0) >= min_relevance]
         elif min_relevance:
             self.notices.append("No hit has a relevance, so min_relevance was not applied.")
         scores = self._scores.tolist()
         hits = []
         for index in order[:top_n]:
             hit, hit_id, text, first_stage_score = self.candidates[index]
-            relevance, parts = self._relevance[index], self._parts[index]
+            relevance, parts = self.relevance[index], self._parts[index]
             hits.append(
                 RankedHit(
                     index, hit_id, text, hit, scores[index], relevance, first_stage_score, parts
                 )
             )
-        return Ranking(self.query, hits, self.notices, answered)
+        return Ranking(self.query, hits, self.notices, answered, self.skipped)
 
     def _first_stage_scores(self) -> Values | None:
         given = [self.candidates[index].first_stage_score for index in self.order]
@@ -104,51 +117,81 @@ class Call:
 
 
 class Stage:
-    """A scorer, and how fast it has been, so that it can decline work that would run late."""
+    """A scorer, and how fast it has been, so that it can decline work that would run late.
 
-    def __init__(self, scorer: BaseScorer, name: str) -> None:
+    :param fail_open: log the scorer's errors and do not raise them. If it fails or is late, the
+        order that it was given is final.
+    """
+
+    def __init__(
+        self,
+        scorer: BaseScorer,
+        *,
+        refines: bool = False,
+        fail_open: bool = False,
+        executor: Executor = lambda work, deadline: work(),
+    ) -> None:
         self.scorer = scorer
-        self._name = name
-        self._seconds_a_character = 0.0
-
-    def accepts(self, call: Call) -> bool:
-        if not call.order:
-            return False
-        reason = self.scorer.cannot_read(call.query)
-        if reason:
-            self._leave_out(call, reason)
-        return not reason
+        self._refines = refines
+        self._fail_open = fail_open
+        self._executor = executor
+        self._seconds_per_character = 0.0
 
     def run(
-        self, calls: Sequence[Call], texts: Sequence[list[str]], deadline: float | None
-    ) -> list[tuple[Call, Scores]]:
-        """Return each call with the scores of its texts, or nothing if time ran out."""
-        if not calls:
+        self,
+        drafts: Sequence[DraftRanking],
+        texts_of: Callable[[DraftRanking], list[str]],
+        deadline: float | None,
+    ) -> list[tuple[DraftRanking, Scores]]:
+        """Return each draft that could be scored, with its scores. The others get the reason."""
+        accepted = [draft for draft in drafts if not draft.final and self._can_read(draft)]
+        if not accepted:
             return []
-        requests = [Request(call.query, own) for call, own in zip(calls, texts, strict=True)]
+
+        def score() -> list[Scores]:
+            return self._timed([Request(d.query, texts_of(d)) for d in accepted], deadline)
+
         try:
-            results = self._timed(requests, deadline)
+            scored = list(zip(accepted, self._executor(score, deadline), strict=True))
         except OutOfTimeError:
-            for call in calls:
-                self._leave_out(call, "it would not finish within the timeout")
+            self._give_up(accepted, "timeout", "it would not finish within the timeout")
             return []
-        for call, scores in zip(calls, results, strict=True):
-            call.notices += scores.notices
-        return list(zip(calls, results, strict=True))
+        except Exception:
+            if not self._fail_open:
+                raise
+            _log.exception("Scoring failed")
+            self._give_up(accepted, "scoring-failed", "it failed (the log has the cause)")
+            return []
+        for draft, scores in scored:
+            draft.notices += scores.notices
+        return scored
 
     def _timed(self, requests: list[Request], deadline: float | None) -> list[Scores]:
         size = sum(len(query) * len(texts) + sum(map(len, texts)) for query, texts in requests)
-        size += _CALL_CHARACTERS
+        size += _OVERHEAD_CHARACTERS_PER_CALL
         started = time.perf_counter()
-        if deadline is not None and started + size * self._seconds_a_character > deadline:
-            self._seconds_a_character *= 0.9  # one slow call must not shut the stage out for good
+        if deadline is not None and started + size * self._seconds_per_character > deadline:
+            self._seconds_per_character *= 0.9  # so that one slow call is forgotten in time
             raise OutOfTimeError
         try:
             return self.scorer.score_many(requests, deadline)
         finally:
             pace = (time.perf_counter() - started) / size
-            self._seconds_a_character = (pace + (self._seconds_a_character or pace)) / 2
+            self._seconds_per_character = (pace + (self._seconds_per_character or pace)) / 2
 
-    def _leave_out(self, call: Call, reason: str) -> None:
-        kept = "the model's" if call.scored else "the first stage's"
-        call.notices.append(f"{self._name} was left out, as {reason}: this is {kept} order.")
+    def _can_read(self, draft: DraftRanking) -> bool:
+        if why := self.scorer.cannot_read(draft.query):
+            self._leave_out(draft, "unreadable-query", why)
+        return not why
+
+    def _give_up(self, drafts: list[DraftRanking], reason: SkipReason, why: str) -> None:
+        for draft in drafts:
+            self._leave_out(draft, reason, why)
+            draft.final = self._fail_open
+
+    def _leave_out(self, draft: DraftRanking, reason: SkipReason, why: str) -> None:
+        name = "The refining model" if self._refines else "The model"
+        kept = "the model's" if draft.scored else "the first stage's"
+        draft.notices.append(f"{name} was left out, as {why}: this is {kept} order.")
+        if not self._refines:
+            draft.skipped = reason

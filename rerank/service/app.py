@@ -1,12 +1,15 @@
 """The ASGI application: every route, behind the guard."""
 
+import functools
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from rerank import __version__
-from rerank.scorers.loading import Model
+from rerank.ranking.stages import Stage
+from rerank.reranker import Reranker
+from rerank.scorers.loading import Model, load_scorer
 from rerank.service.config import ServiceConfig
 from rerank.service.guard import Guard
 from rerank.service.metrics import Metrics
@@ -15,7 +18,7 @@ from rerank.service.proxy.search import SearchProxy
 from rerank.service.replies import RefusalError
 from rerank.service.routes.ask import AskRoute
 from rerank.service.routes.pairs import PairRoutes
-from rerank.service.scoring import ServedReranker, Turns
+from rerank.service.scoring import ScoringPool
 from rerank.service.threads import RequestThreads
 
 _STATIC = Path(__file__).parent / "static"
@@ -36,7 +39,12 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     """Load the models and build the application. `model` stands in for the settings' one."""
     settings, metrics = config.settings, Metrics()
     cluster = Cluster(settings, config.queue) if settings.uses_elasticsearch else None
-    reranker = ServedReranker(model or settings.model, Turns(), settings.refine, settings)
+    pool, scorer = ScoringPool(), load_scorer(model or settings.model, settings.device)
+    stage = functools.partial(Stage, fail_open=True, executor=pool.run)
+    refiner = None
+    if settings.refine:
+        refiner = stage(load_scorer(settings.refine, settings.device), refines=True)
+    reranker = Reranker(stage(scorer), refine=refiner, refine_top=settings.refine_top)
     model_name = Path(settings.model).name  # not the whole path, which is nobody's business
     threads = RequestThreads(config.queue, metrics)
 
@@ -50,8 +58,8 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     )
     app.add_middleware(Guard, config=config, metrics=metrics)
     app.include_router(SearchProxy(config, cluster, reranker).routes(threads))
-    app.include_router(PairRoutes(reranker, model_name).routes(threads))
-    app.include_router(AskRoute(config, cluster, reranker).routes(threads))
+    app.include_router(PairRoutes(Reranker(stage(scorer)), model_name).routes(threads))
+    app.include_router(AskRoute(config, cluster, reranker, pool).routes(threads))
     app.include_router(_operations(metrics, model_name))
     app.include_router(_page())
     return app

@@ -1,7 +1,7 @@
 """A thread for each admitted request, so that the event loop only moves bytes."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import Request, Response
@@ -18,10 +18,16 @@ class RequestThreads:
         self._pool = ThreadPoolExecutor(most, "rerank-request")
         self._metrics = metrics
 
-    async def answer(self, request: Request, handler: Handler) -> Response:
-        body = await read_body(request)
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._pool, self._traced, handler, request, body)
+    def endpoint(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+        """Make a route of a blocking handler, whose name and docstring go into OpenAPI."""
+
+        async def answer(request: Request) -> Response:
+            body = await read_body(request)
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._pool, self._traced, handler, request, body)
+
+        answer.__name__, answer.__doc__ = handler.__name__, handler.__doc__
+        return answer
 
     def _traced(self, handler: Handler, request: Request, body: bytes) -> Response:
         trace = Trace()

@@ -114,6 +114,7 @@ def test_a_stage_that_will_not_fit_is_left_out(monkeypatch):
     assert order(reranker.rank("q", ["1", "2"], timeout=5)) == [0, 1]
     hurried = reranker.rank("q", ["1", "2"], timeout=0.5)
     assert (order(hurried), clock) == ([1, 0], [1])
+    assert hurried.skipped is None
     assert "refining model was left out" in hurried.notices[0]
     assert "the model's order" in hurried.notices[0]
 
@@ -122,6 +123,32 @@ def test_with_no_time_at_all_the_first_stage_stands(reranker):
     ranking = reranker.rank(QUESTION, as_hits(KETTLE), timeout=0)
     assert (order(ranking), ranking.answered) == ([0, 1, 2, 3, 4], None)
     assert "timeout" in ranking.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("reason", "query", "hits", "timeout"),
+    [
+        (None, QUESTION, KETTLE, None),
+        ("no-hits", QUESTION, [], None),
+        ("no-text", QUESTION, ["", " "], None),
+        ("unreadable-query", "???", KETTLE, 0),
+        ("timeout", QUESTION, KETTLE, 0),
+    ],
+)
+def test_a_ranking_says_why_the_model_did_not_score(reranker, reason, query, hits, timeout):
+    ranking = reranker.rank(query, hits, timeout=timeout)
+    assert ranking.skipped == ranking[:1].skipped == reason
+    assert Reranker("none").rank(QUESTION, KETTLE).skipped == "no-model"
+
+
+def test_a_failing_refiner_keeps_the_models_order(caplog):
+    broken = types.SimpleNamespace(score=lambda query, texts: 1 / 0)
+    ranking = Reranker(Numbers(), refine=broken).rank("q", ["1", "3", "2"])
+    assert (order(ranking), ranking.skipped) == ([1, 2, 0], None)
+    assert "refining model was left out, as it failed" in ranking.notices[0]
+    assert "ZeroDivisionError" in caplog.text
+    with pytest.raises(ZeroDivisionError):  # as the only model, it has no order to fall back on
+        Reranker("none", refine=broken).rank("q", ["1"])
 
 
 def test_arank_and_rank_many_agree_with_rank(reranker):

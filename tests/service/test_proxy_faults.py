@@ -23,7 +23,7 @@ def seen(es_proxy):
 def test_a_failed_or_late_model_gives_bm25(serve, es_url, es_client, shop, scorer, reason):
     timeout = 0.05 if scorer is Held else 25
     service = serve(scorer(), es=es_url, index=shop, field=("name",), timeout=timeout)
-    for _ in range(3):  # by the third, a held model has taken every turn
+    for _ in range(3):  # by the third, a held model has taken both scoring threads
         reply = service.post(f"/{shop}/_search", json=SEARCH)
         assert reply.json()["hits"] == es_client.search(index=shop, body=SEARCH)["hits"]
         assert reply.headers["x-rerank"] == f"skipped; reason={reason}"
@@ -31,6 +31,26 @@ def test_a_failed_or_late_model_gives_bm25(serve, es_url, es_client, shop, score
     assert [result["id"] for result in asked.json()["results"]] == ["0", "1"]
     assert "left out" in asked.json()["notices"][0]
     assert asked.headers["x-rerank"] == f"skipped; reason={reason}"
+
+
+@pytest.mark.parametrize("refiner", [Broken, Held])
+def test_a_failed_or_late_refiner_keeps_the_models_order(serve, es_url, shop, refiner):
+    refine, timeout = refiner(), 2 if refiner is Held else 25
+    try:
+        service = serve(Stars(), es=es_url, depth=12, refine=refine, timeout=timeout)
+        reply = service.post(f"/{shop}/_search", json=SEARCH)
+    finally:
+        if refiner is Held:
+            refine.release.set()
+    assert [hit["_id"] for hit in reply.json()["hits"]["hits"]] == ["9", "8", "7"]
+    assert reply.headers["x-rerank"] == "reranked"
+    assert "refining model was left out" in reply.headers["x-rerank-notice"]
+
+
+def test_no_refiner_runs_after_a_failed_model(serve, es_url, shop):
+    refiner = Stars()
+    reply = serve(Broken(), es=es_url, refine=refiner).post(f"/{shop}/_search", json=SEARCH)
+    assert (reply.headers["x-rerank"], refiner.calls) == ("skipped; reason=scoring-failed", [])
 
 
 def test_only_the_callers_credentials_go_upstream(serve, es_proxy, seen, shop):

@@ -1,11 +1,11 @@
 """The way to the cluster. It has no credentials of its own: each request brings its caller's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import elasticsearch
 from elastic_transport import HttpHeaders
-from fastapi import Request, Response
+from fastapi import Request
 
 from rerank.errors import BackendError
 from rerank.indexer.elastic import faults
@@ -26,14 +26,10 @@ _REPLY_HEADERS = (
 )  # fmt: skip
 
 
-@dataclass
-class Reply:
+class Reply(NamedTuple):
     status: int
     headers: dict[str, str]
     body: bytes
-
-    def relayed(self) -> Response:
-        return Response(self.body, self.status, self.headers)
 
 
 class Cluster:

@@ -1,8 +1,12 @@
-"""From a caller's search to the wider one that is sent, or to the reason for leaving it alone."""
+"""From a caller's search to those that are sent, or to the reason for leaving it alone.
 
+Nothing here sends a request or changes its arguments.
+"""
+
+import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from rerank.limits import MAX_QUERY_CHARACTERS
 from rerank.service.bodies import parse_json
@@ -12,7 +16,11 @@ from rerank.service.proxy.query_text import QueryText, find_query_text
 from rerank.service.replies import RefusalError
 from rerank.settings import Settings
 
-OWN_PARAMETERS = ("rerank_query", "rerank_field", "rerank_depth")
+OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
+    "rerank_query": ("string", "The question. By default, the text of the query."),
+    "rerank_field": ("string", "The fields to read, with commas between."),
+    "rerank_depth": ("integer", "How many hits to re-rank. 0 turns re-ranking off."),
+}
 
 _OTHER_FORMATS = ("yaml", "cbor", "smile")
 _BY_SCORE = ["_score", "_score:desc", {"_score": {}}] + [
@@ -20,27 +28,65 @@ _BY_SCORE = ["_score", "_score:desc", {"_score": {}}] + [
 ]
 # These are applied to the re-ranked page, and not by the server.
 _APPLIED_HERE = ("from", "size", "filter_path", "pretty")
+_WHERE_TO_SEARCH = ("expand_wildcards", "ignore_unavailable", "pit", "preference")
 
 
 class LeaveAloneError(Exception):
     """The search cannot be re-ranked. The argument is the reason that its header gives."""
 
 
-@dataclass
+class Search(NamedTuple):
+    parameters: dict[str, str]
+    body: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Plan:
     text: str
     fields: TextFields
     depth: int
     page: slice
-    parameters: dict[str, str]
-    body: dict[str, Any]
+    filter_path: str
+    pretty: bool
+    search: Search  # the caller's, less what is applied here
+
+    def wider_search(self) -> Search:
+        window = {"from": 0, "size": max(self.depth, self.page.stop)}
+        return self.search._replace(body=self.search.body | window | self.fields.to_request())
+
+    def needs_fields_option(self, hits: list[dict[str, Any]]) -> bool:
+        return self.fields.from_source and not self.fields.are_in_source(hits)
+
+    def with_fields_option(self) -> "Plan":
+        """Return a plan that asks for the text through `fields`, and not in `_source`."""
+        fields = copy.copy(self.fields)
+        fields.from_source = False
+        return replace(self, fields=fields)
+
+    def lookup(self, hits: list[dict[str, Any]]) -> Search | None:
+        """Return a search for the text that the wider search could not bring, if there is any."""
+        body = self.fields.lookup(hits[: self.depth])
+        parameters, where = (
+            {name: given[name] for name in _WHERE_TO_SEARCH if name in given}
+            for given in self.search
+        )
+        return Search(parameters, body | where) if body else None
+
+    def with_looked_up(self, hits: list[dict[str, Any]]) -> "Plan":
+        fields = copy.copy(self.fields)
+        fields.take(hits)
+        return replace(self, fields=fields)
 
 
 def plan_search(
-    parameters: Mapping[str, str], headers: Mapping[str, str], raw: bytes, settings: Settings
+    parameters: Mapping[str, str], body: dict[str, Any] | None, settings: Settings
 ) -> Plan:
+    """`body` is None if the search, or the reply that it wants, is not JSON."""
     depth = _depth(parameters, settings.depth)
-    body = _json_body(parameters, headers, raw)
+    if body is None:
+        raise LeaveAloneError("not-json")
+    if not isinstance(body.get("fields", []), list):
+        raise LeaveAloneError("invalid")
     start, size = _count("from", parameters, body, 0), _count("size", parameters, body, 10)
     found, sort = _query_text(parameters, body), parameters.get("sort", body.get("sort"))
     reasons = {
@@ -60,9 +106,10 @@ def plan_search(
             raise LeaveAloneError(reason)
     named = [name.strip() for name in parameters.get("rerank_field", "").split(",") if name.strip()]
     fields = TextFields(named or settings.field, found.fields, parameters, body)
-    wider = body | {"from": 0, "size": max(depth, start + size)}
-    kept = {k: v for k, v in parameters.items() if k not in OWN_PARAMETERS + _APPLIED_HERE}
-    return Plan(found.text, fields, depth, slice(start, start + size), kept, wider)
+    kept = {k: v for k, v in parameters.items() if k not in (*OWN_PARAMETERS, *_APPLIED_HERE)}
+    page, filter_path = slice(start, start + size), parameters.get("filter_path", "")
+    pretty = parameters.get("pretty", "false") != "false"
+    return Plan(found.text, fields, depth, page, filter_path, pretty, Search(kept, body))
 
 
 def _depth(parameters: Mapping[str, str], default: int) -> int:
@@ -75,21 +122,18 @@ def _depth(parameters: Mapping[str, str], default: int) -> int:
     return int(given)
 
 
-def _json_body(
+def json_body(
     parameters: Mapping[str, str], headers: Mapping[str, str], raw: bytes
-) -> dict[str, Any]:
+) -> dict[str, Any] | None:
     wanted = parameters.get("format") or headers.get("accept", "")
     if "source" in parameters or any(name in wanted for name in _OTHER_FORMATS):
-        raise LeaveAloneError("not-json")
+        return None
     try:
         body = parse_json(raw) if raw else {}
     except ValueError:
-        raise LeaveAloneError("not-json") from None
-    if not isinstance(body, dict) or (raw and "json" not in headers.get("content-type", "")):
-        raise LeaveAloneError("not-json")
-    if not isinstance(body.get("fields", []), list):
-        raise LeaveAloneError("invalid")
-    return body
+        return None
+    is_json = not raw or "json" in headers.get("content-type", "")
+    return body if is_json and isinstance(body, dict) else None
 
 
 def _count(name: str, parameters: Mapping[str, str], body: dict[str, Any], default: int) -> int:

@@ -1,5 +1,7 @@
 """`/ask`: a question to the configured index."""
 
+import time
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from elasticsearch import ApiError
@@ -8,13 +10,15 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from rerank.errors import BackendError, IndexNotFoundError, ModelError
 from rerank.ranking.results import Ranking
+from rerank.reranker import Reranker, explain_hit
 from rerank.results import results_json
+from rerank.scorers.base import OutOfTimeError, check_deadline
 from rerank.search import Searcher, with_client
 from rerank.service.bodies import documented, parse_as
 from rerank.service.config import MAX_DOCUMENTS, MAX_EXPLAINED, PAIR_SECONDS, ServiceConfig
 from rerank.service.proxy.cluster import Cluster, gateway_status
 from rerank.service.replies import RefusalError, json_reply
-from rerank.service.scoring import ServedReranker
+from rerank.service.scoring import ScoringPool
 from rerank.service.threads import RequestThreads
 from rerank.service.trace import current_trace
 
@@ -36,26 +40,22 @@ class AskRequest(BaseModel):
 
 class AskRoute:
     def __init__(
-        self, config: ServiceConfig, cluster: Cluster | None, reranker: ServedReranker
+        self, config: ServiceConfig, cluster: Cluster | None, reranker: Reranker, pool: ScoringPool
     ) -> None:
         self._timeout = config.timeout
         self._cluster = cluster
-        self._reranker = reranker
+        self._pool = pool
         self._searcher = Searcher(
             config.settings, es=cluster.client if cluster else None, reranker=reranker
         )
 
     def routes(self, threads: RequestThreads) -> APIRouter:
         router = APIRouter(tags=["Questions"])
-
-        @router.post("/ask", openapi_extra=documented(AskRequest))
-        async def ask(request: Request) -> Response:
-            """Search the service's index and re-rank, answering as `rerank ask --json` does."""
-            return await threads.answer(request, self._ask)
-
+        router.post("/ask", openapi_extra=documented(AskRequest))(threads.endpoint(self.ask))
         return router
 
-    def _ask(self, request: Request, body: bytes) -> Response:
+    def ask(self, request: Request, body: bytes) -> Response:
+        """Search the service's index and re-rank, answering as `rerank ask --json` does."""
         asked = parse_as(AskRequest, body)
         options = asked.model_dump(exclude={"query", "explain"})
         if not asked.explain:
@@ -66,14 +66,16 @@ class AskRoute:
         return json_reply(self._compared(whole, slice(asked.offset, asked.offset + asked.top_n)))
 
     def _ranking(self, request: Request, query: str, options: dict[str, Any]) -> Ranking:
-        searcher = self._searcher
+        searcher, trace = self._searcher, current_trace.get()
         if self._cluster:
             searcher = with_client(searcher, self._cluster.client_of(request))
         try:
-            with current_trace.get().stage("search"):
-                return searcher.ask(query, timeout=self._timeout, **options)
+            with trace.stage("search"):
+                ranking = searcher.ask(query, timeout=self._timeout, **options)
         except BackendError as error:
             raise self._refusal(error) from error
+        trace.skipped = ranking.skipped
+        return ranking
 
     def _refusal(self, error: BackendError) -> RefusalError:
         status = error.__cause__.status_code if isinstance(error.__cause__, ApiError) else None
@@ -95,17 +97,19 @@ class AskRoute:
         ours = [result | {"rank": rank} for rank, result in enumerate(reply["results"], 1)]
         theirs = sorted(ours, key=lambda result: result["first_stage_rank"])[page]
         ranks = sorted({result["rank"] for result in ours[page] + theirs})
-        shown = [(ours[rank - 1], whole[rank - 1]) for rank in ranks]
-        shown = [(result, ranked) for result, ranked in shown if ranked.relevance is not None]
+        scored = [rank - 1 for rank in ranks if whole[rank - 1].relevance is not None]
+        deadline = time.perf_counter() + PAIR_SECONDS
+
+        def explain() -> Iterator[dict[str, Any]]:
+            for position in scored:
+                check_deadline(deadline)
+                yield explain_hit(self._searcher.reranker, whole.query, whole[position])
+
         try:
-            texts = [ranked.text for _, ranked in shown]
-            explanations = self._reranker.explain_all(whole.query, texts, PAIR_SECONDS)
-        except (ModelError, TimeoutError) as error:
+            explanations = self._pool.run(lambda: list(explain()), deadline, "explain")
+        except (ModelError, OutOfTimeError) as error:
             reply["notices"].append(str(error) or "The alignments were not ready in time.")
         else:
-            for (result, ranked), explanation in zip(shown, explanations, strict=True):
-                result["explanation"] = explanation | {
-                    "scored_text": ranked.text,
-                    "parts": ranked.parts,
-                }
+            for position, explanation in zip(scored, explanations, strict=True):
+                ours[position]["explanation"] = explanation
         return reply | {"results": ours[page], "first_stage": theirs}

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field, StrictInt
 from rerank.errors import InputError
 from rerank.ranking.hits import read_hits
 from rerank.ranking.results import RankedHit, Ranking
+from rerank.reranker import Reranker
 from rerank.scorers.light.words import split_words
 from rerank.service.bodies import documented, parse_as
 from rerank.service.config import MAX_DOCUMENTS, MAX_FIELDS, PAIR_SECONDS
 from rerank.service.replies import RefusalError, json_reply
-from rerank.service.scoring import FAILED, LATE, ServedReranker
 from rerank.service.threads import RequestThreads
 from rerank.service.trace import current_trace
 
@@ -42,27 +42,20 @@ class CohereRequest(_Pairs):
 
 
 class PairRoutes:
-    def __init__(self, reranker: ServedReranker, model_name: str) -> None:
-        self._reranker = reranker.without_refining()
+    def __init__(self, reranker: Reranker, model_name: str) -> None:
+        self._reranker = reranker
         self._model_name = model_name
 
     def routes(self, threads: RequestThreads) -> APIRouter:
         router = APIRouter(tags=["Rerank"])
-
-        @router.post("/rerank", openapi_extra=documented(TeiRequest))
-        async def rerank(request: Request) -> Response:
-            """Text Embeddings Inference's shape: `[{index, score, text?}]`, best first."""
-            return await threads.answer(request, self._tei)
-
-        @router.post("/v1/rerank", openapi_extra=documented(CohereRequest))
-        @router.post("/v2/rerank", openapi_extra=documented(CohereRequest))
-        async def rerank_documents(request: Request) -> Response:
-            """Cohere's and Jina's shape: `{results: [{index, relevance_score, document?}]}`."""
-            return await threads.answer(request, self._cohere)
-
+        router.post("/rerank", openapi_extra=documented(TeiRequest))(threads.endpoint(self.rerank))
+        endpoint = threads.endpoint(self.rerank_documents)
+        for path in ("/v2/rerank", "/v1/rerank"):
+            router.post(path, openapi_extra=documented(CohereRequest))(endpoint)
         return router
 
-    def _tei(self, _: Request, body: bytes) -> Response:
+    def rerank(self, _: Request, body: bytes) -> Response:
+        """Text Embeddings Inference's shape: `[{index, score, text?}]`, best first."""
         asked = parse_as(TeiRequest, body)
         results = []
         for ranked in self._rank(asked.query, asked.texts)[: asked.top_n]:
@@ -71,7 +64,8 @@ class PairRoutes:
             results.append(result | {"text": ranked.hit or ""} if asked.return_text else result)
         return json_reply(results)
 
-    def _cohere(self, request: Request, body: bytes) -> Response:
+    def rerank_documents(self, request: Request, body: bytes) -> Response:
+        """Cohere's and Jina's shape: `{results: [{index, relevance_score, document?}]}`."""
         asked, is_v1 = parse_as(CohereRequest, body), request.scope["path"] == "/v1/rerank"
         texts = _texts(asked)
         ranking = self._rank(asked.query, texts)
@@ -100,14 +94,15 @@ class PairRoutes:
 
     def _rank(self, query: str, texts: list[str] | list[str | None]) -> Ranking:
         trace = current_trace.get()
-        ranking = self._reranker.rank(query, texts, timeout=PAIR_SECONDS)
+        with trace.stage("rerank"):
+            ranking = self._reranker.rank(query, texts, timeout=PAIR_SECONDS)
         # The order given would pass for the model's here, since these shapes cannot mark it.
-        if trace.skipped == LATE:
+        if ranking.skipped == "timeout":
             message = f"Scoring would take over {PAIR_SECONDS} seconds. Try again, or send less."
             raise RefusalError(503, message, {"Retry-After": "1"})
-        if trace.skipped == FAILED:
+        if ranking.skipped == "scoring-failed":
             raise RefusalError(500, "The model failed. The service's log has the cause.")
-        trace.notices += ranking.notices
+        trace.skipped, trace.notices = ranking.skipped, ranking.notices
         return ranking
 
 

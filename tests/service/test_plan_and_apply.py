@@ -1,0 +1,34 @@
+"""The proxy's two pure halves, with no server between them."""
+
+import copy
+
+from rerank import Reranker
+from rerank.service.proxy.apply import apply_ranking
+from rerank.service.proxy.plan import plan_search
+from rerank.settings import Settings
+from tests.service.harness import Stars
+
+
+def test_a_search_is_widened_and_its_page_cut_and_no_argument_changes():
+    parameters = {"rerank_depth": "3", "routing": "a", "filter_path": "took,hits"}
+    body = {"query": {"match": {"about.body": "kettle"}}, "from": 1, "size": 3}
+    hits = [{"_id": n, "_score": 1.0, "fields": {"about.body": ["*" * n]}} for n in range(1, 5)]
+    result = {"took": 4, "timed_out": False, "hits": {"max_score": 1.0, "hits": hits}}
+    before = copy.deepcopy([parameters, body, result])
+
+    plan = plan_search(parameters, body, Settings())
+    wider = body | {"from": 0, "size": 4, "fields": [{"field": "about.body"}]}
+    assert plan.wider_search() == ({"routing": "a"}, wider)
+    ranking = Reranker(Stars()).rank(plan.text, hits[:3], field=plan.fields.text)
+    reply = apply_ranking(plan, result, ranking, 2)
+
+    assert (list(reply), reply["took"]) == (["took", "hits"], 6)
+    assert [hit["_id"] for hit in reply["hits"]["hits"]] == [2, 1, 4]
+    assert not any("fields" in hit for hit in reply["hits"]["hits"])
+    assert [parameters, body, result] == before
+
+
+def test_asking_through_fields_leaves_the_first_plan_as_it_was():
+    plan = plan_search({"q": "name:kettle"}, {}, Settings())
+    assert plan.with_fields_option().wider_search().body["fields"] == [{"field": "name"}]
+    assert "fields" not in plan.wider_search().body
