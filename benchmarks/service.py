@@ -105,7 +105,7 @@ def overhead(
 
     for _ in ("warm up", "measure"):
         rows = []
-        for number, question in enumerate(questions):  # in turns, so neither gets the warmer caches
+        for number, question in enumerate(questions):  # alternate, so neither has warmer caches
             first, second = (by_itself, through_proxy)[:: 1 if number % 2 else -1]
             rows.append(first(question) | second(question))
     means = {part: statistics.fmean(row[part] for row in rows) for part in rows[0]}
@@ -153,7 +153,7 @@ def load(
     return {
         "clients": clients,
         "seconds": seconds,
-        "requests_a_second": round(len(statuses) / (time.perf_counter() - started), 1),
+        "requests_per_second": round(len(statuses) / (time.perf_counter() - started), 1),
         "statuses": Counter(statuses),
         "outcomes": Counter(outcomes),
         **{f"p{p}_ms": round(1000 * percentiles[p - 1]) for p in (50, 95, 99)},

@@ -1,11 +1,15 @@
 """A progress bar on stderr, shown only on a terminal."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
+
+T = TypeVar("T")
 
 
 @contextlib.contextmanager
@@ -15,3 +19,17 @@ def progress_bar(title: str, total: int, *, completed: int = 0) -> Iterator[Call
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task(escape(title), total=total, completed=completed)
         yield lambda steps: progress.advance(task, steps)
+
+
+def timed_calls(
+    title: str, function: Callable[..., T], arguments: Sequence[tuple[Any, ...]]
+) -> tuple[list[T], list[float]]:
+    """Make the calls one at a time, under a bar. Return their results, and each one's seconds."""
+    results, seconds = [], []
+    with progress_bar(title, len(arguments)) as advance:
+        for given in arguments:
+            started = time.perf_counter()
+            results.append(function(*given))
+            seconds.append(time.perf_counter() - started)
+            advance(1)
+    return results, seconds

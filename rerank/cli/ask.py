@@ -5,6 +5,8 @@ import click
 from rerank.cli import options
 from rerank.settings import load_settings
 
+_ASK_ARGUMENTS = ("top_n", "offset", "filters", "collapse", "min_relevance")
+
 
 def _filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
     filters: dict[str, list[str]] = {}
@@ -20,16 +22,8 @@ def _filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> d
 @click.argument("question")
 @options.index_options
 @options.field_option
-@click.option(
-    "--top",
-    type=click.IntRange(min=1),
-    default=5,
-    metavar="N",
-    help="Show N results.  [default: 5]",
-)
-@click.option(
-    "--offset", type=click.IntRange(min=0), default=0, metavar="N", help="Skip N results."
-)
+@options.count("--top", "top_n", default=5, help="Show N results.  [default: 5]")
+@options.count("--offset", type=click.IntRange(min=0), default=0, help="Skip N results.")
 @options.depth_option
 @click.option(
     "--filter",
@@ -42,17 +36,7 @@ def _filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> d
 @click.option("--collapse", is_flag=True, help="Keep one sentence or passage of each document.")
 @options.model_options
 @options.result_options
-def ask(
-    question: str,
-    top: int,
-    offset: int,
-    filters: dict[str, list[str]],
-    collapse: bool,
-    min_relevance: float | None,
-    explain: bool,
-    as_json: bool,
-    **flags: Any,
-) -> None:
+def ask(question: str, explain: bool, as_json: bool, **flags: Any) -> None:
     """Answer a question from an index.
 
     \b
@@ -62,14 +46,10 @@ def ask(
     from rerank.results import results_json
     from rerank.search import Searcher
 
+    asked = {name: flags.pop(name) for name in _ASK_ARGUMENTS}
     searcher = Searcher(load_settings(**flags))
-    ranking = searcher.ask(
-        question,
-        top_n=top,
-        offset=offset,
-        filters=filters,
-        collapse=collapse,
-        min_relevance=min_relevance,
-    )
+    ranking = searcher.ask(question, **asked)
     reply = results_json(ranking)
-    show(ranking, searcher.reranker, reply, explain=explain, as_json=as_json, first_rank=offset + 1)
+    show(
+        ranking, searcher.reranker, reply, explain=explain, as_json=as_json, offset=asked["offset"]
+    )

@@ -11,7 +11,7 @@ from rerank.settings import load_settings
 if TYPE_CHECKING:
     from rerank.classifier import PairClassifier
 
-_ROWS_A_STEP = 256
+_ROWS_PER_BATCH = 256
 
 
 @click.command()
@@ -57,7 +57,7 @@ def _labelled(classifier: "PairClassifier", file: str) -> Iterator[dict[str, Any
     from rerank.data.columns import read_labelled_rows
 
     rows = read_labelled_rows(file)
-    while step := list(itertools.islice(rows, _ROWS_A_STEP)):
+    while step := list(itertools.islice(rows, _ROWS_PER_BATCH)):
         predictions = classifier.classify_many([row.pair() for row in step])
         for row, prediction in zip(step, predictions, strict=True):
             yield {**row.data, "prediction": prediction.to_dict()}

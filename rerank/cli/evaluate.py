@@ -1,3 +1,4 @@
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,38 +26,33 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
     f"[default: {Settings.model}]",
 )
 @click.option("--refine", metavar="MODEL", help="Also measure each model refined by this one.")
-@click.option("--refine-top", type=click.IntRange(min=1), metavar="N", help="How many to refine.")
-@click.option(
+@options.refine_top_option
+@options.fraction(
     "--first-stage-weight",
-    type=click.FloatRange(0, 1),
     metavar="W",
     help="BM25's share in the order; 0 measures models alone.  [default: each model's own]",
 )
 @options.device_option
-@click.option("--threads", type=click.IntRange(min=1), metavar="N", help="CPU threads for a model.")
+@options.count("--threads", help="CPU threads for a model.")
 @options.index_options
 @options.field_option
 @options.depth_option
 @click.option("--qrels", type=_PATH, metavar="FILE", help="Judgements for the queries in DATA.")
 @click.option("--split", default="test", help="The qrels of a BEIR folder.  [default: test]")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Use a fixed sample of N.")
+@options.count("--limit", help="Use a fixed sample of N.")
 @click.option(
     "--metric",
     type=click.Choice(["ndcg@10", "map", "mrr", "p@1"], case_sensitive=False),
     default="ndcg@10",
     help="For the verdict, --changes and --plot.  [default: ndcg@10]",
 )
-@click.option(
-    "--threshold",
-    type=click.FloatRange(0, 1),
-    metavar="R",
-    help="The relevance that counts as an answer.  [default: each model's own]",
+@options.fraction(
+    "--threshold", help="The relevance that counts as an answer.  [default: each model's own]"
 )
-@click.option(
+@options.count(
     "--changes",
     type=click.IntRange(min=0),
     default=0,
-    metavar="N",
     help="Show the N questions that each model most helped, and most hurt.",
 )
 @click.option("--trec", type=_PATH, metavar="DIR", help="Write TREC runs and their qrels.")
@@ -119,19 +115,18 @@ def _contenders(
     from rerank.reranker import Reranker
     from rerank.scorers.loading import load_scorer
 
+    shared: dict[str, Any] = {"device": settings.device, "threads": threads}
+    reranker = functools.partial(Reranker, first_stage_weight=weight, **shared)
     contenders: dict[str, Contender] = {}
     refiner = None
     for name in models:
         if is_classifier(name):
             contenders[name] = name
             continue
-        shared: dict[str, Any] = {"device": settings.device, "threads": threads}
         if name != "none":  # which is the baseline
-            contenders[name] = Reranker(name, first_stage_weight=weight, **shared)
+            contenders[name] = reranker(model=name)
         if settings.refine:
             refiner = refiner or load_scorer(settings.refine, **shared)
-            shared |= {"refine": refiner, "refine_top": settings.refine_top}
-            contenders[f"{name} + {settings.refine}"] = Reranker(
-                name, first_stage_weight=weight, **shared
-            )
+            refined = reranker(model=name, refine=refiner, refine_top=settings.refine_top)
+            contenders[f"{name} + {settings.refine}"] = refined
     return contenders

@@ -1,8 +1,9 @@
-"""Options that several commands share. Each sets the setting of the same name.
+"""Options that several commands share. Most set the setting of the same name.
 
-None of them has a default of its own, so that a variable or rerank.toml can supply one.
+No setting's option has a default of its own, so that a variable or rerank.toml can supply one.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,6 +22,9 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 
     return decorate
 
+
+count = functools.partial(click.option, type=click.IntRange(min=1), metavar="N")
+fraction = functools.partial(click.option, type=click.FloatRange(0, 1), metavar="R")
 
 index_options = _together(
     click.option("--index", metavar="NAME", help=f"The index.  [default: {Settings.index}]"),
@@ -46,6 +50,10 @@ device_option = click.option(
     "--device", help=f"cpu, cuda, cuda:N, mps or auto.  [default: {Settings.device}]"
 )
 
+refine_top_option = count(
+    "--refine-top", help=f"How many hits to refine.  [default: {Settings.refine_top}]"
+)
+
 model_options = _together(
     click.option(
         "--model",
@@ -54,24 +62,14 @@ model_options = _together(
         f"[default: {Settings.model}]",
     ),
     click.option("--refine", metavar="MODEL", help="A cross-encoder that reorders the best few."),
-    click.option(
-        "--refine-top",
-        type=click.IntRange(min=1),
-        metavar="N",
-        help=f"How many hits to refine.  [default: {Settings.refine_top}]",
-    ),
+    refine_top_option,
     device_option,
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 result_options = _together(
-    click.option(
-        "--min-relevance",
-        type=click.FloatRange(0, 1),
-        metavar="R",
-        help="Leave out results whose relevance is below this.",
-    ),
+    fraction("--min-relevance", help="Leave out results whose relevance is below this."),
     click.option("--explain", is_flag=True, help="Show which words the model aligned."),
     json_option,
 )

@@ -10,9 +10,7 @@ from rerank.settings import load_settings
 @click.argument("question")
 @click.argument("file", type=click.File("rb"), default="-")
 @click.option("--field", multiple=True, metavar="PATH", help="Where a hit's text is. Repeatable.")
-@click.option(
-    "--top", type=click.IntRange(min=1), metavar="N", help="Show N results.  [default: all]"
-)
+@options.count("--top", help="Show N results.  [default: all]")
 @options.model_options
 @options.result_options
 def rank(

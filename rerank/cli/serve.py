@@ -22,16 +22,9 @@ from rerank.settings import load_settings
 @click.option(
     "--no-auth", is_flag=True, help="Answer other machines although RERANK_API_KEY is not set."
 )
-@click.option(
-    "--workers",
-    type=click.IntRange(1),
-    default=1,
-    show_default=True,
-    help="Processes, each with its own copy of the model.",
-)
-@click.option(
+@options.count("--workers", default=1, show_default=True, help="Processes, each with its model.")
+@options.count(
     "--queue",
-    type=click.IntRange(1),
     default=ServiceConfig.queue,
     show_default=True,
     help="Requests that a worker holds at once. Any more get 429.",

@@ -14,7 +14,7 @@ def show(
     *,
     explain: bool,
     as_json: bool,
-    first_rank: int = 1,
+    offset: int = 0,
 ) -> None:
     """`reply` is the ranking as the command's JSON."""
     if explain:
@@ -24,4 +24,4 @@ def show(
         return print_json(reply)
     from rerank.cli.printing import print_ranking  # late, as JSON has no need of rich
 
-    print_ranking(ranking, reranker, reply, first_rank)
+    print_ranking(ranking, reranker, reply, offset + 1)

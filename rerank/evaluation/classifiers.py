@@ -1,6 +1,5 @@
 """Pair classifiers against always giving the commonest label."""
 
-import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +11,7 @@ from rerank.errors import InputError
 from rerank.evaluation.metrics import classification_metrics, paired_bootstrap
 from rerank.evaluation.rankers import counted
 from rerank.evaluation.report import Latency, Report, System
-from rerank.progress import progress_bar
+from rerank.progress import timed_calls
 
 BASELINE = "the commonest label"
 
@@ -30,13 +29,8 @@ def compare_classifiers(pairs: Sequence[Pair], classifiers: Mapping[str, PairCla
                 f"{', '.join(classifier.labels)}. Spell the labels as in its training data."
             )
         classifier.classify("Warm up.", "The first call is slower than the rest.")
-        predictions, seconds = [], []
-        with progress_bar(name, len(pairs)) as advance:
-            for pair in pairs:
-                started = time.perf_counter()
-                predictions.append(classifier.classify(pair.text_a, pair.text_b))
-                seconds.append(time.perf_counter() - started)
-                advance(1)
+        texts = [(pair.text_a, pair.text_b) for pair in pairs]
+        predictions, seconds = timed_calls(name, classifier.classify, texts)
         said = np.array([prediction.label for prediction in predictions])
         gains = {"accuracy": paired_bootstrap(said == truth, commonest == truth)}
         metrics = classification_metrics(truth, said)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from rerank.classifier import PairClassifier
 from rerank.data.datasets import holds_pairs, read_groups, read_pairs, with_bm25
@@ -14,13 +14,12 @@ from rerank.errors import InputError
 from rerank.evaluation import classifiers, rankers
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.report import Latency, Report
+from rerank.limits import check_count, check_range
 from rerank.reranker import Reranker
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.loading import Model
+from rerank.search import Searcher
 from rerank.settings import Settings
-
-if TYPE_CHECKING:
-    from rerank.search import Searcher
 
 Contender = Model | Reranker | PairClassifier
 Item = TypeVar("Item")
@@ -30,7 +29,7 @@ def evaluate(
     data: str | os.PathLike[str],
     models: Contender | Sequence[Contender] | Mapping[str, Contender] = SHIPPED[0],
     *,
-    searcher: "Searcher | None" = None,
+    searcher: Searcher | None = None,
     qrels: str | os.PathLike[str] | None = None,
     split: str = "test",
     depth: int | None = None,
@@ -54,7 +53,11 @@ def evaluate(
     :param metric: the one that the report's `changes` and `plot` go by.
     :param threshold: the relevance that counts as an answer, in place of each model's own.
     """
-    _check(metric, threshold, depth=depth, limit=limit)
+    if metric not in METRICS:
+        raise InputError(f"There is no metric {metric!r}. Choose from: {', '.join(METRICS)}.")
+    check_range("threshold", threshold, most=1)
+    check_count("depth", depth, least=1, optional=True)
+    check_count("limit", limit, least=1, optional=True)
     path, named = Path(data).expanduser(), _named(models)
     classifying = [name for name, model in named.items() if is_classifier(model)]
     if classifying:
@@ -91,16 +94,6 @@ def evaluate(
     report.systems[0].latency = Latency.of(seconds) if seconds else None
     report.notices[:0] = rankers.counted(rankers.BASELINE, notices)
     return report
-
-
-def _check(metric: str, threshold: float | None, **counts: int | None) -> None:
-    if metric not in METRICS:
-        raise InputError(f"There is no metric {metric!r}. Choose from: {', '.join(METRICS)}.")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"threshold must be from 0 to 1, not {threshold!r}.")
-    for name, count in counts.items():
-        if count is not None and not (isinstance(count, int) and count > 0):
-            raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}.")
 
 
 def _named(models: Contender | Sequence[Contender] | Mapping[str, Contender]) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rerank.data.groups import Group
 from rerank.errors import InputError
-
-Values = NDArray[np.float64]
+from rerank.ranking.blend import Values
 
 # Our names, and trec_eval's. Its nDCG has linear gain.
 METRICS = {"map": "map", "mrr": "recip_rank", "ndcg@10": "ndcg_cut_10", "p@1": "P_1"}
@@ -71,13 +70,17 @@ def question_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> di
     }
 
 
+def answerable(groups: Sequence[Group]) -> list[int]:
+    """Return the positions of the questions that have a relevant document, retrieved or not."""
+    if found := [number for number, group in enumerate(groups) if relevant_grades(group)]:
+        return found
+    raise InputError("No question has a relevant text. Label at least one above 0.")
+
+
 def mean_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> dict[str, float]:
-    """Average `METRICS` over the questions that have a relevant document, retrieved or not."""
-    answerable = np.array([bool(relevant_grades(group)) for group in groups])
-    if not answerable.any():
-        raise InputError("No question has a relevant text. Label at least one above 0.")
-    each = question_metrics(groups, scores)
-    return {name: float(values[answerable].mean()) for name, values in each.items()}
+    """Average `METRICS` over the answerable questions."""
+    counted, each = answerable(groups), question_metrics(groups, scores)
+    return {name: float(values[counted].mean()) for name, values in each.items()}
 
 
 def first_stage_recall(group: Group) -> float:

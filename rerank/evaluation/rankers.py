@@ -1,16 +1,17 @@
 """Ranking models against BM25, on the same candidates."""
 
 import dataclasses
-import time
+import functools
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from rerank.data.groups import Group
-from rerank.errors import InputError
 from rerank.evaluation.calibration import Verdict, calibration, suggest_threshold, triggering
 from rerank.evaluation.metrics import (
+    answerable,
     first_stage_recall,
     paired_bootstrap,
     question_metrics,
@@ -18,7 +19,7 @@ from rerank.evaluation.metrics import (
     relevant_grades,
 )
 from rerank.evaluation.report import Answering, Latency, Report, System
-from rerank.progress import progress_bar
+from rerank.progress import timed_calls
 from rerank.ranking.results import Ranking
 from rerank.reranker import Reranker, answer_threshold
 
@@ -34,8 +35,6 @@ def compare_rankers(
     # Models get BM25's order, so that their own ties cannot fall back on the source's.
     groups = [_reordered(g, ranked_order(g, g.first_stage_scores or [])) for g in groups]
     baseline = _system(BASELINE, groups)
-    if not baseline.ranked:
-        raise InputError("No question has a relevant text. Label at least one above 0.")
     data = {
         "questions": len(groups),
         "answerable": len(baseline.ranked),
@@ -47,8 +46,12 @@ def compare_rankers(
         report.notices.append(
             f"With fewer than {_FEW_QUESTIONS} answerable questions, even the intervals are unsure."
         )
+    calls = [(group.query, _hits(group)) for group in groups]
     for name, reranker in rerankers.items():
-        rankings, seconds = _run(name, reranker, groups)
+        reranker.rank("warm up", ["The first call is slower than the rest."])
+        # One question at a time, as a backend would. A call with no hits says nothing of speed.
+        rankings, seconds = timed_calls(name, functools.partial(reranker.rank, field="text"), calls)
+        seconds = list(itertools.compress(seconds, rankings))
         orders = ([hit.index for hit in ranking] for ranking in rankings)
         system = _system(name, list(map(_reordered, groups, orders)))
         system.gains = {
@@ -83,28 +86,15 @@ def _collapsed(group: Group) -> Group:
 
 
 def _system(name: str, ordered: Sequence[Group]) -> System:
-    ranked = [_collapsed(group) for group in ordered if relevant_grades(group)]
+    ranked = [_collapsed(ordered[n]) for n in answerable(ordered)]
     each = question_metrics(ranked, [-np.arange(len(group.texts)) for group in ranked])
-    means = {key: float(values.sum()) / max(1, len(ranked)) for key, values in each.items()}
+    means = {key: float(values.mean()) for key, values in each.items()}
     return System(name, means, per_question=each, ranked=ranked)
 
 
-def _run(
-    name: str, reranker: Reranker, groups: Sequence[Group]
-) -> tuple[list[Ranking], list[float]]:
-    """Rank one question at a time, as a backend would, and time each call that has hits."""
-    reranker.rank("warm up", ["The first call is slower than the rest."])
-    rankings, seconds = [], []
-    with progress_bar(name, len(groups)) as advance:
-        for group in groups:
-            scored = zip(group.texts, group.first_stage_scores or [], strict=True)
-            hits = [{"text": text, "_score": score} for text, score in scored]
-            started = time.perf_counter()
-            rankings.append(reranker.rank(group.query, hits, field="text"))
-            if hits:
-                seconds.append(time.perf_counter() - started)
-            advance(1)
-    return rankings, seconds
+def _hits(group: Group) -> list[dict[str, object]]:
+    scored = zip(group.texts, group.first_stage_scores or [], strict=True)
+    return [{"text": text, "_score": score} for text, score in scored]
 
 
 def _answering(

@@ -12,7 +12,8 @@ from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation import exports
 from rerank.evaluation.calibration import Triggering
-from rerank.evaluation.metrics import Interval, Values
+from rerank.evaluation.metrics import Interval
+from rerank.ranking.blend import Values
 
 
 class Latency(NamedTuple):
@@ -120,7 +121,7 @@ class Report:
         unit = "question" if self.task == "ranking" else "pair"
         line = baseline.name, baseline.metrics[self.metric]
         exports.plot(
-            Path(path), points, line, (f"Milliseconds a {unit}", metric_title(self.metric))
+            Path(path), points, line, (f"Milliseconds per {unit}", metric_title(self.metric))
         )
 
     def _need_ranking(self, what: str) -> None:

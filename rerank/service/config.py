@@ -2,7 +2,6 @@
 
 import dataclasses
 import ipaddress
-import json
 
 from rerank.errors import ConfigError
 from rerank.settings import Settings
@@ -13,7 +12,7 @@ MAX_DOCUMENTS = 1_000
 MAX_EXPLAINED = 50
 MAX_FIELDS = 100
 BODY_SECONDS = 30
-PAIR_SECONDS = 25  # Elasticsearch gives an inference call 30
+SCORING_SECONDS = 25  # Elasticsearch gives an inference call 30
 DRAIN_SECONDS = 30
 
 
@@ -31,9 +30,10 @@ class ServiceConfig:
             raise ConfigError("RERANK_API_KEY must be printable ASCII, without spaces.")
         if key and self.no_auth:
             raise ConfigError("Either unset RERANK_API_KEY or leave out --no-auth.")
-        if not 0 < self.timeout <= PAIR_SECONDS:
+        if not 0 < self.timeout <= SCORING_SECONDS:
             raise ConfigError(
-                f"--timeout is in seconds: above 0 and at most {PAIR_SECONDS}, not {self.timeout}."
+                f"--timeout is in seconds: above 0 and at most {SCORING_SECONDS}, "
+                f"not {self.timeout}."
             )
         if self.settings.model == "none":
             raise ConfigError(
@@ -43,15 +43,6 @@ class ServiceConfig:
     @property
     def local_only(self) -> bool:
         return not (self.api_key or self.no_auth)
-
-    def to_json(self) -> str:
-        return json.dumps(dataclasses.asdict(self))
-
-    @classmethod
-    def from_json(cls, text: str) -> "ServiceConfig":
-        values = json.loads(text)
-        settings = values.pop("settings")
-        return cls(Settings(**settings | {"field": tuple(settings["field"])}), **values)
 
 
 def is_loopback(host: str) -> bool:

@@ -1,4 +1,4 @@
-"""The door of the service: who may come in, and how many at a time."""
+"""Authentication, the limit on concurrent requests, and the replies to errors."""
 
 import hmac
 import logging

@@ -1,6 +1,8 @@
 """Running the application on uvicorn, in one process or several."""
 
 import copy
+import dataclasses
+import json
 import logging
 import os
 import signal
@@ -12,6 +14,7 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from pydantic import TypeAdapter
 from uvicorn.config import LOGGING_CONFIG
 
 from rerank.errors import ConfigError
@@ -37,7 +40,7 @@ def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         else:
             app = f"{__name__}:{worker_app.__name__}"
-            os.environ[_HANDOVER] = config.to_json()
+            os.environ[_HANDOVER] = json.dumps(dataclasses.asdict(config))
             folder = tempfile.TemporaryDirectory(prefix="rerank-metrics-")
             os.environ[SHARED_FOLDER] = stack.enter_context(folder)
         uvicorn.run(
@@ -56,7 +59,8 @@ def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
 
 
 def worker_app() -> FastAPI:
-    return create_app(ServiceConfig.from_json(os.environ[_HANDOVER]))
+    values = json.loads(os.environ[_HANDOVER])
+    return create_app(TypeAdapter(ServiceConfig).validate_python(values))
 
 
 def _check_address(host: str, port: int) -> None:

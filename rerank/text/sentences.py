@@ -22,7 +22,7 @@ _WORD = re.compile(r"\S+")
 _STOP = re.compile(r"[.?!]")
 # sentence-splitter is quadratic in both a word's length and the number of words.
 _WORD_EDGE = 12
-_WORDS_A_CALL = 400
+_WORDS_PER_CALL = 400
 _CONTEXT_WORDS = 2
 
 
@@ -49,8 +49,8 @@ def _shortened(word: str) -> str:
 
 def _sentence_starts(words: list[str]) -> Iterator[int]:
     """Yield the position of each word, but the first, that opens a sentence."""
-    for start in range(1, len(words), _WORDS_A_CALL):
-        end = min(start + _WORDS_A_CALL, len(words))
+    for start in range(1, len(words), _WORDS_PER_CALL):
+        end = min(start + _WORDS_PER_CALL, len(words))
         position = max(0, start - _CONTEXT_WORDS)
         for sentence in _splitter().split(" ".join(words[position : end + _CONTEXT_WORDS])):
             position += len(sentence.split())

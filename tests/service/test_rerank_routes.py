@@ -104,7 +104,7 @@ def test_a_failed_model_is_an_error_and_not_an_order(serve, caplog):
 
 
 def test_a_late_model_asks_for_a_retry(serve, monkeypatch):
-    monkeypatch.setattr("rerank.service.routes.pairs.PAIR_SECONDS", 0.05)
+    monkeypatch.setattr("rerank.service.routes.pairs.SCORING_SECONDS", 0.05)
     reply = serve(harness.Held()).post("/rerank", json={"query": QUERY, "texts": TEXTS})
     assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
 

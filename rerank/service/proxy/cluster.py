@@ -1,4 +1,4 @@
-"""The way to the cluster. It has no credentials of its own: each request brings its caller's."""
+"""The connection to the cluster. It holds no credentials: each request brings its caller's."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -15,7 +15,7 @@ from rerank.results import results_json
 from rerank.scorers.base import OutOfTimeError, check_deadline
 from rerank.search import Searcher, with_client
 from rerank.service.bodies import documented, parse_as
-from rerank.service.config import MAX_DOCUMENTS, MAX_EXPLAINED, PAIR_SECONDS, ServiceConfig
+from rerank.service.config import MAX_DOCUMENTS, MAX_EXPLAINED, SCORING_SECONDS, ServiceConfig
 from rerank.service.proxy.cluster import Cluster, gateway_status
 from rerank.service.replies import RefusalError, json_reply
 from rerank.service.scoring import ScoringPool
@@ -98,7 +98,7 @@ class AskRoute:
         theirs = sorted(ours, key=lambda result: result["first_stage_rank"])[page]
         ranks = sorted({result["rank"] for result in ours[page] + theirs})
         scored = [rank - 1 for rank in ranks if whole[rank - 1].relevance is not None]
-        deadline = time.perf_counter() + PAIR_SECONDS
+        deadline = time.perf_counter() + SCORING_SECONDS
 
         def explain() -> Iterator[dict[str, Any]]:
             for position in scored:

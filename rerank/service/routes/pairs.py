@@ -12,7 +12,7 @@ from rerank.ranking.results import RankedHit, Ranking
 from rerank.reranker import Reranker
 from rerank.scorers.light.words import split_words
 from rerank.service.bodies import documented, parse_as
-from rerank.service.config import MAX_DOCUMENTS, MAX_FIELDS, PAIR_SECONDS
+from rerank.service.config import MAX_DOCUMENTS, MAX_FIELDS, SCORING_SECONDS
 from rerank.service.replies import RefusalError, json_reply
 from rerank.service.threads import RequestThreads
 from rerank.service.trace import current_trace
@@ -95,10 +95,10 @@ class PairRoutes:
     def _rank(self, query: str, texts: list[str] | list[str | None]) -> Ranking:
         trace = current_trace.get()
         with trace.stage("rerank"):
-            ranking = self._reranker.rank(query, texts, timeout=PAIR_SECONDS)
+            ranking = self._reranker.rank(query, texts, timeout=SCORING_SECONDS)
         # The order given would pass for the model's here, since these shapes cannot mark it.
         if ranking.skipped == "timeout":
-            message = f"Scoring would take over {PAIR_SECONDS} seconds. Try again, or send less."
+            message = f"Scoring would take over {SCORING_SECONDS} seconds. Try again, or send less."
             raise RefusalError(503, message, {"Retry-After": "1"})
         if ranking.skipped == "scoring-failed":
             raise RefusalError(500, "The model failed. The service's log has the cause.")
