@@ -1,22 +1,16 @@
-"""The stored format that both backends share: searchable words, filter terms and their version."""
+"""What both backends search: a candidate's words, and its metadata as filter terms."""
 
 import hashlib
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from rerank.errors import BackendError
+from rerank.fields import folded, leaves
 from rerank.indexer.limits import MAX_QUERY_WORDS
-from rerank.indexer.names import folded
-from rerank.indexer.records import Source
+from rerank.indexer.records import StoredFields
 from rerank.text.chinese import HAN, segment
 from rerank.text.unicode import SURROGATE, normalised
-
-FORMAT = 1
-# jieba's search mode on Simplified Han runs; for all else lower case, accents folded, English
-# stop words and English stems. Any change to what a text's terms are needs a new name.
-ANALYSER = "english-jieba-1"
 
 # Han, kana and emoji count one by one, as they do in Elasticsearch's standard tokenizer.
 _SINGLES = f"{HAN}\u3040-\u30ff\u00a9\u00ae\u2190-\u2bff\U0001f000-\U0001faff"
@@ -24,16 +18,7 @@ _WORD = re.compile(rf"[{_SINGLES}]|[^\W_{_SINGLES}]{{1,255}}")
 _LONGEST_TERM = 200
 
 
-def check_format(name: str, stamp: Mapping[str, Any]) -> None:
-    found = stamp.get("format"), stamp.get("analyser")
-    if found != (FORMAT, ANALYSER):
-        raise BackendError(
-            f"The index {name!r} has format {found[0]} and analyser {found[1]!r}; this rerank "
-            f"reads format {FORMAT} and {ANALYSER!r}. Upgrade rerank, or use another index name."
-        )
-
-
-def searchable(source: Source) -> str:
+def searchable(source: StoredFields) -> str:
     """Title and text as one BM25 field, as in the first stage that the models were tuned on."""
     title, text = source["title"], source["text"]
     return segment(f"{title}\n{text}" if title else text)
@@ -71,13 +56,7 @@ def filter_value(value: object) -> str:
     return str(value)
 
 
-def filter_terms(value: Any, key: str = "") -> Iterator[str]:
-    """Yield a term for each scalar in metadata. Nested keys are dotted."""
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from filter_terms(inner, f"{key}.{name}" if key else name)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from filter_terms(inner, key)
-    elif value is not None:
-        yield filter_term(key, filter_value(value))
+def filter_terms(metadata: Mapping[str, Any]) -> list[str]:
+    """Return a term for each scalar in metadata. Nested keys are dotted."""
+    found = leaves(metadata)
+    return [filter_term(key, filter_value(value)) for key, value in found if value is not None]

@@ -9,13 +9,21 @@ from typing import Any
 import orjson
 
 from rerank.errors import InputError
-from rerank.indexer.limits import MAX_ID_BYTES, MAX_RECORD_CHARACTERS
-from rerank.indexer.names import ID_NAMES, QUESTION_NAMES, TEXT_NAMES, TITLE_NAMES, folded
+from rerank.fields import (
+    ID_NAMES,
+    QUESTION_NAMES,
+    TEXT_NAMES,
+    TITLE_NAMES,
+    folded,
+    key_named,
+    listed,
+    values_at,
+)
+from rerank.indexer.limits import MAX_ID_BYTES, MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.records import Record
-from rerank.indexer.values import as_text, plain, values_at
+from rerank.indexer.values import as_text, plain
 
 _SENTENCE_SUFFIX_BYTES = 10
-_KEYS_LISTED = 20
 
 
 class MissingColumnError(InputError):
@@ -23,7 +31,7 @@ class MissingColumnError(InputError):
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _ColumnRoles:
     """Where the parts are in rows with certain keys."""
 
     id: str | None
@@ -45,7 +53,7 @@ class _Plan:
         return note
 
 
-class Columns:
+class RecordBuilder:
     """Finds each part by its usual names, or by the name that the user gave."""
 
     def __init__(
@@ -61,7 +69,7 @@ class Columns:
         self._id_bytes = MAX_ID_BYTES - (_SENTENCE_SUFFIX_BYTES if split else 0)
         self._on_note = on_note
         self._described: set[tuple[object, ...]] = set()
-        self._plan = functools.lru_cache(maxsize=256)(self._make_plan)
+        self._roles_of = functools.lru_cache(maxsize=256)(self._find_roles)
 
     def record(self, row: Any, where: str) -> Record | None:
         """Return None for a row with no text. Raise InputError, with the cause, for a bad one."""
@@ -70,22 +78,20 @@ class Columns:
         elif not isinstance(row, dict | Mapping):
             raise InputError(f"it is of type {type(row).__name__}, not an object with a text")
         row = plain(row)
-        plan = self._plan(tuple(row))
-        title = _text(row, plan.title) if plan.title else ""
-        if len(plan.text) == 1:
-            text = _text(row, plan.text[0])
+        roles = self._roles_of(tuple(row))
+        title = _text(row, roles.title) if roles.title else ""
+        if len(roles.text) == 1:
+            text = _text(row, roles.text[0])
         else:
-            text = "\n\n".join(filter(None, (_text(row, path) for path in plan.text)))
+            text = "\n\n".join(filter(None, (_text(row, path) for path in roles.text)))
         # A title can be found and read alone. A question without its answer is of no use.
         blank = not text or text.isspace()
-        if blank and (not title.strip() or folded(plan.title or "") in QUESTION_NAMES):
+        if blank and (not title.strip() or folded(roles.title or "") in QUESTION_NAMES):
             return None
         if len(title) + len(text) > MAX_RECORD_CHARACTERS:
-            raise InputError(
-                f"it is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; split it"
-            )
-        metadata = _metadata(row, plan.rest) if plan.rest else {}
-        identifier = self._id(row, plan.id) if plan.id else ""
+            raise InputError(TOO_LONG)
+        metadata = _metadata(row, roles.rest) if roles.rest else {}
+        identifier = self._id(row, roles.id) if roles.id else ""
         return Record(
             identifier or _content_id(title, text, metadata), title, text, metadata, where
         )
@@ -100,15 +106,17 @@ class Columns:
             )
         return str(value)
 
-    def _make_plan(self, keys: tuple[str, ...]) -> _Plan:
+    def _find_roles(self, keys: tuple[str, ...]) -> _ColumnRoles:
         text = tuple(filter(None, (_named(keys, path) for path in self._fields)))
         if self._title_field:
             title = _named(keys, self._title_field)
         else:
-            title = _usual([key for key in keys if key not in text], TITLE_NAMES)
+            title = key_named([key for key in keys if key not in text], TITLE_NAMES)
         if not self._fields:
-            text = tuple(filter(None, [_usual([key for key in keys if key != title], TEXT_NAMES)]))
-        identifier = _named(keys, self._id_field) if self._id_field else _usual(keys, ID_NAMES)
+            text = tuple(
+                filter(None, [key_named([key for key in keys if key != title], TEXT_NAMES)])
+            )
+        identifier = _named(keys, self._id_field) if self._id_field else key_named(keys, ID_NAMES)
         rest = tuple(key for key in keys if key not in (identifier, title, *text))
         if not text and (rest or (self._fields and title)):
             wanted = _listed(self._fields or ("text", "answer", "content", "body"))
@@ -124,25 +132,18 @@ class Columns:
                 raise MissingColumnError(
                     f"it has no {wanted_key!r}; name one of {_listed(keys)} with {flag}"
                 )
-        plan = _Plan(identifier, title, text, rest)
-        if text and (roles := (identifier, title, text)) not in self._described:
-            self._described.add(roles)
+        roles = _ColumnRoles(identifier, title, text, rest)
+        if text and (chosen := (identifier, title, text)) not in self._described:
+            self._described.add(chosen)
             absent = [path for path in self._fields if not _named(keys, path)]
-            self._on_note(plan.describe() + (f" There is no {_listed(absent)}." if absent else ""))
-        return plan
-
-
-def _usual(keys: Sequence[str], names: Sequence[str]) -> str | None:
-    by_name = {folded(key): key for key in reversed(keys)}
-    return next(
-        (name if name in keys else by_name[name] for name in names if name in by_name), None
-    )
+            self._on_note(roles.describe() + (f" There is no {_listed(absent)}." if absent else ""))
+        return roles
 
 
 def _named(keys: Sequence[str], path: str) -> str | None:
     if path in keys or any(path.startswith(f"{key}.") for key in keys):
         return path
-    return _usual(keys, [folded(path)])
+    return key_named(keys, [folded(path)])
 
 
 def _text(row: dict[str, Any], path: str) -> str:
@@ -190,5 +191,4 @@ def _content_id(title: str, text: str, metadata: dict[str, Any]) -> str:
 
 
 def _listed(keys: Sequence[str]) -> str:
-    shown = ", ".join(repr(key[:60]) for key in keys[:_KEYS_LISTED])
-    return shown + (f" and {len(keys) - _KEYS_LISTED} more" if len(keys) > _KEYS_LISTED else "")
+    return listed([repr(key[:60]) for key in keys])

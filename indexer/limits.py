@@ -9,3 +9,6 @@ MAX_WORKBOOK_BYTES = 250_000_000  # decompressed
 MAX_SAVED_HITS_CHARACTERS = 200_000_000
 MAX_QUERY_WORDS = 500  # a server refuses a query of more than 1,024 clauses
 MAX_FILTER_VALUES = 400
+
+TOO_LONG = f"it is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; split it"
+TOO_DEEP = f"it is nested deeper than the limit of {MAX_NESTING} levels"

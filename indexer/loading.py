@@ -4,25 +4,29 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from rerank.errors import InputError
-from rerank.indexer.columns import Columns, MissingColumnError
+from rerank.indexer.columns import MissingColumnError, RecordBuilder
 from rerank.indexer.limits import MAX_SPLIT_CHARACTERS
 from rerank.indexer.protocol import Index
+from rerank.indexer.readers.files import files_under, read_rows
 from rerank.indexer.records import Record
 from rerank.indexer.seen import SeenIds
 
 # Records with distinct ids, and those of the ids that an earlier batch had.
-Batch = tuple[list[Record], list[str]]
+RecordBatch = tuple[list[Record], list[str]]
 
-_BATCH_RECORDS = 2_000
-_BATCH_CHARACTERS = 4_000_000
+_RECORDS_PER_BATCH = 2_000
+_CHARACTERS_PER_BATCH = 4_000_000
+_RECORDS_PREVIEWED = 5
 _ERRORS_KEPT = 100
-_CLASHES_KEPT = 10
+_ERRORS_QUOTED = 5
+_REPEATS_NAMED = 10
 _NOTES_KEPT = 30
 # So many rows without the wanted column, before any with it, are a wrong flag and not bad rows.
-_HOPELESS_ROWS = 100
+_ROWS_WITHOUT_COLUMN = 100
 _TOO_HEAVY = (
     "with its title and metadata on every sentence it passes the limit of "
     f"{MAX_SPLIT_CHARACTERS:,} characters; shorten those, or load it unsplit"
@@ -39,10 +43,33 @@ class LoadReport:
     failed: int = 0
     errors: list[str] = field(default_factory=list)  # the first hundred, each with its place
     notices: list[str] = field(default_factory=list)  # what was detected, skipped or repeated
+    preview: list[dict[str, Any]] = field(default_factory=list)  # a dry run's first records
 
 
-class Load:
-    """One run of `rerank index` or `Searcher.add`. `tell` hears what the report keeps, at once."""
+class IncompleteLoadError(InputError):
+    """Some rows were bad, or a replacement had no records."""
+
+    report: LoadReport
+
+
+@dataclass
+class Files:
+    """Files, folders or "-" to load, and who hears of the load while it runs."""
+
+    paths: Sequence[str | os.PathLike[str]]
+    on_message: Callable[[str], None] = lambda _: None  # gets each of the errors and notices
+    on_bytes: Callable[[int], None] = lambda _: None
+
+    def size(self) -> int | None:
+        """Return the bytes to read, or None for a pipe. Raise InputError for a wrong path."""
+        named = [Path(path) for path in self.paths if os.fspath(path) != "-"]
+        found = [file for path in named for file in files_under(path)]
+        known = len(named) == len(self.paths) and all(file.is_file() for file in found)
+        return sum(file.stat().st_size for file in found) if known else None
+
+
+class Loader:
+    """One run of `Searcher.add`."""
 
     def __init__(
         self,
@@ -51,29 +78,25 @@ class Load:
         id_field: str | None = None,
         *,
         split: bool = False,
-        tell: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.report = LoadReport()
-        self.committed = False
-        self._columns = Columns(fields, title_field, id_field, split=split, on_note=self._note)
-        self._expected = [*fields, *filter(None, [title_field])]
-        self._split, self._tell = split, tell
-        self._gists: set[str] = set()
-
-    def read(self, path: str | os.PathLike[str], **options: Any) -> Iterator[tuple[Any, str]]:
-        """`read_rows`, with its bad rows and its notes going to the report."""
-        from rerank.indexer.readers import read_rows
-
-        return read_rows(
-            path,
-            questions=False,
-            expect=self._expected,
-            on_error=self._fail,
-            on_note=self._note,
-            **options,
+        self._builder = RecordBuilder(
+            fields, title_field, id_field, split=split, on_note=self._note
         )
+        self._expected = [*fields, *filter(None, [title_field])]
+        self._split = split
+        self._tell: Callable[[str], None] = lambda _: None
+        self._noted: set[str] = set()
 
-    def batches(self, rows: Iterable[tuple[Any, str]]) -> Iterator[Batch]:
+    def read(self, files: Files, **options: Any) -> Iterator[tuple[Any, str]]:
+        """`read_rows` of each path, with bad rows and notes going to the report."""
+        files.size()  # so that a wrong path is found before anything is loaded
+        self._tell = files.on_message
+        options |= {"on_error": self._fail, "on_note": self._note, "on_bytes": files.on_bytes}
+        for path in files.paths:
+            yield from read_rows(path, questions=False, expect=self._expected, **options)
+
+    def batches(self, rows: Iterable[tuple[Any, str]]) -> Iterator[RecordBatch]:
         """An error that ends the reading is raised after the records before it are yielded."""
         seen = SeenIds()
         batch: dict[str, Record] = {}
@@ -84,10 +107,10 @@ class Load:
                     self._fail(f"{record.where}: {_TOO_HEAVY}")
                     continue
                 if record.id in batch:
-                    self._clash(record)
+                    self._count_repeat(record)
                 batch[record.id] = record
                 size += weight
-                if len(batch) == _BATCH_RECORDS or size > _BATCH_CHARACTERS:
+                if len(batch) == _RECORDS_PER_BATCH or size > _CHARACTERS_PER_BATCH:
                     yield self._counted(batch, seen)
                     batch, size = {}, 0
         except InputError:
@@ -97,19 +120,14 @@ class Load:
         if batch:
             yield self._counted(batch, seen)
 
-    def into(
-        self,
-        index: Index,
-        rows: Iterable[tuple[Any, str]],
-        *,
-        replace: bool = False,
-        allow_errors: bool = False,
-    ) -> LoadReport:
-        """Store the good rows. A replacement is swapped in only if whole, or with leave."""
+    def store(
+        self, index: Index, rows: Iterable[tuple[Any, str]], *, replace: bool, allow_errors: bool
+    ) -> None:
+        """Store the good rows. A replacement is swapped in only if whole, or `allow_errors`."""
         batches = self.batches(rows)
         first = next(batches, None)
         if first is None:  # before any writer, so that no empty index appears
-            return self.report
+            return
         report, broken = self.report, None
         with index.writer(replace=replace, split=self._split, on_refused=self._refused) as writer:
             try:
@@ -121,11 +139,33 @@ class Load:
             whole = report.stored and not broken and (allow_errors or not report.failed)
             if whole or not replace:
                 writer.commit()
-                self.committed = True
         if broken:
             kept = f"The {report.stored:,} record(s) before that were stored."
             raise InputError(f"{broken} {'Nothing was replaced.' if replace else kept}")
-        return report
+
+    def dry_run(self, rows: Iterable[tuple[Any, str]]) -> None:
+        """Check and count every row, and keep the first records to show."""
+        for records, _ in self.batches(rows):
+            wanted = _RECORDS_PREVIEWED - len(self.report.preview)
+            self.report.preview += [record.to_dict() for record in records[:wanted]]
+
+    def checked_report(self, *, replace: bool, allow_errors: bool, dry_run: bool) -> LoadReport:
+        report = self.report
+        if report.failed and not allow_errors:
+            stored = 0 if dry_run else report.stored
+            outcome = "Nothing was replaced" if replace else f"{stored:,} were stored"
+            error = IncompleteLoadError(
+                f"{report.failed:,} of the records could not be loaded. {outcome}. Mend them, or "
+                "pass allow_errors=True.\n" + "\n".join(report.errors[:_ERRORS_QUOTED])
+            )
+        elif replace and not report.stored:
+            error = IncompleteLoadError(
+                "There are no records, so nothing was replaced. To empty it, delete()."
+            )
+        else:
+            return report
+        error.report = report
+        raise error
 
     def _records(self, rows: Iterable[tuple[Any, str]]) -> Iterator[Record]:
         """Turn (row, place) pairs into records, counting the rows that give none."""
@@ -133,13 +173,13 @@ class Load:
         held: list[str] = []
         for row, where in rows:
             try:
-                record = self._columns.record(row, where)
+                record = self._builder.record(row, where)
             except InputError as error:
                 if any_good or not isinstance(error, MissingColumnError):
                     self._fail(f"{where}: {error}")
                     continue
                 held.append(f"{where}: {error}")
-                if len(held) == _HOPELESS_ROWS:
+                if len(held) == _ROWS_WITHOUT_COLUMN:
                     break
                 continue
             if record is None:
@@ -158,25 +198,25 @@ class Load:
         copies = 1 + sum(map(record.text.count, ".?!。？！\n")) if self._split else 1
         return len(record.text) + copies * shared
 
-    def _counted(self, batch: dict[str, Record], seen: SeenIds) -> Batch:
+    def _counted(self, batch: dict[str, Record], seen: SeenIds) -> RecordBatch:
         repeated = seen.add(list(batch))
         for identifier in repeated:
-            self._clash(batch[identifier])
+            self._count_repeat(batch[identifier])
         self.report.stored += len(batch) - len(repeated)
         return list(batch.values()), repeated
 
-    def _clash(self, record: Record) -> None:
+    def _count_repeat(self, record: Record) -> None:
         self.report.repeated += 1
-        if self.report.repeated <= _CLASHES_KEPT:
+        if self.report.repeated <= _REPEATS_NAMED:
             self._notice(
                 f"{record.where}: duplicate id {record.id!r}; this row replaces the earlier one"
             )
 
     def _note(self, message: str) -> None:
         """A folder's thousand files would otherwise say the same thing a thousand times."""
-        gist = message.partition(": ")[2] or message
-        if gist not in self._gists and len(self._gists) < _NOTES_KEPT:
-            self._gists.add(gist)
+        fact = message.partition(": ")[2] or message
+        if fact not in self._noted and len(self._noted) < _NOTES_KEPT:
+            self._noted.add(fact)
             self._notice(message)
 
     def _notice(self, message: str) -> None:

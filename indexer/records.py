@@ -1,11 +1,12 @@
 """A record, and the candidates that stand for it in an index."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 # What an index stores and a hit's `_source` holds: title, text, metadata and document (the
 # record's id). A sentence adds start and end.
-Source = dict[str, Any]
+StoredFields = dict[str, Any]
 SOURCE_KEYS = ("title", "text", "metadata", "document", "start", "end")
 # A record's first sentence also carries the whole text under this key, for export.
 WHOLE_TEXT = "whole_text"
@@ -24,12 +25,21 @@ class Record:
         return {"id": self.id, "title": self.title, "text": self.text, "metadata": self.metadata}
 
     @classmethod
-    def from_source(cls, source: Source) -> "Record":
+    def from_source(cls, source: StoredFields) -> "Record":
         text = source[WHOLE_TEXT if WHOLE_TEXT in source else "text"]
         return cls(source["document"], source["title"], text, source["metadata"])
 
 
-def candidates(record: Record, *, split: bool) -> list[tuple[str, Source]]:
+def own_hit(identifier: str, score: float, source: StoredFields) -> dict[str, Any]:
+    """A hit from an index that has the stamp. Every other has the server's `_index` too."""
+    return {"_id": identifier, "_score": score, "_source": source}
+
+
+def is_own_hit(hit: Mapping[str, Any]) -> bool:
+    return "_index" not in hit and isinstance(hit.get("_source", {}).get("metadata"), dict)
+
+
+def candidates(record: Record, *, split: bool) -> list[tuple[str, StoredFields]]:
     """Return the (id, source) of each thing that a search can find for this record."""
     whole = {
         "title": record.title,

@@ -1,4 +1,4 @@
-"""Which ids a load has had, in eight bytes an id: a set of a million strings takes 100 MB."""
+"""Which ids a load has had, in eight bytes per id: a set of a million strings takes 100 MB."""
 
 from collections.abc import Sequence
 

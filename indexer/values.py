@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rerank.errors import InputError
-from rerank.indexer.limits import MAX_NESTING
+from rerank.indexer.limits import MAX_NESTING, TOO_DEEP
 from rerank.text.unicode import SURROGATE, normalised
 
 
@@ -27,7 +27,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None  # pandas writes NaN for "missing"
     if depth >= MAX_NESTING:
-        raise InputError(f"it is nested deeper than the limit of {MAX_NESTING} levels")
+        raise InputError(TOO_DEEP)
     if isinstance(value, dict | Mapping):
         return {clean_text(str(key)): plain(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -43,18 +43,6 @@ def _from_python(value: Any, depth: int) -> Any:
     if hasattr(value, "tolist"):  # numpy
         return plain(value.tolist(), depth + 1)
     raise InputError(f"a value of type {type(value).__name__} is not JSON; convert it first")
-
-
-def values_at(value: Any, path: str) -> list[Any]:
-    """Follow a dotted path, through lists too. A dot may also be part of a key."""
-    if isinstance(value, list):
-        return [found for item in value for found in values_at(item, path)]
-    if not isinstance(value, dict):
-        return []
-    if path in value:
-        return [value[path]]
-    steps = ((path[:at], path[at + 1 :]) for at, mark in enumerate(path) if mark == ".")
-    return [found for key, rest in steps if key in value for found in values_at(value[key], rest)]
 
 
 def as_text(value: Any) -> str:

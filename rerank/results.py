@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rerank.indexer.records import SOURCE_KEYS
+from rerank.indexer.records import is_own_hit
 from rerank.ranking.results import RankedHit, Ranking
 
 
@@ -26,7 +26,7 @@ def notices_of(ranking: Ranking) -> list[str]:
 def document_of(hit: Mapping[str, Any]) -> str:
     """What a hit is part of: the file of a passage, the record of a sentence, or else itself."""
     source = hit.get("_source", {})
-    if not _is_ours(source):
+    if not is_own_hit(hit):
         return f"{hit.get('_index')}/{hit['_id']}"
     file = source["metadata"].get("document")
     return f"file/{file}" if file else f"record/{source['document']}"
@@ -34,7 +34,7 @@ def document_of(hit: Mapping[str, Any]) -> str:
 
 def _result(ranked: RankedHit) -> dict[str, Any]:
     source = ranked.hit.get("_source", {})
-    if not _is_ours(source):
+    if not is_own_hit(ranked.hit):
         source = {"title": "", "text": ranked.text, "metadata": source, "document": ranked.id}
     return {
         "id": ranked.id,
@@ -46,8 +46,3 @@ def _result(ranked: RankedHit) -> dict[str, Any]:
         "first_stage_rank": ranked.index + 1,
         **source,
     }
-
-
-def _is_ours(source: Mapping[str, Any]) -> bool:
-    always = {"title", "text", "metadata", "document"}
-    return always <= source.keys() <= set(SOURCE_KEYS) and isinstance(source["metadata"], dict)

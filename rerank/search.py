@@ -3,9 +3,11 @@
 import copy
 import functools
 import io
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from rerank.errors import InputError
@@ -19,10 +21,8 @@ from rerank.settings import Settings, load_settings
 if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
 
-    from rerank.indexer.loading import LoadReport
+    from rerank.indexer.loading import Files, LoadReport
     from rerank.reranker import Reranker
-
-_ERRORS_QUOTED = 5
 
 
 class Searcher:
@@ -144,7 +144,7 @@ class Searcher:
 
     def add(
         self,
-        records: str | os.PathLike[str] | Iterable[Mapping[str, Any] | str],
+        records: "str | os.PathLike[str] | Iterable[Mapping[str, Any] | str | Path] | Files",
         *,
         field: str | Sequence[str] | None = None,
         title_field: str | None = None,
@@ -152,6 +152,7 @@ class Searcher:
         split: Literal["sentences"] | None = None,
         replace: bool = False,
         allow_errors: bool = False,
+        dry_run: bool = False,
         format: str | None = None,
         encoding: str | None = None,
         delimiter: str | None = None,
@@ -161,20 +162,24 @@ class Searcher:
     ) -> "LoadReport":
         """Add or update records by id: mappings, texts, or the path of a file or a folder.
 
+        Several files are given as `Path` objects, since a string in a list is a text.
         Bad records raise InputError after the good ones are stored, unless `allow_errors`.
 
         :param replace: build a new index aside, and swap it in if no record was bad.
+        :param dry_run: check every record and store none. The report has the first as `preview`.
         :param format: with the arguments after it, how to read a file, as for `rerank index`.
         """
-        from rerank.indexer.loading import Load
+        from rerank.indexer.loading import Files, Loader
 
+        if columns and isinstance(columns, str):
+            columns = columns.split(",")
         if split not in (None, "sentences"):
             raise InputError(f'split must be "sentences" or None, not {split!r}.')
         fields = [field] if isinstance(field, str) else field or ()
-        load = Load(fields, title_field, id_field, split=bool(split))
-        if isinstance(records, str | os.PathLike):
-            rows = load.read(
-                records,
+        loader = Loader(fields, title_field, id_field, split=bool(split))
+        if isinstance(rows := _files_or_rows(records), Files):
+            rows = loader.read(
+                rows,
                 format=format,
                 encoding=encoding,
                 delimiter=delimiter,
@@ -186,20 +191,11 @@ class Searcher:
             raise InputError(
                 "format, encoding, delimiter, columns, sheet and quotes need the path of a file."
             )
+        if dry_run:
+            loader.dry_run(rows)
         else:
-            rows = _numbered(records)
-        report = load.into(self.first_stage.index, rows, replace=replace, allow_errors=allow_errors)
-        if report.failed and not allow_errors:
-            outcome = "Nothing was replaced" if replace else f"{report.stored:,} were stored"
-            raise InputError(
-                f"{report.failed:,} of the records could not be loaded. {outcome}. Mend them, or "
-                "pass allow_errors=True.\n" + "\n".join(report.errors[:_ERRORS_QUOTED])
-            )
-        if replace and not load.committed:
-            raise InputError(
-                "There are no records, so nothing was replaced. To empty it, delete()."
-            )
-        return report
+            loader.store(self.first_stage.index, rows, replace=replace, allow_errors=allow_errors)
+        return loader.checked_report(replace=replace, allow_errors=allow_errors, dry_run=dry_run)
 
     def remove(self, ids: str | int | Iterable[str | int]) -> list[str]:
         """Remove records by id, with their sentences. Return the ids that were there."""
@@ -257,8 +253,12 @@ def _check_parts(index: object, client: object, reranker: object) -> None:
         raise InputError('reranker must be a Reranker, such as Reranker("abcnn3").')
 
 
-def _numbered(records: Any) -> Iterator[tuple[Any, str]]:
+def _files_or_rows(records: Any) -> "Files | Iterator[tuple[Any, str]]":
     """Number the caller's own records. Refuse what would iterate, but not by record."""
+    from rerank.indexer.loading import Files
+
+    if isinstance(records, Files | str | os.PathLike):
+        return records if isinstance(records, Files) else Files([records])
     if isinstance(records, io.IOBase):
         raise InputError("Pass the file's path, not an open file.")
     wrong = isinstance(records, Mapping | bytes) or hasattr(records, "columns")
@@ -266,4 +266,11 @@ def _numbered(records: Any) -> Iterator[tuple[Any, str]]:
         raise InputError(
             'Pass a list of records: [record] for one, or frame.to_dict("records") for a table.'
         )
-    return ((row, f"record {number}") for number, row in enumerate(records, 1))
+    first = list(itertools.islice(rest := iter(records), 1))
+    records = itertools.chain(first, rest)
+    if not (first and isinstance(first[0], os.PathLike)):
+        return ((row, f"record {number}") for number, row in enumerate(records, 1))
+    paths = list(records)
+    if not all(isinstance(path, os.PathLike) for path in paths):
+        raise InputError("Pass only Path objects, or only records. A string in a list is a text.")
+    return Files(paths)

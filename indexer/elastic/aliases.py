@@ -4,16 +4,16 @@ A replacement is built behind a staging alias of its own. Writes require that al
 removes it, so a run whose alias was taken away can neither recreate its index nor swap it in.
 """
 
-import os
-import re
 from typing import Any
 
 from elasticsearch import ApiError, Elasticsearch, NotFoundError
 
 from rerank.errors import BackendError, IndexNotFoundError
-from rerank.indexer.analysis import check_format
 from rerank.indexer.elastic import mapping
 from rerank.indexer.naming import check_name
+from rerank.indexer.stamp import format_of, new_server_stamp, stamp_of
+
+_WRITE_INDEX = {"is_write_index": True}
 
 
 class Generations:
@@ -35,21 +35,26 @@ class Generations:
                 "changes or deletes it. Choose another name with --index."
             )
         [(concrete, index)] = indices.items()
-        check_format(self._name, mapping.stamp_of(index))
+        format_of(self._name, stamp_of(index))
         return str(concrete)
 
-    def create_live(self) -> str:
+    def create(self, *, staged: bool) -> str:
+        """Return a new concrete index, behind the name itself or behind a staging alias."""
+        stamp = new_server_stamp(self._name)
+        concrete: str = stamp["index"]
         try:
-            # The server allows an alias one write index, so only one of two racing writers wins.
-            return self._create(self._new_name(), self._name)
+            self._client.indices.create(
+                index=concrete,
+                settings=mapping.SETTINGS,
+                mappings=mapping.own_mapping(stamp),
+                aliases={staging_alias(concrete) if staged else self._name: _WRITE_INDEX},
+            )
         except ApiError:
-            if winner := self.live():
+            # The server allows an alias one write index, so only one of two racing writers wins.
+            if not staged and (winner := self.live()):
                 return winner
             raise
-
-    def create_staged(self) -> str:
-        concrete = self._new_name()
-        return self._create(concrete, staging_alias(concrete))
+        return concrete
 
     def swap(self, concrete: str) -> None:
         old = self.live()
@@ -57,7 +62,7 @@ class Generations:
             return
         actions: list[dict[str, Any]] = [
             _unstage(concrete),
-            {"add": {"index": concrete, "alias": self._name, "is_write_index": True}},
+            {"add": {"index": concrete, "alias": self._name, **_WRITE_INDEX}},
         ]
         if old:
             aliases = self._client.indices.get_alias(index=old)[old]["aliases"]
@@ -93,21 +98,9 @@ class Generations:
             "records are not in it. Wait for that run to finish, then load them again."
         )
 
-    def _new_name(self) -> str:
-        return f"{self._name}-rerank-{os.urandom(6).hex()}"
-
-    def _create(self, concrete: str, alias: str) -> str:
-        self._client.indices.create(
-            index=concrete,
-            settings=mapping.SETTINGS,
-            mappings=mapping.own_mapping(self._name, concrete),
-            aliases={alias: {"is_write_index": True}},
-        )
-        return concrete
-
     def _is_ours(self, concrete: str, index: dict[str, Any]) -> bool:
-        named = re.fullmatch(rf"{re.escape(self._name)}-rerank-[0-9a-f]+", concrete)
-        return named is not None and mapping.stamp_of(index).get("index") == concrete
+        stamp = stamp_of(index)
+        return (stamp.get("name"), stamp.get("index")) == (self._name, concrete)
 
 
 def staging_alias(concrete: str) -> str:

@@ -13,9 +13,9 @@ from elasticsearch import ApiError, Elasticsearch
 from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer.elastic import faults
 
-_REQUEST_BYTES = 8_000_000
-_REQUEST_ACTIONS = 5_000
-# One status an item keeps their positions, and saves parsing the rest.
+_BYTES_PER_REQUEST = 8_000_000
+_ACTIONS_PER_REQUEST = 5_000
+# One status per item keeps their positions, and saves parsing the rest.
 _REPLY_FIELDS = ("errors", "items.*.status", "items.*.error")
 
 
@@ -36,7 +36,9 @@ def _chunks(actions: Iterable[Action]) -> Iterator[list[Action]]:
     chunk: list[Action] = []
     size = 0
     for action in actions:
-        if chunk and (size + len(action.lines) > _REQUEST_BYTES or len(chunk) == _REQUEST_ACTIONS):
+        if chunk and (
+            size + len(action.lines) > _BYTES_PER_REQUEST or len(chunk) == _ACTIONS_PER_REQUEST
+        ):
             yield chunk
             chunk, size = [], 0
         chunk.append(action)

@@ -12,6 +12,7 @@ from elasticsearch import ApiError, AuthorizationException, Elasticsearch
 from elasticsearch.helpers import scan
 
 from rerank.errors import BackendError, IndexNotFoundError, InputError
+from rerank.fields import values_at
 from rerank.indexer import analysis
 from rerank.indexer.elastic import bulk, faults, mapping
 from rerank.indexer.elastic.aliases import Generations
@@ -31,19 +32,19 @@ from rerank.indexer.protocol import (
     best_first,
     ignored_fields,
 )
-from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record
-from rerank.indexer.values import as_text, clean_text, values_at
+from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record, own_hit
+from rerank.indexer.values import as_text, clean_text
 
-_LAYOUT_SECONDS = 30
+_MAPPING_CACHE_SECONDS = 30
 # A search that is running when a swap deletes the old index fails with any of these.
 _CAUGHT_IN_A_SWAP = (400, 404, 500)
-_IDS_A_REQUEST = 1_000
-_ONE_A_RECORD = {"bool": {"must_not": [{"term": {mapping.LATER: {"value": True}}}]}}
+_IDS_PER_REQUEST = 1_000
+_ONE_PER_RECORD = {"bool": {"must_not": [{"term": {mapping.LATER: {"value": True}}}]}}
 
 
 @dataclass
-class _KnownLayout:
-    layout: mapping.Layout | None = None
+class _CachedFields:
+    mapped: mapping.MappedFields | None = None
     expires: float = 0.0
 
 
@@ -54,19 +55,19 @@ class ElasticIndex:
         self.name = name
         self._client = client
         self._fields = list(fields)
-        self._known = _KnownLayout()
+        self._cache = _CachedFields()
 
     def through(self, client: Elasticsearch) -> "ElasticIndex":
         """The same index under other credentials, with no request to learn its fields again."""
         other = ElasticIndex(client, self.name, self._fields)
-        other._known = self._known
+        other._cache = self._cache
         return other
 
     def search(self, query: str, *, depth: int, filters: Filters) -> Retrieved:
         with faults.explained(self._client, self.name):
-            if (layout := self._known.layout) and time.monotonic() < self._known.expires:
+            if (mapped := self._cache.mapped) and time.monotonic() < self._cache.expires:
                 try:
-                    return self._search(layout, query, depth, filters)
+                    return self._search(mapped, query, depth, filters)
                 except InputError:
                     # The mapping may have changed, and a message that lists fields must come
                     # from what this client may see.
@@ -75,16 +76,16 @@ class ElasticIndex:
                     if error.status_code not in _CAUGHT_IN_A_SWAP:
                         raise
             try:
-                return self._search(self._layout(), query, depth, filters)
+                return self._search(self._mapped_fields(), query, depth, filters)
             except ApiError as error:
                 if error.status_code not in _CAUGHT_IN_A_SWAP:
                     raise
-            return self._search(self._layout(), query, depth, filters)
+            return self._search(self._mapped_fields(), query, depth, filters)
 
     def writer(
         self, *, replace: bool, split: bool, on_refused: OnRefused
     ) -> AbstractContextManager[ElasticWriter]:
-        self._known.layout = None
+        self._cache.mapped = None
         with faults.explained(self._client, self.name):
             return closing(
                 ElasticWriter(
@@ -98,7 +99,7 @@ class ElasticIndex:
             self._live()
             refresh(self._client, self.name)
             remaining = iter(ids)
-            while some := list(itertools.islice(remaining, _IDS_A_REQUEST)):
+            while some := list(itertools.islice(remaining, _IDS_PER_REQUEST)):
                 stored = stored_candidates(self._client, self.name, some)
                 for record_id, why in bulk.send(
                     self._client, self.name, deletions(stored.items())
@@ -110,14 +111,17 @@ class ElasticIndex:
 
     def records(self) -> Iterator[Record]:
         with faults.explained(self._client, self.name):
-            layout = self._layout()
-            if layout.own:
-                body = {"query": _ONE_A_RECORD, "_source": {"includes": [*SOURCE_KEYS, WHOLE_TEXT]}}
+            mapped = self._mapped_fields()
+            if mapped.own_format:
+                body = {
+                    "query": _ONE_PER_RECORD,
+                    "_source": {"includes": [*SOURCE_KEYS, WHOLE_TEXT]},
+                }
                 for hit in scan(self._client, body, index=self.name):
                     yield Record.from_source(_completed(hit)["_source"])
                 return
-            paths = layout.source_paths(self.name, self._fields)
-            for hit in scan(self._client, {"_source": _no_vectors(layout)}, index=self.name):
+            paths = mapped.source_paths(self.name, self._fields)
+            for hit in scan(self._client, {"_source": mapped.without_vectors()}, index=self.name):
                 source = hit.get("_source", {})
                 text = as_text([values_at(source, path) for path in paths])
                 metadata = {key: value for key, value in source.items() if key not in paths}
@@ -125,24 +129,22 @@ class ElasticIndex:
 
     def info(self) -> dict[str, Any]:
         with faults.explained(self._client, self.name):
-            layout = self._layout()
+            mapped = self._mapped_fields()
             total = self._count({"match_all": {}})
             info = {
                 "index": self.name,
                 "backend": "elasticsearch",
                 "location": address(self._client),
-                "records": self._count(_ONE_A_RECORD) if layout.own else total,
+                "records": self._count(_ONE_PER_RECORD) if mapped.own_format else total,
                 "candidates": total,
             }
-        if layout.own:
-            return info | {"format": analysis.FORMAT, "analyser": analysis.ANALYSER}
-        return info | {"read_only": True, "fields": layout.types}
+        return info | (mapped.own_format or {"read_only": True, "fields": mapped.types})
 
     def delete(self) -> None:
         with faults.explained(self._client, self.name):
             self._client.indices.delete(index=self._live())
             Generations(self._client, self.name).sweep()
-        self._known.layout = None
+        self._cache.mapped = None
 
     def _live(self) -> str:
         if live := Generations(self._client, self.name).live():
@@ -154,7 +156,7 @@ class ElasticIndex:
     def _count(self, query: dict[str, Any]) -> int:
         return int(faults.complete(self._client.count(index=self.name, query=query))["count"])
 
-    def _layout(self) -> mapping.Layout:
+    def _mapped_fields(self) -> mapping.MappedFields:
         try:
             indices = mapping.fetch(self._client, self.name)
         except AuthorizationException:  # a key with only the read privilege
@@ -165,28 +167,26 @@ class ElasticIndex:
                 params={"fields": "*"},
                 headers={"accept": "application/json"},
             )
-            layout = mapping.Layout.from_field_caps(capabilities["fields"])
+            mapped = mapping.MappedFields.from_field_caps(capabilities["fields"])
         else:
-            layout = mapping.Layout.from_mappings(indices)
-            for index in indices.values() if layout.own else ():
-                analysis.check_format(self.name, mapping.stamp_of(index))
-        self._known.layout, self._known.expires = layout, time.monotonic() + _LAYOUT_SECONDS
-        return layout
+            mapped = mapping.MappedFields.from_mappings(self.name, indices)
+        self._cache.mapped, self._cache.expires = mapped, time.monotonic() + _MAPPING_CACHE_SECONDS
+        return mapped
 
     def _search(
-        self, layout: mapping.Layout, query: str, depth: int, filters: Filters
+        self, mapped: mapping.MappedFields, query: str, depth: int, filters: Filters
     ) -> Retrieved:
-        if layout.own:
+        if mapped.own_format:
             return self._search_own(query, depth, filters)
-        paths = layout.source_paths(self.name, self._fields)
+        paths = mapped.source_paths(self.name, self._fields)
         words = max(1, MAX_QUERY_WORDS // len(self._fields))
         query, notices = analysis.first_words(clean_text(query), words)
         wanted = {
-            "should": [layout.match(path, query) for path in self._fields],
+            "should": [mapped.match(path, query) for path in self._fields],
             "minimum_should_match": 1,
-            "filter": layout.filters(self.name, filters),
+            "filter": mapped.filters(self.name, filters),
         }
-        return Retrieved(self._hits(wanted, depth, _no_vectors(layout)), paths, notices)
+        return Retrieved(self._hits(wanted, depth, mapped.without_vectors()), paths, notices)
 
     def _search_own(self, query: str, depth: int, filters: Filters) -> Retrieved:
         query, notices = analysis.searchable_query(query)
@@ -219,11 +219,7 @@ class ElasticIndex:
         return best_first(faults.retried(request, patient=False)["hits"]["hits"])
 
 
-def _no_vectors(layout: mapping.Layout) -> dict[str, Any]:
-    return {"excludes": layout.vectors()}
-
-
 def _completed(hit: dict[str, Any]) -> dict[str, Any]:
     """Source filtering drops empty objects, and a document written by hand may lack any key."""
     empty = {"title": "", "text": "", "metadata": {}, "document": hit["_id"]}
-    return {"_id": hit["_id"], "_score": hit["_score"], "_source": empty | hit.get("_source", {})}
+    return own_hit(hit["_id"], hit["_score"], empty | hit.get("_source", {}))

@@ -8,9 +8,11 @@ from typing import Any
 from elasticsearch import Elasticsearch, SerializationError
 
 from rerank.errors import InputError
+from rerank.fields import listed
 from rerank.indexer import analysis
 from rerank.indexer.protocol import Filters
-from rerank.indexer.records import WHOLE_TEXT, Source
+from rerank.indexer.records import WHOLE_TEXT, StoredFields
+from rerank.indexer.stamp import FORMATS, format_of, stamp_of
 from rerank.text.chinese import HAN, has_han
 
 CHINESE = "rerank_chinese"
@@ -45,11 +47,9 @@ _FLAT_TYPES = {"flattened", "flat_object"}
 _LISTED_FIELDS = 50
 
 
-def own_mapping(name: str, concrete: str) -> dict[str, Any]:
-    stamp = {"format": analysis.FORMAT, "analyser": analysis.ANALYSER}
+def own_mapping(stamp: dict[str, Any]) -> dict[str, Any]:
     return {
-        # `index` tells this index from a user's clone of it, which has the same mapping.
-        "_meta": {"rerank": stamp | {"name": name, "index": concrete}},
+        "_meta": {"rerank": stamp},
         "dynamic": "false",
         "properties": {
             # rerank searches `text` alone, so the title and the Chinese words are copied into it.
@@ -72,7 +72,7 @@ def spelled(segmented: str) -> str:
     return _HAN_WORD.sub(lambda word: _spelling(word[0]), segmented)
 
 
-def chinese_words(source: Source) -> str:
+def chinese_words(source: StoredFields) -> str:
     if not (has_han(source["text"]) or has_han(source["title"])):
         return ""
     return " ".join(map(_spelling, _HAN_WORD.findall(analysis.searchable(source))))
@@ -90,39 +90,35 @@ def fetch(client: Elasticsearch, name: str) -> dict[str, Any]:
     return indices
 
 
-def stamp_of(index: Mapping[str, Any]) -> dict[str, Any]:
-    stamp = index.get("mappings", {}).get("_meta", {}).get("rerank")
-    return stamp if isinstance(stamp, dict) else {}
-
-
 @dataclass
-class Layout:
+class MappedFields:
     """The fields of an index, or of all those behind an alias or a pattern."""
 
     types: dict[str, str] = field(default_factory=dict)
     # For a field that is not in `_source` itself, the fields that it is filled from.
     origins: dict[str, list[str]] = field(default_factory=dict)
-    own: bool = False
+    own_format: dict[str, Any] | None = None  # None for an index that rerank did not create
 
     @classmethod
-    def from_mappings(cls, indices: Mapping[str, Any]) -> "Layout":
-        layout = cls(own=all(stamp_of(index) for index in indices.values()))
+    def from_mappings(cls, name: str, indices: Mapping[str, Any]) -> "MappedFields":
+        mapped = cls()
+        all_stamped = all(map(stamp_of, indices.values()))
         for index in indices.values():
+            mapped.own_format = format_of(name, stamp_of(index)) if all_stamped else None
             for path, spec in _walk(index.get("mappings", {}), ""):
-                layout.types[path] = spec.get("type", "object")
+                mapped.types[path] = spec.get("type", "object")
                 if "path" in spec:  # an alias
-                    layout.origins[path] = [spec["path"]]
+                    mapped.origins[path] = [spec["path"]]
                 targets = spec.get("copy_to", [])
                 for target in [targets] if isinstance(targets, str) else targets:
-                    layout.origins.setdefault(target, []).append(path)
-        return layout
+                    mapped.origins.setdefault(target, []).append(path)
+        return mapped
 
     @classmethod
-    def from_field_caps(cls, fields: Mapping[str, Any]) -> "Layout":
-        types = {path: next(iter(kinds)) for path, kinds in fields.items()}
-        return cls(
-            {path: kind for path, kind in types.items() if path[0] != "_"}, own=FILTERS in types
-        )
+    def from_field_caps(cls, fields: Mapping[str, Any]) -> "MappedFields":
+        """These do not show the stamp, so one of format 1's own fields stands for it."""
+        types = {path: next(iter(kinds)) for path, kinds in fields.items() if path[0] != "_"}
+        return cls(types, own_format=FORMATS[0] if FILTERS in types else None)
 
     def source_paths(self, name: str, fields: Sequence[str]) -> list[str]:
         """Check the fields to search, and return where their text is in `_source`."""
@@ -135,7 +131,9 @@ class Layout:
             )
             strings = [path for path in self.types if self._type(path) in _STRING_TYPES]
             strings.sort(key=lambda path: self._type(path) not in _TEXT_TYPES)
-            raise InputError(f"{opening} Give --field one or more of: {_listed(strings)}.")
+            raise InputError(
+                f"{opening} Give --field one or more of: {listed(strings, _LISTED_FIELDS)}."
+            )
         paths = []
         for path in fields:
             parent = path.rpartition(".")[0]
@@ -144,8 +142,8 @@ class Layout:
             )
         return list(dict.fromkeys(paths))
 
-    def vectors(self) -> list[str]:
-        return [path for path, kind in self.types.items() if kind in _VECTOR_TYPES]
+    def without_vectors(self) -> dict[str, Any]:
+        return {"excludes": [path for path, kind in self.types.items() if kind in _VECTOR_TYPES]}
 
     def match(self, path: str, query: str) -> dict[str, Any]:
         return self._nested(path, {"match": {path: {"query": query}}})
@@ -158,7 +156,7 @@ class Layout:
         if path not in self.types and path != "_id" and not inside_flat:
             raise InputError(
                 f"The index {name!r} has no field {path!r} to filter on. "
-                f"It has: {_listed(list(self.types))}."
+                f"It has: {listed(list(self.types), _LISTED_FIELDS)}."
             )
         if self._type(path) not in _TEXT_TYPES:
             return {"terms": {path: list(values)}}
@@ -187,8 +185,3 @@ def _walk(spec: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Mapping[s
 def _parents(path: str) -> Iterator[str]:
     while path := path.rpartition(".")[0]:
         yield path
-
-
-def _listed(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _LISTED_FIELDS} more" if len(paths) > _LISTED_FIELDS else ""
-    return (", ".join(paths[:_LISTED_FIELDS]) or "(none)") + more

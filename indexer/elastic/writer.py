@@ -52,10 +52,10 @@ class ElasticWriter:
         self._may_leave_stale = split
         if replace:
             self._generations.sweep()
-            self._concrete = self._generations.create_staged()
+            self._concrete = self._generations.create(staged=True)
             self._alias = staging_alias(self._concrete)
         else:
-            self._concrete, self._alias = live or self._generations.create_live(), name
+            self._concrete, self._alias = live or self._generations.create(staged=False), name
         if not self._fresh:
             refresh(client, name)
             sentences = client.count(index=name, query={"exists": {"field": "start"}})
@@ -64,7 +64,7 @@ class ElasticWriter:
     def write(self, records: Sequence[Record], repeated: Collection[str]) -> None:
         actions, written = [], set()
         for record in records:
-            terms = list(analysis.filter_terms(record.metadata))
+            terms = analysis.filter_terms(record.metadata)
             for number, (identifier, source) in enumerate(candidates(record, split=self._split)):
                 if words := mapping.chinese_words(source):
                     source[mapping.CHINESE] = words

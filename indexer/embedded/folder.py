@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from rerank.errors import BackendError, IndexNotFoundError, RerankError
-from rerank.indexer.analysis import ANALYSER, FORMAT, check_format
 from rerank.indexer.naming import check_name
+from rerank.indexer.stamp import FORMATS, format_of, is_known
 
 _MANIFEST = "index.json"
 _DRAFT = "index.json.draft"  # inside a generation, until that is published
@@ -74,10 +74,13 @@ class IndexFolder:
         manifest = self._manifest()
         if manifest is None:
             raise self.damaged(f"{_MANIFEST} is missing or unreadable")
-        check_format(self.name, manifest)
+        format_of(self.name, manifest)
         if not _GENERATION.fullmatch(generation := str(manifest.get("generation"))):
             raise self.damaged(f"{_MANIFEST} names no data folder")
         return self.path / generation
+
+    def format(self) -> dict[str, Any]:
+        return format_of(self.name, self._manifest() or {})
 
     def damaged(self, cause: object) -> BackendError:
         return BackendError(
@@ -134,16 +137,12 @@ class IndexFolder:
 
     def new_generation(self, engine: str, *, base: Path | None) -> Path:
         """Start the next generation: empty, or with the files of `base`."""
-        if manifest := self._manifest():
-            check_format(self.name, manifest)  # never overwrite a newer version's work
+        # Never overwrite a newer version's work. An update keeps the format that it finds.
+        found = format_of(self.name, self._manifest() or FORMATS[-1])
         generation = self.path / f"data-{os.urandom(6).hex()}"
         generation.mkdir(parents=True)
-        manifest = {
-            "format": FORMAT,
-            "analyser": ANALYSER,
-            "engine": engine,
-            "generation": generation.name,
-        }
+        stamp = found if base else FORMATS[-1]
+        manifest = stamp | {"engine": engine, "generation": generation.name}
         with (generation / _DRAFT).open("w", encoding="utf-8") as file:
             file.write(json.dumps(manifest, indent=2) + "\n")
             file.flush()
@@ -168,7 +167,7 @@ class IndexFolder:
     def _sweep(self) -> None:
         """Delete generations that were replaced or never finished."""
         manifest = self._manifest() if self.exists() else {}
-        if manifest is None or manifest.get("format", FORMAT) != FORMAT:
+        if manifest is None or (manifest and not is_known(manifest)):
             return  # no telling which one is live
         for path in self.path.glob("data-*"):
             if path.name != manifest.get("generation"):

@@ -10,10 +10,11 @@ from typing import Any
 
 import orjson
 import tantivy
-from tantivy import Filter, Occur, Query
+from tantivy import Occur, Query
 
 from rerank.errors import BackendError
 from rerank.indexer import analysis
+from rerank.indexer.embedded.analyser import analyser, any_word
 from rerank.indexer.embedded.folder import NO_ACCESS, IndexFolder, data_files, error_number
 from rerank.indexer.protocol import (
     OWN_FIELDS,
@@ -23,7 +24,8 @@ from rerank.indexer.protocol import (
     best_first,
     ignored_fields,
 )
-from rerank.indexer.records import WHOLE_TEXT, Record, candidates
+from rerank.indexer.records import WHOLE_TEXT, Record, candidates, own_hit
+from rerank.indexer.stamp import ANALYSER
 
 _WRITER_THREADS = min(4, os.cpu_count() or 1)
 # A full buffer becomes a segment. Much less than this, and merging those doubles a load's work.
@@ -32,14 +34,14 @@ _WRITER_BYTES = 24_000_000 * _WRITER_THREADS
 _QUEUE_DOCUMENTS = 10_000
 _QUEUE_BYTES = 32_000_000
 _ENGINE = tantivy.__version__  # type: ignore[attr-defined]
-_EXPORT_PAGE = 10_000
+_RECORDS_PER_PAGE = 10_000
 _OPEN_ATTEMPTS = 20
 
 
 @functools.cache
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    builder.add_text_field("words", tokenizer_name=analysis.ANALYSER, index_option="freq")
+    builder.add_text_field("words", tokenizer_name=ANALYSER, index_option="freq")
     builder.add_text_field("document", tokenizer_name="raw", index_option="basic")
     builder.add_text_field("filters", tokenizer_name="raw", index_option="basic")
     builder.add_bytes_field("stored", stored=True)  # JSON: [id, source]
@@ -48,23 +50,10 @@ def _schema() -> tantivy.Schema:
     return builder.build()
 
 
-@functools.cache
-def _analyser() -> tantivy.TextAnalyzer:
-    return (
-        tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
-        .filter(Filter.lowercase())
-        .filter(Filter.ascii_fold())
-        .filter(Filter.stopword("english"))
-        .filter(Filter.remove_long(1024))
-        .filter(Filter.stemmer("english"))
-        .build()
-    )
-
-
 def _open(generation: Path, *, create: bool = False) -> tantivy.Index:
     path = str(generation)
     index = tantivy.Index(_schema(), path) if create else tantivy.Index.open(path)
-    index.register_tokenizer(analysis.ANALYSER, _analyser())
+    index.register_tokenizer(ANALYSER, analyser())
     index.config_reader("manual")
     return index
 
@@ -103,11 +92,7 @@ class EmbeddedIndex:
 
     def search(self, query: str, *, depth: int, filters: Filters) -> Retrieved:
         query, notices = analysis.searchable_query(query)
-        words = [
-            (Occur.Should, Query.term_query(_schema(), "words", word, "freq"))
-            for word in _analyser().analyze(query)
-        ]
-        wanted = Query.boolean_query(words)
+        wanted = any_word(_schema(), query)
         for key, values in filters.items():
             terms = [analysis.filter_term(key, value) for value in values]
             unscored = Query.const_score_query(Query.term_set_query(_schema(), "filters", terms), 0)
@@ -118,7 +103,7 @@ class EmbeddedIndex:
             for score, address in searcher.search(wanted, depth, count=False).hits:
                 identifier, source = _stored(searcher, address)
                 source.pop(WHOLE_TEXT, None)
-                hits.append({"_id": identifier, "_score": score, "_source": source})
+                hits.append(own_hit(identifier, score, source))
         return Retrieved(best_first(hits), list(OWN_FIELDS), self._notices + notices)
 
     @contextmanager
@@ -154,7 +139,7 @@ class EmbeddedIndex:
             position = 0
             while page := searcher.search(
                 _records_from(position),
-                _EXPORT_PAGE,
+                _RECORDS_PER_PAGE,
                 count=False,
                 order_by_field="position",
                 order=tantivy.Order.Asc,
@@ -167,7 +152,7 @@ class EmbeddedIndex:
         with self._folder.explained():
             searcher = self._searcher()
             counted: Any = searcher.search(_records_from(0), 1)
-            size = 0
+            stamp, size = self._folder.format(), 0
             with suppress(FileNotFoundError):  # a swap may take the files away
                 for path in data_files(self._folder.current()):
                     size += path.stat().st_size
@@ -178,8 +163,7 @@ class EmbeddedIndex:
             "records": counted.count,
             "candidates": searcher.num_docs,
             "bytes": size,
-            "format": analysis.FORMAT,
-            "analyser": analysis.ANALYSER,
+            **stamp,
         }
 
     def delete(self) -> None:
@@ -224,7 +208,7 @@ class _Writer:
                 self._add(record)
 
     def remove(self, ids: Collection[str]) -> None:
-        if ids:  # one query a batch: tantivy holds every pending delete in memory
+        if ids:  # one query per batch: tantivy holds every pending delete in memory
             query = Query.term_set_query(_schema(), "document", list(ids))
             self._writer.delete_documents_by_query(query)
 
@@ -247,7 +231,7 @@ class _Writer:
             self._writer.wait_merging_threads()
 
     def _add(self, record: Record) -> None:
-        terms = list(analysis.filter_terms(record.metadata)) if record.metadata else ()
+        terms = analysis.filter_terms(record.metadata) if record.metadata else ()
         for number, candidate in enumerate(candidates(record, split=self._split)):
             stored = orjson.dumps(candidate)
             document = tantivy.Document()

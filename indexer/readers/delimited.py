@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from rerank.errors import InputError
-from rerank.indexer.limits import MAX_RECORD_CHARACTERS
-from rerank.indexer.readers.decoding import UNDECODABLE, Text
-from rerank.indexer.readers.rows import TOO_LONG, Reading, Row
+from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
+from rerank.indexer.readers.decoding import UNDECODABLE, DecodedText
+from rerank.indexer.readers.rows import InputFile, Row
 from rerank.indexer.readers.tables import (
     HEADER_SEARCH_ROWS,
-    Cells,
+    CellTexts,
     header_position,
     known_names,
     named_rows,
@@ -39,39 +39,39 @@ class Dialect:
     delimiter: str = dataclasses.field(compare=False)
 
 
-def likeliest_dialect(head: str, reading: Reading, usual: str = ",") -> Dialect:
+def likeliest_dialect(head: str, file: InputFile, usual: str = ",") -> Dialect:
     lines = head.split("\n", 20 * HEADER_SEARCH_ROWS)[: 20 * HEADER_SEARCH_ROWS]
     if declared := _SEP_LINE.fullmatch(lines[0]):
-        return _dialect(lines[1:], declared[1], reading)
-    return max(_dialect(lines, mark, reading) for mark in dict.fromkeys([usual, *_DELIMITERS]))
+        return _dialect(lines[1:], declared[1], file)
+    return max(_dialect(lines, mark, file) for mark in dict.fromkeys([usual, *_DELIMITERS]))
 
 
-def read_delimited(text: Text, reading: Reading, usual: str) -> Iterator[Row]:
-    delimiter = {"tab": "\t", "\\t": "\t"}.get(reading.delimiter or "", reading.delimiter)
-    delimiter = delimiter or likeliest_dialect(text.head, reading, usual).delimiter
+def read_delimited(text: DecodedText, file: InputFile, usual: str) -> Iterator[Row]:
+    delimiter = {"tab": "\t", "\\t": "\t"}.get(file.delimiter or "", file.delimiter)
+    delimiter = delimiter or likeliest_dialect(text.head, file, usual).delimiter
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(
             f"The delimiter must be one character, or the word tab, not {delimiter!r}."
         )
-    reading.note(f"cells divided by {_DELIMITERS.get(delimiter, repr(delimiter))}")
-    lines = enumerate(text.lines(), 1)
+    file.note(f"cells divided by {_DELIMITERS.get(delimiter, repr(delimiter))}")
+    lines = text.lines()
     if _SEP_LINE.fullmatch(text.head.partition("\n")[0]):
         next(lines)
 
-    def decodable() -> Iterator[tuple[Cells, str]]:
-        for cells, where in _cells(lines, delimiter, reading):
+    def decodable() -> Iterator[tuple[CellTexts, str]]:
+        for cells, where in _cells(lines, delimiter, file):
             if any(UNDECODABLE in cell for cell in cells):
-                reading.fail(where, text.undecodable())
+                file.fail(where, text.undecodable())
             else:
                 yield cells, where
 
-    return named_rows(decodable(), reading)
+    return named_rows(decodable(), file)
 
 
-def _dialect(lines: list[str], delimiter: str, reading: Reading) -> Dialect:
-    rows: list[Cells] = []
+def _dialect(lines: list[str], delimiter: str, file: InputFile) -> Dialect:
+    rows: list[CellTexts] = []
     failures: list[str] = []
-    quiet = dataclasses.replace(reading, on_error=failures.append)
+    quiet = dataclasses.replace(file, on_error=failures.append)
     try:
         filled = (cells for cells, _ in _cells(enumerate(lines), delimiter, quiet) if any(cells))
         for cells in itertools.islice(filled, HEADER_SEARCH_ROWS):
@@ -80,23 +80,23 @@ def _dialect(lines: list[str], delimiter: str, reading: Reading) -> Dialect:
         pass
     if not any("".join(cells).strip() for cells in rows):
         return Dialect(0, 0, 0, delimiter)
-    header, *body = rows[header_position(rows, reading.header_names()) :]
-    columns = len(reading.columns) or len(header)
-    known = 0 if reading.columns else known_names(header, reading.header_names())
+    header, *body = rows[header_position(rows, file.header_names()) :]
+    columns = len(file.columns) or len(header)
+    known = 0 if file.columns else known_names(header, file.header_names())
     regular = sum(len(cells) == columns for cells in (header, *body)) / (1 + len(body + failures))
     return Dialect(known, regular if known or columns > 1 else 0, columns, delimiter)
 
 
-class _Feed:
+class _RowLines:
     """Gives the parser lines, and keeps those of the current row so that they can be reread."""
 
-    def __init__(self, lines: Iterable[tuple[int, str]], reading: Reading) -> None:
-        self._lines, self._reading = iter(lines), reading
+    def __init__(self, lines: Iterable[tuple[int, str]], file: InputFile) -> None:
+        self._lines, self._file = iter(lines), file
         self._again: deque[tuple[int, str]] = deque()
         self.taken: list[tuple[int, str]] = []
         self._size = self._read = self._reread = 0
 
-    def __iter__(self) -> "_Feed":
+    def __iter__(self) -> "_RowLines":
         return self
 
     def __next__(self) -> str:
@@ -112,7 +112,7 @@ class _Feed:
         return line + "\n"
 
     def where(self) -> str:
-        return self._reading.line(self.taken[0][0])
+        return self._file.line(self.taken[0][0])
 
     def keep_first_line(self) -> str:
         self._reread += sum(len(line) + 1 for _, line in self.taken[1:])
@@ -123,15 +123,15 @@ class _Feed:
 
 
 def _cells(
-    lines: Iterable[tuple[int, str]], delimiter: str, reading: Reading
-) -> Iterator[tuple[Cells, str]]:
+    lines: Iterable[tuple[int, str]], delimiter: str, file: InputFile
+) -> Iterator[tuple[CellTexts, str]]:
     # The module has one limit for the whole process. It is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS + 1))
-    feed = _Feed(lines, reading)
+    feed = _RowLines(lines, file)
     parser = csv.reader(
         feed,
         delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if reading.quotes else csv.QUOTE_NONE,
+        quoting=csv.QUOTE_MINIMAL if file.quotes else csv.QUOTE_NONE,
         strict=True,
         skipinitialspace=delimiter != " ",
     )
@@ -149,10 +149,10 @@ def _cells(
             yield feed.keep_first_line().split("\t"), feed.where()
         else:
             feed.keep_first_line()
-            reading.fail(feed.where(), _UNCLOSED)
+            file.fail(feed.where(), _UNCLOSED)
 
 
-def _swallows_rows(lines: list[tuple[int, str]], cells: Cells) -> bool:
+def _swallows_rows(lines: list[tuple[int, str]], cells: CellTexts) -> bool:
     """Whether a stray quote was closed by another, rows later: each line is a whole row."""
     tabs = {line.count("\t") for _, line in lines}
     return len(lines) > 1 and len(tabs) == 1 and tabs != {0} and len(cells) <= max(tabs) + 1

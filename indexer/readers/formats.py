@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from rerank.indexer.readers.delimited import likeliest_dialect
 from rerank.indexer.readers.json_rows import is_json, is_record
-from rerank.indexer.readers.rows import Reading
+from rerank.indexer.readers.rows import InputFile
 
 SUFFIXES = {
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".csv": "csv", ".tsv": "tsv",
@@ -22,25 +22,25 @@ def suffix_of(name: str) -> str:
     return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
-def format_of(head: str, reading: Reading) -> str:
-    by_name = SUFFIXES.get(suffix_of(reading.name))
+def format_of(head: str, file: InputFile) -> str:
+    by_name = SUFFIXES.get(suffix_of(file.name))
     if by_name == "markdown":
         return by_name
     if by_name in ("json", "jsonl") or _JSON_START.match(head):
-        return _json_format(head, by_name, reading)
+        return _json_format(head, by_name, file)
     if by_name in ("csv", "tsv"):
         return by_name
-    if reading.delimiter or reading.columns:
+    if file.delimiter or file.columns:
         return "csv"
-    if _is_table(head, reading):
+    if _is_table(head, file):
         return "csv"
     if _MARKDOWN_HEADING.search(head) and by_name is None:
         return "markdown"
-    return "lines" if _is_one_answer_a_line(head) else "text"
+    return "lines" if _is_one_answer_per_line(head) else "text"
 
 
-def _is_table(head: str, reading: Reading) -> bool:
-    dialect = likeliest_dialect(head, reading)
+def _is_table(head: str, file: InputFile) -> bool:
+    dialect = likeliest_dialect(head, file)
     if dialect.columns < 2 or dialect.known >= 2:
         return dialect.columns >= 2
     # Prose has a space after its commas, and starts a line with a tab only to indent it.
@@ -51,10 +51,10 @@ def _is_table(head: str, reading: Reading) -> bool:
     return dialect.regular > 0.9 and bool(dialect.known or like_cells)
 
 
-def _json_format(head: str, by_name: str | None, reading: Reading) -> str:
+def _json_format(head: str, by_name: str | None, file: InputFile) -> str:
     first, _, rest = head.lstrip().partition("\n")
     second = rest.lstrip().partition("\n")[0]
-    if is_record(first, reading):
+    if is_record(first, file):
         return "jsonl"
     if not second:  # one value, or a first line longer than the sample
         wrapped = first.startswith("[") or _WRAPPER.search(first[:2000])
@@ -67,7 +67,7 @@ def _json_format(head: str, by_name: str | None, reading: Reading) -> str:
     return "jsonl" if by_name == "jsonl" or (second.startswith("{") and is_json(second)) else "json"
 
 
-def _is_one_answer_a_line(head: str) -> bool:
+def _is_one_answer_per_line(head: str) -> bool:
     """No blank line divides the text, and no line carries on the sentence before it."""
     lines = [line.strip() for line in head.strip().split("\n")]
     if len(lines) == 1 or not all(lines):

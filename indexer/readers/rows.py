@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rerank.errors import InputError
-from rerank.indexer.limits import MAX_RECORD_CHARACTERS
-from rerank.indexer.names import ID_NAMES, TEXT_NAMES, TITLE_NAMES, folded
-
-TOO_LONG = f"it is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; split it"
+from rerank.fields import ID_NAMES, TEXT_NAMES, TITLE_NAMES, folded
 
 
 class Row(NamedTuple):
@@ -21,19 +18,21 @@ def stop(message: str) -> None:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One file's name, the user's choices, and where its reader reports to."""
+class InputFile:
+    """One file's name, how to read it, and where its reader reports to. None means detect it."""
 
     name: str
+    format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
-    columns: Sequence[str] = ()
+    columns: Sequence[str] = ()  # the names for a table with no header row
     sheet: str | None = None
-    quotes: bool = True
-    questions: bool = True
-    expect: Sequence[str] = ()
-    on_error: Callable[[str], None] = stop
-    on_note: Callable[[str], None] = lambda _: None
+    quotes: bool = True  # False reads a quote in a table as ordinary text
+    questions: bool = True  # whether a SQuAD paragraph keeps its `qas`
+    expect: Sequence[str] = ()  # more names by which to know a header row, a sheet or a record
+    on_error: Callable[[str], None] = stop  # gets the place and cause of each bad row
+    on_note: Callable[[str], None] = lambda _: None  # gets what was detected
+    on_bytes: Callable[[int], None] = lambda _: None  # gets the size of each read
 
     def line(self, number: int) -> str:
         return f"{self.name}, line {number}"

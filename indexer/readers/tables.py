@@ -5,26 +5,26 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from rerank.errors import InputError
+from rerank.fields import folded
 from rerank.indexer.limits import MAX_COLUMNS
-from rerank.indexer.names import folded
-from rerank.indexer.readers.rows import Reading, Row
+from rerank.indexer.readers.rows import InputFile, Row
 
-Cells = list[str]
+CellTexts = list[str]
 
 HEADER_SEARCH_ROWS = 50
 _LONGEST_NAME = 100
 
 
-def known_names(cells: Cells, names: frozenset[str]) -> int:
+def known_names(cells: CellTexts, names: frozenset[str]) -> int:
     return len({folded(cell) for cell in cells if len(cell) <= _LONGEST_NAME} & names)
 
 
-def width(cells: Cells) -> int:
+def width(cells: CellTexts) -> int:
     """Count up to the last cell that holds anything."""
     return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if cell.strip()), 0)
 
 
-def header_position(rows: Sequence[Cells], names: frozenset[str]) -> int:
+def header_position(rows: Sequence[CellTexts], names: frozenset[str]) -> int:
     """Find the header among a table's first rows, below any title."""
     known = [known_names(cells, names) for cells in rows]
     widths = [width(cells) for cells in rows]
@@ -37,25 +37,25 @@ def header_position(rows: Sequence[Cells], names: frozenset[str]) -> int:
     return 0 if known[0] and widths[0] > 1 else first_full
 
 
-def named_rows(rows: Iterable[tuple[Cells, str]], reading: Reading) -> Iterator[Row]:
+def named_rows(rows: Iterable[tuple[CellTexts, str]], file: InputFile) -> Iterator[Row]:
     filled = ((cells, where) for cells, where in rows if any(map(str.strip, cells)))
     first = list(itertools.islice(filled, HEADER_SEARCH_ROWS))
     if not first:
         return
-    header = list(reading.columns)
+    header = list(file.columns)
     if not header:
-        position = header_position([cells for cells, _ in first], reading.header_names())
+        position = header_position([cells for cells, _ in first], file.header_names())
         header, where = first[position]
         first = first[position + 1 :]
         if position:
-            reading.on_note(f"{where}: taken as the header; {position} row(s) above it skipped")
-    names = _names(header, reading)
+            file.on_note(f"{where}: taken as the header; {position} row(s) above it skipped")
+    names = _names(header, file)
     header = [cell.strip() for cell in header]
     unnamed = {name for name, cell in zip(names, header, strict=True) if not cell}
     short, first_short = 0, ""
     for cells, where in itertools.chain(first, filled):
         if len(cells) > len(names) and (found := width(cells)) > len(names):
-            reading.fail(
+            file.fail(
                 where,
                 f"it has {found} cells and the header has {len(names)}; put quotes round a cell "
                 "that holds the delimiter, or name the --delimiter",
@@ -70,18 +70,18 @@ def named_rows(rows: Iterable[tuple[Cells, str]], reading: Reading) -> Iterator[
                 {k: v for k, v in data.items() if v or k not in unnamed} if unnamed else data, where
             )
     if short:
-        reading.on_note(f"{first_short}: fewer cells than the header, as in {short} row(s) in all")
+        file.on_note(f"{first_short}: fewer cells than the header, as in {short} row(s) in all")
 
 
-def _names(header: Cells, reading: Reading) -> list[str]:
+def _names(header: CellTexts, file: InputFile) -> list[str]:
     if len(header) > MAX_COLUMNS:
-        raise InputError(f"{reading.name} has more than the limit of {MAX_COLUMNS:,} columns.")
+        raise InputError(f"{file.name} has more than the limit of {MAX_COLUMNS:,} columns.")
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
         name = " ".join(cell.split()).lower() or f"column {number}"
-        if name in names and folded(name) in reading.header_names():
+        if name in names and folded(name) in file.header_names():
             raise InputError(
-                f"{reading.name} has two columns named {name!r}. Rename one, or remove the header "
+                f"{file.name} has two columns named {name!r}. Rename one, or remove the header "
                 "row and name them all with --columns."
             )
         while name in names:

@@ -17,8 +17,14 @@ from openpyxl.utils.escape import unescape
 
 from rerank.errors import InputError, RerankError
 from rerank.indexer.limits import MAX_WORKBOOK_BYTES
-from rerank.indexer.readers.rows import Reading, Row
-from rerank.indexer.readers.tables import HEADER_SEARCH_ROWS, Cells, known_names, named_rows, width
+from rerank.indexer.readers.rows import InputFile, Row
+from rerank.indexer.readers.tables import (
+    HEADER_SEARCH_ROWS,
+    CellTexts,
+    known_names,
+    named_rows,
+    width,
+)
 
 _ZEROS = re.compile("0+")
 _LAST_ROW = 1_048_576  # Excel's own
@@ -29,47 +35,43 @@ _DAMAGE = (
 )  # fmt: skip
 
 
-def read_workbook(stream: IO[bytes], reading: Reading) -> Iterator[Row]:
-    with tempfile.TemporaryFile() as file:  # a zip file is read from its end
-        _copy(stream, file, reading)
-        yield from named_rows(_cells(file, reading), reading)
+def read_workbook(stream: IO[bytes], file: InputFile) -> Iterator[Row]:
+    with tempfile.TemporaryFile() as copy:  # a zip file is read from its end
+        while chunk := stream.read(1 << 20):
+            copy.write(chunk)
+            _check_size(copy.tell(), file)
+        yield from named_rows(_cells(copy, file), file)
 
 
-def _copy(stream: IO[bytes], file: IO[bytes], reading: Reading) -> None:
-    while chunk := stream.read(1 << 20):
-        file.write(chunk)
-        _check_size(file.tell(), reading)
-
-
-def _check_size(size: int, reading: Reading) -> None:
+def _check_size(size: int, file: InputFile) -> None:
     if size > MAX_WORKBOOK_BYTES:
         raise InputError(
-            f"{reading.name} unpacks to more than the limit of {MAX_WORKBOOK_BYTES:,} bytes. "
+            f"{file.name} unpacks to more than the limit of {MAX_WORKBOOK_BYTES:,} bytes. "
             "Save the sheet as CSV, which has no limit."
         )
 
 
-def _cells(file: IO[bytes], reading: Reading) -> Iterator[tuple[Cells, str]]:
+def _cells(stream: IO[bytes], file: InputFile) -> Iterator[tuple[CellTexts, str]]:
     try:
-        with zipfile.ZipFile(file) as archive:  # zipfile unpacks no more than an entry declares
-            _check_size(sum(entry.file_size for entry in archive.infolist()), reading)
-        with closing(_load(file, values=True)) as book:
-            sheet = _choose(book, reading)
-            reading.note(f"sheet {sheet.title!r}")
-            yield from _sheet_cells(file, sheet, reading)
+        with zipfile.ZipFile(stream) as archive:  # zipfile unpacks no more than an entry declares
+            _check_size(sum(entry.file_size for entry in archive.infolist()), file)
+        with closing(_load(stream, values=True)) as book:
+            sheet = _choose(book, file)
+            file.note(f"sheet {sheet.title!r}")
+            yield from _sheet_cells(stream, sheet, file)
     except RerankError:
         raise
     except _DAMAGE as error:
         raise InputError(
-            f"{reading.name} is not an xlsx workbook, or is damaged ({error}). "
+            f"{file.name} is not an xlsx workbook, or is damaged ({error}). "
             "Save it again as xlsx or CSV."
         ) from error
 
 
-def _load(file: IO[bytes], *, values: bool) -> Any:
+def _load(stream: IO[bytes], *, values: bool) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions that we do not read
-        return openpyxl.load_workbook(file, read_only=True, data_only=values, keep_links=False)
+        return openpyxl.load_workbook(stream, read_only=True, data_only=values, keep_links=False)
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
@@ -81,45 +83,45 @@ def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
             yield number, row
 
 
-def _choose(book: Any, reading: Reading) -> Any:
+def _choose(book: Any, file: InputFile) -> Any:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if reading.sheet is not None:
+    if file.sheet is not None:
         for title, sheet in sheets.items():
-            if title.casefold() == reading.sheet.casefold():
+            if title.casefold() == file.sheet.casefold():
                 return sheet
         raise InputError(
-            f"{reading.name} has no sheet {reading.sheet!r}. Give --sheet one of: {list(sheets)}."
+            f"{file.name} has no sheet {file.sheet!r}. Give --sheet one of: {list(sheets)}."
         )
     if len(sheets) == 1:
         return book.worksheets[0]
     tops = {title: _top(sheet) for title, sheet in sheets.items() if sheet.sheet_state == "visible"}
     filled = [title for title, top in tops.items() if top]
-    names = reading.text_names()
+    names = file.text_names()
     with_text = [title for title in filled if any(known_names(row, names) for row in tops[title])]
     if len(choices := with_text or filled) > 1:
-        raise InputError(f"{reading.name} has several sheets. Give --sheet one of: {choices}.")
+        raise InputError(f"{file.name} has several sheets. Give --sheet one of: {choices}.")
     return sheets[choices[0]] if choices else book.worksheets[0]
 
 
-def _top(sheet: Any) -> list[Cells]:
+def _top(sheet: Any) -> list[CellTexts]:
     rows = ([_text(cell) for cell in row] for _, row in _rows(sheet))
     return list(itertools.islice(filter(any, rows), HEADER_SEARCH_ROWS))
 
 
-def _sheet_cells(file: IO[bytes], sheet: Any, reading: Reading) -> Iterator[tuple[Cells, str]]:
+def _sheet_cells(stream: IO[bytes], sheet: Any, file: InputFile) -> Iterator[tuple[CellTexts, str]]:
     formulas = None
     widest = 0
     with ExitStack() as stack:
         for number, row in _rows(sheet):
-            where = f"{reading.name}, row {number}"
+            where = f"{file.name}, row {number}"
             # A formula that no spreadsheet program has calculated looks like an empty cell.
             if blanks := [n for n, cell in enumerate(row) if _is_stored_blank(cell)]:
                 if formulas is None:
-                    book = stack.enter_context(closing(_load(file, values=False)))
+                    book = stack.enter_context(closing(_load(stream, values=False)))
                     formulas = _rows(book[sheet.title])
                 twin = next(cells for at, cells in formulas if at == number)
                 if any(twin[n].data_type == "f" for n in blanks):
-                    reading.fail(where, "a formula has no value; open the workbook and save it")
+                    file.fail(where, "a formula has no value; open the workbook and save it")
                     continue
             cells = [_text(cell) for cell in row]
             if filled := width(cells):

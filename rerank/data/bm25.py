@@ -5,6 +5,8 @@ from typing import cast
 
 import tantivy
 
+from rerank.indexer.embedded.analyser import analyser, any_word
+from rerank.indexer.stamp import ANALYSER
 from rerank.text.chinese import segment
 
 _MAX_QUERY_TERMS = 64
@@ -13,23 +15,16 @@ _HEAP_BYTES = 2_000_000_000
 
 class TextSearch:
     def __init__(self, texts: Sequence[str]) -> None:
-        self._analyzer = (
-            tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
-            .filter(tantivy.Filter.lowercase())
-            .filter(tantivy.Filter.stopword("english"))
-            .filter(tantivy.Filter.stemmer("english"))
-            .build()
-        )
         builder = tantivy.SchemaBuilder()
-        builder.add_text_field("text", tokenizer_name="words", index_option="freq")
+        builder.add_text_field("words", tokenizer_name=ANALYSER, index_option="freq")
         builder.add_integer_field("position", indexed=True, fast=True)
         self._schema = builder.build()
         index = tantivy.Index(self._schema)
-        index.register_tokenizer("words", self._analyzer)
+        index.register_tokenizer(ANALYSER, analyser())
         # Ties go by the order of storing, which several threads would leave to chance.
         writer = index.writer(heap_size=_HEAP_BYTES, num_threads=1)
         for position, text in enumerate(texts):
-            writer.add_document(tantivy.Document(text=segment(text), position=position))
+            writer.add_document(tantivy.Document(words=segment(text), position=position))
         writer.commit()
         writer.wait_merging_threads()
         index.reload()
@@ -55,9 +50,4 @@ class TextSearch:
         return list(zip(cast(list[int], positions), (score for score, _ in hits), strict=True))
 
     def _query(self, query: str) -> tantivy.Query:
-        terms = self._analyzer.analyze(segment(query))[:_MAX_QUERY_TERMS]
-        clauses = [
-            (tantivy.Occur.Should, tantivy.Query.term_query(self._schema, "text", term, "freq"))
-            for term in terms
-        ]
-        return tantivy.Query.boolean_query(clauses)
+        return any_word(self._schema, segment(query), _MAX_QUERY_TERMS)

@@ -1,5 +1,6 @@
 """The usual names of the columns in labelled data, and reading their values."""
 
+import functools
 import math
 import os
 import re
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rerank.errors import InputError
+from rerank.fields import TEXT_NAMES
 from rerank.indexer.readers import read_rows
 from rerank.indexer.values import clean_text
 
@@ -17,7 +19,8 @@ TEXT_A = ("text_a", "sentence1", "sentence_a", "premise", "#1 string", "question
 TEXT_B = ("text_b", "sentence2", "sentence_b", "hypothesis", "#2 string", "question2", "text2")
 CLASS = ("label", "gold_label", "entailment_judgment", "quality", "is_duplicate", "class")
 QUERY = ("query", "question", "anchor", *TEXT_A)
-TEXT = ("text", "answer", "sentence", "passage", "document", "content", "body", *TEXT_B)
+_LABELLED_TEXT = ("text", "answer", "sentence", "passage", "document", "content", "body", *TEXT_B)
+TEXT = tuple(dict.fromkeys((*_LABELLED_TEXT, *TEXT_NAMES)))
 GRADE = ("label", "grade", "relevance", "relevant", "quality", "is_duplicate", "score")
 FIRST_STAGE = ("bm25", "_score", "first_stage_score")
 QUERY_ID = ("query_id", "question_id", "qid")
@@ -33,11 +36,9 @@ _WORDS_FOR_GRADES = {"true": 1, "yes": 1, "relevant": 1, "false": 0, "no": 0, "i
 _HIGHEST_GRADE = 1000
 
 
+@functools.lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     return _SEPARATORS.sub("", name.lower())
-
-
-_KEYS: dict[str, str] = {name: _key(name) for name in (*_HEADERS, *FIRST_STAGE, *ID)}
 
 
 class LabelledRow:
@@ -47,13 +48,13 @@ class LabelledRow:
         if not isinstance(data, Mapping):
             raise InputError(f'{where} is not an object such as {{"text": "…", "label": 1}}.')
         self.data, self.where = data, where
-        self._values = {_KEYS.get(name) or _key(name): value for name, value in data.items()}
+        self._values = {_key(name): value for name, value in data.items()}
 
     def has(self, names: Names) -> bool:
         return self.get(names) is not None
 
     def get(self, names: Names) -> Any:
-        found = (self._values.get(_KEYS.get(name) or _key(name)) for name in names)
+        found = (self._values.get(_key(name)) for name in names)
         return next((value for value in found if value is not None), None)
 
     def need(self, names: Names) -> Any:

@@ -24,7 +24,7 @@ class Pair(NamedTuple):
     label: str
 
 
-class _Candidate(NamedTuple):
+class _LabelledText(NamedTuple):
     text: str
     label: int
     id: str = ""
@@ -84,7 +84,7 @@ def with_bm25(groups: Sequence[Group]) -> list[Group]:
     ]
 
 
-def _group(query: str, query_id: str, candidates: Sequence[_Candidate]) -> Group:
+def _group(query: str, query_id: str, candidates: Sequence[_LabelledText]) -> Group:
     scores = [one.first_stage_score for one in candidates if one.first_stage_score is not None]
     # Passages that share their document's id have labels of their own, so each must count.
     named = len({one.id for one in candidates} - {""}) == len(candidates)
@@ -98,9 +98,9 @@ def _group(query: str, query_id: str, candidates: Sequence[_Candidate]) -> Group
     )
 
 
-def _candidate(row: LabelledRow, ids: columns.Names) -> _Candidate:
+def _candidate(row: LabelledRow, ids: columns.Names) -> _LabelledText:
     text = row.text(columns.TEXT)
-    return _Candidate(text, row.grade(), row.identifier(ids), row.first_stage_score())
+    return _LabelledText(text, row.grade(), row.identifier(ids), row.first_stage_score())
 
 
 def _listed(row: LabelledRow) -> Group:
@@ -116,7 +116,7 @@ def _listed(row: LabelledRow) -> Group:
 
 def _flat(rows: Iterable[LabelledRow]) -> list[Group]:
     """One row for each pair, as in WikiQA's own files."""
-    found: dict[tuple[str, str], list[_Candidate]] = {}
+    found: dict[tuple[str, str], list[_LabelledText]] = {}
     for row in rows:
         key = row.filled(columns.QUERY), row.identifier(columns.QUERY_ID)
         if row.has(columns.RELEVANT_IDS) and not row.has(columns.TEXT):
@@ -150,7 +150,7 @@ def _positives_and_negatives(rows: Iterable[LabelledRow]) -> list[Group]:
             others = [(number + step) % len(texts) for step in (1, 2)]  # in case BM25 finds none
             labels |= {texts[n]: 0 for n in best + others if texts[n] not in labels}
     return [
-        _group(query, "", [_Candidate(text, label) for text, label in labels.items()])
+        _group(query, "", [_LabelledText(text, label) for text, label in labels.items()])
         for query, labels in found.items()
     ]
 
@@ -165,7 +165,7 @@ def _squad(paragraph: LabelledRow) -> Iterator[Group]:
             raise InputError(f"{row.where}: answer_start must be a whole number.")
         answering = {sum(end <= start for _, end in spans) for start in starts if start >= 0}
         candidates = [
-            _Candidate(clean_text(context[start:end]), int(position in answering))
+            _LabelledText(clean_text(context[start:end]), int(position in answering))
             for position, (start, end) in enumerate(spans)
         ]
         yield _group(row.filled(columns.QUERY), row.identifier(columns.ID), candidates)

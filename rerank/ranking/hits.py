@@ -1,20 +1,29 @@
 """Reading a caller's hits, in any of their shapes, and writing copies back in the same shape."""
 
 import copy
+import itertools
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rerank.errors import InputError
+from rerank.fields import (
+    JOINED_NAMES,
+    TEXT_NAMES,
+    TITLE_NAMES,
+    key_named,
+    leaves,
+    listed,
+    values_at,
+)
 from rerank.limits import MAX_HITS, MAX_TEXT_CHARACTERS
 
 Field = str | Sequence[str] | Callable[[Any], Any] | None
 
-USUAL_FIELDS = ("title", "question", "text", "answer", "content", "body")
 _LARGEST_SCORE = 1e100  # whose square is still finite
 _MAX_DEPTH = 32
-_FIELDS_NAMED = 20
+_HITS_SAMPLED = 20
 
 
 class Candidate(NamedTuple):
@@ -25,36 +34,32 @@ class Candidate(NamedTuple):
 
 
 def read_hits(hits: Any, field: Field) -> list[Candidate]:
-    listed = _listed(hits)
-    paths = _paths(field)
-    candidates = []
-    mappings = []
-    field_found = False
-    for hit in listed:
+    hits, paths = _as_list(hits), _paths(field)
+    candidates: list[Candidate] = []
+    mappings, field_found = [], False
+    for hit in hits:
         if not callable(field) and (simple := _simple(hit, paths)):
             candidates.append(simple)
             continue
-        plain = _plain(hit)
-        is_mapping = type(plain) is dict or isinstance(plain, Mapping)
+        mapping = _as_mapping(hit)
         if callable(field):
-            values = _leaves(field(hit))
-        elif is_mapping:
-            values = _field_values(plain, paths)
-            mappings.append(plain)
-            field_found = field_found or bool(values)
-        else:
+            values = _scalars(field(hit))
+        elif mapping is None:
             values = [hit] if isinstance(hit, str) else []
-        text = _joined(values, len(candidates))
-        if is_mapping:
-            candidates.append(
-                Candidate(hit, plain.get("_id", plain.get("id")), text, _score(plain))
-            )
         else:
+            values = _field_values(mapping, paths)
+            if field is None and not _joined(values, len(candidates)):
+                values = _field_values(mapping, _other_usual_paths(mapping)) or values
+            mappings.append(mapping)
+            field_found = field_found or bool(values)
+        text = _joined(values, len(candidates))
+        if mapping is None:
             candidates.append(Candidate(hit, None, text, None))
-    if mappings and not field_found and not any(candidate.text for candidate in candidates):
-        raise InputError(_no_field_message(mappings, paths))
-    if listed and not mappings and not callable(field) and not any(c.text for c in candidates):
-        _refuse_unknown_objects(listed)
+        else:
+            identifier = mapping.get("_id", mapping.get("id"))
+            candidates.append(Candidate(hit, identifier, text, _score(mapping)))
+    if not (callable(field) or field_found or any(candidate.text for candidate in candidates)):
+        _refuse_unreadable(hits, mappings, paths)
     return candidates
 
 
@@ -88,7 +93,7 @@ def with_score(hit: Any, score: float) -> Any:
     return hit
 
 
-def _listed(hits: Any) -> list[Any]:
+def _as_list(hits: Any) -> list[Any]:
     body = getattr(hits, "body", hits)  # the client's response object
     if isinstance(body, Mapping):
         hits = body.get("hits")
@@ -96,23 +101,23 @@ def _listed(hits: Any) -> list[Any]:
             hits = hits.get("hits", [])  # `filter_path` drops an empty list
         if not isinstance(hits, Sequence):
             raise InputError(
-                f"`hits` is a mapping with the keys {list(body)[:_FIELDS_NAMED]}, not a search "
-                "response. Pass a whole search response, or a list of hits."
+                f"`hits` is a mapping with the keys {listed(list(map(repr, body)))}, not a "
+                "search response. Pass a whole search response, or a list of hits."
             )
     if isinstance(hits, str | bytes) or not isinstance(hits, Iterable):
         raise InputError(
             f"`hits` must be a list of hits or a search response, not {type(hits).__name__}. "
             "For one text, pass [text]."
         )
-    listed = [hit for hit, _ in zip(hits, range(MAX_HITS + 1), strict=False)]
-    if len(listed) > MAX_HITS:
+    hits = list(itertools.islice(hits, MAX_HITS + 1))
+    if len(hits) > MAX_HITS:
         raise InputError(f"One call takes at most {MAX_HITS:,} hits. Split them over several.")
-    return listed
+    return hits
 
 
 def _paths(field: Field) -> Sequence[str]:
     if field is None or callable(field):
-        return USUAL_FIELDS
+        return JOINED_NAMES
     paths = [field] if isinstance(field, str) else field
     if not (isinstance(paths, Sequence) and paths and all(isinstance(p, str) for p in paths)):
         raise InputError(f"`field` must be a dotted path, a list of them or a callable: {field!r}.")
@@ -123,9 +128,9 @@ def _is_dsl_hit(hit: Any) -> bool:
     return hasattr(type(hit), "to_dict") and hasattr(getattr(hit, "meta", None), "to_dict")
 
 
-def _plain(hit: Any) -> Any:
+def _as_mapping(hit: Any) -> Mapping[str, Any] | None:
     if type(hit) in (dict, str) or not _is_dsl_hit(hit):
-        return hit
+        return hit if isinstance(hit, dict | Mapping) else None
     meta = hit.meta.to_dict()
     return {"_id": meta.get("id"), "_score": meta.get("score"), "_source": hit.to_dict()}
 
@@ -142,34 +147,29 @@ def _field_values(hit: Mapping[str, Any], paths: Sequence[str]) -> list[Any]:
     values: list[Any] = []
     for path in paths:
         for container in containers:
-            if (path in container or "." in path) and (found := _at_path(container, path)):
+            inside = values_at(container, path) if path in container or "." in path else []
+            if inside and (found := [item for value in inside for item in _scalars(value)]):
                 values += found
                 break
     return values
 
 
-def _at_path(value: Any, path: str, depth: int = 0) -> list[Any]:
-    """A dot may step into an object, or into each of a list of them, or be part of a key."""
-    if depth > _MAX_DEPTH:
-        return []
-    if type(value) is dict or isinstance(value, Mapping):
-        if path in value:
-            return _leaves(value[path])
-        steps = ((path[:at], path[at + 1 :]) for at, mark in enumerate(path) if mark == ".")
-        inner = [(value[key], rest) for key, rest in steps if key in value]
-    else:
-        inner = [(item, path) for item in value] if isinstance(value, list | tuple) else []
-    return [leaf for item, rest in inner for leaf in _at_path(item, rest, depth + 1)]
+def _other_usual_paths(hit: Mapping[str, Any]) -> list[str]:
+    """The title and the text that indexing would take from a hit with none of JOINED_NAMES."""
+    keys = [key for container in _containers(hit) for key in container if isinstance(key, str)]
+    keys = [key for key in keys if key not in JOINED_NAMES]
+    title, text = key_named(keys, TITLE_NAMES), key_named(keys, TEXT_NAMES)
+    return [key for key in (title, text) if key] if text else []
 
 
-def _leaves(value: Any, depth: int = 0) -> list[Any]:
+def _scalars(value: Any, depth: int = 0) -> list[Any]:
     """Flatten lists. An object is not text, so that naming one is reported as a wrong field."""
     if isinstance(value, str):
         return [value]
     if isinstance(value, Mapping) or depth > _MAX_DEPTH:
         return []
     if isinstance(value, list | tuple):
-        return [leaf for item in value for leaf in _leaves(item, depth + 1)] or [None]
+        return [leaf for item in value for leaf in _scalars(item, depth + 1)] or [None]
     return [value]
 
 
@@ -195,31 +195,18 @@ def _score(hit: Mapping[str, Any]) -> float | None:
     return float(max(-_LARGEST_SCORE, min(score, _LARGEST_SCORE)))  # type: ignore[type-var, arg-type]
 
 
-def _refuse_unknown_objects(hits: list[Any]) -> None:
-    if not any(hit is None or isinstance(hit, str | numbers.Number) for hit in hits):
+def _refuse_unreadable(hits: list[Any], mappings: list[Any], paths: Sequence[str]) -> None:
+    """No hit has a text. That is an error unless they are empty strings, or placeholders."""
+    if mappings:
+        found = (leaves(inner) for hit in mappings[:_HITS_SAMPLED] for inner in _containers(hit))
+        present = dict.fromkeys(path for pairs in found for path, _ in pairs)
+        names = listed([path for path in present if not path.startswith(("_", "fields."))])
+        raise InputError(
+            f"No hit has text in {', '.join(paths)}. The fields there are: {names}. "
+            "Name the one to read with `field`."
+        )
+    if hits and not any(hit is None or isinstance(hit, str | numbers.Number) for hit in hits):
         raise InputError(
             f"Hits of type {type(hits[0]).__name__} cannot be read. Pass strings or mappings, "
             "or a `field` such as `lambda hit: hit.text`."
         )
-
-
-def _no_field_message(hits: list[Mapping[str, Any]], paths: Sequence[str]) -> str:
-    present = dict.fromkeys(
-        path
-        for hit in hits[:_FIELDS_NAMED]
-        for container in _containers(hit)
-        for path in _leaf_paths(container)
-        if not path.startswith(("_", "fields."))
-    )
-    return (
-        f"No hit has text in {', '.join(paths)}. The fields there are: "
-        f"{', '.join(list(present)[:_FIELDS_NAMED]) or 'none'}. Name the one to read with `field`."
-    )
-
-
-def _leaf_paths(value: Any, prefix: str = "") -> list[str]:
-    if isinstance(value, list) and value and isinstance(value[0], Mapping):
-        value = value[0]
-    if not isinstance(value, Mapping) or prefix.count(".") > _MAX_DEPTH:
-        return [prefix.removesuffix(".")]
-    return [path for key, item in value.items() for path in _leaf_paths(item, f"{prefix}{key}.")]

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 import pytest
 
+from rerank import fields
 from rerank.cli import main
-from rerank.indexer import names
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -74,7 +74,7 @@ def test_every_limit_is_in_its_row_of_the_table(module):
 
 
 def test_every_column_name_is_documented():
-    usual = (*names.ID_NAMES, *names.TITLE_NAMES, *names.TEXT_NAMES)
+    usual = (*fields.ID_NAMES, *fields.TITLE_NAMES, *fields.TEXT_NAMES)
     assert [
         name for name in usual if name.isascii() and f"`{name}`" not in page("input-files")
     ] == []

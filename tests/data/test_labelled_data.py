@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from rerank import InputError
+from rerank import InputError, Reranker, Searcher
 from rerank.data import bm25
 from rerank.data.datasets import Pair, holds_pairs, read_groups, read_pairs, with_bm25
 from rerank.data.groups import Group
@@ -174,3 +174,12 @@ def test_held_out_questions_are_unseen_and_the_same_for_any_seed_or_order(tmp_pa
 def test_held_out_pairs_cover_each_class(tmp_path):
     splits = classification_splits(write_csv(tmp_path / "a.csv", pair_rows(9)), None, Config())
     assert sorted(group.labels[0] for group in splits.dev) == [0, 1, 2]
+
+
+def test_bm25_in_memory_scores_as_the_embedded_index_does():
+    texts = ["The café opens.", "A cafe and a naïve kettle", "保修期", "Kettles"]
+    searcher = Searcher("faq", reranker=Reranker("none"))
+    searcher.add({"id": position, "text": text} for position, text in enumerate(texts))
+    for query in ("CAFÉ kettle", "naive", "保修"):
+        indexed = {int(hit.id): hit.first_stage_score for hit in searcher.ask(query)}
+        assert dict(bm25.TextSearch(texts).top(query, 5)) == pytest.approx(indexed) != {}

@@ -1,5 +1,6 @@
 """What holds on the embedded index and on Elasticsearch alike."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -10,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rerank import BackendError, IndexNotFoundError, InputError, Reranker, Searcher
-from rerank.indexer import loading
+from rerank.indexer import loading, stamp
 from tests.indexer.support import EXAMPLES, flags, ids, numbered, stored
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(loading, "_BATCH_RECORDS", 2)
+    monkeypatch.setattr(loading, "_RECORDS_PER_BATCH", 2)
 
 
 def test_bm25_reads_title_and_text_with_stems(searcher):
@@ -258,7 +259,7 @@ def test_kill_during_replace_leaves_the_old_index(place, searcher, home, request
     searcher.add([{"id": "old", "text": "kettle"}])
     command = [sys.executable, "-m", "rerank", "index", "-", "--replace", *flags(place)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as loader:
-        lines = (json.dumps(record) + "\n" for record in numbered(3000, "kettle " * 40))
+        lines = (json.dumps(record) + "\n" for record in numbered(3000, "kettle " * 80))
         loader.stdin.write("".join(lines).encode())
         loader.stdin.flush()  # and left open, so that the load cannot finish
         while len(generations()) < 2:
@@ -272,10 +273,26 @@ def test_kill_during_replace_leaves_the_old_index(place, searcher, home, request
     assert len(generations()) == 1
 
 
-def test_a_newer_format_is_refused_by_name(place, searcher, monkeypatch):
-    with monkeypatch.context() as newer:
-        for module in ("analysis", "folder"):
-            newer.setattr(f"rerank.indexer.backends.{module}.FORMAT", 2)
+@contextlib.contextmanager
+def later_release():
+    stamp.FORMATS.append({"format": 2, "analyser": "newer"})
+    try:
+        yield
+    finally:
+        stamp.FORMATS.pop()
+
+
+def test_an_index_keeps_its_format_until_it_is_replaced(searcher):
+    searcher.add(["kettle"])
+    with later_release():
+        searcher.add(["pan"])
+        assert (searcher.info()["format"], searcher.info()["records"]) == (1, 2)
+        searcher.add(["pan"], replace=True)
+        assert searcher.info()["format"] == 2
+
+
+def test_a_newer_format_is_refused_by_name(searcher):
+    with later_release():
         searcher.add(["kettle"])
 
     for call in (lambda: searcher.ask("kettle"), lambda: searcher.add(["x"], replace=True)):

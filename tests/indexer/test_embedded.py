@@ -51,7 +51,7 @@ def test_an_update_that_outgrows_the_queue_is_still_one_transaction(home, monkey
             raise KeyboardInterrupt
 
     monkeypatch.setattr(embedded, "_QUEUE_BYTES", 100)
-    monkeypatch.setattr(loading, "_BATCH_RECORDS", 2)
+    monkeypatch.setattr(loading, "_RECORDS_PER_BATCH", 2)
     if not hard_links:
         monkeypatch.setattr(os, "link", no_link)
     opened().add(numbered(7, "old"))
@@ -90,7 +90,7 @@ def test_the_umask_decides_who_can_read_an_index(home, umask, mode):
 
 
 def test_export_keeps_the_order_of_loading_across_pages(monkeypatch):
-    monkeypatch.setattr(embedded, "_EXPORT_PAGE", 4)
+    monkeypatch.setattr(embedded, "_RECORDS_PER_PAGE", 4)
     searcher = opened()
     searcher.add(numbered(11))
     searcher.add([{"id": "2", "text": "edited"}])

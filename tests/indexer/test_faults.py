@@ -14,7 +14,7 @@ from tests.servers.proxy import Reply
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr(loading, "_BATCH_RECORDS", 4)
+    monkeypatch.setattr(loading, "_RECORDS_PER_BATCH", 4)
 
 
 def disturb(proxy, path, fault, numbers=None):
@@ -208,7 +208,7 @@ def test_clearing_remains_spares_a_generation_that_has_just_gone_live(
     from rerank.indexer.elastic.aliases import Generations
 
     rival = Generations(es_client, es_index)
-    staged = rival.create_staged()
+    staged = rival.create(staged=True)
 
     def swap_first(request):
         rival.swap(staged)

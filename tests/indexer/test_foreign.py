@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from rerank import BackendError, InputError, Reranker, Searcher
+from rerank.results import results_json
 from tests.indexer.support import ids, stored
 from tests.servers.proxy import Reply
 
@@ -124,3 +125,13 @@ def test_a_key_that_cannot_see_mappings_can_still_ask(theirs, proxied, es_proxy,
 
     assert ids(proxied, "kettle") == ["ours"]
     assert [ranked.text for ranked in foreign.ask("kettle")] == ["Kettles"]
+
+
+def test_only_the_stamp_makes_an_index_ours(es_client, es_index):
+    like_ours = {"title": "T", "text": "kettle", "metadata": {}, "document": "manual"}
+    for identifier in "ab":
+        es_client.index(index=es_index, id=identifier, document=like_ours, refresh=True)
+    searcher = Searcher(es_index, es=es_client, field="text", reranker=Reranker("none"))
+
+    results = results_json(searcher.ask("kettle", collapse=True))["results"]
+    assert [(r["document"], r["metadata"]) for r in results] == [("a", like_ours), ("b", like_ours)]

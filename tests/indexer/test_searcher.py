@@ -129,7 +129,31 @@ def test_add_reads_a_file_as_the_command_does(tmp_path):
 
     assert stored(searcher) == {"1": "kettle", "2": "pan"}
     assert "the list 'more' was not read" in report.notices[-1]
-    assert list(vars(report)) == ["stored", "empty", "repeated", "failed", "errors", "notices"]
+    public = ["stored", "empty", "repeated", "failed", "errors", "notices", "preview"]
+    assert list(vars(report)) == public
+
+
+def test_add_takes_several_paths_and_checks_them_first(tmp_path, home):
+    searcher = Searcher("faq")
+    (tmp_path / "a.csv").write_text("id,text\n1,kettle\n2,pan\n")
+    (tmp_path / "b.jsonl").write_text('{"id": 2, "text": "lid"}')
+    with pytest.raises(InputError, match="no file or folder"):
+        searcher.add([tmp_path / "a.csv", tmp_path / "missing.csv"])
+    with pytest.raises(InputError, match="only Path objects"):
+        searcher.add([tmp_path / "a.csv", "b.jsonl"])
+    assert not home.exists()
+
+    report = searcher.add(iter(sorted(tmp_path.iterdir())))
+    assert (stored(searcher), report.repeated) == ({"1": "kettle", "2": "lid"}, 1)
+
+
+def test_a_dry_run_checks_every_record_and_stores_none(home):
+    searcher = Searcher("faq")
+    report = searcher.add(numbered(30), dry_run=True, replace=True)
+    assert (report.stored, [record["id"] for record in report.preview]) == (30, list("01234"))
+    with pytest.raises(InputError, match=r"0 were stored(.|\n)*record 31"):
+        searcher.add([*numbered(30), 7], dry_run=True)
+    assert not home.exists()
 
 
 def test_a_short_page_says_what_cut_it():

@@ -50,6 +50,7 @@ def test_unreadable_hits_go_last_and_are_named(reranker):
         ("q", ["1"], {"top_n": -1}, "top_n"),
         ("q", ["1"], {"min_relevance": 2}, "min_relevance"),
         ("q", ["1"], {"timeout": float("nan")}, "timeout"),
+        ("q", [{"page_content": "1"}], {"field": "body"}, "text in body.*page_content"),
         ("q", ["1"], {"field": 3}, "dotted path"),
         ("q", [{"_source": {"faq": {"body": "1"}, "tag": 1}}], {}, "are: faq.body, tag"),
         ("q", [{"_source": {"faq": {"body": "1"}}}], {"field": "faq"}, "text in faq.*faq.body"),
@@ -85,6 +86,10 @@ def test_a_whole_response_is_ranked_and_comes_back_in_its_shape(reranker, wrap):
     [
         ({"title": "a", "text": "b", "other": "c"}, None, "a b"),
         ({"_source": {"answer": "b", "question": "a"}}, None, "a b"),
+        ({"page_content": "a", "metadata": {}}, None, "a"),
+        ({"_score": 1.0, "_source": {"答案": "b", "问题": "a"}}, None, "a b"),
+        ({"text": " ", "Page Content": "a", 1: "b"}, None, "a"),
+        ({"title": "a", "page_content": "b", "subject": "c"}, None, "a"),
         ({"_source": {"faq": {"body": "a"}}}, "faq.body", "a"),
         ({"_source": {"faq.body": "a"}}, "faq.body", "a"),
         ({"_source": {"faq": [{"body": "a"}, {"body": ["b", 3]}]}}, "faq.body", "a b 3"),

@@ -6,18 +6,17 @@ an index that rerank created, where `text` is a `copy_to` target, so there `_sou
 """
 
 import itertools
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rerank.fields import JOINED_NAMES, leaves
 from rerank.indexer.protocol import OWN_FIELDS
-from rerank.ranking.hits import USUAL_FIELDS
+from rerank.indexer.stamp import is_stamped_name
 from rerank.service.config import MAX_FIELDS
 from rerank.service.proxy.filter_path import matches
 
 _FIELD_OPTIONS = ("fields", "docvalue_fields", "stored_fields", "script_fields")
 _SOURCE_OPTIONS = {"_source", "_source_includes", "_source_excludes", "stored_fields"}
-_OWN_INDEX = re.compile(r".+-rerank-[0-9a-f]{12}")  # the concrete name behind its alias
 
 
 class TextFields:
@@ -30,7 +29,7 @@ class TextFields:
         parameters: Mapping[str, str],
         body: Mapping[str, Any],
     ) -> None:
-        self.names = list(named or searched or USUAL_FIELDS)[:MAX_FIELDS]
+        self.names = list(named or searched or JOINED_NAMES)[:MAX_FIELDS]
         self._own_names = self.names if named else list(OWN_FIELDS)
         self._is_filtered = bool(_SOURCE_OPTIONS & {*parameters, *body})
         self.from_source = not (self._is_filtered or any("." in n or "*" in n for n in self.names))
@@ -78,7 +77,7 @@ class TextFields:
             source = self._looked_up.get((hit["_index"], hit["_id"]), source)
             texts = _matching(self._own_names, source)
         elif self.from_source:
-            texts = [text for _, text in _strings({n: source.get(n) for n in self.names}, "")]
+            texts = [text for _, text in _strings({n: source.get(n) for n in self.names})]
         else:
             texts = _matching(self.names, hit.get("fields", {}))
         return list(dict.fromkeys(texts))  # a multi-field repeats its parent's text
@@ -107,11 +106,11 @@ class TextFields:
 
 
 def _is_ours(hit: Mapping[str, Any]) -> bool:
-    return _OWN_INDEX.fullmatch(hit.get("_index", "")) is not None
+    return is_stamped_name(hit.get("_index", ""))
 
 
 def _matching(names: Sequence[str], fields: Mapping[str, Any]) -> list[str]:
-    found = sorted(_strings(fields, ""), key=lambda pair: pair[0])
+    found = sorted(_strings(fields), key=lambda pair: pair[0])
     return [text for name in names for path, text in found if matches(name, path)]
 
 
@@ -121,11 +120,6 @@ def _names(option: Any) -> list[str]:
     return [name for name in names if isinstance(name, str)]
 
 
-def _strings(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+def _strings(fields: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Elasticsearch groups the fields of a nested document in an object, under its path."""
-    for key, values in fields.items():
-        for value in values if isinstance(values, list) else [values]:
-            if isinstance(value, str):
-                yield prefix + key, value
-            elif isinstance(value, dict):
-                yield from _strings(value, f"{prefix}{key}.")
+    return [(path, value) for path, value in leaves(fields) if isinstance(value, str)]

@@ -3,15 +3,15 @@ import io
 
 import openpyxl
 
-from rerank.indexer.loading import Load
+from rerank.indexer.loading import Files, Loader
 
 
 class Loaded:
     """A file as `rerank index` would read it."""
 
     def __init__(self, path, load=None, /, **reading):
-        load = load or Load()
-        rows = load.read(path, **reading)
+        load = load or Loader()
+        rows = load.read(Files([path]), **reading)
         self.notes = load.report.notices
         self.records = [record.to_dict() for batch, _ in load.batches(rows) for record in batch]
         self.texts = [record["text"] for record in self.records]

@@ -9,7 +9,7 @@ import pytest
 
 from rerank import InputError
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, MAX_WORKBOOK_BYTES
-from rerank.indexer.loading import Load
+from rerank.indexer.loading import Loader
 from rerank.indexer.readers import read_rows
 from tests.indexer.readers.support import workbook
 
@@ -34,7 +34,9 @@ from tests.indexer.readers.support import workbook
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_line_is_named_and_the_others_load(load, line, cause):
-    loaded = load("a.jsonl", '{"text": "café"}\n\n'.encode() + line + b'\n{"text": "last"}')
+    loaded = load(
+        "a.jsonl", '{"text": "café"}\n\n'.encode() + line + b'\n{"text": "last"}', encoding="utf-8"
+    )
 
     assert loaded.texts == ["café", "last"]
     [error] = loaded.errors
@@ -46,6 +48,23 @@ def test_a_bad_first_line_does_not_hide_the_format(load):
     for name in ("a.jsonl", "a.json", "upload"):
         loaded = load(name, '{"text": oops}\n{"text": "good"}\n')
         assert (loaded.texts, len(loaded.errors)) == (["good"], 1)
+
+
+def test_a_bad_item_of_a_json_document_is_named_by_its_line(load):
+    content = b'[{"text": "a\nb"},\n {"text": "caf\xe9"},\n\n 7,\n {"text": "last"}]'
+    loaded = load("a.json", content, encoding="utf-8")
+
+    assert loaded.texts == ["a\nb", "last"]
+    assert "line 3, item 2: it has bytes that are not utf-8" in loaded.errors[0]
+    assert "line 5, item 3: it is 7" in loaded.errors[1]
+
+
+def test_past_the_detectors_sample_another_encoding_makes_a_bad_row(load):
+    start = "text\n" + ("plain " * 200 + "\n") * 1000
+    assert load("a.csv", f"{start}café\n").texts[-1] == "café"
+    [error] = load("a.csv", f"{start}café\n".encode("cp1252")).errors
+    assert "line 1002: " in error
+    assert "--encoding" in error
 
 
 def test_bad_rows_of_a_table(load):
@@ -86,7 +105,11 @@ def test_a_formula_without_a_value_is_not_an_empty_cell(load):
         ("a.xls", b"\xd0\xcf\x11\xe0" + bytes(20), "Save it as xlsx"),
         ("a.txt", b"%PDF-1.7", "PDF"),
         ("a.html", "<p>text</p>", "--format"),
-        ("a.bin", bytes(range(256)) * 9, "is not text"),
+        ("a.bin", bytes(range(256)) * 9, "is not text.*--encoding"),
+        ("a.json", '[{"text": "' + '\\"' * 500_000, "not valid JSON"),
+        ("a.json", '[{"text": "a", "n": 1e' + "9" * 30 + "}]", "not valid JSON"),
+        ("a.json", '[\n{"text": "a\t\\q"}]', "line 2: it is not valid JSON"),
+        ("a.md", "```\n" + ("x" * 9_999 + "\n") * 1_700, "line 1: .* limit of 16,000,000"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "",
 )
@@ -99,6 +122,7 @@ def test_a_file_that_cannot_be_read_names_the_cause(load, name, content, message
     ("options", "message"),
     [
         ({"encoding": "zlib"}, "no encoding named 'zlib'"),
+        ({"encoding": "utf-16"}, "is not utf-16.*--encoding"),
         ({"delimiter": "::"}, "one character"),
         ({"format": "xml"}, "The formats are"),
     ],
@@ -110,13 +134,13 @@ def test_wrong_options(load, options, message):
 
 @pytest.mark.parametrize("flag", ["--id-field", "--title-field"])
 def test_a_named_column_that_is_not_there_is_an_error(load, flag):
-    named = Load(**{flag[2:].replace("-", "_"): "key"})
+    named = Loader(**{flag[2:].replace("-", "_"): "key"})
     with pytest.raises(InputError, match=f"no 'key'.*{flag}"):
         load("a.csv", "id,text\n1,a\n", named)
 
 
 def test_one_of_several_fields_that_is_never_there_is_reported(load):
-    loaded = load("a.csv", "id,text\n1,a\n", Load(["text", "bdy"]))
+    loaded = load("a.csv", "id,text\n1,a\n", Loader(["text", "bdy"]))
     assert "There is no 'bdy'" in loaded.notes[-1]
 
 

@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from rerank import InputError
-from rerank.indexer.loading import Load
-from rerank.indexer.readers import read_rows
+from rerank.indexer.loading import Loader
+from rerank.indexer.readers import markdown, read_rows
 from tests.indexer.readers.support import Loaded, workbook
 
 MARKDOWN = """\
@@ -51,6 +51,24 @@ def test_markdown_is_cut_under_its_headings(load):
         ("Kettle manual > Coming soon", ""),
     ]
     assert records[0]["metadata"] == {"document": "manual.md"}
+
+
+@pytest.mark.parametrize("size", [1, 40, 60, 90])
+def test_markdown_reads_alike_when_it_is_parsed_in_parts(load, monkeypatch, size):
+    start, _, body = MARKDOWN.partition("Read this")
+    content = f"{start}Read this{body * 5}"
+    whole = load("manual.md", content).records
+    monkeypatch.setattr(markdown, "_CHARACTERS_PER_PARSE", len(start) + size)
+    assert load("manual.md", content).records == whole
+
+
+def test_text_between_two_rules_is_not_front_matter(load):
+    assert load("a.md", "---\nBoil it.\n\n---\nRinse it.").texts == ["Boil it.\n\n\nRinse it."]
+
+
+def test_a_rule_right_under_a_paragraph_does_not_make_it_a_heading(load):
+    [record] = load("a.md", "# Care\nBoil it,\nthen rinse it.\n---\nDry it.").records
+    assert (record["title"], record["text"]) == ("Care", "Boil it,\nthen rinse it.\n\nDry it.")
 
 
 def test_sections_of_one_name_keep_their_top_headings(load):
@@ -105,20 +123,30 @@ def test_squad(load, tmp_path):
     assert next(read_rows(tmp_path / "squad.json")).data["qas"] == qas
 
 
-def test_json_values_are_not_bent(load):
-    loaded = load(
-        "a.jsonl",
-        '{"id": 123456789012345678901234567890, "text": "half \\ud83d", "n": NaN, "b": 1e400}\n'
-        '{"id": 2.0, "text": ["a", null, 3], "big": 18446744073709551616}\n'
-        '{"_id": {"$oid": "abc"}, "text": "raw\ttab"}\n'
-        '"just a string"\n',
-    )
+@pytest.mark.parametrize(("layout", "between"), [("{}", "\n"), ("[{},\n]", ",\n")])
+def test_json_values_are_not_bent(load, layout, between):
+    rows = [
+        '{"id": 123456789012345678901234567890, "text": "half \\ud83d", "n": NaN, "b": 1e400}',
+        '{"id": 2.0, "text": ["a", null, 3], "big": 18446744073709551616}',
+        '{"_id": {"$oid": "abc"}, "text": "raw\ttab"}',
+        '"just a string"',
+        '{"text": "NaN,] \\ud83d\\ude42 \\\\ud83d \\udc00", "low": -Infinity, "price": 0.1}',
+    ]
+    loaded = load("a.json", layout.format(between.join(rows)))
+    assert loaded.texts[4] == "NaN,] 🙂 \\ud83d \ufffd"
+    assert loaded.records[4]["metadata"] == {"low": None, "price": 0.1}
     assert [(r["id"], r["text"], r["metadata"]) for r in loaded.records[:3]] == [
         ("123456789012345678901234567890", "half \ufffd", {"n": None, "b": None}),
         ("2", "a\n3", {"big": "18446744073709551616"}),
         ("abc", "raw\ttab", {}),
     ]
     assert loaded.texts[3] == "just a string"
+
+
+def test_a_json_document_may_be_empty_or_hold_a_huge_number(load):
+    assert load("a.json", " \n").records == []
+    digits = "-" + "9" * 5000
+    assert load("a.json", f'[{{"id": 1, "text": {digits}}}]').texts == [digits]
 
 
 def test_one_object_with_a_list_inside_is_one_record(load):
@@ -135,7 +163,7 @@ def test_rows_with_no_text_are_counted(load):
 
 def test_named_columns(load):
     row = {"key": "k", "Topic": "T", "faq": {"body": "B"}, "Long Reply": "R", "text": "other"}
-    named = Load(["faq.body", "long_reply"], "topic", "KEY")
+    named = Loader(["faq.body", "long_reply"], "topic", "KEY")
     assert load("a.jsonl", json.dumps(row), named).records == [
         {
             "id": "k",

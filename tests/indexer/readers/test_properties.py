@@ -7,12 +7,12 @@ import unicodedata
 from pathlib import Path
 from unittest import mock
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 from rerank import InputError
-from rerank.indexer.columns import Columns
-from rerank.indexer.readers import decoding, read_rows
+from rerank.indexer.columns import RecordBuilder
+from rerank.indexer.readers import json_stream, read_rows
 from rerank.indexer.seen import SeenIds
 from rerank.text.sentences import sentence_spans
 from rerank.text.unicode import normalised
@@ -61,7 +61,8 @@ def test_json_comes_back_wherever_the_chunks_end(items, indent, chunk):
         "jsonl": "\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows),
     }
     for name, text in documents.items():
-        with saved("a", text.encode()) as path, mock.patch.object(decoding, "_CHUNK_BYTES", chunk):
+        small_reads = mock.patch.object(json_stream, "_CHARACTERS_PER_READ", chunk)
+        with saved("a", text.encode()) as path, small_reads:
             assert [row.data for row in read_rows(path, format=name)] == rows
 
 
@@ -78,9 +79,11 @@ def test_any_bytes_give_records_or_a_named_error(content, name):
 @seeded
 @given(st.dictionaries(cells | st.sampled_from(["metadata", "title", "body"]), values, max_size=4))
 def test_an_exported_record_loads_as_itself(row):
-    with contextlib.suppress(InputError):  # such as an object for a title
-        exported = Columns().record(row | {"text": "t"}, "").to_dict()
-        assert Columns().record(json.loads(json.dumps(exported)), "").to_dict() == exported
+    try:
+        exported = RecordBuilder().record(row | {"text": "t"}, "").to_dict()
+    except InputError:  # such as an object for a title, which is never stored or exported
+        reject()
+    assert RecordBuilder().record(json.loads(json.dumps(exported)), "").to_dict() == exported
 
 
 @seeded

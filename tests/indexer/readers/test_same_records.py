@@ -125,4 +125,4 @@ def test_odd_separators_and_long_cells_stay_whole(load, text):
         ("a.csv", table([["id", "text"], [1, text], [2, "next"]])),
         ("b.csv", table([["id", "text"], [1, text], [2, "next"]], delimiter=";")),
     ):
-        assert load(name, content).texts == [text, "next"], name
+        assert load(name, content, encoding="utf-8").texts == [text, "next"], name

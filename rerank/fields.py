@@ -1,0 +1,69 @@
+"""Where a record or a hit keeps its id and its text: the usual names, and dotted paths."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rerank.text.unicode import normalised
+
+# Each list has its most certain name first.
+ID_NAMES = ("_id", "id", "doc_id", "docid", "docno", "document_id", "编号", "編號")
+QUESTION_NAMES = ("question", "questions", "问题", "問題")
+TITLE_NAMES = (*QUESTION_NAMES, "title", "标题", "標題", "subject")
+TEXT_NAMES = (
+    "text", "answer", "answers", "content", "contents", "body", "passage", "page_content",
+    "答案", "回答", "内容", "內容", "正文",
+)  # fmt: skip
+# A hit's text is all of these that it has, joined in this order. Adding a name would change the
+# text of hits that are read today, so the names above count only for a hit with none of these.
+JOINED_NAMES = ("title", "question", "text", "answer", "content", "body")
+
+_DEEPEST = 64  # ends the walk of a list that contains itself
+_GAPS = re.compile(r"[\s-]+")
+
+
+@functools.lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """Make `Doc ID`, `doc-id` and `doc_id` the same name."""
+    return _GAPS.sub("_", normalised("NFKC", name).strip().casefold())
+
+
+def key_named(keys: Sequence[str], names: Iterable[str]) -> str | None:
+    """Return the key that is the first of these names, however it is spelled."""
+    by_name = {folded(key): key for key in reversed(keys)}
+    return next(
+        (name if name in keys else by_name[name] for name in names if name in by_name), None
+    )
+
+
+def values_at(value: Any, path: str, depth: int = 0) -> list[Any]:
+    """Follow a dotted path into objects, and into each item of a list. A key may hold a dot."""
+    if depth > _DEEPEST:
+        return []
+    if isinstance(value, dict | Mapping):
+        if path in value:
+            return [value[path]]
+        steps = ((path[:at], path[at + 1 :]) for at, mark in enumerate(path) if mark == ".")
+        inner = [(value[key], rest) for key, rest in steps if key in value]
+    else:
+        inner = [(item, path) for item in value] if isinstance(value, list | tuple) else []
+    return [found for item, rest in inner for found in values_at(item, rest, depth + 1)]
+
+
+def leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Yield each value that is neither an object nor a list, with its dotted path."""
+    if isinstance(value, str) or not isinstance(value, dict | list | tuple | Mapping):
+        yield path, value
+    elif depth <= _DEEPEST and isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(item, path, depth + 1)
+    elif depth <= _DEEPEST and isinstance(value, dict | Mapping):
+        for key, item in value.items():
+            yield from leaves(item, f"{path}.{key}" if path else str(key), depth + 1)
+
+
+def listed(names: Sequence[str], limit: int = 20) -> str:
+    """Name the first few fields, for a message."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return (", ".join(names[:limit]) or "none") + more
