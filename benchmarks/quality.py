@@ -14,7 +14,8 @@ from benchmarks.suite import parser_for, print_figures, print_header, read_suite
 from rerank import Reranker, Scorer
 from rerank.data.groups import Group
 from rerank.scorers.light.folder import MANIFEST, SHIPPED
-from rerank.training.distil.teacher import Teacher, default_cache
+from rerank.training.run import default_cache
+from rerank.training.teacher import Teacher
 
 
 class Remembered:

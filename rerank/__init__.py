@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from rerank.reranker import Reranker
     from rerank.scorers.protocol import Scorer
     from rerank.search import Searcher
-    from rerank.training.adaptation import adapt
-    from rerank.training.run import train
+    from rerank.training.run import adapt, train
 
 __version__ = "0.1.0"
 
@@ -52,7 +51,7 @@ _MODULES = {
     "Reranker": "rerank.reranker",
     "Scorer": "rerank.scorers.protocol",
     "Searcher": "rerank.search",
-    "adapt": "rerank.training.adaptation",
+    "adapt": "rerank.training.run",
     "evaluate": "rerank.evaluation.compare",
     "train": "rerank.training.run",
 }

@@ -4,7 +4,6 @@ import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,8 @@ from rerank.errors import InputError, ModelError
 from rerank.limits import check_count
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.scorer import LightScorer, open_engine
-from rerank.scorers.light.words import split_words, without_question_marks
 
-_PAIRS_A_STEP = 512
+_PAIRS_PER_STEP = 512
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class PairClassifier:
         self, model: str | os.PathLike[str], *, device: str = "cpu", threads: int | None = None
     ) -> None:
         check_count("threads", threads, least=1, optional=True)
-        folder = ModelFolder(model if isinstance(model, str) else Path(model))
+        folder = ModelFolder(model)
         if not folder.info.labels:
             raise ModelError(
                 f"{model} is a ranking model, not a pair classifier. Use it through Reranker, "
@@ -57,7 +55,7 @@ class PairClassifier:
         """`classify` for each (text_a, text_b), in batches that a GPU can fill."""
         predictions: list[Prediction] = []
         waiting = iter(pairs)
-        while step := list(itertools.islice(waiting, _PAIRS_A_STEP)):
+        while step := list(itertools.islice(waiting, _PAIRS_PER_STEP)):
             read = [self._read(pair, len(predictions) + n) for n, pair in enumerate(step)]
             outputs = self._scorer.outputs([(a, [b]) for a, b, _ in read])
             for (_, _, notices), (logits,) in zip(read, outputs, strict=True):
@@ -74,8 +72,8 @@ class PairClassifier:
             and all(isinstance(text, str) for text in pair)
         ):
             raise InputError(f"Pair {position} is not two strings. Pass (text_a, text_b).")
-        info = self._scorer.info
-        a, b = split_words(without_question_marks(pair[0])), split_words(pair[1])
+        info, tokeniser = self._scorer.info, self._scorer.tokeniser
+        a, b = tokeniser.query_words(pair[0]), tokeniser.words(pair[1])
         notices = []
         sides = (("text_a", pair[0], a, info.max_query_words), ("text_b", pair[1], b, info.window))
         for name, text, words, most in sides:

@@ -41,10 +41,10 @@ def adapt(
     rerank ask "how do I descale it?" --index faq --model faq-model
     """
     from rerank.search import Searcher
-    from rerank.training import adaptation
+    from rerank.training import run
 
     searcher = Searcher(index, es=es, opensearch=opensearch, field=field or None)
-    result = adaptation.adapt(searcher, out, **options)
+    result = run.adapt(searcher, out, **options)
     say(
         f"Trained on {result.training_queries:,} queries. On {result.held_out_queries:,} others, "
         f"agreement with {result.teacher} went from {result.before:.3f} to {result.after:.3f}."

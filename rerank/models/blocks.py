@@ -41,6 +41,11 @@ class PairNetwork(nn.Module):
         return None
 
 
+def same_words(a: Words, b: Words) -> Tensor:
+    """Return 1 where two words share a stem, (..., m, n)."""
+    return (a.terms.unsqueeze(-1) == b.terms.unsqueeze(-2)) * a.mask.unsqueeze(-1)
+
+
 def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:
     """`mask` broadcasts to `scores`. Where it masks everything the result is 0, not NaN."""
     return torch.softmax(scores + (1 - mask) * _MASKED, dim) * mask

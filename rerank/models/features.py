@@ -1,28 +1,20 @@
 """The count features that ABCNN's output layer reads. Any paper network can take them."""
 
-import zlib
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from rerank.errors import ConfigError
-from rerank.models.blocks import Words
+from rerank.models.blocks import Words, same_words
+from rerank.text.stems import stem_ids
 
 _STOP_WORD_IDF = 0.35  # in 10,000 texts, a word that more than one in 25 has
 _LONGEST_GRAM = 4
 _TYPICAL_LENGTH = 16
-# As `Lexicon.terms` numbers these stems. "t" is what is left of "n't".
-_NEGATIONS = [
-    zlib.crc32(stem.encode()) + 1
-    for stem in ("no", "not", "t", "never", "none", "nobodi", "noth", "不", "没", "无")
-]
+# "t" is what is left of "n't".
+_NEGATIONS = stem_ids(["no", "not", "t", "never", "none", "nobody", "nothing", "不", "没", "无"])
 _GAIN = 10
-
-
-def same_words(a: Words, b: Words) -> Tensor:
-    """Return 1 where two words share a stem, (..., m, n)."""
-    return (a.terms.unsqueeze(-1) == b.terms.unsqueeze(-2)) * a.mask.unsqueeze(-1)
 
 
 def _lengths(a: Words, b: Words) -> list[Tensor]:

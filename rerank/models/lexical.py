@@ -9,11 +9,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rerank.models.blocks import Batch, PairNetwork, cosine, weighted_mean
+from rerank.models.blocks import Batch, PairNetwork, cosine, same_words, weighted_mean
 
-QUERY_FEATURES = 11
-TEXT_FEATURES = 8
-PAIR_FEATURES = 5
+# In the order that trained weights expect. The kernel's layout.h has the same names.
+QUERY_FEATURES = (
+    "bm25", "found", "count", "nearest", "loose", "close", "bigram", "early", "dense", "idf",
+    "text_length",
+)  # fmt: skip
+TEXT_FEATURES = ("found", "best", "best_idf", "share", "near", "around", "lead", "bigram")
+PAIR_FEATURES = ("topic", "lead_topic", "matched_lead", "text_length", "query_idf")
 _PLACE_FEATURES = 4
 _HEAD_WIDTH = 64
 _FADE = 0.75  # of a word's influence, with each word of distance
@@ -39,7 +43,7 @@ def _nearby(values: Tensor, reach: int) -> Tensor:
 def match_features(batch: Batch) -> Matches:
     query, text = batch.words(batch.query.unsqueeze(1)), batch.words(batch.text)
     cosines = query.vectors @ text.vectors.transpose(-1, -2)
-    same = (query.terms.unsqueeze(-1) == text.terms.unsqueeze(-2)) * query.mask.unsqueeze(-1)
+    same = same_words(query, text)
     similar = torch.relu(cosines) * (1 - same)  # other words only
     soft = similar * similar + same
     bigram = nn.functional.pad(same[..., :-1, :-1] * same[..., 1:, 1:], (1, 0, 1, 0))
@@ -50,49 +54,46 @@ def match_features(batch: Batch) -> Matches:
     lead = text.mask / (1 + ((text.mask.cumsum(-1) - 1) / 12) ** 2)
     covered = (soft * share.unsqueeze(-1)).amax(-2)  # (G, K, n): the query's share in this word
     near, around = torch.tanh(_nearby(covered, 4)), torch.tanh(_nearby(covered, 14) / 2)
-    text_found, text_soft = same.amax(-2), soft.amax(-2)
-    text_features = [
-        text_found,
-        text_soft,
-        text_soft * text.idf,
-        covered * 4,
-        near,
-        around,
-        lead,
-        bigram.amax(-2),
-    ]
+    best = soft.amax(-2)
+    of_text = {
+        "found": same.amax(-2),
+        "best": best,
+        "best_idf": best * text.idf,
+        "share": covered * 4,
+        "near": near,
+        "around": around,
+        "lead": lead,
+        "bigram": bigram.amax(-2),
+    }
 
     count = same.sum(-1)  # (G, K, m)
     found, nearest = count.clamp(max=1), similar.amax(-1)
     zeros = torch.zeros_like(count)
-    query_features = [
-        (count / (count + 0.5 + length / 200) + torch.maximum(found, nearest)) / 2,
-        found,
-        torch.log(1 + count),
-        nearest,
-        torch.log(1 + torch.relu(similar - 0.3).sum(-1)),
-        torch.log(1 + 2 * torch.relu(similar - 0.55).sum(-1)),
-        bigram.amax(-1),
-        (soft * lead.unsqueeze(-2)).amax(-1),
-        (soft * near.unsqueeze(-2)).amax(-1),
-        zeros + query.idf,
-        zeros + log_length,
-    ]
+    of_query = {
+        "bm25": (count / (count + 0.5 + length / 200) + torch.maximum(found, nearest)) / 2,
+        "found": found,
+        "count": torch.log(1 + count),
+        "nearest": nearest,
+        "loose": torch.log(1 + torch.relu(similar - 0.3).sum(-1)),
+        "close": torch.log(1 + 2 * torch.relu(similar - 0.55).sum(-1)),
+        "bigram": bigram.amax(-1),
+        "early": (soft * lead.unsqueeze(-2)).amax(-1),
+        "dense": (soft * near.unsqueeze(-2)).amax(-1),
+        "idf": zeros + query.idf,
+        "text_length": zeros + log_length,
+    }
 
-    topic = weighted_mean(query.vectors, query.idf)
-    lead_weights = text.idf * lead
-    pair_features = [
-        cosine(topic, weighted_mean(text.vectors, text.idf)),
-        cosine(topic, weighted_mean(text.vectors, lead_weights)),
-        weighted_mean(text_soft.unsqueeze(-1), lead_weights).squeeze(-1),
-        log_length.squeeze(-1),
-        torch.zeros_like(length[..., 0]) + torch.log(1 + query.idf.sum(-1)),
-    ]
-    stacked = (torch.stack(group, -1) for group in (query_features, text_features, pair_features))
-    query_stack, text_stack, pair_stack = stacked
-    return Matches(
-        cosines, query_stack, text_stack, pair_stack, query.mask, text.mask, query.idf, lead
-    )
+    topic, lead_weights = weighted_mean(query.vectors, query.idf), text.idf * lead
+    of_pair = {
+        "topic": cosine(topic, weighted_mean(text.vectors, text.idf)),
+        "lead_topic": cosine(topic, weighted_mean(text.vectors, lead_weights)),
+        "matched_lead": weighted_mean(best.unsqueeze(-1), lead_weights).squeeze(-1),
+        "text_length": log_length.squeeze(-1),
+        "query_idf": torch.zeros_like(length[..., 0]) + torch.log(1 + query.idf.sum(-1)),
+    }
+    kinds = (of_query, QUERY_FEATURES), (of_text, TEXT_FEATURES), (of_pair, PAIR_FEATURES)
+    by_query, by_text, by_pair = (torch.stack([f[n] for n in names], -1) for f, names in kinds)
+    return Matches(cosines, by_query, by_text, by_pair, query.mask, text.mask, query.idf, lead)
 
 
 class QueryReader(nn.Module):
@@ -133,13 +134,13 @@ class LexicalNetwork(PairNetwork):
         self.word_output = nn.Linear(2 * width, width)
         nn.init.normal_(self.word_hidden.weight, std=0.7)  # its inputs have unit length
         self.query_reader = QueryReader(width)
-        self.text_features = nn.Linear(TEXT_FEATURES, width, bias=False)
-        self.query_features = nn.Linear(QUERY_FEATURES, width, bias=False)
+        self.text_features = nn.Linear(len(TEXT_FEATURES), width, bias=False)
+        self.query_features = nn.Linear(len(QUERY_FEATURES), width, bias=False)
         self.importance = nn.Linear(width, 1)
-        self.prior_hidden = nn.Linear(QUERY_FEATURES, 16)
+        self.prior_hidden = nn.Linear(len(QUERY_FEATURES), 16)
         self.prior_output = nn.Linear(16, 1)
         self.prior_weights = nn.Parameter(torch.tensor([1.6, 0.5, 0.1, 0.1, 0.0, 0.0]))
-        self.head_hidden = nn.Linear(pooled_width + PAIR_FEATURES, _HEAD_WIDTH)
+        self.head_hidden = nn.Linear(pooled_width + len(PAIR_FEATURES), _HEAD_WIDTH)
         self.head_output = nn.Linear(_HEAD_WIDTH, 1)
         for layer in (self.importance, self.prior_output, self.head_output):
             nn.init.zeros_(layer.weight)
@@ -159,7 +160,7 @@ class LexicalNetwork(PairNetwork):
     def forward(self, batch: Batch) -> Tensor:
         a, b, matches = self._encode(batch)
         pooled, weights, _ = self.compare(a, b, matches)
-        per_word = matches.query[..., :1] + self.prior_output(
+        per_word = matches.query[..., [QUERY_FEATURES.index("bm25")]] + self.prior_output(
             self.prior_hidden(matches.query).relu()
         )
         signals = torch.cat([weighted_mean(per_word, weights), matches.pair], -1)

@@ -7,9 +7,8 @@ import numpy as np
 from rerank.errors import ModelError
 from rerank.ranking.blend import sigmoid
 from rerank.scorers.light.scorer import LightScorer
-from rerank.scorers.light.words import without_question_marks, word_spans
 
-_LINKS_A_WORD = 3
+_LINKS_PER_WORD = 3
 _LEAST_WEIGHT = 0.05
 # Attention always lands somewhere. A link counts only if its two words are at least this alike.
 _LEAST_SIMILARITY = 0.35
@@ -17,8 +16,8 @@ _LEAST_SIMILARITY = 0.35
 
 def explain_pair(scorer: LightScorer, query: str, text: str) -> dict[str, Any]:
     query_words, window = scorer.query_words(query), scorer.best_window(query, text)
-    query_spans = word_spans(without_question_marks(query))[: len(query_words)]
-    text_spans = word_spans(text)[window.start : window.start + len(window.words)]
+    query_spans = scorer.tokeniser.query_spans(query)[: len(query_words)]
+    text_spans = scorer.tokeniser.spans(text)[window.start : window.start + len(window.words)]
     weights, similarity = scorer.align(query_words, window.words)
     if weights is None:
         raise ModelError(
@@ -29,7 +28,7 @@ def explain_pair(scorer: LightScorer, query: str, text: str) -> dict[str, Any]:
     for i, query_span in enumerate(query_spans):
         word = {"query": query[slice(*query_span)], "query_span": list(query_span)}
         related = (weights[i] * (similarity[i] >= _LEAST_SIMILARITY))[: len(text_spans)]
-        strongest = np.argsort(-related, kind="stable")[:_LINKS_A_WORD]
+        strongest = np.argsort(-related, kind="stable")[:_LINKS_PER_WORD]
         links = [j for j in strongest if related[j] >= _LEAST_WEIGHT]
         if not links and related.sum() >= _LEAST_WEIGHT:  # spread over many occurrences
             links = [strongest[0]]

@@ -12,7 +12,7 @@ from rerank.scorers.protocol import Scorer
 
 Model = str | os.PathLike[str] | Scorer
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def load_scorer(model: Model, device: str = "cpu", threads: int | None = None) -> BaseScorer:
@@ -31,7 +31,7 @@ def load_scorer(model: Model, device: str = "cpu", threads: int | None = None) -
         from rerank.scorers.transformer import TransformerScorer
 
         return TransformerScorer(os.path.expanduser(model), device, threads)  # noqa: PTH111
-    folder = ModelFolder(model if isinstance(model, str) else Path(model))
+    folder = ModelFolder(model)
     if folder.info.labels:
         raise ModelError(
             f"{folder.path} holds a pair classifier, not a ranking model. "
@@ -47,4 +47,4 @@ def _is_transformer(model: str | os.PathLike[str]) -> bool:
     if path.exists():
         return (path / "config.json").exists()
     # A missing folder inside one that exists is a slip, not a name to send to the hub.
-    return isinstance(model, str) and bool(_HUB_ID.fullmatch(model)) and not path.parent.is_dir()
+    return isinstance(model, str) and bool(HUB_ID.fullmatch(model)) and not path.parent.is_dir()

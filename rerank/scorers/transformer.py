@@ -17,8 +17,8 @@ from rerank.scorers.light.windows import MAX_WINDOWS, window_starts
 
 _MAX_TOKENS = 512
 _MAX_QUERY_TOKENS = 96
-_TOKENS_A_BATCH = {"cpu": 768, "gpu": 32_768}  # on a CPU, padding costs more than batches save
-_PAIRS_A_STEP = 1024
+_TOKENS_PER_BATCH = {"cpu": 768, "gpu": 32_768}  # on a CPU, padding costs more than batches save
+_PAIRS_PER_STEP = 1024
 _UNKNOWN_SHARE = 0.25
 _FIRST_TOKEN_HEADS = {"bert", "electra", "roberta", "xlm-roberta"}
 
@@ -55,7 +55,7 @@ class TransformerScorer(BaseScorer):
         for request, scores in zip(requests, results, strict=True):
             for owner, pair in self._pairs(request, scores.notices):
                 waiting.append((scores, owner, pair))
-                if len(waiting) == _PAIRS_A_STEP:
+                if len(waiting) == _PAIRS_PER_STEP:
                     self._drain(waiting, deadline)
         self._drain(waiting, deadline)
         return results
@@ -99,7 +99,7 @@ class TransformerScorer(BaseScorer):
             logits = run_in_batches(
                 lambda positions: self._logits([pairs[position] for position in positions]),
                 np.array([len(pair) for pair in pairs]),
-                _TOKENS_A_BATCH["cpu" if self._device.type == "cpu" else "gpu"],
+                _TOKENS_PER_BATCH["cpu" if self._device.type == "cpu" else "gpu"],
                 deadline,
             )
         for (scores, owner, _), logit in zip(waiting, logits, strict=True):

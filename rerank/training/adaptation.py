@@ -1,22 +1,54 @@
-"""`adapt`: tune a model to one corpus, with a teacher in place of labels."""
+"""The steps of `adapt`, each within its share of the time."""
 
-import os
+import dataclasses
+import itertools
 import time
-from dataclasses import dataclass
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from random import Random
 
-from rerank.errors import InputError, require
+import numpy as np
 
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from rerank.data.groups import Group
+from rerank.data.mining.collection import Document
+from rerank.data.mining.corpus_queries import (
+    corpus_groups,
+    faq_drills,
+)
+from rerank.errors import InputError
+from rerank.progress import progress_bar
+from rerank.scorers.devices import resolve_device
+from rerank.scorers.light.folder import ModelFolder, ModelInfo
+from rerank.scorers.light.lexicon import Lexicon
+from rerank.scorers.light.words import fold, split_words
+from rerank.text.chinese import has_han
+from rerank.training.config import TEACHER_DEFAULTS, Config, validated
+from rerank.training.lexicon import measure_idf
+from rerank.training.loop import Outcome
+from rerank.training.losses import teacher_loss
+from rerank.training.pipeline import Task, run_task
+from rerank.training.student import Example, Student
+from rerank.training.synonyms import Synonyms
+from rerank.training.teacher import Teacher
 
-    from rerank.search import Searcher
+_ENGLISH_TEACHER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+_CHINESE_TEACHER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+_TEACHER_SHARE = 0.62  # of the time that is left when it starts
+_GROUPS_PER_STEP, _MOST_GROUPS = 12, 20_000
+_HELD_OUT_ONE_IN, _FEWEST_HELD_OUT = 6, 5
+_MOST_PASSES = 3
+_PASS_COST = 5  # training on a group, against scoring it
+_SECONDS_TO_SAVE = 5
+_LEARNING_RATE = 1e-3
+_FAQ_LEARNING_RATE = 3e-3  # its made-up queries are like real ones, so they can be trusted further
+_SYNONYM_SHARE = 0.4
+_CORPUS_IDF_SHARE = 0.5
+_LEAST_DOCUMENTS_PER_WORD, _MOST_NEW_WORDS = 3, 5000
 
-Place = str | os.PathLike[str]
 
-
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Adaptation:
     """`before` and `after` are agreement with the teacher, not accuracy: the share of pairs of
     texts, for held-out queries, that the model orders as the teacher does."""
@@ -29,38 +61,105 @@ class Adaptation:
     held_out_queries: int
 
 
-def adapt(
-    index: "str | Searcher",
-    out: Place,
+def adapt_model(
+    start: ModelFolder,
+    documents: list[Document],
+    log: list[str],
+    teacher: Teacher,
+    out: Path,
     *,
-    model: Place = "decatt",
-    queries: "Place | Iterable[str] | None" = None,
-    minutes: float = 5,
-    teacher: str | None = None,
-    device: str = "cpu",
-    seed: int = 0,
-    cache: Place | None = None,
+    seed: int,
+    deadline: float,
 ) -> Adaptation:
-    """Fine-tune `model` on an index's texts, and write it to `out` if that made it better.
+    device = resolve_device(teacher.device)
+    drills = [group for group in faq_drills(documents, seed) if not _is_held_out(group)]
+    lexicon = _with_corpus_idf(start.lexicon, [document.full_text for document in documents])
+    training, held_out = _split(_scored(corpus_groups(documents, log, seed), teacher, deadline))
 
-    :param index: an index's name, or a `Searcher`. It is only read.
-    :param queries: real queries, or a file of them, to use beside those made from the corpus.
-    :param minutes: how long the whole run may take.
-    :param teacher: a cross-encoder. By default one is chosen for the corpus's language.
-    :param cache: the folder for the teacher's scores, which a second run reuses.
-    """
-    if not 0 < minutes < float("inf"):
-        raise InputError(f"minutes must be more than 0, not {minutes!r}.")
-    deadline = time.monotonic() + 60 * minutes
-    require("torch", extra="torch", purpose="Adapting a model")
-    from rerank.search import Searcher
-    from rerank.training.distil.adapting import Adapter
-    from rerank.training.distil.teacher import default_cache
-    from rerank.training.saving import check_destination
+    unchanged, started = Student(start.info, start.lexicon, device, start=start), time.monotonic()
+    before = _agreement(unchanged, unchanged.encode(held_out))
+    seconds_per_group = _PASS_COST * (time.monotonic() - started) / len(held_out)
+    affordable = int((deadline - time.monotonic() - _SECONDS_TO_SAVE) / seconds_per_group)
+    further, random = training * (_MOST_PASSES - 1) + drills, Random(seed)
+    random.shuffle(further)
+    del further[max(0, affordable - len(training)) :]
+    groups = training + Synonyms(lexicon).varied(further, _SYNONYM_SHARE, random)
+    rate = _FAQ_LEARNING_RATE if drills else _LEARNING_RATE
+    config = validated(
+        Config, TEACHER_DEFAULTS | {"epochs": 1, "learning_rate": rate, "seed": seed}
+    )
+    result = Adaptation(before, before, False, teacher.name, len(training), len(held_out))
 
-    destination = Path(out).expanduser()
-    check_destination(destination)
-    searcher = index if isinstance(index, Searcher) else Searcher(index)
-    adapter = Adapter(model, device, seed, deadline)
-    folder = default_cache() if cache is None else Path(cache).expanduser()
-    return adapter.run(searcher.export(), queries, teacher, folder, destination)
+    def finish(outcome: Outcome) -> ModelInfo | None:
+        nonlocal result
+        result = dataclasses.replace(
+            result, after=outcome.scores[0], kept=outcome.scores[0] > before
+        )
+        origin = {"model": start.path.name, "training": start.info.training}
+        facts = {"adapted": dataclasses.asdict(result), "started_from": origin}
+        return dataclasses.replace(start.info, training=facts) if result.kept else None
+
+    student = Student(start.info, lexicon, device, start=start)
+    run_task(Task(student, config, groups, held_out, teacher_loss, _agreement, finish), out, None)
+    return result
+
+
+def default_teacher(documents: list[Document]) -> str:
+    chinese = sum(has_han(document.full_text) for document in documents) > len(documents) / 4
+    return _CHINESE_TEACHER if chinese else _ENGLISH_TEACHER
+
+
+def _scored(groups: Iterator[Group], teacher: Teacher, deadline: float) -> list[Group]:
+    started = time.monotonic()
+    seconds = _TEACHER_SHARE * (deadline - started)
+    scored: list[Group] = []
+    with progress_bar("The teacher scores", 100) as advance:
+        shown = 0
+        while time.monotonic() < started + seconds and len(scored) < _MOST_GROUPS:
+            step = list(itertools.islice(groups, _GROUPS_PER_STEP))
+            if not sum(teacher.score(step)):
+                break
+            scored += step
+            percent = int(100 * (time.monotonic() - started) / seconds)
+            advance(percent - shown)
+            shown = percent
+    return scored
+
+
+def _agreement(student: Student, examples: Sequence[Example]) -> float:
+    agreed = compared = 0
+    for example, logits in zip(examples, student.scores(examples), strict=True):
+        teacher = np.array(example.group.teacher_scores)
+        preferred = teacher[:, None] > teacher
+        agreed += int((preferred & (logits[:, None] > logits)).sum())
+        compared += int(preferred.sum())
+    return round(agreed / max(1, compared), 4)
+
+
+def _is_held_out(group: Group) -> bool:
+    """Hold out whole titles, so that no held-out query is a rewording of a trained one."""
+    return zlib.crc32(group.id.encode(errors="replace")) % _HELD_OUT_ONE_IN == 0
+
+
+def _split(groups: list[Group]) -> tuple[list[Group], list[Group]]:
+    training = [group for group in groups if not _is_held_out(group)]
+    held_out = [group for group in groups if _is_held_out(group)]
+    if min(len(training), len(held_out)) < _FEWEST_HELD_OUT:
+        raise InputError(
+            f"The teacher scored only {len(groups)} queries, too few to train on and to judge by. "
+            "Allow more minutes, or give more records or queries. Its scores so far are kept."
+        )
+    return training, held_out
+
+
+def _with_corpus_idf(lexicon: Lexicon, texts: list[str]) -> Lexicon:
+    """A word that is rare in an encyclopaedia may be in every text here, and so say little."""
+    counts = Counter(word for text in texts for word in set(map(fold, split_words(text))))
+    known = {*lexicon.vocabulary, *lexicon.aliases}
+    common = [w for w, n in counts.items() if n >= _LEAST_DOCUMENTS_PER_WORD and w not in known]
+    new = sorted(common, key=lambda word: (-counts[word], word))[:_MOST_NEW_WORDS]
+    vocabulary = lexicon.vocabulary + new
+    vectors, _, general = lexicon.describe(vocabulary)
+    own = np.minimum(general, measure_idf(vocabulary, texts, lexicon.aliases))
+    idf = general + _CORPUS_IDF_SHARE * (own - general)
+    return Lexicon.from_vectors(vocabulary, vectors, idf, lexicon.aliases)

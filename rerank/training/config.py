@@ -10,6 +10,7 @@ import pydantic
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from rerank.errors import ConfigError
+from rerank.training.plan import Distillation
 
 Checked = TypeVar("Checked", bound=BaseModel)
 
@@ -18,6 +19,14 @@ _FIXED_BY_A_START = (
     "architecture", "network", "vectors", "encode_vectors", "dimension", "max_vocabulary",
     "max_query_words", "window",
 )  # fmt: skip
+_ONLY_WITH_LABELS = (
+    "task", "train", "dev", "split", "dev_share", "keep_unanswered", "start_from", "vectors",
+    "encode_vectors", "dimension", "max_vocabulary", "listwise_weight", "negatives",
+)  # fmt: skip
+TEACHER_DEFAULTS = {
+    "window": 320, "epochs": 2, "patience": None, "batch_size": 16, "optimizer": "adamw",
+    "learning_rate": 5e-3, "one_cycle": True, "l2": 0.02,
+}  # fmt: skip
 
 
 class Config(BaseModel):
@@ -32,12 +41,17 @@ class Config(BaseModel):
     dev_share: float = Field(default=0.2, gt=0, lt=1)
     keep_unanswered: bool = True
 
+    distil: Distillation | None = None
+    share: float = Field(default=1, gt=0, le=1)
+    use_teachers: bool = True
+
     start_from: str | None = None
     architecture: str | None = None
     network: dict[str, Any] = {}
     max_query_words: PositiveInt = 64
     window: PositiveInt = 128
     first_stage_weight: float | None = Field(default=None, ge=0, le=1)
+    short_text_share: float | None = Field(default=None, ge=0, le=1)
 
     vectors: str = "decatt"
     encode_vectors: bool = False
@@ -46,9 +60,9 @@ class Config(BaseModel):
 
     seed: int = Field(default=0, ge=0, lt=2**32)
     epochs: PositiveInt = 10
-    patience: PositiveInt = 3
+    patience: PositiveInt | None = 3
     batch_size: PositiveInt | None = None
-    optimizer: Literal["adam", "adagrad"] = "adam"
+    optimizer: Literal["adam", "adamw", "adagrad"] = "adam"
     learning_rate: PositiveFloat = 1e-3
     one_cycle: bool = False
     l2: float = Field(default=0, ge=0)
@@ -59,8 +73,19 @@ class Config(BaseModel):
         """Return the keys that were set and that only a new network has a use for."""
         return [key for key in _FIXED_BY_A_START if key in self.model_fields_set]
 
+    def blend(self) -> dict[str, Any]:
+        """Return the blend's weights that were set, under their names in `ModelInfo`."""
+        return self.model_dump(
+            include={"first_stage_weight", "short_text_share"}, exclude_none=True
+        )
+
     @pydantic.model_validator(mode="after")
-    def _a_start_fixes_the_network(self) -> Self:
+    def _keys_agree(self) -> Self:
+        unused = _ONLY_WITH_LABELS if self.distil else ("share", "use_teachers")
+        if given := self.model_fields_set.intersection(unused):
+            raise ValueError(f"{min(given)} has no use with{'out' * (not self.distil)} [distil]")
+        if self.distil and not self.architecture:
+            raise ValueError("[distil] needs an `architecture`")
         if self.start_from and (fixed := self.network_keys()):
             raise ValueError(f"start_from already fixes {fixed[0]}: remove one of the two")
         return self

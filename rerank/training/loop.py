@@ -14,38 +14,35 @@ from torch import Tensor, nn
 
 from rerank.errors import ModelError
 from rerank.progress import progress_bar
-from rerank.training.batches import Example, shuffled_batches
+from rerank.training.config import Config
+from rerank.training.student import Example
 
-_SECONDS_A_CHECKPOINT = 60
+_SECONDS_PER_CHECKPOINT = 60
 _MAX_GRADIENT_NORM = 5.0
-
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    batch_size: int
-    seed: int = 0
-    one_cycle: bool = False  # warm the learning rate up, then let it fall to zero
-    patience: int | None = None  # epochs without a better development score before stopping
+_BATCHES_PER_POOL = 64
+_ADAGRAD_START = 0.1
 
 
 @dataclass
 class Outcome:
     step: int = 0
-    scores: list[float] = field(default_factory=list)  # on development data, one an epoch
+    scores: list[float] = field(default_factory=list)  # on development data, one per epoch
+    before: float | None = None  # the first weights' score, if they may be kept
 
     @property
     def best_epoch(self) -> int:
+        """0 stands for the first weights."""
+        if self.before is not None and self.before > max(self.scores):
+            return 0
         return self.scores.index(max(self.scores)) + 1
 
 
 def fit(
     network: nn.Module,
-    optimizer: torch.optim.Optimizer,
     examples: Sequence[Example],
     loss_of: Callable[[Sequence[Example]], Tensor],
     validate: Callable[[], float],
-    schedule: Schedule,
+    config: Config,
     checkpoint: Path | None = None,
 ) -> Outcome:
     """Train, and leave `network` with the weights of the epoch that `validate` scored highest.
@@ -53,23 +50,22 @@ def fit(
     A `checkpoint` that exists is resumed, so its name must identify the recipe and the data.
     The caller deletes it once the model is saved.
     """
-    rates = [group["lr"] for group in optimizer.param_groups]
+    optimizer, size = _optimizer(network, config), config.batch_size or 1
     state = _State(network, optimizer, checkpoint)
     outcome = state.outcome
-    steps_an_epoch = math.ceil(len(examples) / schedule.batch_size)
-    total = steps_an_epoch * schedule.epochs
+    steps_per_epoch = math.ceil(len(examples) / size)
+    total = steps_per_epoch * config.epochs
     with progress_bar("Training", total, completed=outcome.step) as advance:
-        while len(outcome.scores) < schedule.epochs and not _stalled(outcome, schedule.patience):
+        while len(outcome.scores) < config.epochs and not _stalled(outcome, config.patience):
             epoch = len(outcome.scores)
-            random = Random(f"{schedule.seed} {epoch}")
-            batches = shuffled_batches(examples, schedule.batch_size, random)
+            random = Random(f"{config.seed} {epoch}")
+            batches = _shuffled_batches(examples, size, random)
             network.train()
-            for batch in batches[outcome.step - epoch * steps_an_epoch :]:
+            for batch in batches[outcome.step - epoch * steps_per_epoch :]:
                 # Seeding each step makes a resumed run equal to an unbroken one.
-                torch.default_generator.manual_seed(schedule.seed * 1_000_003 + outcome.step)
-                factor = _one_cycle((outcome.step + 0.5) / total) if schedule.one_cycle else 1
-                for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                    group["lr"] = rate * factor
+                torch.default_generator.manual_seed(config.seed * 1_000_003 + outcome.step)
+                factor = _one_cycle((outcome.step + 0.5) / total) if config.one_cycle else 1
+                optimizer.param_groups[0]["lr"] = config.learning_rate * factor
                 _descend(network, optimizer, loss_of(batch), outcome.step)
                 outcome.step += 1
                 advance(1)
@@ -85,7 +81,32 @@ def fit(
     return outcome
 
 
+def _optimizer(network: nn.Module, config: Config) -> torch.optim.Optimizer:
+    weights, rate, l2 = network.parameters(), config.learning_rate, config.l2
+    if config.optimizer == "adagrad":
+        return torch.optim.Adagrad(
+            weights, rate, weight_decay=l2, initial_accumulator_value=_ADAGRAD_START
+        )
+    kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
+    return kind(weights, rate, weight_decay=l2, fused=True)
+
+
+def _shuffled_batches(
+    examples: Sequence[Example], size: int, random: Random
+) -> list[list[Example]]:
+    """Sort within random pools, so that batches carry little padding and differ each epoch."""
+    order = random.sample(examples, len(examples))
+    batches: list[list[Example]] = []
+    for start in range(0, len(order), size * _BATCHES_PER_POOL):
+        pool = order[start : start + size * _BATCHES_PER_POOL]
+        pool.sort(key=lambda e: (int(4 * math.log2(1 + max(map(len, e.texts)))), len(e.query)))
+        batches.extend(pool[first : first + size] for first in range(0, len(pool), size))
+    random.shuffle(batches)
+    return batches
+
+
 def _one_cycle(progress: float) -> float:
+    """Warm the learning rate up, then let it fall to zero."""
     return min(progress / 0.05, (1 - progress) / 0.95)
 
 
@@ -127,7 +148,7 @@ class _State:
 
     def save(self, *, if_due: bool = False) -> None:
         if self._path is None or (
-            if_due and time.monotonic() - self._saved_at < _SECONDS_A_CHECKPOINT
+            if_due and time.monotonic() - self._saved_at < _SECONDS_PER_CHECKPOINT
         ):
             return
         parts = {"network": self._network.state_dict(), "best": self.best}

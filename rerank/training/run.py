@@ -1,12 +1,22 @@
-"""`train`: from a config or a file of labelled data to a model folder."""
+"""`train` and `adapt`. They import torch only when they are called."""
 
 import os
+import time
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from random import Random
+from typing import TYPE_CHECKING, Any
 
-from rerank.errors import ConfigError, require
-from rerank.scorers.light.folder import SHIPPED, ModelInfo
-from rerank.training.config import Config, merged, read_config, validated
+import platformdirs
+
+from rerank.data.mining.corpus_queries import read_query_log, sample_documents
+from rerank.errors import ConfigError, InputError, ModelError, require
+from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo, check_destination
+from rerank.search import Searcher
+from rerank.training.config import TEACHER_DEFAULTS, Config, merged, read_config, validated
+
+if TYPE_CHECKING:
+    from rerank.training.adaptation import Adaptation
 
 Place = str | os.PathLike[str]
 
@@ -31,31 +41,87 @@ def train(
     :param overrides: any keys of the config, such as `seed=1` or `network={"blocks": 2}`.
     """
     require("torch", extra="torch", purpose="Training")
-    path, destination = Path(source).expanduser(), Path(out).expanduser()
-    given = None if data is None else Path(data).expanduser()
-    cache_folder = None if cache is None else Path(cache).expanduser()
+    from rerank.models.registry import checked_options
+    from rerank.scorers.devices import resolve_device
+    from rerank.training.distillation import distillation_task
+    from rerank.training.labels import labelled_task
+    from rerank.training.pipeline import run_task
+
+    config, folder = _config(_path(source), None if data is None else _path(data), overrides)
+    destination, kept = _destination(out), _path(cache or default_cache())
+    if config.architecture:
+        checked_options(config.architecture, config.network)
+    make_task = distillation_task if config.distil else labelled_task
+    task = make_task(config, folder, resolve_device(device), kept)
+    info = run_task(task, destination, kept if cache or config.distil else destination.parent)
+    assert info
+    return info
+
+
+def adapt(
+    index: str | Searcher,
+    out: Place,
+    *,
+    model: Place = "decatt",
+    queries: Place | Iterable[str] | None = None,
+    minutes: float = 5,
+    teacher: str | None = None,
+    device: str = "cpu",
+    seed: int = 0,
+    cache: Place | None = None,
+) -> "Adaptation":
+    """Fine-tune `model` on an index's texts, and write it to `out` if that made it better.
+
+    :param index: an index's name, or a `Searcher`. It is only read.
+    :param queries: real queries, or a file of them, to use beside those made from the corpus.
+    :param minutes: how long the whole run may take.
+    :param teacher: a cross-encoder. By default one is chosen for the corpus's language.
+    :param cache: the folder for the teacher's scores, which a second run reuses.
+    """
+    if not 0 < minutes < float("inf"):
+        raise InputError(f"minutes must be more than 0, not {minutes!r}.")
+    deadline = time.monotonic() + 60 * minutes
+    require("torch", extra="torch", purpose="Adapting a model")
+    from rerank.training.adaptation import adapt_model, default_teacher
+    from rerank.training.teacher import Teacher
+
+    destination, start = _destination(out), ModelFolder(model)
+    if start.info.labels:
+        raise ModelError(f"{model} is a pair classifier. Only a ranking model can be adapted.")
+    searcher = index if isinstance(index, Searcher) else Searcher(index)
+    log, documents = read_query_log(queries), sample_documents(searcher.export(), Random(seed))
+    scorer = Teacher(teacher or default_teacher(documents), _path(cache or default_cache()), device)
+    return adapt_model(start, documents, log, scorer, destination, seed=seed, deadline=deadline)
+
+
+def default_cache() -> Path:
+    return platformdirs.user_cache_path("rerank", appauthor=False)
+
+
+def _path(place: Place) -> Path:
+    return Path(place).expanduser()
+
+
+def _destination(out: Place) -> Path:
+    check_destination(_path(out))
+    return _path(out).resolve()
+
+
+def _config(path: Path, data: Path | None, overrides: dict[str, Any]) -> tuple[Config, Path]:
+    """Return the config, and the folder that its paths start from."""
     if path.suffix.lower() == ".toml":
-        config, folder = read_config(path), given or path.parent
-    elif given is None:
-        config, folder, given = {}, Path(), path
+        config, folder = read_config(path), data or path.parent
+    elif data is None:
+        config, folder, data = {}, Path(), path
     else:
         raise ConfigError(f"With --data, {path} must be a config that ends in .toml. Drop one.")
-
     if "distil" in config:
-        from rerank.training.distil.run import distil
-
-        return distil(
-            merged(config, overrides), folder, destination, device=device, cache=cache_folder
-        )
-
-    from rerank.training.from_labels import train_from_labels
-
-    if given is not None and (not given.is_dir() or (given / "qrels").is_dir() or given == path):
+        config = TEACHER_DEFAULTS | config
+    elif data is not None and (not data.is_dir() or (data / "qrels").is_dir() or data == path):
         config = {key: value for key, value in config.items() if key != "dev"}
-        config["train"] = str(given.absolute())
-        folder = path.parent if given != path else folder
-    checked = validated(Config, merged(config, _from_here(overrides)))
-    return train_from_labels(checked, folder, destination, device=device, cache=cache_folder)
+        config["train"] = str(data.absolute())
+        folder = path.parent if data != path else folder
+    return validated(Config, merged(config, _from_here(overrides))), folder
 
 
 def _from_here(overrides: dict[str, Any]) -> dict[str, Any]:

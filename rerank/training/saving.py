@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from rerank.errors import ModelError, require
 from rerank.models.blocks import Batch, PairNetwork
-from rerank.scorers.light.folder import CARD, MANIFEST, ModelInfo, folder_files
+from rerank.scorers.light.folder import CARD, ModelInfo, check_destination, folder_files
 from rerank.scorers.light.lexicon import Lexicon
 
 
@@ -59,12 +59,6 @@ def export_graph(network: PairNetwork, dimension: int) -> bytes:
             dynamo=False,
         )
     return content.getvalue()
-
-
-def check_destination(out: Path) -> None:
-    """Refuse, before any training, a place whose content saving would destroy."""
-    if out.exists() and not (out / MANIFEST).is_file() and (out.is_file() or any(out.iterdir())):
-        raise ModelError(f"{out} exists and is not a model folder. Choose a new or empty folder.")
 
 
 def save_model(

@@ -62,7 +62,7 @@ def test_a_logit_does_not_depend_on_its_companions(name):
 
 @pytest.mark.parametrize("name", [*ENGINES, "decatt 4"])
 def test_every_hit_comes_back_around_a_batchs_edge(name):
-    scorer, size = scorer_of(name), onnx_engine._WORDS_A_BATCH // 16
+    scorer, size = scorer_of(name), onnx_engine._WORDS_PER_BATCH // 16
     kinds = [f"{word} {filler(15)}" for word in ("kettle", "limescale", "cord")]
     expected = scorer.score(QUESTION, kinds)
     for count in (1, size - 1, size, size + 1, 1800):  # the last takes two steps, and threads
@@ -78,7 +78,7 @@ def test_the_kernel_reads_the_words_that_python_does(texts):
     for text in texts:
         spanned = [fold(text[start:end]) for start, end in word_spans(text)]
         assert list(map(fold, split_words(text))) == spanned
-    native, plain = engine_of("decatt 4").new_table(), WordTable(folder_of("decatt").lexicon)
+    native, plain = engine_of("decatt 4").new_table(), WordTable(folder_of("decatt").tokeniser)
     expected, expected_lengths = plain.read(texts)
     for _ in ("unseen", "remembered"):
         rows, lengths = native.read(texts)

@@ -6,7 +6,7 @@ from rerank.cli import main
 from rerank.data.mining.collection import Document
 from rerank.data.mining.corpus_queries import corpus_groups, faq_drills, read_query_log
 from rerank.scorers.light.folder import ModelFolder
-from rerank.training.distil import adapting
+from rerank.training import adaptation, loop
 
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 
@@ -14,7 +14,7 @@ TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 @pytest.fixture
 def index(towns, monkeypatch):
     monkeypatch.setattr(
-        adapting, "_MOST_GROUPS", 150
+        adaptation, "_MOST_GROUPS", 150
     )  # ends the run early, whatever the clock says
     Searcher("towns").add(towns)
     return "towns"
@@ -37,12 +37,12 @@ def test_a_better_model_is_written_with_its_verdict(index, tmp_path):
 
 
 def test_a_worse_model_is_not_written(index, tmp_path, monkeypatch):
-    def backwards(network, rate):
+    def backwards(network, config):
         import torch
 
         return torch.optim.AdamW(network.parameters(), 0.05, maximize=True)
 
-    monkeypatch.setattr(adapting, "optimizer_for", backwards)
+    monkeypatch.setattr(loop, "_optimizer", backwards)
     result = adapt(index, tmp_path / "adapted", teacher=TINYBERT, cache=tmp_path)
     assert result.after < result.before
     assert not result.kept

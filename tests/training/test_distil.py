@@ -12,9 +12,8 @@ from rerank.data.mining.kinds import Kind, mine
 from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.transformer import TransformerScorer
 from rerank.training import loop
-from rerank.training.config import read_config, validated
-from rerank.training.distil.card import provenance
-from rerank.training.distil.recipe import Recipe
+from rerank.training.config import TEACHER_DEFAULTS, Config, read_config, validated
+from rerank.training.distillation import provenance
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
@@ -71,7 +70,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(config, towns, tmp_path, m
     assert steps.count(0) == 1
     weights = (tmp_path / name / "network.safetensors" for name in ("unbroken", "resumed"))
     assert len({path.read_bytes() for path in weights}) == 1
-    assert not list((tmp_path / "cache").glob("*.checkpoint"))
+    assert not list((tmp_path / "cache").glob(".*.checkpoint"))
 
 
 def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
@@ -133,6 +132,9 @@ def test_a_cloze_question_hides_the_fact_that_it_asks_for(asking, fact):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_each_shipped_model_was_made_by_its_config(name):
-    expected = provenance(validated(Recipe, read_config(CONFIGS / f"{name}.toml")), [])
-    recorded = ModelFolder(name).info.training
-    assert all(recorded[key] == expected[key] for key in ("config", "data", "models"))
+    config = validated(Config, TEACHER_DEFAULTS | read_config(CONFIGS / f"{name}.toml"))
+    expected, recorded = provenance(config, []), ModelFolder(name).info.training
+    assert all(recorded[key] == expected[key] for key in ("data", "models"))
+    assert config == validated(
+        Config, TEACHER_DEFAULTS | recorded["config"] | {"distil": config.distil}
+    )

@@ -20,10 +20,9 @@ from rerank import (
 from rerank.cli import main
 from rerank.models.registry import checked_options
 from rerank.scorers.light.folder import ModelFolder
-from rerank.training import from_labels
+from rerank.training import labels, pipeline
 from rerank.training.config import Config, read_config, validated
-from rerank.training.supervised import Learner
-from rerank.training.vectors import build_lexicon
+from rerank.training.lexicon import build_lexicon
 from tests.labelled import pair_rows, question_rows, write_csv, write_lines, write_vectors
 
 RECIPE = """
@@ -81,15 +80,15 @@ def test_a_new_ranker_learns_what_bm25_cannot_and_is_calibrated(ranker):
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(recipe, ranker, tmp_path, monkeypatch):
-    steps, loss = [], Learner.loss
+    steps, loss = [], labels.label_loss
 
-    def interrupted(self, examples):
+    def interrupted(student, examples, config):
         steps.append(1)
         if len(steps) == 12:  # in the second epoch of eight steps
             raise KeyboardInterrupt
-        return loss(self, examples)
+        return loss(student, examples, config)
 
-    monkeypatch.setattr(Learner, "loss", interrupted)
+    monkeypatch.setattr(labels, "label_loss", interrupted)
     with pytest.raises(KeyboardInterrupt):
         train(recipe, tmp_path / "ranker")
     assert not (tmp_path / "ranker").exists()
@@ -137,7 +136,7 @@ def test_a_diverging_loss_leaves_the_existing_model_alone(recipe, ranker):
 
 
 def test_a_folder_of_other_files_is_refused_before_training(recipe, monkeypatch):
-    monkeypatch.setattr(from_labels, "fit", None)
+    monkeypatch.setattr(pipeline, "fit", None)
     with pytest.raises(ModelError, match="not a model folder"):
         train(recipe, recipe.parent)
 
@@ -232,7 +231,7 @@ def test_word2vec_text_keeps_the_commonest_words_and_the_needed_ones(tmp_path):
     lines = "5 2\nThe 1 0 \nthe 9 9 \nNew_York 5 5 \nrare 2 2 \nkettle 0 3 \n"
     (tmp_path / "v.txt.gz").write_bytes(gzip.compress(lines.encode()))
     config = Config(vectors="v.txt.gz", max_vocabulary=1)
-    lexicon = build_lexicon(config, tmp_path, ["the kettle", "the end", "the"], None)
+    lexicon = build_lexicon(config, tmp_path, ["the kettle", "the end", "the"], tmp_path)
     vectors, _, idf = lexicon.describe(["the", "kettle"])
     assert lexicon.vocabulary == ["the", "kettle"]
     np.testing.assert_allclose(vectors, [[1, 0], [0, 3]])
@@ -251,7 +250,7 @@ def test_word2vec_text_keeps_the_commonest_words_and_the_needed_ones(tmp_path):
 def test_a_bad_file_of_vectors_is_named(tmp_path, given, message):
     (tmp_path / "v.txt").write_bytes(given)
     with pytest.raises(InputError, match=message):
-        build_lexicon(Config(vectors="v.txt"), tmp_path, [], None)
+        build_lexicon(Config(vectors="v.txt"), tmp_path, [], tmp_path)
 
 
 @pytest.mark.parametrize("tokens", [["[UNK]", "play", "##ing"], ["<unk>", "▁play", "ing"]])
@@ -262,5 +261,5 @@ def test_a_models_static_table_spells_out_unknown_words(tmp_path, tokens):
     tokenizers.Tokenizer(vocabulary).save(str(tmp_path / "tokenizer.json"))
     table = {"bert.embeddings.word_embeddings.weight": np.eye(3, dtype=np.float32)}
     safetensors.numpy.save_file(table, tmp_path / "model.safetensors")
-    lexicon = build_lexicon(Config(vectors=str(tmp_path)), Path(), ["play"], None)
+    lexicon = build_lexicon(Config(vectors=str(tmp_path)), Path(), ["play"], tmp_path)
     np.testing.assert_allclose(lexicon.describe(["Playing"])[0], [[0, 0.8, 0.6]], atol=1e-6)

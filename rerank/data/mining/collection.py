@@ -28,7 +28,7 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Question:
+class Query:
     text: str
     document: int | None = None
     answer_start: int | None = None
@@ -42,7 +42,7 @@ class Sentence:
 
 
 class Collection:
-    def __init__(self, documents: list[Document], questions: list[Question]) -> None:
+    def __init__(self, documents: list[Document], questions: list[Query]) -> None:
         self.documents = documents
         self.questions = questions
 
@@ -74,7 +74,7 @@ class Collection:
     def question_search(self) -> TextSearch:
         return TextSearch([question.text for question in self.questions])
 
-    def answer_sentence(self, question: Question) -> int | None:
+    def answer_sentence(self, question: Query) -> int | None:
         if question.document is None or question.answer_start is None:
             return None
         own = self.sentences_of[question.document]
@@ -111,5 +111,5 @@ def load_collection(folder: Path, qrels: str, *, held_out: bool = False) -> Coll
             continue
         start = next((start for start in row.get("answer_starts", []) if start >= 0), None)
         if start is None or start < len(documents[position].text):
-            questions.append(Question(row["text"].strip(), position, start))
+            questions.append(Query(row["text"].strip(), position, start))
     return Collection(documents, questions)

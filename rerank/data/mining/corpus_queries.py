@@ -12,7 +12,7 @@ from rerank.data import columns
 from rerank.data.columns import read_labelled_rows
 from rerank.data.groups import Group
 from rerank.data.mining import queries
-from rerank.data.mining.collection import Collection, Document, Question, clipped
+from rerank.data.mining.collection import Collection, Document, Query, clipped
 from rerank.data.mining.kinds import DEPTH, choose, mine
 from rerank.errors import InputError
 from rerank.indexer.readers import read_rows
@@ -69,7 +69,7 @@ def corpus_groups(documents: list[Document], log: list[str], seed: int) -> Itera
 
     Groups that came from one title or one logged query share an `id`.
     """
-    collection = Collection(documents, [Question(query) for query in log])
+    collection = Collection(documents, [Query(query) for query in log])
     streams = [
         mine(collection, "passages", size=_GROUP_SIZE, seed=seed),
         _title_groups(collection, _ROUNDS_OF_TITLES, Random(seed)),

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from rerank.data.groups import Group
 from rerank.data.mining import queries
 from rerank.data.mining.cloze import cloze_question
-from rerank.data.mining.collection import Collection, Question
+from rerank.data.mining.collection import Collection, Query
 
 Kind = Literal[
     "sentences", "neighbours", "renamed", "cloze", "passages", "statements", "topics", "faq",
@@ -22,8 +22,8 @@ _TITLED_SHARE = 0.3
 _OPENED_SHARE = 0.25
 _OFF_TOPIC_SHARE = 0.4
 _UNANSWERED_SHARE = 0.06
-_CLOZES_A_SENTENCE = 4
-_NAMES_A_QUESTION = 2
+_CLOZES_PER_SENTENCE = 4
+_NAMES_PER_QUESTION = 2
 _NAMING_SHARE = 0.15
 
 
@@ -48,7 +48,7 @@ def choose(
     return chosen
 
 
-def _sentence_group(collection: Collection, question: Question, size: int, random: Random) -> Group:
+def _sentence_group(collection: Collection, question: Query, size: int, random: Random) -> Group:
     answer = collection.answer_sentence(question)
     own = [] if question.document is None else collection.sentences_of[question.document]
     if answer is None:
@@ -73,7 +73,7 @@ def _sentences(collection: Collection, size: int, random: Random) -> Iterator[Gr
 
 
 def _neighbour_group(
-    collection: Collection, question: Question, answer: int, size: int, random: Random
+    collection: Collection, question: Query, answer: int, size: int, random: Random
 ) -> Group:
     """Every text is from the answer's own passage, so naming the topic is not enough."""
     document = collection.sentences[answer].document
@@ -99,7 +99,7 @@ def _neighbours(collection: Collection, size: int, random: Random) -> Iterator[G
 def _renamed(collection: Collection, size: int, random: Random) -> Iterator[Group]:
     """The topic gets a long name. The question and the passage's opening spell it out, and the
     answer seldom does, so the text that shares most with the question is mostly wrong."""
-    for question in _shuffled(collection.questions * _NAMES_A_QUESTION, random):
+    for question in _shuffled(collection.questions * _NAMES_PER_QUESTION, random):
         answer = collection.answer_sentence(question)
         if answer is None:
             continue
@@ -123,11 +123,11 @@ def _renamed(collection: Collection, size: int, random: Random) -> Iterator[Grou
 
 def _cloze(collection: Collection, size: int, random: Random) -> Iterator[Group]:
     """Questions cut from Chinese sentences, half among neighbours and half among BM25's hits."""
-    for answer in _shuffled([*range(len(collection.sentences))] * _CLOZES_A_SENTENCE, random):
+    for answer in _shuffled([*range(len(collection.sentences))] * _CLOZES_PER_SENTENCE, random):
         sentence = collection.sentences[answer]
         title = collection.documents[sentence.document].title
         if query := cloze_question(sentence.text, title, random):
-            question = Question(query, sentence.document, sentence.start)
+            question = Query(query, sentence.document, sentence.start)
             if random.random() < 0.5:
                 yield _neighbour_group(collection, question, answer, size, random)
             else:
@@ -139,10 +139,10 @@ def _topics(collection: Collection, size: int, random: Random) -> Iterator[Group
     while titled:
         for number in _shuffled(titled, random):
             query = queries.topic_question(collection.documents[number].title, random)
-            yield _sentence_group(collection, Question(query, number), size, random)
+            yield _sentence_group(collection, Query(query, number), size, random)
 
 
-def _passage_group(collection: Collection, question: Question, size: int, random: Random) -> Group:
+def _passage_group(collection: Collection, question: Query, size: int, random: Random) -> Group:
     answer = question.document
     found = collection.passage_search.top(question.text, DEPTH)
     first = [] if answer is None else [answer]
@@ -166,7 +166,7 @@ def _statements(collection: Collection, size: int, random: Random) -> Iterator[G
         if len(sentence.text) < 30:
             continue
         query = queries.with_words_dropped(sentence.text, random.uniform(0.1, 0.5), random)
-        group = _passage_group(collection, Question(query, sentence.document), size, random)
+        group = _passage_group(collection, Query(query, sentence.document), size, random)
         if len(collection.sentences_of[sentence.document]) > 2 and random.random() < 0.7:
             group.texts = [text.replace(sentence.text, "") or text for text in group.texts]
         yield group

@@ -27,10 +27,10 @@ class Job(NamedTuple):
 
 class Engine:
     def __init__(self, folder: ModelFolder) -> None:
-        self.lexicon = folder.lexicon
+        self.tokeniser = folder.tokeniser
 
     def new_table(self) -> WordTable:
-        return WordTable(self.lexicon)
+        return WordTable(self.tokeniser)
 
     def run(self, table: WordTable, jobs: Sequence[Job], deadline: float | None) -> list[Floats]:
         """Return each job's outputs, (texts, classes)."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +12,8 @@ import safetensors.numpy
 
 from rerank.errors import ModelError
 from rerank.scorers.light.lexicon import Floats, Lexicon
+from rerank.scorers.light.tokeniser import Tokeniser
 
-FORMAT_VERSION = 1
 SHIPPED = ("decatt", "abcnn3")
 SHIPPED_ROOT = Path(__file__).parents[2] / "weights"
 
@@ -22,6 +23,9 @@ LEXICON = "lexicon.safetensors"
 WEIGHTS = "network.safetensors"
 GRAPH = "network.onnx"
 CARD = "README.md"
+
+# By format version. A released format's tokeniser never changes.
+TOKENISERS: dict[int, type[Tokeniser]] = {1: Tokeniser}
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,11 @@ class ModelInfo:
     logit_shift: float = 0.0
     answer_threshold: float = 0.5  # below this relevance a hit is no good answer
     training: dict[str, Any] = field(default_factory=dict)  # data, teachers, licences, figures
+    format_version: int = 1  # a model that is tuned from this one keeps it
 
 
 class ModelFolder:
-    def __init__(self, model: str | Path) -> None:
+    def __init__(self, model: str | os.PathLike[str]) -> None:
         """Open a shipped model by its name, or any by its path."""
         self.path = SHIPPED_ROOT / model if model in SHIPPED else Path(model).expanduser()
         if not (self.path / MANIFEST).is_file():
@@ -51,7 +56,7 @@ class ModelFolder:
             )
         try:
             manifest = json.loads((self.path / MANIFEST).read_bytes())
-            self._check_version(manifest.pop("format_version"))
+            self._check_version(manifest["format_version"])
             self._digests: dict[str, str] = dict(manifest.pop("sha256"))
             self.info = ModelInfo(**manifest)
             _check_ranges(self.info)
@@ -73,15 +78,22 @@ class ModelFolder:
         arrays = safetensors.numpy.load(self.read(LEXICON))
         return Lexicon(words["vocabulary"], aliases=words["aliases"], **arrays)
 
+    @cached_property
+    def tokeniser(self) -> Tokeniser:
+        return TOKENISERS[self.info.format_version](self.lexicon)
+
     def weights(self) -> dict[str, Floats]:
         return safetensors.numpy.load(self.read(WEIGHTS))
 
     def _check_version(self, version: int) -> None:
-        if version > FORMAT_VERSION:
+        if version not in TOKENISERS:
             raise ModelError(
                 f"The model in {self.path} has format version {version}, and this release of "
-                f"rerank reads up to {FORMAT_VERSION}. Upgrade rerank."
+                f"rerank reads up to {max(TOKENISERS)}. Upgrade rerank."
             )
+
+    def misfit(self, cause: object) -> ModelError:
+        return self._damaged(WEIGHTS, f"the weights do not fit the architecture: {cause}")
 
     def _damaged(self, name: str, cause: str) -> ModelError:
         return ModelError(
@@ -101,6 +113,12 @@ def _check_ranges(info: ModelInfo) -> None:
         raise ValueError("logit_scale must be positive, and logit_shift finite")
 
 
+def check_destination(out: Path) -> None:
+    """Refuse, before any training, a place whose content saving would destroy."""
+    if out.exists() and not (out / MANIFEST).is_file() and (out.is_file() or any(out.iterdir())):
+        raise ModelError(f"{out} exists and is not a model folder. Choose a new or empty folder.")
+
+
 def folder_files(
     info: ModelInfo, lexicon: Lexicon, weights: dict[str, Floats], graph: bytes
 ) -> dict[str, bytes]:
@@ -114,5 +132,5 @@ def folder_files(
         GRAPH: graph,
     }
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    manifest = {"format_version": FORMAT_VERSION, **asdict(info), "sha256": digests}
+    manifest = asdict(info) | {"sha256": digests}
     return files | {MANIFEST: f"{json.dumps(manifest, ensure_ascii=False, indent=2)}\n".encode()}

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rerank.errors import ModelError
 from rerank.scorers.base import check_deadline
 from rerank.scorers.light import _kernel
 from rerank.scorers.light.engine import Job, in_threads
@@ -22,13 +21,13 @@ _LAYERS = (
     "intent", "attend_layer", "compare_query", "compare_text", "query_reader.place",
     "query_reader.surroundings",
 )  # fmt: skip
-_WORDS_A_THREAD = 4000  # fewer do not repay starting one
+_WORDS_PER_THREAD = 4000  # fewer do not repay starting one
 
 
 def fits(folder: ModelFolder) -> bool:
     info, fused = folder.info, {"width": _kernel.WIDTH, "lexical": True, "attend": True}
     return (
-        info.architecture == "lexical-decatt"
+        (info.format_version, info.architecture) == (1, "lexical-decatt")
         and fused | info.network == fused
         and folder.lexicon.dimension % _kernel.BLOCK == 0
         and len(folder.lexicon.vocabulary) < MOST_ROWS
@@ -43,20 +42,17 @@ class KernelEngine(OnnxEngine):
         self, folder: ModelFolder, threads: int | None, lanes: int = _kernel.WIDEST_LANES
     ) -> None:
         super().__init__(folder, threads)
-        words = self.lexicon.vocabulary
+        words = folder.lexicon.vocabulary
         self._vocabulary = WordIndex(len(words))
         self._vocabulary.add(words, np.arange(len(words)))
         try:
-            self._network = lanes, self.lexicon.dimension, _packed(folder.weights())
+            self._network = lanes, folder.lexicon.dimension, _packed(folder.weights())
             self.new_table().rows(["word"])
         except (KeyError, ValueError) as error:
-            raise ModelError(
-                f"The weights in {folder.path} do not fit its architecture ({error}). "
-                "Copy the folder again from its source, or train it again."
-            ) from error
+            raise folder.misfit(error) from error
 
     def new_table(self) -> WordTable:
-        return KernelTable(self.lexicon, self._vocabulary, self._network)
+        return KernelTable(self.tokeniser, self._vocabulary, self._network)
 
     def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
         assert isinstance(table, KernelTable)
@@ -70,7 +66,7 @@ class KernelEngine(OnnxEngine):
             arguments = (*self._network, *known, job.query, job.words, *part)
             _kernel.score(*arguments)
 
-        threads = max(1, min(self._threads, len(job.words) // _WORDS_A_THREAD))
+        threads = max(1, min(self._threads, len(job.words) // _WORDS_PER_THREAD))
         edges = (len(logits) * share // threads for share in range(threads + 1))
         in_threads(score, list(itertools.starmap(slice, itertools.pairwise(edges))), threads)
         return logits

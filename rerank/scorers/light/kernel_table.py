@@ -5,8 +5,10 @@ import os
 import numpy as np
 
 from rerank.scorers.light import _kernel
-from rerank.scorers.light.lexicon import Floats, Ints, Lexicon, stem_ids
+from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.table import WordTable
+from rerank.scorers.light.tokeniser import Tokeniser
+from rerank.text.stems import stem_ids
 
 MOST_ROWS = 2**20 - 1  # that a slot can name
 _INDEXED_WORDS = 65_536  # any further ones are still found, through the table's own dict
@@ -27,9 +29,9 @@ class KernelTable(WordTable):
     """Also keeps the word encoder's output, which depends on the word alone."""
 
     def __init__(
-        self, lexicon: Lexicon, vocabulary: WordIndex, network: tuple[int, int, Floats]
+        self, tokeniser: Tokeniser, vocabulary: WordIndex, network: tuple[int, int, Floats]
     ) -> None:
-        super().__init__(lexicon)
+        super().__init__(tokeniser)
         self.encoded: Floats = np.zeros((len(self.terms), _kernel.WIDTH), np.float32)
         self._vocabulary, self._network = vocabulary, network
         self._index = WordIndex(_INDEXED_WORDS)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import Stemmer
 from numpy.typing import NDArray
 
 from rerank.scorers.light.words import fold
+from rerank.text.stems import stem_ids
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
@@ -60,7 +60,6 @@ class Lexicon:
         return dict(zip(self.vocabulary, itertools.count()))
 
     def terms(self, words: Sequence[str]) -> Ints:
-        """Return positive ids that are equal where two words have the same stem."""
         return stem_ids(self.canonical_forms(words))
 
     def describe(self, words: Sequence[str]) -> tuple[Floats, Ints, Floats]:
@@ -110,9 +109,3 @@ class Lexicon:
     def _hashed_spelling(self, word: str) -> Spelling:
         digest = zlib.crc32(word.encode())
         return [(len(self.vocabulary) + part % _HASH_ROWS, 1) for part in (digest, digest >> 16)]
-
-
-def stem_ids(folded_words: list[str]) -> Ints:
-    # A stemmer is not thread-safe, and a new one costs a microsecond.
-    stems = Stemmer.Stemmer("english", 0).stemWords(folded_words)
-    return np.fromiter(map(zlib.crc32, map(str.encode, stems)), np.int64, len(stems)) + 1

@@ -14,7 +14,7 @@ from rerank.scorers.light.folder import GRAPH, ModelFolder
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.table import Arrays, WordTable, padded
 
-_WORDS_A_BATCH = 1024  # small enough to stay in the processor's cache and carry little padding
+_WORDS_PER_BATCH = 1024  # small enough to stay in the processor's cache and carry little padding
 _DEFAULT_THREADS = 2  # a call is too short for more to help much
 _NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
 
@@ -56,7 +56,7 @@ class OnnxEngine(Engine):
             text = padded([texts[position] for position in batch.tolist()])
             return self._output("logits", table.arrays(query, text[None]))[0]
 
-        batches = list(length_sorted_batches(job.lengths, _WORDS_A_BATCH))
+        batches = list(length_sorted_batches(job.lengths, _WORDS_PER_BATCH))
         outputs = in_threads(score, batches, self._threads)
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 

@@ -22,10 +22,10 @@ from rerank.scorers.light.windows import (
     choose_windows_of_words,
     window_starts,
 )
-from rerank.scorers.light.words import script_of, split_words, without_question_marks, word_spans
+from rerank.scorers.light.words import script_of
 
 # Together these bound memory, however many hits a call has and however many calls there are.
-_CHARACTERS_A_STEP = 160_000
+_CHARACTERS_PER_STEP = 160_000
 _HUGE_TEXT = 20_000  # characters
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
@@ -81,6 +81,7 @@ class LightScorer(BaseScorer):
     def __init__(self, folder: ModelFolder, engine: Engine) -> None:
         self.info = folder.info
         self.answer_threshold = folder.info.answer_threshold
+        self.tokeniser = folder.tokeniser
         self._engine = engine
         self._table, self._process = engine.new_table(), os.getpid()
 
@@ -119,7 +120,7 @@ class LightScorer(BaseScorer):
         return self._engine.run(table, jobs, deadline)
 
     def query_words(self, query: str) -> list[str]:
-        return split_words(without_question_marks(query))[: self.info.max_query_words]
+        return self.tokeniser.query_words(query)[: self.info.max_query_words]
 
     def first_stage_weight(self, mean_words: float) -> float:
         """BM25's term counts say more about a passage than about a sentence."""
@@ -139,15 +140,17 @@ class LightScorer(BaseScorer):
         return None
 
     def best_window(self, query: str, text: str) -> Window:
-        query_words, words = self.query_words(query), split_words(text)
-        starts = choose_windows_of_words(query_words, words, self.info.window, self._engine.lexicon)
+        query_words, words = self.query_words(query), self.tokeniser.words(text)
+        starts = choose_windows_of_words(
+            query_words, words, self.info.window, self.tokeniser.lexicon
+        )
         windows = [words[start : start + self.info.window] for start in starts]
         logits = self._calibrated(self.outputs([(query_words, windows)])[0])
         best = int(logits.argmax())
         return Window(starts[best], windows[best], float(logits[best]))
 
     def excerpt(self, query: str, text: str) -> str:
-        spans = word_spans(text)
+        spans = self.tokeniser.spans(text)
         if len(spans) <= self.info.window:
             return text
         window = self.best_window(query, text)
@@ -183,7 +186,7 @@ class LightScorer(BaseScorer):
         size = 0
         for request, scores, tally in zip(requests, results, tallies, strict=True):
             query = self.query_words(request.query)
-            if len(split_words(without_question_marks(request.query))) > len(query):
+            if len(self.tokeniser.query_words(request.query)) > len(query):
                 scores.notices.append(
                     f"The model read only the question's first {len(query)} words."
                 )
@@ -197,7 +200,7 @@ class LightScorer(BaseScorer):
                     work.texts.append(piece)
                     work.owners.append(owner)
                     size += len(piece) + 1
-                if size > _CHARACTERS_A_STEP:
+                if size > _CHARACTERS_PER_STEP:
                     yield step
                     step, work, size = [], None, 0
         if step:
@@ -205,10 +208,10 @@ class LightScorer(BaseScorer):
 
     def _pieces(self, query: list[str], text: str, tally: _Tally) -> list[str]:
         """Keep only a huge text's best windows, so that its other words never enter the cache."""
-        words, window = split_words(text), self.info.window
+        words, window = self.tokeniser.words(text), self.info.window
         tally.partly_read += len(window_starts(len(words), window)) > MAX_WINDOWS
-        starts = choose_windows_of_words(query, words, window, self._engine.lexicon)
-        return [" ".join(words[start : start + window]) for start in starts]
+        starts = choose_windows_of_words(query, words, window, self.tokeniser.lexicon)
+        return [self.tokeniser.joined(words[start : start + window]) for start in starts]
 
     def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints]:
         """Return the windows to score, and the position in the request of each one's text."""

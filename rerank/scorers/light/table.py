@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rerank.scorers.light.lexicon import Floats, Ints, Lexicon
-from rerank.scorers.light.words import split_words
+from rerank.scorers.light.lexicon import Floats, Ints
+from rerank.scorers.light.tokeniser import Tokeniser
 
 _FIRST_CAPACITY = 65_536  # untouched rows take no memory
 
@@ -26,12 +26,12 @@ class Arrays(NamedTuple):
 class WordTable:
     """Gives each distinct word a row, from 1. Safe to share between threads."""
 
-    def __init__(self, lexicon: Lexicon) -> None:
-        self.vectors: Floats = np.zeros((_FIRST_CAPACITY, lexicon.dimension), np.float32)
+    def __init__(self, tokeniser: Tokeniser) -> None:
+        self.tokeniser, self._lexicon = tokeniser, tokeniser.lexicon
+        self.vectors: Floats = np.zeros((_FIRST_CAPACITY, self._lexicon.dimension), np.float32)
         self.terms: Ints = np.zeros(_FIRST_CAPACITY, np.int64)
         self.idf: Floats = np.zeros(_FIRST_CAPACITY, np.float32)
         self.characters = 0
-        self._lexicon = lexicon
         self._rows: dict[str, int] = {}
         self._lock = threading.Lock()
 
@@ -47,7 +47,7 @@ class WordTable:
 
     def read(self, texts: list[str]) -> tuple[Ints, Ints]:
         """Return the rows of all the texts' words, end to end, and each text's number of words."""
-        words = list(map(split_words, texts))
+        words = list(map(self.tokeniser.words, texts))
         lengths = np.fromiter(map(len, words), np.int64, len(words))
         return self.rows(list(itertools.chain.from_iterable(words))), lengths
 

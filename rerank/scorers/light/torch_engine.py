@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from rerank.errors import ModelError
 from rerank.models.blocks import Batch, PairNetwork
 from rerank.models.registry import build_network
 from rerank.scorers.devices import run_in_batches
@@ -14,7 +13,7 @@ from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.table import Arrays, WordTable, padded
 
-_WORDS_A_BATCH = 65_536
+_WORDS_PER_BATCH = 65_536
 
 
 def load_network(folder: ModelFolder) -> PairNetwork:
@@ -25,10 +24,7 @@ def load_network(folder: ModelFolder) -> PairNetwork:
     try:
         network.load_state_dict({k: torch.tensor(v) for k, v in folder.weights().items()})
     except RuntimeError as error:
-        raise ModelError(
-            f"The weights in {folder.path} do not fit its architecture: {error} "
-            "Copy the folder again from its source, or train it again."
-        ) from error
+        raise folder.misfit(error) from error
     return network.eval()
 
 
@@ -47,7 +43,7 @@ class TorchEngine(Engine):
             return self._network(batch)[:, 0].cpu().numpy()
 
         lengths = np.array([len(query) + len(text) for query, text in pairs])
-        every = run_in_batches(outputs, lengths, _WORDS_A_BATCH, deadline)
+        every = run_in_batches(outputs, lengths, _WORDS_PER_BATCH, deadline)
         return np.split(every, np.cumsum([len(job.lengths) for job in jobs[:-1]], dtype=np.int64))
 
     def align(self, arrays: Arrays) -> Floats | None:

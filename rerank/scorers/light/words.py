@@ -32,11 +32,6 @@ def word_spans(text: str) -> list[tuple[int, int]]:
     return [word.span() for word in _WORD.finditer(text)]
 
 
-def without_question_marks(query: str) -> str:
-    """Blank them, keeping offsets: a query means the same with and without one."""
-    return query.replace("?", " ").replace("？", " ")
-
-
 def fold(word: str) -> str:
     """Drop case, accents and width."""
     if word.isascii():

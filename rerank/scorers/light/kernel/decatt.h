@@ -40,8 +40,9 @@ static TARGET void OWN(place_query)(float *words, const Network *net, Scratch *s
     float idf_so_far = 0;
     for (int i = 0; i < m; i++) {
         float *f = s->joined + i * PLACE_FEATURES;
-        f[0] = 1 / (1 + i / 2.f), f[1] = 1 / (1 + (m - 1 - i) / 2.f), f[2] = (float)i / m;
-        f[3] = (idf_so_far += s->query_idf[i]) / at_least(s->query_idf_sum, 1e-4f);
+        f[NEAR_START] = 1 / (1 + i / 2.f), f[NEAR_END] = 1 / (1 + (m - 1 - i) / 2.f);
+        f[WORDS_BEFORE] = (float)i / m;
+        f[IDF_SO_FAR] = (idf_so_far += s->query_idf[i]) / at_least(s->query_idf_sum, 1e-4f);
     }
     linear(s->hidden, s->joined, PLACE_FEATURES, m, net->place, PLACE_FEATURES, WIDTH);
     EACH(k, m * WIDTH) AT(words, k) += AT(s->hidden, k);
@@ -122,20 +123,21 @@ static TARGET void OWN(read_text)(const Network *net, const Table *table, const 
         product(s->by_text_word + first * s->M, s->gathered, D, 1, rows, D, s->query_vectors, s->M, NULL);
     }
     OWN(transpose)(s->cosines, s);
-    s->pair[0] = cosine(s->topic, s->query_idf_sum, s->text_topic, idf_sum, D);
-    s->pair[1] = cosine(s->topic, s->query_idf_sum, s->lead_topic, lead_sum, D);
-    s->pair[2] = 1 / at_least(lead_sum, 1e-4f); /* match() multiplies it by the matched weight */
-    s->pair[3] = logf(1 + s->n) / 4;
-    s->pair[4] = logf(1 + s->query_idf_sum);
+    s->pair[P_TOPIC] = cosine(s->topic, s->query_idf_sum, s->text_topic, idf_sum, D);
+    s->pair[P_LEAD_TOPIC] = cosine(s->topic, s->query_idf_sum, s->lead_topic, lead_sum, D);
+    s->pair[P_MATCHED_LEAD] = 1 / at_least(lead_sum, 1e-4f); /* match() multiplies it by the matched weight */
+    s->pair[P_TEXT_LENGTH] = logf(1 + s->n) / 4;
+    s->pair[P_QUERY_IDF] = logf(1 + s->query_idf_sum);
 }
 
 /* match_features(). */
 static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch *s) {
     const int N = s->N;
-    float *found = s->text_features, *best = found + N, *best_idf = best + N, *share = best_idf + N;
-    float *near = share + N, *around = near + N, *lead = around + N, *paired = lead + N;
+    float *t = s->text_features, *found = t + T_FOUND * N, *best = t + T_BEST * N;
+    float *best_idf = t + T_BEST_IDF * N, *share = t + T_SHARE * N, *near = t + T_NEAR * N;
+    float *around = t + T_AROUND * N, *lead = t + T_LEAD * N, *paired = t + T_BIGRAM * N;
     float *covered = s->covered + REACH, *same = s->same, *before = s->same_before;
-    memset(found, 0, TEXT_FEATURES * N * sizeof(float));
+    memset(t, 0, TEXT_FEATURES * N * sizeof(float));
     memset(covered, 0, (N + REACH) * sizeof(float));
     memset(before, 0, (1 + N) * sizeof(float));
     for (int i = 0; i < s->m; i++) {
@@ -155,11 +157,11 @@ static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch 
             AT(covered, j) = vmax(AT(covered, j), soft * query_share);
         }
         float *f = s->query_features + i * QUERY_FEATURES, times = lane_sum(count);
-        f[1] = times > 0, f[2] = logf(1 + times), f[3] = lane_max(nearest);
-        f[0] = (times / (times + 0.5f + s->n / 200.f) + (f[1] > f[3] ? f[1] : f[3])) / 2;
-        f[4] = logf(1 + lane_sum(loose)), f[5] = logf(1 + 2 * lane_sum(close));
-        f[6] = lane_sum(bigrams) > 0, f[7] = lane_max(early);
-        f[9] = s->query_idf[i], f[10] = s->pair[3];
+        f[Q_FOUND] = times > 0, f[Q_COUNT] = logf(1 + times), f[Q_NEAREST] = lane_max(nearest);
+        f[Q_BM25] = (times / (times + 0.5f + s->n / 200.f) + at_least(f[Q_FOUND], f[Q_NEAREST])) / 2;
+        f[Q_LOOSE] = logf(1 + lane_sum(loose)), f[Q_CLOSE] = logf(1 + 2 * lane_sum(close));
+        f[Q_BIGRAM] = lane_sum(bigrams) > 0, f[Q_EARLY] = lane_max(early);
+        f[Q_IDF] = s->query_idf[i], f[Q_TEXT_LENGTH] = s->pair[P_TEXT_LENGTH];
         float *swapped = same;
         same = before, before = swapped;
     }
@@ -173,11 +175,11 @@ static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch 
         AT(share, j) = 4 * AT(covered, j), AT(lead, j) = AT(s->lead, j);
         matched_lead += AT(best_idf, j) * AT(lead, j);
     }
-    s->pair[2] *= lane_sum(matched_lead);
+    s->pair[P_MATCHED_LEAD] *= lane_sum(matched_lead);
     for (int i = 0; i < s->m; i++) {
         Vector dense = {0};
         EACH(j, N) dense = vmax(dense, AT(s->soft, i * N + j) * AT(near, j));
-        s->query_features[i * QUERY_FEATURES + 8] = lane_max(dense);
+        s->query_features[i * QUERY_FEATURES + Q_DENSE] = lane_max(dense);
     }
 }
 
@@ -263,7 +265,7 @@ static TARGET float OWN(score_text)(const Network *net, const Table *table, cons
     linear(s->hidden, s->query_features, QUERY_FEATURES, m, net->prior_hidden, QUERY_FEATURES, PRIOR_WIDTH);
     for (int i = 0; i < m; i++) {
         const float learned = to_scalar(s->hidden + i * PRIOR_WIDTH, 0, net->prior_output, PRIOR_WIDTH);
-        prior += s->importance[i] * (s->query_features[i * QUERY_FEATURES] + learned);
+        prior += s->importance[i] * (s->query_features[i * QUERY_FEATURES + Q_BM25] + learned);
     }
     prior *= net->prior_weights[0] / total_importance;
     for (int k = 0; k < PAIR_FEATURES; k++) prior += net->prior_weights[1 + k] * s->pair[k];

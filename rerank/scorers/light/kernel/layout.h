@@ -4,8 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIDTH = 48, QUERY_FEATURES = 11, TEXT_FEATURES = 8, PAIR_FEATURES = 5, PLACE_FEATURES = 4 };
-enum { PRIOR_WIDTH = 16, HEAD_WIDTH = 64 };
+/* The match features of models/lexical.py: of a query word, of a text word and of the pair. */
+enum { Q_BM25, Q_FOUND, Q_COUNT, Q_NEAREST, Q_LOOSE, Q_CLOSE, Q_BIGRAM, Q_EARLY, Q_DENSE, Q_IDF,
+       Q_TEXT_LENGTH, QUERY_FEATURES };
+enum { T_FOUND, T_BEST, T_BEST_IDF, T_SHARE, T_NEAR, T_AROUND, T_LEAD, T_BIGRAM, TEXT_FEATURES };
+enum { P_TOPIC, P_LEAD_TOPIC, P_MATCHED_LEAD, P_TEXT_LENGTH, P_QUERY_IDF, PAIR_FEATURES };
+enum { NEAR_START, NEAR_END, WORDS_BEFORE, IDF_SO_FAR, PLACE_FEATURES };
+
+enum { WIDTH = 48, PRIOR_WIDTH = 16, HEAD_WIDTH = 64 };
 enum { BLOCK = 16 }; /* the widest vector; padded sizes are multiples of it */
 enum { REACH = 14 }; /* of the widest sum over nearby words */
 

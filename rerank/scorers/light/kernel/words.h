@@ -1,4 +1,4 @@
-/* Finding and spelling words, as rerank/text/words.py and lexicon.py do; tests hold them equal.
+/* Finding and spelling words, as words.py and lexicon.py do; tests hold them equal.
  *
  * Words are known by a 64-bit hash with a seed that each process draws afresh. A slot holds a
  * hash's high bits and a row plus one. At most half of the slots are ever filled. Slots are read

@@ -7,29 +7,23 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-import platformdirs
-
 from rerank.data.groups import Group
 from rerank.scorers.base import BaseScorer, Request
 from rerank.scorers.loading import load_scorer
 
-_GROUPS_A_COMMIT = 96
-
-
-def default_cache() -> Path:
-    return platformdirs.user_cache_path("rerank")
+_GROUPS_PER_COMMIT = 96
 
 
 class Teacher:
     def __init__(self, name: str, cache: Path, device: str = "cpu") -> None:
         self.name = name
-        self._device = device
+        self.device = device
         self._path = cache / "teacher-scores.sqlite"
         cache.mkdir(parents=True, exist_ok=True)
 
     @cached_property
     def _scorer(self) -> BaseScorer:
-        return load_scorer(self.name, self._device)
+        return load_scorer(self.name, self.device)
 
     def score(self, groups: Sequence[Group]) -> Iterator[int]:
         """Fill in `teacher_scores`, and yield the number of groups that each step finished."""
@@ -37,8 +31,8 @@ class Teacher:
             database.execute(
                 "CREATE TABLE IF NOT EXISTS scores (pair BLOB PRIMARY KEY, logit) WITHOUT ROWID"
             )
-            for start in range(0, len(groups), _GROUPS_A_COMMIT):
-                step = groups[start : start + _GROUPS_A_COMMIT]
+            for start in range(0, len(groups), _GROUPS_PER_COMMIT):
+                step = groups[start : start + _GROUPS_PER_COMMIT]
                 logits = self._logits(database, [(g.query, text) for g in step for text in g.texts])
                 for group in step:
                     group.teacher_scores = [logits[group.query, text] for text in group.texts]

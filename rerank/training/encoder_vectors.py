@@ -1,4 +1,4 @@
-"""The frozen lexicon of the shipped models, drawn from sentence encoders.
+"""The word vectors of the shipped models, drawn from sentence encoders.
 
 English tokens and Han characters share one space, so that one network serves both languages.
 """
@@ -6,7 +6,7 @@ English tokens and Han characters share one space, so that one network serves bo
 import collections
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,21 +14,23 @@ import torch
 import transformers
 
 from rerank.progress import progress_bar
-from rerank.scorers.light.lexicon import Floats, Lexicon, stem_ids
-from rerank.scorers.light.words import fold, split_words
+from rerank.scorers.light.lexicon import Floats
+from rerank.scorers.light.words import split_words
 from rerank.text.chinese import HAN, to_simplified
-from rerank.training.distil.recipe import Distillation
+from rerank.training.plan import Distillation
 
 _ENGLISH_TOKEN = re.compile(r"(##)?[a-z0-9]+|[?$%]|[α-ω]")
-_HAN_CHARACTER = re.compile(f"[{HAN}]")
+HAN_CHARACTER = re.compile(f"[{HAN}]")
 _WHOLE_WORD = re.compile("[a-z]{4,}")
 _LEAST_TEXTS = 5
 _ANCHOR_WORDS = 6000
-_TOKENS_A_BATCH = 256
+_TOKENS_PER_BATCH = 256
 
 
-def build_lexicon(plan: Distillation, texts: Sequence[str], cache: Path) -> Lexicon:
-    """The plan's encoder must have a WordPiece vocabulary. `texts` give the IDF."""
+def encoder_vectors(
+    plan: Distillation, texts: Sequence[str], cache: Path
+) -> tuple[list[str], Floats, dict[str, str]]:
+    """Return words, their vectors and aliases. The encoder must have a WordPiece vocabulary."""
     encoder = plan.models[plan.encoder].name
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
     ids = tokenizer.get_vocab()
@@ -51,8 +53,7 @@ def build_lexicon(plan: Distillation, texts: Sequence[str], cache: Path) -> Lexi
             plan.models[plan.han_encoder].name, anchor_words, vectors[anchors], aliases, cache
         )
         vocabulary, vectors = vocabulary + characters, np.vstack([vectors, han_vectors])
-    idf = _capped_by_rank(vocabulary, measure_idf(vocabulary, texts, aliases))
-    return Lexicon.from_vectors(vocabulary, vectors, idf, aliases)
+    return vocabulary, vectors, aliases
 
 
 def _further_words(plan: Distillation, texts: Sequence[str]) -> list[str]:
@@ -80,8 +81,8 @@ def encode_tokens(name: str, sequences: list[list[int]], cache: Path) -> Floats:
         by_length[len(sequence)].append(row)
     with progress_bar(f"Vectors from {name}", len(sequences)) as advance, torch.inference_mode():
         for rows in by_length.values():
-            for start in range(0, len(rows), _TOKENS_A_BATCH):
-                batch = rows[start : start + _TOKENS_A_BATCH]
+            for start in range(0, len(rows), _TOKENS_PER_BATCH):
+                batch = rows[start : start + _TOKENS_PER_BATCH]
                 ids = [
                     [tokenizer.cls_token_id, *sequences[r], tokenizer.sep_token_id] for r in batch
                 ]
@@ -124,7 +125,7 @@ def _han_vectors(
     """
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     ids = tokenizer.get_vocab()
-    characters = sorted(t for t in ids if _HAN_CHARACTER.fullmatch(t) and t not in aliases)
+    characters = sorted(t for t in ids if HAN_CHARACTER.fullmatch(t) and t not in aliases)
     rows = [ids[character] for character in characters]
     words = centred(
         encode_tokens(name, tokenizer(anchors, add_special_tokens=False).input_ids, cache)
@@ -141,31 +142,3 @@ def _rotation(source: Floats, target: Floats) -> Floats:
     """Solve the orthogonal Procrustes problem."""
     left, _, right = np.linalg.svd(source.T @ target, full_matrices=False)
     return left @ right
-
-
-def _capped_by_rank(vocabulary: list[str], idf: Floats) -> Floats:
-    """An encyclopaedia makes "my" and "should" look rare. WordPiece's order, by frequency, knows.
-
-    Single characters come first whatever their frequency, so of those only "i" is capped.
-    """
-    rows = [row for row, w in enumerate(vocabulary) if w == "i" or (len(w) > 1 and w.isalpha())]
-    capped = idf.copy()
-    capped[rows] = np.minimum(idf[rows], np.log1p((np.arange(len(rows)) / 25) ** 1.5) / 10 + 0.02)
-    return capped
-
-
-def measure_idf(vocabulary: list[str], texts: Iterable[str], aliases: Mapping[str, str]) -> Floats:
-    """Count stems over texts, each script apart, and scale so that an unseen word has 1."""
-    counts: collections.Counter[int] = collections.Counter()
-    totals = {False: 1, True: 1}
-    term_of: dict[str, int] = {}
-    for text in texts:
-        words = set(split_words(text))
-        new = [word for word in words if word not in term_of]
-        folded = [aliases.get(word, word) for word in map(fold, new)]
-        term_of.update(zip(new, stem_ids(folded).tolist(), strict=True))
-        counts.update({term_of[word] for word in words})
-        totals[len(_HAN_CHARACTER.findall(text)) > len(text) / 4] += 1
-    total = np.array([totals[_HAN_CHARACTER.fullmatch(word) is not None] for word in vocabulary])
-    found = np.minimum(total, [counts[term] for term in stem_ids(vocabulary).tolist()])
-    return (np.log((total + 1) / (found + 1)) / np.log(total + 1)).clip(0.02).astype(np.float32)

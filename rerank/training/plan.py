@@ -1,8 +1,8 @@
-"""A distillation config, as checked TOML."""
+"""A config's [distil] table: the data, the teachers, and the groups to mine."""
 
-from typing import Any, Self
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from rerank.data.mining.kinds import Kind
 
@@ -24,7 +24,7 @@ class HubModel(_Table):
     terms: str  # its licence, and what it was itself trained on
 
 
-class Source(_Table):
+class GroupSource(_Table):
     """Groups of one kind from one data set."""
 
     data: str
@@ -33,7 +33,7 @@ class Source(_Table):
     size: int = Field(default=5, ge=2)
     skip: int = Field(default=0, ge=0)  # groups that an earlier source has taken
     teacher: str | None = None  # a key of `models`; without one the labels alone teach
-    repeat: PositiveInt = 1  # times an epoch
+    repeat: PositiveInt = 1  # times per epoch
     synonyms: float = Field(default=0, ge=0, le=1)  # share of query words swapped, in each repeat
 
 
@@ -44,7 +44,7 @@ class Distillation(_Table):
     han_encoder: str | None = None
     word_list: str | None = None  # a tokenizer whose whole words join the vocabulary
     dimension: PositiveInt = 192
-    sources: list[Source] = Field(min_length=1)
+    sources: list[GroupSource] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _names_are_defined(self) -> Self:
@@ -56,17 +56,3 @@ class Distillation(_Table):
             if key is not None and key not in self.models:
                 raise ValueError(f"{key!r} is not in [distil.models]")
         return self
-
-
-class Recipe(_Table):
-    architecture: str
-    network: dict[str, Any] = {}
-    seed: int = 0
-    epochs: PositiveInt = 2
-    batch_size: PositiveInt = 16
-    learning_rate: PositiveFloat = 5e-3
-    first_stage_weight: float = Field(default=0.2, ge=0, le=1)
-    short_text_share: float = Field(default=1, ge=0, le=1)
-    share: float = Field(default=1, gt=0, le=1)  # of each source's groups; less for a quick trial
-    use_teachers: bool = True
-    distil: Distillation

@@ -1,26 +1,25 @@
-"""Frozen word vectors for a new network: from a text file, a model folder or a hub model."""
+"""Reading word vectors from a text file or a hub model."""
 
 import gzip
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import platformdirs
 import safetensors
 
-from rerank.errors import ConfigError, InputError, ModelError
-from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
-from rerank.scorers.light.lexicon import Floats, Lexicon
+from rerank.errors import InputError, ModelError
+from rerank.scorers.light.folder import SHIPPED
+from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.light.words import fold, split_words
+from rerank.scorers.loading import HUB_ID
 from rerank.text.chinese import has_han
 from rerank.training.config import Config
-from rerank.training.distil.vectors import centred, encode_tokens, measure_idf, reduced
+from rerank.training.encoder_vectors import encode_tokens
 
 Value = TypeVar("Value")
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_ENDINGS = (".txt", ".gz", ".vec", ".bin")
 _TABLE_NAME = re.compile(
     r"embeddings|(.*\.)?(word_embeddings|embed_tokens|wte|shared|embedding)\.weight"
@@ -28,45 +27,25 @@ _TABLE_NAME = re.compile(
 _WORD_STARTS = ("▁", "Ġ")  # how SentencePiece and byte-level BPE mark a word's first piece
 
 
-def build_lexicon(config: Config, data: Path, texts: Sequence[str], cache: Path | None) -> Lexicon:
-    """`texts`, the training data, give the IDF, unless the vectors come with their own."""
-    source, path = config.vectors, data / Path(config.vectors).expanduser()
-    is_folder = source in SHIPPED or (path / MANIFEST).is_file()
-    if config.encode_vectors and (is_folder or path.is_file()):
-        raise ConfigError("encode_vectors needs a hub model as `vectors`. Remove it, or name one.")
-    if is_folder:
-        lexicon = ModelFolder(source if source in SHIPPED else path).lexicon
-        words = lexicon.vocabulary
-        vectors = _narrowed((lexicon.codes * lexicon.scales[:, None])[: len(words)], config)
-        return Lexicon.from_vectors(words, vectors, lexicon.idf[: len(words)], lexicon.aliases)
-
-    needed = {fold(word) for text in texts for word in split_words(text)}
+def read_vectors(
+    config: Config, path: Path, needed: set[str], cache: Path
+) -> tuple[list[str], Floats]:
+    """Return the words of `config.vectors`, a file at `path` or a model, and their vectors."""
+    source = config.vectors
     if path.is_file():
         lines = _chosen(_text_file(path), needed, config)
-        words, vectors = list(lines), _parsed(lines, path)
-    elif path.is_dir() or (_HUB_ID.fullmatch(source) and not source.endswith(_FILE_ENDINGS)):
-        model = str(path) if path.is_dir() else source
-        tokens = _chosen(_tokens(model), needed, config)
-        words, rows = list(tokens), list(tokens.values())
-        vectors = _encoded(model, rows, cache) if config.encode_vectors else _table(model, rows)
-    else:
+        return list(lines), _parsed(lines, path)
+    if not (path.is_dir() or (HUB_ID.fullmatch(source) and not source.endswith(_FILE_ENDINGS))):
         raise InputError(
             f"There are no word vectors at {path}. Set `vectors` to a GloVe or word2vec text "
             f"file, a hub model's id, or {SHIPPED[0]!r}."
         )
-    usable = np.flatnonzero(vectors.any(axis=1))  # a vector of zeros has no direction
-    words = [words[row] for row in usable]
-    vectors = _narrowed(vectors[usable], config)
-    return Lexicon.from_vectors(words, vectors, measure_idf(words, texts, {}))
-
-
-def _narrowed(vectors: Floats, config: Config) -> Floats:
-    if config.dimension is None:
-        return vectors
-    most = min(vectors.shape[1], len(vectors) - 1)
-    if config.dimension > most:
-        raise ConfigError(f"dimension can be at most {most} with {config.vectors}.")
-    return reduced(centred(vectors), config.dimension)
+    model = str(path) if path.is_dir() else source
+    tokens = _chosen(_tokens(model), needed, config)
+    rows = list(tokens.values())
+    return list(tokens), _encoded(model, rows, cache) if config.encode_vectors else _table(
+        model, rows
+    )
 
 
 def _chosen(
@@ -141,11 +120,10 @@ def _table(model: str, rows: list[int]) -> Floats:
     raise ModelError(f"{model} has no table of token embeddings. Name a text model.")
 
 
-def _encoded(model: str, rows: list[int], cache: Path | None) -> Floats:
+def _encoded(model: str, rows: list[int], cache: Path) -> Floats:
     """Run each token alone through a sentence encoder, as for the shipped models."""
-    folder = cache or platformdirs.user_cache_path("rerank", appauthor=False)
     try:
-        return encode_tokens(model, [[row] for row in rows], folder)
+        return encode_tokens(model, [[row] for row in rows], cache)
     except (OSError, TypeError, ValueError) as error:
         raise ModelError(
             f"Cannot encode word vectors with {model!r}: {error} Name a BERT-like sentence "

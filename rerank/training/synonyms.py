@@ -1,10 +1,12 @@
 """Near-synonyms from the lexicon, so that made-up queries do not teach exact matching alone."""
 
 import re
+from dataclasses import replace
 from random import Random
 
 import numpy as np
 
+from rerank.data.groups import Group
 from rerank.scorers.light.lexicon import Lexicon
 
 _WORD = re.compile(r"\b[a-z]{3,}\b")  # lower case only: a name's neighbours are other names
@@ -20,14 +22,14 @@ class Synonyms:
         self._vectors, self._terms, _ = lexicon.describe(self._words)
         self._found: dict[str, list[str]] = {}
 
-    def swapped(self, text: str, share: float, random: Random) -> str:
-        """Replace about `share` of the words that have a near-synonym."""
+    def varied(self, groups: list[Group], share: float, random: Random) -> list[Group]:
+        """In each query, replace about `share` of the words that have a near-synonym."""
 
         def swap(word: re.Match[str]) -> str:
             choices = self._near(word.group()) if random.random() < share else []
             return random.choice(choices) if choices else word.group()
 
-        return _WORD.sub(swap, text)
+        return [replace(group, query=_WORD.sub(swap, group.query)) for group in groups]
 
     def _near(self, word: str) -> list[str]:
         if word not in self._found:

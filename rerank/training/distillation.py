@@ -1,25 +1,36 @@
-"""Everything that a recipe trains on. Each slow step is kept in the cache folder."""
+"""Learning from teachers, on mined groups. Each slow step is kept in the cache folder."""
 
 import functools
 import hashlib
 import itertools
 import json
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from random import Random
+from typing import Any
+
+import torch
 
 from rerank.data.groups import Group
 from rerank.data.mining.collection import Collection, load_collection
 from rerank.data.mining.kinds import mine
 from rerank.errors import InputError
+from rerank.evaluation.metrics import mean_metrics
 from rerank.progress import progress_bar
+from rerank.scorers.light.folder import ModelInfo
 from rerank.scorers.light.lexicon import Lexicon
-from rerank.training.distil.recipe import Distillation, Source
-from rerank.training.distil.synonyms import Synonyms
-from rerank.training.distil.teacher import Teacher
-from rerank.training.distil.vectors import build_lexicon
+from rerank.training.calibration import calibrated
+from rerank.training.config import Config
+from rerank.training.lexicon import build_lexicon
+from rerank.training.loop import Outcome
+from rerank.training.losses import teacher_loss
+from rerank.training.pipeline import Task
+from rerank.training.plan import Distillation, GroupSource
+from rerank.training.student import Example, Student
+from rerank.training.synonyms import Synonyms
+from rerank.training.teacher import Teacher
 
 _HELD_OUT_GROUPS = 100
 _HELD_OUT_SIZE = 8
@@ -27,22 +38,64 @@ _OFF_TOPIC_QUESTIONS = 60
 _OFF_TOPIC_DEPTH = 10
 
 
-class Material:
+def distillation_task(config: Config, data: Path, device: torch.device, cache: Path) -> Task:
+    assert config.distil and config.architecture
+    mined = MinedGroups(config.distil, data, cache, str(device))
+    lexicon = build_lexicon(config, data, mined.texts(), cache)
+    groups = mined.training_groups(config.share, lexicon, use_teachers=config.use_teachers)
+    info = ModelInfo(
+        config.architecture,
+        config.network,
+        max_query_words=config.max_query_words,
+        window=config.window,
+        scripts=["LATIN", "CJK"] if config.distil.han_encoder else ["LATIN"],
+        training=provenance(config, groups),
+        **config.blend(),
+    )
+    student, held_out = Student(info, lexicon, device, seed=config.seed), mined.held_out_groups()
+
+    def finish(outcome: Outcome) -> ModelInfo:
+        info.training["held_out_mrr"] = round(max(outcome.scores), 4)
+        return calibrated(student, held_out, mined.off_topic_groups())
+
+    return Task(student, config, groups, held_out, teacher_loss, _mrr, finish)
+
+
+def _mrr(student: Student, examples: Sequence[Example]) -> float:
+    return mean_metrics([example.group for example in examples], student.scores(examples))["mrr"]
+
+
+def provenance(config: Config, groups: Sequence[Group]) -> dict[str, Any]:
+    plan = config.distil
+    assert plan
+    roles = {source.teacher: "teacher" for source in plan.sources if config.use_teachers}
+    roles |= {plan.encoder: "word vectors", plan.han_encoder: "Han character vectors"}
+    roles.setdefault(plan.word_list, "list of words")
+    return {
+        "config": config.model_dump(exclude={"distil"}, exclude_unset=True),
+        "data": [data_set.model_dump() for data_set in plan.data.values()],
+        "models": [
+            plan.models[key].model_dump() | {"role": role} for key, role in roles.items() if key
+        ],
+        "groups_an_epoch": len(groups),
+        "pairs_an_epoch": sum(len(group.texts) for group in groups),
+    }
+
+
+class MinedGroups:
     def __init__(self, plan: Distillation, data: Path, cache: Path, device: str = "cpu") -> None:
         self._plan, self._data, self._cache = plan, data, cache
         self._teacher = functools.cache(lambda key: Teacher(plan.models[key].name, cache, device))
         self._collection = functools.cache(self._load)
-        self.fingerprint = _fingerprint(data / name for name in plan.data)
+        self._fingerprint = _fingerprint(data / name for name in plan.data)
 
-    @functools.cached_property
-    def lexicon(self) -> Lexicon:
+    def texts(self) -> list[str]:
         collections = map(self._collection, self._plan.data)
-        texts = [document.full_text for own in collections for document in own.documents]
-        return build_lexicon(self._plan, texts, self._cache)
+        return [document.full_text for own in collections for document in own.documents]
 
-    def training_groups(self, share: float, *, use_teachers: bool) -> list[Group]:
+    def training_groups(self, share: float, lexicon: Lexicon, *, use_teachers: bool) -> list[Group]:
         every = []
-        synonyms, random = Synonyms(self.lexicon), Random(0)
+        synonyms, random = Synonyms(lexicon), Random(0)
         for source in self._plan.sources:
             groups = self._mined(source)
             groups = groups[: math.ceil(len(groups) * share)]
@@ -51,17 +104,13 @@ class Material:
                     for finished in self._teacher(source.teacher).score(groups):
                         advance(finished)
             usable = [group for group in groups if group.teacher_scores or any(group.labels or [])]
-            every += [
-                replace(group, query=synonyms.swapped(group.query, source.synonyms, random))
-                for group in usable * source.repeat
-            ]
+            every += synonyms.varied(usable * source.repeat, source.synonyms, random)
         if not every:
             raise InputError(
                 f"The sources give no group to train on. Check the data in {self._data}."
             )
         return every
 
-    @functools.cached_property
     def held_out_groups(self) -> list[Group]:
         """Labelled groups of each kind, from titles that training never sees."""
 
@@ -79,7 +128,6 @@ class Material:
             )
         return held_out
 
-    @functools.cached_property
     def off_topic_groups(self) -> list[Group]:
         """Held-out questions with BM25's best passages from a data set that is not theirs."""
 
@@ -97,7 +145,7 @@ class Material:
     def _load(self, name: str, *, held_out: bool = False) -> Collection:
         return load_collection(self._data / name, self._plan.data[name].qrels, held_out=held_out)
 
-    def _mined(self, source: Source) -> list[Group]:
+    def _mined(self, source: GroupSource) -> list[Group]:
         def groups() -> Iterable[Group]:
             mined = mine(self._collection(source.data), source.kind, size=source.size)
             return itertools.islice(mined, source.skip, source.skip + source.groups)
@@ -106,7 +154,7 @@ class Material:
 
     def _cached(self, key: object, groups: Callable[[], Iterable[Group]]) -> list[Group]:
         qrels = {name: data_set.qrels for name, data_set in self._plan.data.items()}
-        digest = hashlib.sha256(repr((key, qrels, self.fingerprint)).encode()).hexdigest()[:16]
+        digest = hashlib.sha256(repr((key, qrels, self._fingerprint)).encode()).hexdigest()[:16]
         path = self._cache / f"groups-{digest}.json"
         if not path.exists():
             self._cache.mkdir(parents=True, exist_ok=True)

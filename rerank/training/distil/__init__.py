@@ -1,1 +1,0 @@
-"""Distilling a transformer into a light model."""

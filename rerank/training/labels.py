@@ -1,0 +1,151 @@
+"""Learning from labels: choosing the data, and the network or the model to start from."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rerank.data.datasets import holds_pairs
+from rerank.errors import ConfigError
+from rerank.evaluation.metrics import relevant_grades
+from rerank.evaluation.metrics import mean_metrics
+from rerank.models.registry import network_options
+from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo
+from rerank.scorers.light.words import script_of, split_words
+from rerank.training.calibration import calibrated
+from rerank.training.config import Config
+from rerank.training.lexicon import build_lexicon
+from rerank.training.loop import Outcome
+from rerank.training.losses import label_loss, loss_of_logits
+from rerank.training.pipeline import Task
+from rerank.training.splits import Splits, classification_splits, ranking_splits
+from rerank.training.student import Example, Student
+
+_DEFAULT_CLASSIFIER = "abcnn3"
+_DEFAULT_CLASSIFIER_OPTIONS = {
+    "span": 3,
+    "similarity": "both",
+    "second_pass": True,
+    "features": ["lengths", "overlap", "negation"],
+}
+_SHALLOW, _SHALLOW_RATE = ("bcnn", "abcnn1", "abcnn2", "abcnn3"), 4e-3  # too slow at the usual one
+_QUESTIONS_PER_STEP, _PAIRS_PER_STEP = 8, 32
+_LEAST_SCRIPT_SHARE = 0.05
+_TIE_BREAK = 1e-7
+
+
+def labelled_task(config: Config, data: Path, device: torch.device, cache: Path) -> Task:
+    """The config's paths start from `data`."""
+    start, splits = _start_and_splits(config, data)
+    info = _first_info(config, start, splits)
+    if "learning_rate" not in config.model_fields_set and info.architecture in _SHALLOW:
+        config = config.model_copy(update={"learning_rate": _SHALLOW_RATE})
+    facts = _provenance(config, start, splits)
+    size = config.batch_size or (_PAIRS_PER_STEP if info.labels else _QUESTIONS_PER_STEP)
+    config = config.model_copy(update={"batch_size": size})
+    texts = list(dict.fromkeys(t for group in splits.train for t in (group.query, *group.texts)))
+    lexicon = start.lexicon if start else build_lexicon(config, data, texts, cache)
+    student = Student(info, lexicon, device, start=start, seed=config.seed)
+
+    def finish(outcome: Outcome) -> ModelInfo:
+        figures = {
+            "metric": "accuracy" if info.labels else "MAP",
+            "dev_before": None if outcome.before is None else round(outcome.before, 4),
+            "dev_by_epoch": [round(score, 4) for score in outcome.scores],
+            "best_epoch": outcome.best_epoch,
+            "dev": round([outcome.before or 0, *outcome.scores][outcome.best_epoch], 4),
+        }
+        fitted = info if info.labels else calibrated(student, splits.dev)
+        return dataclasses.replace(fitted, training=facts | figures)
+
+    validate = partial(_development_score, config=config)
+    return Task(
+        student, config, splits.train, splits.dev, label_loss, validate, finish, bool(start)
+    )
+
+
+def _development_score(student: Student, examples: Sequence[Example], config: Config) -> float:
+    """Return MAP, or a classifier's accuracy. Small sets often tie: then the loss decides."""
+    with torch.no_grad():
+        logits, groups = student.logits(examples).cpu(), [example.group for example in examples]
+    if not logits.isfinite().all():
+        return -1.0
+    if student.info.labels:
+        labels = np.concatenate([group.labels or [] for group in groups])
+        figure = float((logits.argmax(1).numpy() == labels).mean())
+    else:
+        scores = logits[:, 0].split([len(group.texts) for group in groups])
+        figure = mean_metrics(groups, [own.numpy() for own in scores])["map"]
+    return figure - _TIE_BREAK * min(10, float(loss_of_logits(student, logits, examples, config)))
+
+
+def _start_and_splits(config: Config, data: Path) -> tuple[ModelFolder | None, Splits]:
+    if config.train is None:
+        raise ConfigError("The config names no data. Set `train`, or give a file to --data.")
+    train = data / Path(config.train).expanduser()
+    dev = data / Path(config.dev).expanduser() if config.dev else None
+    start = None
+    if name := config.start_from:
+        start = ModelFolder(name if name in SHIPPED else data / Path(name).expanduser())
+    if config.task:
+        classifies = config.task == "classification"
+    else:
+        classifies = bool(start.info.labels) if start else holds_pairs(train)
+    if start and classifies != bool(start.info.labels):
+        raise ConfigError(
+            f"start_from names a {'classifier' if start.info.labels else 'ranking model'}, and the "
+            f"task is {config.task}. To use only its word vectors, give it as `vectors`."
+        )
+    if classifies:
+        return start, classification_splits(train, dev, config, start.info.labels if start else ())
+    splits = ranking_splits(train, dev, config)
+    if start is None and config.architecture is None:
+        if fixed := config.network_keys():
+            raise ConfigError(f"{fixed[0]} applies to a new network. Name its `architecture` too.")
+        start = ModelFolder(SHIPPED[0])
+    return start, splits
+
+
+def _first_info(config: Config, start: ModelFolder | None, splits: Splits) -> ModelInfo:
+    initials = Counter(word[0] for group in splits.train for word in split_words(group.query))
+    counts: Counter[str] = Counter()
+    for initial in filter(str.isalpha, initials):
+        counts[script_of(initial)] += initials[initial]
+    scripts = {name for name, n in counts.items() if n >= _LEAST_SCRIPT_SHARE * counts.total()}
+    info = start.info if start else _new_info(config, splits.labels)
+    return dataclasses.replace(info, scripts=sorted(scripts.union(info.scripts)), **config.blend())
+
+
+def _new_info(config: Config, labels: list[str]) -> ModelInfo:
+    architecture = config.architecture or _DEFAULT_CLASSIFIER
+    options = ({} if config.architecture else _DEFAULT_CLASSIFIER_OPTIONS) | config.network
+    known = network_options(architecture)
+    if labels and "classes" not in known:
+        raise ConfigError(f"{architecture} can only rank. To classify, use abcnn3, decatt or esim.")
+    derived = {
+        "classes": len(labels) or 1,
+        "max_length": max(config.window, config.max_query_words),
+    }
+    for name, value in derived.items():
+        if options.get(name, value) != value:
+            raise ConfigError(f"network.{name} follows from the data and `window`. Remove it.")
+    options |= {name: value for name, value in derived.items() if name in known}
+    return ModelInfo(architecture, options, labels, config.max_query_words, config.window, [])
+
+
+def _provenance(config: Config, start: ModelFolder | None, splits: Splits) -> dict[str, Any]:
+    """Files go by name alone: a model folder is shared, and its maker's paths are private."""
+    settings = config.model_dump(exclude_defaults=True)
+    for key in settings.keys() & {"train", "dev", "vectors", "start_from"}:
+        if Path(settings[key]).expanduser().is_absolute():
+            settings[key] = Path(settings[key]).name
+    measured = sum(bool(splits.labels or relevant_grades(group)) for group in splits.dev)
+    facts = {"config": settings, "train_size": len(splits.train), "dev_size": measured}
+    if start:
+        facts["started_from"] = {"model": start.path.name, "training": start.info.training}
+    return facts
