@@ -16,9 +16,10 @@ from rerank.models.blocks import (
     cosine,
     match_matrix,
     shifted,
+    same_words,
     weighted_mean,
 )
-from rerank.models.features import FeatureTerm, Regression, same_words
+from rerank.models.features import FeatureTerm, Regression
 
 
 class Side(NamedTuple):

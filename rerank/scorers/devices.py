@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from rerank.errors import ModelError
 from rerank.scorers.base import check_deadline, length_sorted_batches
-from rerank.scorers.light.lexicon import Floats, Ints
 
 
 def resolve_device(name: str) -> torch.device:
@@ -26,10 +26,13 @@ def resolve_device(name: str) -> torch.device:
 
 
 def run_in_batches(
-    outputs: Callable[[Ints], Floats], lengths: Ints, budget: int, deadline: float | None
-) -> Floats:
+    outputs: Callable[[NDArray[np.int64]], NDArray[np.float32]],
+    lengths: NDArray[np.int64],
+    budget: int,
+    deadline: float | None,
+) -> NDArray[np.float32]:
     """Call `outputs` on batches of positions, halving the budget when memory runs out."""
-    done: list[tuple[Ints, Floats]] = []
+    done: list[tuple[NDArray[np.int64], NDArray[np.float32]]] = []
     waiting = np.argsort(-lengths, kind="stable")
     while len(waiting):
         check_deadline(deadline)

@@ -12,8 +12,7 @@ import torch
 
 from rerank.data.datasets import holds_pairs
 from rerank.errors import ConfigError
-from rerank.evaluation.metrics import relevant_grades
-from rerank.evaluation.metrics import mean_metrics
+from rerank.evaluation.metrics import mean_metrics, relevant_grades
 from rerank.models.registry import network_options
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo
 from rerank.scorers.light.words import script_of, split_words

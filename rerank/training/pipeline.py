@@ -41,15 +41,21 @@ class Task:
 def run_task(task: Task, out: Path, checkpoints: Path | None) -> ModelInfo | None:
     """Fit, finish and save. Given a folder for `checkpoints`, the same run resumes."""
     name = out.resolve().name  # now, as saving replaces the folder, which may be the working one
-    student, network = task.student, task.student.network
+    student, network, config = task.student, task.student.network, task.config
     checkpoint = checkpoints and _checkpoint(task, checkpoints, name)
     first_weights = copy.deepcopy(network.state_dict())
     validate = partial(task.validate, student, student.encode(task.held_out))
     before = validate() if task.may_keep_start else None
     with torch.random.fork_rng(devices=[]):  # the caller's random state is left alone
-        loss = partial(task.loss, student, config=task.config)
         examples = student.encode(task.groups)
-        outcome = fit(network, examples, loss, validate, task.config, checkpoint)
+        outcome = fit(
+            network,
+            examples,
+            lambda batch: task.loss(student, batch, config),
+            validate,
+            config,
+            checkpoint,
+        )
     outcome.before = before
     if outcome.best_epoch == 0:
         network.load_state_dict(first_weights)

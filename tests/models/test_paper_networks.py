@@ -11,6 +11,7 @@ from rerank.models.registry import build_network
 from rerank.scorers.light.folder import ModelInfo
 from rerank.scorers.light.lexicon import Lexicon
 from rerank.scorers.light.table import WordTable, padded
+from rerank.scorers.light.tokeniser import Tokeniser
 from rerank.training.saving import save_model
 from tests.models import paper_loops
 
@@ -21,7 +22,7 @@ LEXICON = Lexicon.from_vectors(
     np.random.default_rng(0).normal(0, 0.5, (len(WORDS), DIMENSION)).astype(np.float32),
     np.array([0.1 if word == "the" else 0.8 for word in WORDS], np.float32),
 )
-TABLE = WordTable(LEXICON)
+TABLE = WordTable(Tokeniser(LEXICON))
 ALL_FEATURES = ["lengths", "counts", "overlap", "negation"]
 NETWORKS = {
     "bcnn": ("bcnn", {"blocks": 2}),
