@@ -24,6 +24,11 @@ _CANDIDATES = (
 )  # fmt: skip
 # A file may go on in UTF-8 after an ASCII sample, and Windows writes Big5 as code page 950.
 _CODECS = {"ascii": "utf-8", "big5hkscs": "cp950"}
+# Some code page fits any bytes, so chardet always names one. Below this, it has found no language.
+_LEAST_CONFIDENCE = 0.01
+# chardet takes "BM25 is" for a bitmap and "ID3" for a song, with no option against it. Blank lines
+# in front turn that off. They would hide a byte-order mark, and misalign UTF-32.
+_PLAIN_START = re.compile(rb"\A(?=[ -~]{2}[^\0])")
 
 
 class _CountedStream(io.RawIOBase):
@@ -101,10 +106,11 @@ class DecodedText:
 def _detected(sample: bytes, name: str) -> str:
     import chardet
 
-    encoding = chardet.detect(
+    sample = _PLAIN_START.sub(b"\n\n", sample)
+    found = chardet.detect(
         sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CANDIDATES, compat_names=False
-    )["encoding"]
-    if encoding is None:
+    )
+    if (encoding := found["encoding"]) is None or found["confidence"] < _LEAST_CONFIDENCE:
         raise InputError(
             f"{name} is not text, or its encoding cannot be detected. "
             "Name its --encoding, such as utf-8, or save it as CSV or JSON Lines."

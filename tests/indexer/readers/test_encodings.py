@@ -1,0 +1,72 @@
+"""Files of ordinary size, with no encoding named."""
+
+import json
+
+import opencc
+import pytest
+
+from rerank import InputError
+from tests.indexer.readers.support import table
+from tests.indexer.support import EXAMPLES
+
+
+def answers(name):
+    lines = (EXAMPLES / name).read_text(encoding="utf-8").splitlines()
+    return [list(json.loads(line).values())[2] for line in lines] * 10
+
+
+ENGLISH = [text.encode("ascii", "ignore").decode() for text in answers("faq.jsonl")]
+CHINESE = answers("faq-zh.jsonl")
+TEXTS = {
+    "apostrophes": [f"It’s so. {text}" for text in ENGLISH],
+    "one accent": [*ENGLISH, "Ask at the café."],
+    "french": ["Où est la bibliothèque? Elle est à côté de l’église, près du marché."] * 50,
+    "polish": ["Czajnik należy odkamieniać co miesiąc, używając octu i wody."] * 50,
+    "simplified": list(map(opencc.OpenCC("t2s").convert, CHINESE)),
+    "traditional": list(map(opencc.OpenCC("s2tw").convert, CHINESE)),
+}
+
+
+def saved(texts, encoding):
+    return table([["id", "text"], *enumerate(texts)]).encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("name", "legacy"),
+    [
+        ("apostrophes", "cp1252"),  # every ’s is also a valid GBK character
+        ("one accent", "cp1252"),
+        ("french", "cp1252"),
+        ("french", "mac-roman"),
+        ("polish", "cp1250"),
+        ("simplified", "gbk"),
+        ("traditional", "big5"),
+    ],
+)
+def test_a_text_is_read_in_unicode_and_in_its_legacy_encoding(load, name, legacy):
+    expected = load("a.csv", saved(TEXTS[name], "utf-8"), encoding="utf-8").texts
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", legacy):
+        assert load("a.csv", saved(TEXTS[name], encoding)).texts == expected, encoding
+
+
+@pytest.mark.parametrize("start", ["BM25 is", "MZ is", "ID3 is", "OTTO is", "GIF89a is"])
+@pytest.mark.parametrize("encoding", ["ascii", "utf-8", "cp1252", "utf-16-le"])
+def test_a_text_may_start_as_a_binary_format_does(load, start, encoding):
+    others = ENGLISH if encoding == "ascii" else TEXTS["one accent"]
+    texts = [f"{start} {number}. {text}" for number, text in enumerate(others)]
+    assert load("a.txt", "\n\n".join(texts).encode(encoding)).texts == texts
+
+
+def test_a_real_bitmap_is_still_refused(load):
+    with pytest.raises(InputError, match=r"not text.*--encoding"):
+        load("picture", b"BM6\x03" + bytes(50) + bytes(range(256)) * 3)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+def test_chinese_with_a_damaged_byte_is_refused_and_not_garbled(load, encoding):
+    content = saved(TEXTS["simplified"], encoding).replace(b"\n7,", b"\n7,\xff")
+    with pytest.raises(InputError, match="--encoding"):
+        load("a.csv", content)
+
+    named = load("a.csv", content, encoding=encoding)
+    assert (len(named.texts), len(named.errors)) == (len(CHINESE) - 1, 1)
