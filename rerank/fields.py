@@ -16,8 +16,12 @@ TEXT_NAMES = (
     "答案", "回答", "内容", "內容", "正文",
 )  # fmt: skip
 # A hit's text is all of these that it has, joined in this order. Adding a name would change the
-# text of hits that are read today, so the names above count only for a hit with none of these.
-JOINED_NAMES = ("title", "question", "text", "answer", "content", "body")
+# text of hits that are read today, so the names above count only for a hit with no more than a
+# title here.
+JOINED_TITLE_NAMES = ("title", "question")
+JOINED_TEXT_NAMES = ("text", "answer", "content", "body")
+JOINED_NAMES = (*JOINED_TITLE_NAMES, *JOINED_TEXT_NAMES)
+USUAL_NAMES = tuple(dict.fromkeys((*JOINED_NAMES, *TEXT_NAMES, *TITLE_NAMES)))
 
 _DEEPEST = 64  # ends the walk of a list that contains itself
 _GAPS = re.compile(r"[\s-]+")
@@ -35,6 +39,15 @@ def key_named(keys: Sequence[str], names: Iterable[str]) -> str | None:
     return next(
         (name if name in keys else by_name[name] for name in names if name in by_name), None
     )
+
+
+def usual_paths(filled: Sequence[str]) -> Sequence[str]:
+    """Given the keys under which a hit has text, return those to read when none was named."""
+    text = key_named(filled, TEXT_NAMES)
+    if not text or any(name in filled for name in JOINED_TEXT_NAMES):
+        return JOINED_NAMES
+    titles = [name for name in JOINED_TITLE_NAMES if name in filled]
+    return [*(titles or filter(None, [key_named(filled, TITLE_NAMES)])), text]
 
 
 def values_at(value: Any, path: str, depth: int = 0) -> list[Any]:

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 from rerank.errors import InputError
 from rerank.fields import (
     JOINED_NAMES,
-    TEXT_NAMES,
-    TITLE_NAMES,
-    key_named,
+    JOINED_TEXT_NAMES,
+    JOINED_TITLE_NAMES,
+    USUAL_NAMES,
+    folded,
     leaves,
     listed,
+    usual_paths,
     values_at,
 )
 from rerank.limits import MAX_HITS, MAX_TEXT_CHARACTERS
@@ -47,9 +49,7 @@ def read_hits(hits: Any, field: Field) -> list[Candidate]:
         elif mapping is None:
             values = [hit] if isinstance(hit, str) else []
         else:
-            values = _field_values(mapping, paths)
-            if field is None and not _joined(values, len(candidates)):
-                values = _field_values(mapping, _other_usual_paths(mapping)) or values
+            values = _usual_values(mapping) if field is None else _field_values(mapping, paths)
             mappings.append(mapping)
             field_found = field_found or bool(values)
         text = _joined(values, len(candidates))
@@ -70,14 +70,16 @@ def _simple(hit: Any, paths: Sequence[str]) -> Candidate | None:
     source, score, parts = hit.get("_source", hit), hit.get("_score"), []
     if type(source) is not dict or type(score) is not float or not abs(score) < _LARGEST_SCORE:
         return None
+    lacks_text = paths is JOINED_NAMES  # with only a title there, another usual name may have it
     for path in paths:
         if type(value := source.get(path)) is str:
             if value:
                 parts.append(value)
+                lacks_text = lacks_text and (path in JOINED_TITLE_NAMES or value.isspace())
         elif value is not None or path in hit or "." in path:
             return None
     text = " ".join(parts)
-    if not 0 < len(text) <= MAX_TEXT_CHARACTERS or text.isspace():
+    if lacks_text or not 0 < len(text) <= MAX_TEXT_CHARACTERS or text.isspace():
         return None
     return Candidate(hit, hit.get("_id", hit.get("id")), text, score)
 
@@ -154,12 +156,13 @@ def _field_values(hit: Mapping[str, Any], paths: Sequence[str]) -> list[Any]:
     return values
 
 
-def _other_usual_paths(hit: Mapping[str, Any]) -> list[str]:
-    """The title and the text that indexing would take from a hit with none of JOINED_NAMES."""
-    keys = [key for container in _containers(hit) for key in container if isinstance(key, str)]
-    keys = [key for key in keys if key not in JOINED_NAMES]
-    title, text = key_named(keys, TITLE_NAMES), key_named(keys, TEXT_NAMES)
-    return [key for key in (title, text) if key] if text else []
+def _usual_values(hit: Mapping[str, Any]) -> list[Any]:
+    if any(map(_is_text, text := _field_values(hit, JOINED_TEXT_NAMES))):
+        return _field_values(hit, JOINED_TITLE_NAMES) + text
+    keys = (key for container in _containers(hit) for key in container if isinstance(key, str))
+    usual = (key for key in keys if folded(key) in USUAL_NAMES)
+    filled = [key for key in usual if any(map(_is_text, _field_values(hit, [key])))]
+    return _field_values(hit, usual_paths(filled))
 
 
 def _scalars(value: Any, depth: int = 0) -> list[Any]:
@@ -182,6 +185,10 @@ def _joined(values: list[Any], position: int) -> str:
             f"{MAX_TEXT_CHARACTERS:,}. Split it into passages."
         )
     return "" if text.isspace() else text
+
+
+def _is_text(value: Any) -> bool:
+    return bool(value) and not value.isspace() if isinstance(value, str) else _is_number(value)
 
 
 def _is_number(value: Any) -> bool:

@@ -32,3 +32,12 @@ def test_asking_through_fields_leaves_the_first_plan_as_it_was():
     plan = plan_search({"q": "name:kettle"}, {}, Settings())
     assert plan.with_fields_option().wider_search().body["fields"] == [{"field": "name"}]
     assert "fields" not in plan.wider_search().body
+
+
+def test_with_no_field_named_or_searched_a_hit_is_read_as_rank_reads_it():
+    plan = plan_search({"q": "kettle"}, {}, Settings()).with_fields_option()
+    assert {"field": "page_content"} in plan.wider_search().body["fields"]
+
+    fields = {"title": ["a"], "page_content": ["b"]}
+    assert plan.fields.text({"fields": fields}) == ["a", "b"]
+    assert plan.fields.text({"fields": fields | {"body": ["c"]}}) == ["a", "c"]

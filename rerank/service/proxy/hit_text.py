@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rerank.fields import JOINED_NAMES, leaves
+from rerank.fields import USUAL_NAMES, leaves, usual_paths
 from rerank.indexer.protocol import OWN_FIELDS
 from rerank.indexer.stamp import is_stamped_name
 from rerank.service.config import MAX_FIELDS
@@ -29,7 +29,8 @@ class TextFields:
         parameters: Mapping[str, str],
         body: Mapping[str, Any],
     ) -> None:
-        self.names = list(named or searched or JOINED_NAMES)[:MAX_FIELDS]
+        self.names = list(named or searched or USUAL_NAMES)[:MAX_FIELDS]
+        self._is_usual = not (named or searched)
         self._own_names = self.names if named else list(OWN_FIELDS)
         self._is_filtered = bool(_SOURCE_OPTIONS & {*parameters, *body})
         self.from_source = not (self._is_filtered or any("." in n or "*" in n for n in self.names))
@@ -79,7 +80,8 @@ class TextFields:
         elif self.from_source:
             texts = [text for _, text in _strings({n: source.get(n) for n in self.names})]
         else:
-            texts = _matching(self.names, hit.get("fields", {}))
+            fields = hit.get("fields", {})
+            texts = _matching(_usual(fields) if self._is_usual else self.names, fields)
         return list(dict.fromkeys(texts))  # a multi-field repeats its parent's text
 
     def hide(self, hit: dict[str, Any]) -> None:
@@ -107,6 +109,10 @@ class TextFields:
 
 def _is_ours(hit: Mapping[str, Any]) -> bool:
     return is_stamped_name(hit.get("_index", ""))
+
+
+def _usual(fields: Mapping[str, Any]) -> Sequence[str]:
+    return usual_paths([path for path, text in _strings(fields) if text.strip()])
 
 
 def _matching(names: Sequence[str], fields: Mapping[str, Any]) -> list[str]:
