@@ -17,12 +17,7 @@ from rerank.indexer import analysis
 from rerank.indexer.elastic import bulk, faults, mapping
 from rerank.indexer.elastic.aliases import Generations
 from rerank.indexer.elastic.client import address
-from rerank.indexer.elastic.writer import (
-    ElasticWriter,
-    deletions,
-    refresh,
-    stored_candidates,
-)
+from rerank.indexer.elastic.writer import ElasticWriter, deletions, refresh, stored_candidates
 from rerank.indexer.limits import MAX_QUERY_WORDS
 from rerank.indexer.protocol import (
     OWN_FIELDS,

@@ -176,17 +176,14 @@ class EmbeddedIndex:
         for _ in range(_OPEN_ATTEMPTS):
             generation = self._folder.current()
             try:
-                return self._searcher_of(generation)
+                with self._opening:
+                    if self._snapshot is None or self._snapshot[0] != generation:
+                        self._snapshot = generation, _reader(generation)
+                    return self._snapshot[1]
             except (OSError, ValueError):
                 if self._folder.current() == generation:  # otherwise a swap took it away
                     raise
         raise BackendError(f"The index {self.name!r} changes too often to be read.")
-
-    def _searcher_of(self, generation: Path) -> tantivy.Searcher:
-        with self._opening:
-            if self._snapshot is None or self._snapshot[0] != generation:
-                self._snapshot = generation, _reader(generation)
-            return self._snapshot[1]
 
 
 class _Writer:

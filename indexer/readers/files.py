@@ -14,7 +14,7 @@ from typing import Any
 from rerank.errors import InputError
 from rerank.indexer.readers.decoding import DecodedText, peekable
 from rerank.indexer.readers.delimited import read_delimited
-from rerank.indexer.readers.formats import SUFFIXES, format_of, suffix_of
+from rerank.indexer.readers.formats import SUFFIXES, detect_format, suffix_of
 from rerank.indexer.readers.json_rows import read_json, read_json_lines
 from rerank.indexer.readers.prose import read_lines, read_paragraphs
 from rerank.indexer.readers.rows import InputFile, Row
@@ -111,7 +111,7 @@ def _rows(stream: io.BufferedReader, document: str, file: InputFile) -> Iterator
             "or Markdown, or name its --format."
         )
     text = DecodedText(stream, file)
-    format = format or format_of(text.head, file)
+    format = format or detect_format(text.head, file)
     file.note(f"read as {format}")
     if format in ("csv", "tsv"):
         return read_delimited(text, file, "," if format == "csv" else "\t")

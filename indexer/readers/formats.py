@@ -22,7 +22,7 @@ def suffix_of(name: str) -> str:
     return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
-def format_of(head: str, file: InputFile) -> str:
+def detect_format(head: str, file: InputFile) -> str:
     by_name = SUFFIXES.get(suffix_of(file.name))
     if by_name == "markdown":
         return by_name

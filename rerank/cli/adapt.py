@@ -3,18 +3,16 @@ from typing import Any
 
 import click
 
-from rerank.cli.options import field_option, index_options
+from rerank.cli.options import PATH, field_option, index_options
 from rerank.cli.terminal import say
-
-_PATH = click.Path(path_type=Path)
 
 
 @click.command()
 @index_options
 @field_option
-@click.option("--out", required=True, type=_PATH, metavar="DIR", help="The model folder to write.")
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="The model folder to write.")
 @click.option("--model", default="decatt", show_default=True, help="The model to start from.")
-@click.option("--queries", type=_PATH, metavar="FILE", help="Real queries, such as a search log.")
+@click.option("--queries", type=PATH, metavar="FILE", help="Real queries, such as a search log.")
 @click.option(
     "--minutes",
     type=click.FloatRange(0, min_open=True),
@@ -25,7 +23,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--teacher", metavar="MODEL", help="A cross-encoder.  [default: by the language]")
 @click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, mps or auto.")
 @click.option("--seed", default=0, show_default=True, help="For sampling and training.")
-@click.option("--cache", type=_PATH, metavar="DIR", help="For the teacher's scores.")
+@click.option("--cache", type=PATH, metavar="DIR", help="For the teacher's scores.")
 def adapt(
     index: str | None,
     es: str | None,

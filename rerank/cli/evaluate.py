@@ -11,12 +11,11 @@ from rerank.settings import Settings, load_settings
 if TYPE_CHECKING:
     from rerank.evaluation.compare import Contender
 
-_PATH = click.Path(path_type=Path)
 _INDEX_FLAGS = ("index", "es", "opensearch", "field")
 
 
 @click.command()
-@click.argument("data", type=_PATH)
+@click.argument("data", type=options.PATH)
 @click.option(
     "--model",
     "models",
@@ -37,7 +36,9 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
 @options.index_options
 @options.field_option
 @options.depth_option
-@click.option("--qrels", type=_PATH, metavar="FILE", help="Judgements for the queries in DATA.")
+@click.option(
+    "--qrels", type=options.PATH, metavar="FILE", help="Judgements for the queries in DATA."
+)
 @click.option("--split", default="test", help="The qrels of a BEIR folder.  [default: test]")
 @options.count("--limit", help="Use a fixed sample of N.")
 @click.option(
@@ -55,8 +56,8 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
     default=0,
     help="Show the N questions that each model most helped, and most hurt.",
 )
-@click.option("--trec", type=_PATH, metavar="DIR", help="Write TREC runs and their qrels.")
-@click.option("--plot", type=_PATH, metavar="FILE", help="Draw quality against latency.")
+@click.option("--trec", type=options.PATH, metavar="DIR", help="Write TREC runs and their qrels.")
+@click.option("--plot", type=options.PATH, metavar="FILE", help="Draw quality against latency.")
 @options.json_option
 def evaluate(
     data: Path,

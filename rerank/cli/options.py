@@ -5,6 +5,7 @@ No setting's option has a default of its own, so that a variable or rerank.toml 
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -23,6 +24,7 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
     return decorate
 
 
+PATH = click.Path(path_type=Path)
 count = functools.partial(click.option, type=click.IntRange(min=1), metavar="N")
 fraction = functools.partial(click.option, type=click.FloatRange(0, 1), metavar="R")
 

@@ -4,11 +4,9 @@ from typing import Any
 
 import click
 
-from rerank.cli.options import device_option
+from rerank.cli.options import PATH, device_option
 from rerank.cli.terminal import say
 from rerank.settings import load_settings
-
-_PATH = click.Path(path_type=Path)
 
 
 def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -33,11 +31,11 @@ def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
 
 
 @click.command()
-@click.argument("source", metavar="CONFIG|DATA", type=_PATH)
-@click.option("--out", required=True, type=_PATH, metavar="DIR", help="The model folder to write.")
+@click.argument("source", metavar="CONFIG|DATA", type=PATH)
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="The model folder to write.")
 @click.option(
     "--data",
-    type=_PATH,
+    type=PATH,
     metavar="DIR|FILE",
     help="The folder that the config's paths start from, or data to use in place of its own.",
 )
@@ -66,7 +64,7 @@ def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     help="Any other key of the config, such as network.blocks=2. Repeatable.",
 )
 @device_option
-@click.option("--cache", type=_PATH, metavar="DIR", help="For checkpoints and teachers' scores.")
+@click.option("--cache", type=PATH, metavar="DIR", help="For checkpoints and teachers' scores.")
 def train(source: Path, out: Path, settings: dict[str, Any], **flags: Any) -> None:
     """Train a model from a TOML config, or from a file of labelled data.
 

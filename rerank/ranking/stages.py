@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rerank.fields import listed
 from rerank.ranking.blend import Values, blend, sigmoid
 from rerank.ranking.hits import Candidate
 from rerank.ranking.results import RankedHit, Ranking, SkipReason
@@ -40,11 +41,8 @@ class DraftRanking:
         self.relevance: list[float | None] = [None] * len(candidates)
         self._parts: list[dict[str, float]] = [{} for _ in candidates]
         if self._unreadable:
-            named = ", ".join(map(str, self._unreadable[:_POSITIONS_NAMED]))
-            more = len(self._unreadable) - _POSITIONS_NAMED
-            self.notices.append(
-                f"Hits with no text to read go last: {named}{f' and {more} more' * (more > 0)}."
-            )
+            named = listed(list(map(str, self._unreadable)), _POSITIONS_NAMED)
+            self.notices.append(f"Hits with no text to read go last: {named}.")
 
     @property
     def scored(self) -> bool:

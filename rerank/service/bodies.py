@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from rerank.service.config import BODY_SECONDS, MAX_BODY_BYTES, MAX_NESTING
 from rerank.service.replies import RefusalError
 
-Model = TypeVar("Model", bound=pydantic.BaseModel)
+Body = TypeVar("Body", bound=pydantic.BaseModel)
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
@@ -55,7 +55,7 @@ def parse_json(body: bytes) -> Any:
     return value
 
 
-def parse_as(model: type[Model], body: bytes) -> Model:
+def parse_as(model: type[Body], body: bytes) -> Body:
     try:
         value = parse_json(body)
     except ValueError as error:

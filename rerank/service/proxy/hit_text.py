@@ -34,7 +34,7 @@ class TextFields:
         self._own_names = self.names if named else list(OWN_FIELDS)
         self._is_filtered = bool(_SOURCE_OPTIONS & {*parameters, *body})
         self.from_source = not (self._is_filtered or any("." in n or "*" in n for n in self.names))
-        self._looked_up: dict[tuple[str, str], dict[str, Any]] = {}
+        self.looked_up: dict[tuple[str, str], dict[str, Any]] = {}
         self._their_fields = body.get("fields", [])
         # Everything of the caller's that lands in a hit's `fields`.
         self._theirs = _names([body.get("collapse")])
@@ -69,13 +69,10 @@ class TextFields:
             "_source": {"includes": self._own_names},
         }
 
-    def take(self, looked_up: list[dict[str, Any]]) -> None:
-        self._looked_up = {(hit["_index"], hit["_id"]): hit.get("_source", {}) for hit in looked_up}
-
     def text(self, hit: Mapping[str, Any]) -> list[str]:
         source = hit.get("_source", {})
         if _is_ours(hit):
-            source = self._looked_up.get((hit["_index"], hit["_id"]), source)
+            source = self.looked_up.get((hit["_index"], hit["_id"]), source)
             texts = _matching(self._own_names, source)
         elif self.from_source:
             texts = [text for _, text in _strings({n: source.get(n) for n in self.names})]

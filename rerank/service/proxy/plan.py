@@ -54,9 +54,6 @@ class Plan:
         window = {"from": 0, "size": max(self.depth, self.page.stop)}
         return self.search._replace(body=self.search.body | window | self.fields.to_request())
 
-    def needs_fields_option(self, hits: list[dict[str, Any]]) -> bool:
-        return self.fields.from_source and not self.fields.are_in_source(hits)
-
     def with_fields_option(self) -> "Plan":
         """Return a plan that asks for the text through `fields`, and not in `_source`."""
         fields = copy.copy(self.fields)
@@ -74,7 +71,7 @@ class Plan:
 
     def with_looked_up(self, hits: list[dict[str, Any]]) -> "Plan":
         fields = copy.copy(self.fields)
-        fields.take(hits)
+        fields.looked_up = {(hit["_index"], hit["_id"]): hit.get("_source", {}) for hit in hits}
         return replace(self, fields=fields)
 
 

@@ -39,7 +39,7 @@ class Sender:
         if reply.status not in (200, 400, 500):
             return plan, reply, None
         result, hits = _parsed(reply)
-        if plan.needs_fields_option(hits):
+        if plan.fields.from_source and not plan.fields.are_in_source(hits):
             self._not_in_source.append(key)
             return self.fetch(request, path, plan.with_fields_option())
         if lookup := plan.lookup(hits):
