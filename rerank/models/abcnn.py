@@ -15,8 +15,8 @@ from rerank.models.blocks import (
     closeness,
     cosine,
     match_matrix,
-    shifted,
     same_words,
+    shifted,
     weighted_mean,
 )
 from rerank.models.features import FeatureTerm, Regression
