@@ -34,7 +34,7 @@ MODELS = {
 METRICS = {"wikiqa": ("map", "mrr"), "msrp": ("accuracy", "f1:1"), "sick": ("accuracy",)}
 CLAIMS = (("abcnn1", "bcnn"), ("abcnn2", "bcnn"), ("abcnn3", "bcnn"), ("abcnn2", "abcnn1"))
 PUBLISHED_WIDTHS = {"decatt": 200, "esim": 300}
-TIMED_CALLS, HITS_A_CALL = 20, 100
+TIMED_CALLS, HITS_PER_CALL = 20, 100
 
 Result = dict[str, Any]
 
@@ -136,12 +136,12 @@ def latency(arguments: argparse.Namespace) -> None:
         }
     seconds: dict[str, list[float]] = {name: [] for name in folders}
     for call in range(1 + TIMED_CALLS):  # models take turns, so that drift hits them alike
-        hits = texts[call * HITS_A_CALL : (call + 1) * HITS_A_CALL]
+        hits = texts[call * HITS_PER_CALL : (call + 1) * HITS_PER_CALL]
         for name, reranker in rerankers.items():
             started = time.process_time()
             reranker.rank(groups[call].query, hits)
             seconds[name].append(time.process_time() - started)
-    header("model", "parameters", f"ms for {HITS_A_CALL} sentences")
+    header("model", "parameters", f"ms for {HITS_PER_CALL} sentences")
     for name, times in seconds.items():
         row(name, f"{sizes[name]:,}", f"{1000 * statistics.median(times[1:]):.0f}")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-WORDS_A_PASSAGE = 60
+WORDS_PER_PASSAGE = 60
 _VOCABULARY = 100_000
 _AT_ONCE = 10_000
 
@@ -31,7 +31,7 @@ def texts(count: int, words: int, seed: int) -> Iterator[str]:
 
 
 def passages(count: int) -> Iterator[dict[str, str]]:
-    for number, text in enumerate(texts(count, WORDS_A_PASSAGE, seed=0)):
+    for number, text in enumerate(texts(count, WORDS_PER_PASSAGE, seed=0)):
         yield {"id": f"p{number}", "text": text}
 
 

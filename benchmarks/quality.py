@@ -1,7 +1,7 @@
-"""Ranking quality on the suite, through `Reranker.rank`, with and without first-stage scores.
+"""Ranking quality through `Reranker.rank`, with and without first-stage scores.
 
     python -m benchmarks.quality --data DIR
-    python -m benchmarks.quality --data DIR --suites en --models none decatt --refine HUB_ID
+    python -m benchmarks.quality --data DIR --suites suite/en --models none decatt --refine HUB_ID
 
 A transformer's scores are kept in --cache, so a run that is stopped loses nothing.
 """
@@ -10,7 +10,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.suite import parser_for, print_figures, print_header, read_suite
+from benchmarks.suite import SUITES, parser_for, print_figures, print_header, read_suite
 from rerank import Reranker, Scorer
 from rerank.data.groups import Group
 from rerank.scorers.light.folder import MANIFEST, SHIPPED
@@ -24,13 +24,13 @@ class Remembered:
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         group = Group(query, list(texts))
-        list(self._teacher.score([group]))
+        self._teacher.score([group])
         return group.teacher_scores or []
 
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--suites", nargs="+", default=["en", "zh"], choices=["en", "zh", "dev"])
+    parser.add_argument("--suites", nargs="+", default=list(SUITES), choices=[*SUITES, "dev"])
     parser.add_argument("--models", nargs="+", default=["none", *SHIPPED])
     parser.add_argument("--refine", help="a cross-encoder for each model's best 10")
     parser.add_argument("--first-stage-weight", type=float)
@@ -60,7 +60,9 @@ def main() -> None:
                 means[suite, alone] = print_figures(alone, sets, reranker, scores=False)
     if arguments.save:
         saved = json.loads(arguments.save.read_text()) if arguments.save.exists() else {}
-        saved |= {title: round(mean, 4) for (suite, title), mean in means.items() if suite == "en"}
+        saved |= {
+            title: round(mean, 4) for (suite, title), mean in means.items() if suite == "suite/en"
+        }
         arguments.save.write_text(json.dumps(saved, indent=2) + "\n")
 
 

@@ -16,13 +16,17 @@ from rerank.evaluation.metrics import mean_metrics, ranked_order
 MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 
-SUITES = {
-    "en": ("wikiqa", "trecqa", "squad", "scifact", "stackfaq", "cranfield"),
-    "zh": ("dbqa", "cmrc"),
+SUITES = {  # by their folders under --data
+    "suite/en": ("wikiqa", "trecqa", "squad", "scifact", "stackfaq", "cranfield"),
+    "suite/zh": ("dbqa", "cmrc"),
+    "wide/en": ("cosqa", "esci", "hint3", "lotte"),
+    "wide/zh": ("capretrieval", "stard"),
 }
-_BY_MAP = {"wikiqa", "trecqa", "dbqa"}
+DEVELOPMENT = ("wide/en", "wide/zh", "dev")  # what settings may be chosen on
+_BY_MAP = {"wikiqa", "wikiqa-train", "trecqa", "dbqa"}
 _DEVELOPMENT_FILES = {
     "wikiqa": "wikiqa/dev.jsonl.gz",
+    "wikiqa-train": "wikiqa/train.jsonl.gz",  # no shipped model trains on it
     "trecqa": "trecqa-clean/dev.jsonl.gz",
     "dbqa": "nlpcc2017-dbqa/dev.jsonl.gz",
 }
@@ -41,14 +45,14 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
 
 
 def read_set(data: Path, name: str) -> list[Group]:
-    language = next(language for language, names in SUITES.items() if name in names)
-    return read_groups(data / "suite" / language / f"{name}.jsonl.gz")
+    suite = next(suite for suite, names in SUITES.items() if name in names)
+    return read_groups(data / suite / f"{name}.jsonl.gz")
 
 
-def read_suite(data: Path, language: str) -> Sets:
-    """`language` is "en" or "zh"; or "dev" for the sets that settings may be chosen on."""
-    if language != "dev":
-        return {name: read_set(data, name) for name in SUITES[language]}
+def read_suite(data: Path, suite: str) -> Sets:
+    """`suite` is one of SUITES, or "dev" for development splits and held-out titles."""
+    if suite != "dev":
+        return {name: read_set(data, name) for name in SUITES[suite]}
     sets = {name: with_bm25(read_groups(data / file)) for name, file in _DEVELOPMENT_FILES.items()}
     sets |= {name: _held_out_sentences(data / name, qrels) for name, qrels in _HELD_OUT.items()}
     sets["scifact"] = read_groups(data / "scifact", split="train", depth=20)
@@ -93,7 +97,11 @@ def figure(name: str, groups: Sequence[Group], reranker: Reranker, *, scores: bo
     """Return the set's MAP or nDCG@10 through `Reranker.rank`."""
     rankings = (reranker.rank(g.query, hits_of(g) if scores else g.texts) for g in groups)
     places = [-np.argsort([ranked.index for ranked in ranking]) for ranking in rankings]
-    return mean_metrics(groups, places)["map" if name in _BY_MAP else "ndcg@10"]
+    return figure_of_scores(name, groups, places)
+
+
+def figure_of_scores(name: str, groups: Sequence[Group], scores: Sequence[np.ndarray]) -> float:
+    return mean_metrics(groups, scores)["map" if name in _BY_MAP else "ndcg@10"]
 
 
 def print_row(*cells: object) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.suite import hits_of, read_set
 
 KINDS = {"sentences": "squad", "abstracts": "scifact", "Chinese": "dbqa"}
-_WARM_TEXTS, _TEXTS_A_PASS = 1000, 2000
+_WARM_TEXTS, _TEXTS_PER_PASS = 1000, 2000
 
 Hits = list[dict[str, Any]]
 Work = tuple[str, Hits]
@@ -26,8 +26,8 @@ class Texts:
         self.warm_up = self._work(0, _WARM_TEXTS)
 
     def passes(self, size: int) -> Iterator[list[Work]]:
-        for first in itertools.cycle(range(_WARM_TEXTS, len(self._found) - _TEXTS_A_PASS, 500)):
-            yield [self._work(start, size) for start in range(first, first + _TEXTS_A_PASS, size)]
+        for first in itertools.cycle(range(_WARM_TEXTS, len(self._found) - _TEXTS_PER_PASS, 500)):
+            yield [self._work(start, size) for start in range(first, first + _TEXTS_PER_PASS, size)]
 
     def _work(self, start: int, size: int) -> Work:
         return self._found[start][0], [hit for _, hit in self._found[start : start + size]]

@@ -1,5 +1,6 @@
 """A throwaway BM25 index in memory, for baselines and for mining negatives."""
 
+import math
 from collections.abc import Sequence
 from typing import cast
 
@@ -43,6 +44,12 @@ class TextSearch:
         ]
         scores = dict(self._search(tantivy.Query.boolean_query(clauses), len(positions) + 1))
         return [scores[position] for position in positions]
+
+    def ceiling(self, query: str) -> float:
+        """Return the score of a text of average length that holds each term of the query once."""
+        total, terms = self._searcher.num_docs, analyser().analyze(segment(query))
+        counts = (self._searcher.doc_freq("words", term) for term in terms[:_MAX_QUERY_TERMS])
+        return sum(math.log(1 + (total - count + 0.5) / (count + 0.5)) for count in counts)
 
     def _search(self, query: tantivy.Query, count: int) -> list[tuple[int, float]]:
         hits = self._searcher.search(query, count, count=False).hits

@@ -21,8 +21,12 @@ class Batch(NamedTuple):
     vectors: Tensor  # (words, dimension)
     terms: Tensor  # (words,)
     idf: Tensor  # (words,)
-    query: Tensor  # (G, m), positions in the three tensors above
+    query: Tensor  # (G, m), positions in the tensors of words
     text: Tensor  # (G, K, n), likewise
+    wholes: Tensor  # (words,); the code or the Chinese word that each is part of, or 0
+    meanings: Tensor  # (words, dimension); its vector, turned towards its whole's
+    weights: Tensor  # (words,); its share in the meaning of a text
+    rarities: Tensor  # (words,); its IDF, averaged with its whole's
 
     def words(self, positions: Tensor) -> Words:
         vectors = nn.functional.embedding(positions, self.vectors)

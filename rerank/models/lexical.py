@@ -12,14 +12,20 @@ from torch import Tensor, nn
 from rerank.models.blocks import Batch, PairNetwork, cosine, same_words, weighted_mean
 
 # In the order that trained weights expect. The kernel's layout.h has the same names.
+# Format 1's networks read each list up to its count in FORMAT_1.
 QUERY_FEATURES = (
     "bm25", "found", "count", "nearest", "loose", "close", "bigram", "early", "dense", "idf",
-    "text_length",
+    "text_length", "whole", "code", "weight",
 )  # fmt: skip
-TEXT_FEATURES = ("found", "best", "best_idf", "share", "near", "around", "lead", "bigram")
-PAIR_FEATURES = ("topic", "lead_topic", "matched_lead", "text_length", "query_idf")
-_PLACE_FEATURES = 4
+TEXT_FEATURES = (
+    "found", "best", "best_idf", "share", "near", "around", "lead", "bigram", "whole", "weight",
+)  # fmt: skip
+PAIR_FEATURES = ("topic", "lead_topic", "matched_lead", "text_length", "query_idf", "missed_code")
+PLACE_FEATURES = ("near_start", "near_end", "words_before", "idf_so_far", "weight")
+FORMAT_1 = {QUERY_FEATURES: 11, TEXT_FEATURES: 8, PAIR_FEATURES: 5, PLACE_FEATURES: 4}
+_CODE = 1 << 30  # ids of wholes from here on are codes
 _HEAD_WIDTH = 64
+_FIRST_PRIOR = (1.6, 0.5, 0.1, 0.1, 0.0, 0.0, -0.2)  # of the words, then of each pair feature
 _FADE = 0.75  # of a word's influence, with each word of distance
 
 
@@ -31,6 +37,7 @@ class Matches(NamedTuple):
     query_mask: Tensor  # (G, 1, m)
     text_mask: Tensor  # (G, K, n)
     query_idf: Tensor  # (G, 1, m)
+    query_weights: Tensor  # (G, 1, m)
     lead: Tensor  # (G, K, n); falls from 1 over a text's opening words, where titles are
 
 
@@ -40,10 +47,26 @@ def _nearby(values: Tensor, reach: int) -> Tensor:
     return nn.functional.avg_pool1d(values, span, stride=1, padding=reach) * span
 
 
-def match_features(batch: Batch) -> Matches:
-    query, text = batch.words(batch.query.unsqueeze(1)), batch.words(batch.text)
-    cosines = query.vectors @ text.vectors.transpose(-1, -2)
+def _read_by(version: int, names: tuple[str, ...]) -> tuple[str, ...]:
+    return names[: FORMAT_1[names]] if version == 1 else names
+
+
+def _stacked(version: int, names: tuple[str, ...], features: dict[str, Tensor]) -> Tensor:
+    return torch.stack([features[name] for name in _read_by(version, names)], -1)
+
+
+def match_features(batch: Batch, version: int) -> Matches:
+    asked, meant = batch.query.unsqueeze(1), batch._replace(vectors=batch.meanings, idf=batch.rarities)
+    query, text = meant.words(asked), meant.words(batch.text)
+    query_weights, text_weights = batch.weights[asked], batch.weights[batch.text]
+    query_wholes, text_wholes = batch.wholes[asked], batch.wholes[batch.text]
+    query_code, text_code = (query_wholes >= _CODE).float(), (text_wholes >= _CODE).float()
+
     same = same_words(query, text)
+    same_whole = same * (query_wholes.unsqueeze(-1) == text_wholes.unsqueeze(-2))
+    # One code is never a synonym of another.
+    other_codes = query_code.unsqueeze(-1) * text_code.unsqueeze(-2) * (1 - same)
+    cosines = query.vectors @ text.vectors.transpose(-1, -2) * (1 - other_codes)
     similar = torch.relu(cosines) * (1 - same)  # other words only
     soft = similar * similar + same
     bigram = nn.functional.pad(same[..., :-1, :-1] * same[..., 1:, 1:], (1, 0, 1, 0))
@@ -64,6 +87,8 @@ def match_features(batch: Batch) -> Matches:
         "around": around,
         "lead": lead,
         "bigram": bigram.amax(-2),
+        "whole": same_whole.amax(-2),
+        "weight": text_weights,
     }
 
     count = same.sum(-1)  # (G, K, m)
@@ -81,19 +106,31 @@ def match_features(batch: Batch) -> Matches:
         "dense": (soft * near.unsqueeze(-2)).amax(-1),
         "idf": zeros + query.idf,
         "text_length": zeros + log_length,
+        "whole": same_whole.amax(-1),
+        "code": zeros + query_code,
+        "weight": zeros + query_weights,
     }
 
-    topic, lead_weights = weighted_mean(query.vectors, query.idf), text.idf * lead
+    topic, lead_weights = weighted_mean(query.vectors, query_weights), text_weights * lead
     of_pair = {
-        "topic": cosine(topic, weighted_mean(text.vectors, text.idf)),
+        "topic": cosine(topic, weighted_mean(text.vectors, text_weights)),
         "lead_topic": cosine(topic, weighted_mean(text.vectors, lead_weights)),
-        "matched_lead": weighted_mean(best.unsqueeze(-1), lead_weights).squeeze(-1),
+        "matched_lead": weighted_mean(best.unsqueeze(-1), text.idf * lead).squeeze(-1),
         "text_length": log_length.squeeze(-1),
         "query_idf": torch.zeros_like(length[..., 0]) + torch.log(1 + query.idf.sum(-1)),
+        "missed_code": (query_code * (1 - of_query["whole"]) * query.idf).amax(-1),
     }
-    kinds = (of_query, QUERY_FEATURES), (of_text, TEXT_FEATURES), (of_pair, PAIR_FEATURES)
-    by_query, by_text, by_pair = (torch.stack([f[n] for n in names], -1) for f, names in kinds)
-    return Matches(cosines, by_query, by_text, by_pair, query.mask, text.mask, query.idf, lead)
+    return Matches(
+        cosines,
+        _stacked(version, QUERY_FEATURES, of_query),
+        _stacked(version, TEXT_FEATURES, of_text),
+        _stacked(version, PAIR_FEATURES, of_pair),
+        query.mask,
+        text.mask,
+        query.idf,
+        query_weights,
+        lead,
+    )
 
 
 class QueryReader(nn.Module):
@@ -102,21 +139,24 @@ class QueryReader(nn.Module):
     That is how the thing asked for is told from the topic. It runs once a query, so it is cheap.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, version: int, width: int) -> None:
         super().__init__()
-        self.place = nn.Linear(_PLACE_FEATURES, width, bias=False)
+        self.version = version
+        self.place = nn.Linear(len(_read_by(version, PLACE_FEATURES)), width, bias=False)
         self.surroundings = nn.Linear(2 * width, width)
 
-    def forward(self, words: Tensor, mask: Tensor, idf: Tensor) -> Tensor:
+    def forward(self, words: Tensor, matches: Matches) -> Tensor:
         """Take and return (..., m, width)."""
+        mask, idf = matches.query_mask, matches.query_idf
         index, length = mask.cumsum(-1) - 1, mask.sum(-1, keepdim=True)
-        places = [
-            1 / (1 + index / 2),
-            1 / (1 + (length - 1 - index) / 2),
-            index / length.clamp(min=1),
-            idf.cumsum(-1) / idf.sum(-1, keepdim=True).clamp(min=1e-4),
-        ]
-        words = words + self.place(torch.stack(places, -1))
+        places = {
+            "near_start": 1 / (1 + index / 2),
+            "near_end": 1 / (1 + (length - 1 - index) / 2),
+            "words_before": index / length.clamp(min=1),
+            "idf_so_far": idf.cumsum(-1) / idf.sum(-1, keepdim=True).clamp(min=1e-4),
+            "weight": matches.query_weights,
+        }
+        words = words + self.place(_stacked(self.version, PLACE_FEATURES, places))
         distance = index.unsqueeze(-1) - index.unsqueeze(-2)  # (..., m, m)
         before = (distance > 0) * _FADE ** distance.abs() * (1 - _FADE) / _FADE
         active = words.relu() * mask.unsqueeze(-1)
@@ -127,20 +167,26 @@ class QueryReader(nn.Module):
 class LexicalNetwork(PairNetwork):
     """Word encoder, match features, prior and head. A subclass compares the two texts."""
 
-    def __init__(self, dimension: int, width: int, pooled_width: int, lexical: bool) -> None:
+    def __init__(
+        self, version: int, dimension: int, width: int, pooled_width: int, lexical: bool
+    ) -> None:
         super().__init__()
-        self.lexical = lexical
+        self.version, self.lexical = version, lexical
+        of_query, of_text, of_pair = (
+            len(_read_by(version, names))
+            for names in (QUERY_FEATURES, TEXT_FEATURES, PAIR_FEATURES)
+        )
         self.word_hidden = nn.Linear(dimension + 1, 2 * width)
         self.word_output = nn.Linear(2 * width, width)
         nn.init.normal_(self.word_hidden.weight, std=0.7)  # its inputs have unit length
-        self.query_reader = QueryReader(width)
-        self.text_features = nn.Linear(len(TEXT_FEATURES), width, bias=False)
-        self.query_features = nn.Linear(len(QUERY_FEATURES), width, bias=False)
+        self.query_reader = QueryReader(version, width)
+        self.text_features = nn.Linear(of_text, width, bias=False)
+        self.query_features = nn.Linear(of_query, width, bias=False)
         self.importance = nn.Linear(width, 1)
-        self.prior_hidden = nn.Linear(len(QUERY_FEATURES), 16)
+        self.prior_hidden = nn.Linear(of_query, 16)
         self.prior_output = nn.Linear(16, 1)
-        self.prior_weights = nn.Parameter(torch.tensor([1.6, 0.5, 0.1, 0.1, 0.0, 0.0]))
-        self.head_hidden = nn.Linear(pooled_width + len(PAIR_FEATURES), _HEAD_WIDTH)
+        self.prior_weights = nn.Parameter(torch.tensor(_FIRST_PRIOR[: 1 + of_pair]))
+        self.head_hidden = nn.Linear(pooled_width + of_pair, _HEAD_WIDTH)
         self.head_output = nn.Linear(_HEAD_WIDTH, 1)
         for layer in (self.importance, self.prior_output, self.head_output):
             nn.init.zeros_(layer.weight)
@@ -155,7 +201,8 @@ class LexicalNetwork(PairNetwork):
         raise NotImplementedError
 
     def weigh(self, query: Tensor, matches: Matches) -> Tensor:
-        return matches.query_idf * 2 * torch.sigmoid(self.importance(query).squeeze(-1))
+        rarity = matches.query_idf + matches.query_weights
+        return rarity * torch.sigmoid(self.importance(query).squeeze(-1))
 
     def forward(self, batch: Batch) -> Tensor:
         a, b, matches = self._encode(batch)
@@ -172,13 +219,13 @@ class LexicalNetwork(PairNetwork):
         return self.compare(*self._encode(batch))[2]
 
     def _encode(self, batch: Batch) -> tuple[Tensor, Tensor, Matches]:
-        matches = match_features(batch)
+        matches = match_features(batch, self.version)
         if not self.lexical:  # for the ablation
             blank = {name: getattr(matches, name) * 0 for name in ("query", "text", "pair")}
             matches = matches._replace(**blank)
         inputs = torch.cat([batch.vectors, batch.idf.unsqueeze(-1)], -1)
         words = self.word_output(self.word_hidden(inputs).relu())  # once per distinct word
         a = nn.functional.embedding(batch.query.unsqueeze(1), words)
-        a = self.query_reader(a, matches.query_mask, matches.query_idf)
+        a = self.query_reader(a, matches)
         b = nn.functional.embedding(batch.text, words) + self.text_features(matches.text)
         return a * matches.query_mask.unsqueeze(-1), b * matches.text_mask.unsqueeze(-1), matches

@@ -9,9 +9,15 @@ from rerank.models.lexical import LexicalNetwork, Matches
 
 class LexicalDecAtt(LexicalNetwork):
     def __init__(
-        self, dimension: int, *, width: int = 48, lexical: bool = True, attend: bool = True
+        self,
+        version: int,
+        dimension: int,
+        *,
+        width: int = 48,
+        lexical: bool = True,
+        attend: bool = True,
     ) -> None:
-        super().__init__(dimension, width, 4 * width, lexical)
+        super().__init__(version, dimension, width, 4 * width, lexical)
         self.attend = attend
         self.query_context = Convolution(width, width, 3)
         self.text_context = Convolution(width, width, 3)

@@ -22,12 +22,19 @@ ARCHITECTURES: dict[str, Callable[..., PairNetwork]] = {
     "abcnn3": partial(Abcnn, 3),
     "decatt": DecAtt,
     "esim": Esim,
-    "lexical-decatt": LexicalDecAtt,
-    "lexical-abcnn3": LexicalAbcnn,
+    "lexical-decatt": partial(LexicalDecAtt, 1),
+    "lexical-abcnn3": partial(LexicalAbcnn, 1),
+    "lexical-decatt-2": partial(LexicalDecAtt, 2),
+    "lexical-abcnn3-2": partial(LexicalAbcnn, 2),
 }
 
 # Every whole-number option is a size or a count.
 _RANGES = {int: pydantic.PositiveInt}
+
+
+def format_of(architecture: str) -> int:
+    """Return the format of a new model's folder. Only the second generation reads wholes."""
+    return 2 if architecture.endswith("-2") else 1
 
 
 def network_options(architecture: str) -> dict[str, inspect.Parameter]:

@@ -14,23 +14,26 @@ from rerank.scorers.base import BaseScorer, Request, Scores
 from rerank.scorers.devices import resolve_device, run_in_batches
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.windows import MAX_WINDOWS, window_starts
+from rerank.scorers.quantised import Forward, int8_forward
 
 _MAX_TOKENS = 512
 _MAX_QUERY_TOKENS = 96
 _TOKENS_PER_BATCH = {"cpu": 768, "gpu": 32_768}  # on a CPU, padding costs more than batches save
 _PAIRS_PER_STEP = 1024
+_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 _UNKNOWN_SHARE = 0.25
 _FIRST_TOKEN_HEADS = {"bert", "electra", "roberta", "xlm-roberta"}
 
 
 class TransformerScorer(BaseScorer):
-    def __init__(self, name: str, device: str = "cpu", threads: int | None = None) -> None:
+    def __init__(
+        self, name: str, device: str = "cpu", threads: int | None = None, *, int8: bool = False
+    ) -> None:
         self._device = resolve_device(device)
         self._threads = threads
         tokenizer, model = _load(name)
-        self._model = model.to(self._device, _fastest_precision(self._device)).eval()
-        _skip_unread_outputs(self._model)
-        self._input_names = set(tokenizer.model_input_names)
+        _skip_unread_outputs(model)
+        self._forward = forward_of(model, tokenizer.model_input_names, self._device, int8=int8)
         self._padding_id = tokenizer.pad_token_id or 0
         self._unknown_id = tokenizer.unk_token_id
         self._tokenizer = tokenizer.backend_tokenizer
@@ -111,9 +114,7 @@ class TransformerScorer(BaseScorer):
         inputs[0] = self._padding_id
         for row, pair in enumerate(pairs):
             inputs[:, row, : len(pair)] = pair.ids, pair.type_ids, pair.attention_mask
-        ids, types, mask = torch.from_numpy(inputs).to(self._device)
-        optional = {"token_type_ids": types} if "token_type_ids" in self._input_names else {}
-        logits = self._model(input_ids=ids, attention_mask=mask, **optional).logits.float().cpu()
+        logits = self._forward(dict(zip(_INPUTS, torch.from_numpy(inputs), strict=True)))
         return (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).numpy()
 
 
@@ -148,6 +149,14 @@ def _skip_unread_outputs(model: Any) -> None:
 
     if model.config.model_type in _FIRST_TOKEN_HEADS and not model.config.chunk_size_feed_forward:
         model.base_model.encoder.layer[-1].attention.register_forward_hook(first_token)
+
+
+def forward_of(model: Any, input_names: list[str], device: torch.device, *, int8: bool) -> Forward:
+    """Return the model as a function that takes and gives tensors on the CPU."""
+    if int8 and device.type == "cpu":
+        return int8_forward(model.float(), input_names)
+    model.to(device, _fastest_precision(device)).eval()
+    return lambda inputs: model(**{n: inputs[n].to(device) for n in input_names})[0].float().cpu()
 
 
 def _fastest_precision(device: torch.device) -> torch.dtype:

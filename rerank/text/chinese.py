@@ -37,6 +37,11 @@ def tagged_words(text: str) -> list[tuple[str, str]]:
     return [(word, tag) for word, tag in _tagger().cut(text, HMM=False)]
 
 
+def word_counts() -> dict[str, int]:
+    """Return jieba's dictionary. A mere prefix of a word has the count 0."""
+    return dict(_segmenter().FREQ)
+
+
 def _spaced_words(run: re.Match[str]) -> str:
     return f" {' '.join(_segmenter().cut_for_search(to_simplified(run.group())))} "
 

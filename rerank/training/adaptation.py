@@ -22,16 +22,17 @@ from rerank.progress import progress_bar
 from rerank.scorers.devices import resolve_device
 from rerank.scorers.light.folder import ModelFolder, ModelInfo
 from rerank.scorers.light.lexicon import Lexicon
-from rerank.scorers.light.words import fold, split_words
+from rerank.scorers.light.tokeniser import Tokeniser
+from rerank.scorers.light.words import fold
 from rerank.text.chinese import has_han
 from rerank.training.config import TEACHER_DEFAULTS, Config, validated
-from rerank.training.lexicon import measure_idf
 from rerank.training.loop import Outcome
 from rerank.training.losses import teacher_loss
 from rerank.training.pipeline import Task, run_task
 from rerank.training.student import Example, Student
 from rerank.training.synonyms import Synonyms
 from rerank.training.teacher import Teacher
+from rerank.training.vocabulary import measure_idf
 
 _ENGLISH_TEACHER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _CHINESE_TEACHER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
@@ -73,7 +74,7 @@ def adapt_model(
 ) -> Adaptation:
     device = resolve_device(teacher.device)
     drills = [group for group in faq_drills(documents, seed) if not _is_held_out(group)]
-    lexicon = _with_corpus_idf(start.lexicon, [document.full_text for document in documents])
+    lexicon = _with_corpus_idf(start.tokeniser, [document.full_text for document in documents])
     training, held_out = _split(_scored(corpus_groups(documents, log, seed), teacher, deadline))
 
     unchanged, started = Student(start.info, start.lexicon, device, start=start), time.monotonic()
@@ -83,7 +84,7 @@ def adapt_model(
     further, random = training * (_MOST_PASSES - 1) + drills, Random(seed)
     random.shuffle(further)
     del further[max(0, affordable - len(training)) :]
-    groups = training + Synonyms(lexicon).varied(further, _SYNONYM_SHARE, random)
+    groups = training + Synonyms(start.tokeniser).varied(further, _SYNONYM_SHARE, random)
     rate = _FAQ_LEARNING_RATE if drills else _LEARNING_RATE
     config = validated(
         Config, TEACHER_DEFAULTS | {"epochs": 1, "learning_rate": rate, "seed": seed}
@@ -117,8 +118,9 @@ def _scored(groups: Iterator[Group], teacher: Teacher, deadline: float) -> list[
         shown = 0
         while time.monotonic() < started + seconds and len(scored) < _MOST_GROUPS:
             step = list(itertools.islice(groups, _GROUPS_PER_STEP))
-            if not sum(teacher.score(step)):
+            if not step:
                 break
+            teacher.score(step)
             scored += step
             percent = int(100 * (time.monotonic() - started) / seconds)
             advance(percent - shown)
@@ -152,14 +154,16 @@ def _split(groups: list[Group]) -> tuple[list[Group], list[Group]]:
     return training, held_out
 
 
-def _with_corpus_idf(lexicon: Lexicon, texts: list[str]) -> Lexicon:
+def _with_corpus_idf(tokeniser: Tokeniser, texts: list[str]) -> Lexicon:
     """A word that is rare in an encyclopaedia may be in every text here, and so say little."""
-    counts = Counter(word for text in texts for word in set(map(fold, split_words(text))))
+    lexicon = tokeniser.lexicon
+    parts = ({fold(word.split()[0]) for word in tokeniser.words(text)} for text in texts)
+    counts = Counter(itertools.chain.from_iterable(parts))
     known = {*lexicon.vocabulary, *lexicon.aliases}
     common = [w for w, n in counts.items() if n >= _LEAST_DOCUMENTS_PER_WORD and w not in known]
     new = sorted(common, key=lambda word: (-counts[word], word))[:_MOST_NEW_WORDS]
     vocabulary = lexicon.vocabulary + new
-    vectors, _, general = lexicon.describe(vocabulary)
+    vectors, _, general, weights = lexicon.describe(vocabulary)
     own = np.minimum(general, measure_idf(vocabulary, texts, lexicon.aliases))
     idf = general + _CORPUS_IDF_SHARE * (own - general)
-    return Lexicon.from_vectors(vocabulary, vectors, idf, lexicon.aliases)
+    return Lexicon.from_vectors(vocabulary, vectors, idf, lexicon.aliases, weights * idf / general)

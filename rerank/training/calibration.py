@@ -1,6 +1,6 @@
 """Fitting a trained ranker's `relevance`, and its threshold for "no answer"."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +12,16 @@ from rerank.ranking.blend import sigmoid
 from rerank.scorers.light.folder import ModelInfo
 from rerank.training.student import Student
 
+_REFUSAL_COST = 2  # of refusing a question that has an answer, against answering one that has none
+
 
 def calibrated(
-    student: Student, groups: Sequence[Group], unanswerable: Sequence[Group] = ()
+    student: Student, groups: Sequence[Group], unanswerable: Mapping[str, list[Group]] | None = None
 ) -> ModelInfo:
     """Fit to labelled groups that training did not see.
 
-    Given `unanswerable` groups, the threshold is the one with equal error rates: it refuses the
-    same share of `groups` as it answers of those.
+    Given `unanswerable` groups of several kinds, the threshold makes the fewest errors of both
+    sorts, with wrong refusals counting double.
     """
     info, logits = student.info, student.scores(student.encode(groups))
     labels = [group.labels or [] for group in groups]
@@ -34,11 +36,13 @@ def calibrated(
             for top, group, own, grades in zip(highest, groups, logits, labels, strict=True)
         ]
         return replace(info, answer_threshold=suggest_threshold(verdicts)[0])
-    wrong = np.array([own.max() for own in student.scores(student.encode(unanswerable))])
     thresholds = np.arange(1, 200)[:, None] / 200
-    kept = (highest >= thresholds).mean(1)
-    refused = (sigmoid(scale * wrong + shift) < thresholds).mean(1)
-    best = np.minimum(kept, refused).argmax()
-    rates = {"held_out_kept": kept[best], "off_topic_turned_away": refused[best]}
+    kept, refused = (highest >= thresholds).mean(1), {}
+    for kind, own in unanswerable.items():
+        if own:
+            wrong = np.array([each.max() for each in student.scores(student.encode(own))])
+            refused[f"{kind}_refused"] = (sigmoid(scale * wrong + shift) < thresholds).mean(1)
+    best = (_REFUSAL_COST * kept + sum(refused.values()) / max(1, len(refused))).argmax()
+    rates = {"held_out_kept": kept[best]} | {kind: rate[best] for kind, rate in refused.items()}
     training = info.training | {name: round(float(rate), 3) for name, rate in rates.items()}
     return replace(info, answer_threshold=thresholds[best].item(), training=training)

@@ -21,7 +21,7 @@ def summary(info: ModelInfo) -> list[str]:
     if "held_out_mrr" in facts:
         return [
             f"Distilled {info.architecture} for {facts['config']['epochs']} epochs of "
-            f"{facts['pairs_an_epoch']:,} pairs in {facts['groups_an_epoch']:,} groups.",
+            f"{facts['pairs_per_epoch']:,} pairs in {facts['groups_per_epoch']:,} groups.",
             "The answers were labelled by the data sets' makers. Teachers' scores are "
             "model-labelled, and some queries are made up from the texts.",
             f"Its MRR on groups from held-out titles: {facts['held_out_mrr']:.3f}.",
@@ -78,10 +78,10 @@ def _terms(facts: dict[str, Any]) -> list[str]:
             "only where those may be seen."
         )
         return [terms, private] if "adapted" in facts else [terms]
-    data = [f"| {d['credit']} | `{d['qrels']}` | {d['licence']} |" for d in facts["data"]]
+    data = [f"| {d['credit']} | {d['qrels'] or ''} | {d['licence']} |" for d in facts["data"]]
     models = [f"| {m['name']} | {m['role']} | {m['terms']} |" for m in facts["models"]]
     return [
-        "\n".join(["| data | split | licence |", "|---|---|---|", *data]),
+        "\n".join(["| data | labels | licence |", "|---|---|---|", *data]),
         "\n".join(["| model | used for | terms |", "|---|---|---|", *models]),
         "The weights derive from all of the above. Where any of that text is under CC BY-SA, "
         "treat them as CC BY-SA 4.0: keep this card with them, and share changed weights alike. "

@@ -62,7 +62,7 @@ class Config(BaseModel):
     epochs: PositiveInt = 10
     patience: PositiveInt | None = 3
     batch_size: PositiveInt | None = None
-    optimizer: Literal["adam", "adamw", "adagrad"] = "adam"
+    optimizer: Literal["adam", "adamw", "adagrad", "muon"] = "adam"
     learning_rate: PositiveFloat = 1e-3
     one_cycle: bool = False
     l2: float = Field(default=0, ge=0)

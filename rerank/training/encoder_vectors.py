@@ -1,144 +1,133 @@
-"""The word vectors of the shipped models, drawn from sentence encoders.
+"""A distilled model's lexicon, drawn from sentence encoders.
 
-English tokens and Han characters share one space, so that one network serves both languages.
+Each word starts as its encoder reads it alone, and is then fitted to how it reads whole texts.
+English and Chinese share one space, so that one network serves both languages.
 """
 
-import collections
-import hashlib
-import re
+import json
 from collections.abc import Sequence
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import torch
+import safetensors.numpy
 import transformers
 
-from rerank.progress import progress_bar
-from rerank.scorers.light.lexicon import Floats
-from rerank.scorers.light.words import split_words
-from rerank.text.chinese import HAN, to_simplified
+from rerank.scorers.light.folder import TOKENISERS
+from rerank.scorers.light.lexicon import Floats, Lexicon
+from rerank.text.chinese import has_han
+from rerank.training import vocabulary
+from rerank.training.cache import cached
 from rerank.training.plan import Distillation
+from rerank.training.teacher import Teacher
+from rerank.training.vector_fit import fitted_vectors, lexicon_rows
 
-_ENGLISH_TOKEN = re.compile(r"(##)?[a-z0-9]+|[?$%]|[α-ω]")
-HAN_CHARACTER = re.compile(f"[{HAN}]")
-_WHOLE_WORD = re.compile("[a-z]{4,}")
-_LEAST_TEXTS = 5
 _ANCHOR_WORDS = 6000
-_TOKENS_PER_BATCH = 256
+_RARE_IDF = 0.8
+_CODE = ("training/encoder_vectors.py", "training/vocabulary.py", "training/vector_fit.py")
 
 
-def encoder_vectors(
-    plan: Distillation, texts: Sequence[str], cache: Path
-) -> tuple[list[str], Floats, dict[str, str]]:
-    """Return words, their vectors and aliases. The encoder must have a WordPiece vocabulary."""
-    encoder = plan.models[plan.encoder].name
-    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
-    ids = tokenizer.get_vocab()
-    vocabulary = sorted(filter(_ENGLISH_TOKEN.fullmatch, ids), key=ids.__getitem__)
-    encoded = encode_tokens(encoder, [[ids[token]] for token in vocabulary], cache)
-    # A word encoded whole has a far better vector than the sum of its pieces.
-    if words := [word for word in _further_words(plan, texts) if word not in ids]:
-        pieces = tokenizer(words, add_special_tokens=False).input_ids
-        vocabulary, encoded = (
-            vocabulary + words,
-            np.vstack([encoded, encode_tokens(encoder, pieces, cache)]),
-        )
-    vectors = reduced(centred(encoded), plan.dimension)
-    aliases: dict[str, str] = {}
-    if plan.han_encoder:
-        aliases = _traditional_forms()
-        anchors = [row for row, token in enumerate(vocabulary) if token.isalnum()][:_ANCHOR_WORDS]
-        anchor_words = [vocabulary[row] for row in anchors]
-        characters, han_vectors = _han_vectors(
-            plan.models[plan.han_encoder].name, anchor_words, vectors[anchors], aliases, cache
-        )
-        vocabulary, vectors = vocabulary + characters, np.vstack([vectors, han_vectors])
-    return vocabulary, vectors, aliases
+class Language(NamedTuple):
+    encoder: Teacher
+    encoded_texts: Sequence[str]  # those that it has read for the training groups
 
 
-def _further_words(plan: Distillation, texts: Sequence[str]) -> list[str]:
-    """Return the words of a tokenizer made from web text, and those common in `texts`."""
-    words = set()
-    if plan.word_list:
-        tokens = transformers.AutoTokenizer.from_pretrained(plan.models[plan.word_list].name)
-        words = {token[1:].lower() for token in tokens.get_vocab() if token[0] in "Ġ▁"}
-    counts = collections.Counter(word for text in texts for word in set(split_words(text.lower())))
-    words.update(word for word, count in counts.items() if count >= _LEAST_TEXTS)
-    return sorted(filter(_WHOLE_WORD.fullmatch, words))
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
 
-def encode_tokens(name: str, sequences: list[list[int]], cache: Path) -> Floats:
-    """Mean-pool the encoder over each short sequence of token ids."""
-    digest = hashlib.sha256(repr((name, sequences)).encode()).hexdigest()[:16]
-    path = cache / f"vectors-{digest}.npy"
-    if path.exists():
-        return np.load(path)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    model = transformers.AutoModel.from_pretrained(name, use_safetensors=True).eval()
-    vectors = np.zeros((len(sequences), model.config.hidden_size), np.float32)
-    by_length = collections.defaultdict(list)
-    for row, sequence in enumerate(sequences):
-        by_length[len(sequence)].append(row)
-    with progress_bar(f"Vectors from {name}", len(sequences)) as advance, torch.inference_mode():
-        for rows in by_length.values():
-            for start in range(0, len(rows), _TOKENS_PER_BATCH):
-                batch = rows[start : start + _TOKENS_PER_BATCH]
-                ids = [
-                    [tokenizer.cls_token_id, *sequences[r], tokenizer.sep_token_id] for r in batch
-                ]
-                vectors[batch] = model(torch.tensor(ids)).last_hidden_state.mean(1).numpy()
-                advance(len(batch))
-    cache.mkdir(parents=True, exist_ok=True)
-    np.save(path.with_suffix(".partial.npy"), vectors)
-    path.with_suffix(".partial.npy").replace(path)
-    return vectors
+def encoder_lexicon(
+    plan: Distillation,
+    version: int,
+    english: Language,
+    chinese: Language | None,
+    documents: Sequence[str],
+) -> Lexicon:
+    """English needs an encoder with a WordPiece vocabulary. `documents` give the IDF."""
+
+    def made() -> bytes:
+        lexicon = _fitted_lexicon(plan, version, english, chinese, documents)
+        words = json.dumps([lexicon.vocabulary, lexicon.aliases]).encode()
+        arrays = {name: getattr(lexicon, name) for name in ("codes", "scales", "idf", "weights")}
+        return safetensors.numpy.save(arrays | {"words": np.frombuffer(words, np.uint8)})
+
+    models = [
+        (own.encoder.name, own.encoder.int8, own.encoded_texts) for own in (english, chinese) if own
+    ]
+    key = version, plan.dimension, plan.word_list, models, documents
+    arrays = safetensors.numpy.load(cached(english.encoder.cache, "lexicon", key, _CODE, made))
+    words, aliases = json.loads(arrays.pop("words").tobytes())
+    return Lexicon(words, aliases=aliases, **arrays)
 
 
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+def _fitted_lexicon(
+    plan: Distillation,
+    version: int,
+    english: Language,
+    chinese: Language | None,
+    documents: Sequence[str],
+) -> Lexicon:
+    first, targets = first_lexicon(plan, version, english, chinese, documents)
+    texts = [*english.encoded_texts, *(chinese.encoded_texts if chinese else ())]
+    if not texts:
+        return first
+    vectors, _, idf, weights = first.describe(first.vocabulary)
+    rows = lexicon_rows(TOKENISERS[version](first), texts)
+    vectors, weights = fitted_vectors(vectors, weights, rows, targets)
+    # An unknown word weighs 1, and should weigh what a rare one does.
+    weights /= np.median(weights[idf >= min(_RARE_IDF, idf.max())])
+    return Lexicon.from_vectors(first.vocabulary, vectors, idf, first.aliases, weights)
 
 
-def centred(vectors: Floats) -> Floats:
-    unit = _unit(vectors)
-    return unit - unit.mean(0)
+def first_lexicon(
+    plan: Distillation,
+    version: int,
+    english: Language,
+    chinese: Language | None,
+    documents: Sequence[str],
+) -> tuple[Lexicon, Floats]:
+    """Return the lexicon before fitting, and the encoded texts' vectors in its space."""
+    tokens = _tokens(english.encoder)
+    word_list = plan.word_list and plan.models[plan.word_list].name
+    words = vocabulary.english_words(tokens, word_list, [*documents, *english.encoded_texts])
+    pieces = [tokens[word] for word in words if word in tokens]
+    alone = english.encoder.token_vectors(pieces)
+    if whole := words[len(pieces) :]:
+        alone = np.vstack([alone, english.encoder.vectors(whole)])
+    vectors, targets = _reduced(alone, english, plan.dimension)
+    aliases, han_words = {}, {}
+    if chinese:
+        aliases = vocabulary.traditional_forms()
+        characters = vocabulary.han_characters(_tokens(chinese.encoder), aliases)
+        if version > 1:
+            han_words = vocabulary.han_words(characters, list(filter(has_han, documents)))
+        anchors = [row for row, word in enumerate(words) if word.isalpha()][:_ANCHOR_WORDS]
+        han = [*characters, *han_words]
+        alone = chinese.encoder.vectors(han + [words[row] for row in anchors])
+        han_vectors, han_targets = _reduced(alone, chinese, plan.dimension)
+        # The Chinese encoder reads English too, which shows how to turn its space into the other.
+        left, _, right = np.linalg.svd(han_vectors[len(han) :].T @ vectors[anchors])
+        vectors = np.vstack([vectors, han_vectors[: len(han)] @ left @ right])
+        targets, words = np.vstack([targets, han_targets @ left @ right]), words + characters
+    idf = vocabulary.capped_by_rank(words, vocabulary.measure_idf(words, documents, aliases))
+    weights = [own / (1 + has_han(word)) for word, own in zip(words, idf, strict=True)]
+    weights += [own / len(word) for word, own in han_words.items()]  # it is added per character
+    idf = np.append(idf, list(han_words.values()))
+    return Lexicon.from_vectors(
+        [*words, *han_words], vectors, idf, aliases, np.array(weights)
+    ), targets
 
 
-def reduced(vectors: Floats, dimension: int) -> Floats:
-    """Take the principal components, half whitened so that the first few do not decide cosines."""
-    variances, axes = np.linalg.eigh(vectors.T @ vectors)
-    return _unit(vectors @ axes[:, -dimension:] / variances[-dimension:] ** 0.25)
+def _tokens(encoder: Teacher) -> dict[str, int]:
+    return transformers.AutoTokenizer.from_pretrained(encoder.name).get_vocab()
 
 
-def _traditional_forms() -> dict[str, str]:
-    characters = [chr(code) for code in range(0x4E00, 0xA000)]
-    simplified = to_simplified(" ".join(characters)).split()
-    return {old: new for old, new in zip(characters, simplified, strict=True) if old != new}
-
-
-def _han_vectors(
-    name: str, anchors: list[str], anchor_vectors: Floats, aliases: dict[str, str], cache: Path
-) -> tuple[list[str], Floats]:
-    """Take Han characters from the encoder's input table, turned to lie near their English words.
-
-    The table's cosines match characters better than the encoder's output does. Only the output
-    is shared between languages, though, so it shows the way to turn.
-    """
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    ids = tokenizer.get_vocab()
-    characters = sorted(t for t in ids if HAN_CHARACTER.fullmatch(t) and t not in aliases)
-    rows = [ids[character] for character in characters]
-    words = centred(
-        encode_tokens(name, tokenizer(anchors, add_special_tokens=False).input_ids, cache)
-    )
-    encoded = centred(encode_tokens(name, [[row] for row in rows], cache))
-    in_english = encoded @ _rotation(words, anchor_vectors)
-    model = transformers.AutoModel.from_pretrained(name, use_safetensors=True)
-    table = model.get_input_embeddings().weight[rows].detach().numpy()
-    vectors = reduced(centred(table), anchor_vectors.shape[1])
-    return characters, vectors @ _rotation(vectors, in_english)
-
-
-def _rotation(source: Floats, target: Floats) -> Floats:
-    """Solve the orthogonal Procrustes problem."""
-    left, _, right = np.linalg.svd(source.T @ target, full_matrices=False)
-    return left @ right
+def _reduced(words: Floats, language: Language, dimension: int) -> tuple[Floats, Floats]:
+    """Centre the words' vectors and the texts', and keep the principal components of both."""
+    words = words - words.mean(0)
+    texts = words[:0]
+    if language.encoded_texts:
+        texts = language.encoder.vectors(language.encoded_texts)
+        texts -= texts.mean(0)
+    spread = words.T @ words / len(words) + texts.T @ texts / max(1, len(texts))
+    axes = np.linalg.eigh(spread)[1][:, -dimension:]
+    return unit(words @ axes), unit(texts @ axes)

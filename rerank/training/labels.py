@@ -13,7 +13,7 @@ import torch
 from rerank.data.datasets import holds_pairs
 from rerank.errors import ConfigError
 from rerank.evaluation.metrics import mean_metrics, relevant_grades
-from rerank.models.registry import network_options
+from rerank.models.registry import format_of, network_options
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo
 from rerank.scorers.light.words import script_of, split_words
 from rerank.training.calibration import calibrated
@@ -134,7 +134,15 @@ def _new_info(config: Config, labels: list[str]) -> ModelInfo:
         if options.get(name, value) != value:
             raise ConfigError(f"network.{name} follows from the data and `window`. Remove it.")
     options |= {name: value for name, value in derived.items() if name in known}
-    return ModelInfo(architecture, options, labels, config.max_query_words, config.window, [])
+    return ModelInfo(
+        architecture,
+        options,
+        labels,
+        config.max_query_words,
+        config.window,
+        [],
+        format_version=format_of(architecture),
+    )
 
 
 def _provenance(config: Config, start: ModelFolder | None, splits: Splits) -> dict[str, Any]:

@@ -21,6 +21,7 @@ _SECONDS_PER_CHECKPOINT = 60
 _MAX_GRADIENT_NORM = 5.0
 _BATCHES_PER_POOL = 64
 _ADAGRAD_START = 0.1
+_LEAST_MUON_SIDE = 32  # smaller matrices, and vectors, are left to AdamW
 
 
 @dataclass
@@ -50,8 +51,8 @@ def fit(
     A `checkpoint` that exists is resumed, so its name must identify the recipe and the data.
     The caller deletes it once the model is saved.
     """
-    optimizer, size = _optimizer(network, config), config.batch_size or 1
-    state = _State(network, optimizer, checkpoint)
+    optimizers, size = _optimizers(network, config), config.batch_size or 1
+    state = _State(network, optimizers, checkpoint)
     outcome = state.outcome
     steps_per_epoch = math.ceil(len(examples) / size)
     total = steps_per_epoch * config.epochs
@@ -65,8 +66,10 @@ def fit(
                 # Seeding each step makes a resumed run equal to an unbroken one.
                 torch.default_generator.manual_seed(config.seed * 1_000_003 + outcome.step)
                 factor = _one_cycle((outcome.step + 0.5) / total) if config.one_cycle else 1
-                optimizer.param_groups[0]["lr"] = config.learning_rate * factor
-                _descend(network, optimizer, loss_of(batch), outcome.step)
+                _differentiate(network, loss_of(batch), outcome.step)
+                for optimizer in optimizers:
+                    optimizer.param_groups[0]["lr"] = config.learning_rate * factor
+                    optimizer.step()
                 outcome.step += 1
                 advance(1)
                 state.save(if_due=True)
@@ -81,14 +84,23 @@ def fit(
     return outcome
 
 
-def _optimizer(network: nn.Module, config: Config) -> torch.optim.Optimizer:
-    weights, rate, l2 = network.parameters(), config.learning_rate, config.l2
+def _optimizers(network: nn.Module, config: Config) -> list[torch.optim.Optimizer]:
+    weights, rate, l2 = list(network.parameters()), config.learning_rate, config.l2
     if config.optimizer == "adagrad":
-        return torch.optim.Adagrad(
-            weights, rate, weight_decay=l2, initial_accumulator_value=_ADAGRAD_START
-        )
-    kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
-    return kind(weights, rate, weight_decay=l2, fused=True)
+        start = _ADAGRAD_START
+        return [torch.optim.Adagrad(weights, rate, 0, l2, initial_accumulator_value=start)]
+    if config.optimizer == "adam":
+        return [torch.optim.Adam(weights, rate, weight_decay=l2, fused=True)]
+
+    def for_muon(weight: Tensor) -> bool:
+        is_matrix = weight.ndim == 2 and min(weight.shape) >= _LEAST_MUON_SIDE
+        return is_matrix and config.optimizer == "muon"
+
+    rest = [weight for weight in weights if not for_muon(weight)]
+    adamw = torch.optim.AdamW(rest, rate, weight_decay=l2, fused=True)
+    if matrices := list(filter(for_muon, weights)):
+        return [adamw, torch.optim.Muon(matrices, rate, l2, adjust_lr_fn="match_rms_adamw")]
+    return [adamw]
 
 
 def _shuffled_batches(
@@ -116,8 +128,8 @@ def _stalled(outcome: Outcome, patience: int | None) -> bool:
     )
 
 
-def _descend(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor, step: int) -> None:
-    optimizer.zero_grad()
+def _differentiate(network: nn.Module, loss: Tensor, step: int) -> None:
+    network.zero_grad()
     loss.backward()
     norm = nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
     if not (loss + norm).isfinite():
@@ -125,18 +137,17 @@ def _descend(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor,
             f"The loss diverged at step {step + 1}: it or its gradient is no longer finite. "
             "Lower the learning rate. No model was written."
         )
-    optimizer.step()
 
 
 class _State:
     """All that resuming needs, in one safetensors file."""
 
     def __init__(
-        self, network: nn.Module, optimizer: torch.optim.Optimizer, path: Path | None
+        self, network: nn.Module, optimizers: list[torch.optim.Optimizer], path: Path | None
     ) -> None:
         self.outcome = Outcome()
         self.best: dict[str, Tensor] = {}
-        self._network, self._optimizer, self._path = network, optimizer, path
+        self._network, self._optimizers, self._path = network, optimizers, path
         self._saved_at = time.monotonic()
         if path is not None and path.exists():
             try:
@@ -152,7 +163,9 @@ class _State:
         ):
             return
         parts = {"network": self._network.state_dict(), "best": self.best}
-        parts |= {str(key): value for key, value in self._optimizer.state_dict()["state"].items()}
+        for number, optimizer in enumerate(self._optimizers):
+            moments = optimizer.state_dict()["state"]
+            parts |= {f"{number}.{key}": value for key, value in moments.items()}
         tensors = {
             f"{part}/{name}": value.cpu().contiguous()
             for part, values in parts.items()
@@ -174,5 +187,9 @@ class _State:
                 parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
         self._network.load_state_dict(parts.pop("network"))
         self.best = parts.pop("best", {})
-        moments = {int(key): value for key, value in parts.items()}
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        moments: list[dict[int, dict[str, Tensor]]] = [{} for _ in self._optimizers]
+        for part, values in parts.items():
+            number, key = map(int, part.split("."))
+            moments[number][key] = values
+        for optimizer, own in zip(self._optimizers, moments, strict=True):
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": own})

@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
+from rerank.data.mining.collection import MAX_CHARACTERS
 from rerank.data.mining.kinds import Kind
 
 
@@ -12,9 +13,13 @@ class _Table(BaseModel):
 
 
 class DataSet(_Table):
-    """A BEIR folder under --data. Only what its `qrels` file names is read."""
+    """A BEIR folder under --data. With `qrels`, only what that file names is read."""
 
-    qrels: str
+    folder: str | None = None  # by default its name
+    qrels: str | None = None
+    unjudged: bool = False  # also read the texts and queries that `qrels` does not name
+    share: float = Field(default=1, gt=0, le=1)  # of its titles
+    characters: PositiveInt = MAX_CHARACTERS  # of each text; a Han character counts as nearly three
     credit: str
     licence: str
 
@@ -22,6 +27,7 @@ class DataSet(_Table):
 class HubModel(_Table):
     name: str
     terms: str  # its licence, and what it was itself trained on
+    int8: bool = False  # on a CPU, run it with 8-bit weights
 
 
 class GroupSource(_Table):
@@ -32,7 +38,11 @@ class GroupSource(_Table):
     groups: PositiveInt
     size: int = Field(default=5, ge=2)
     skip: int = Field(default=0, ge=0)  # groups that an earlier source has taken
-    teacher: str | None = None  # a key of `models`; without one the labels alone teach
+    teacher: str | None = None  # a cross-encoder, as a key of `models`
+    read: int | None = Field(default=None, ge=0)  # groups that it reads; the rest are estimated
+    cosine: float = Field(default=0, ge=0)  # what the encoder's cosine adds to its logit
+    bm25: float = Field(default=0, ge=0)  # what a full match by BM25 adds, beside a cosine
+    pool: int = Field(default=0, ge=0)  # texts to mine, of which the encoder keeps `size`
     repeat: PositiveInt = 1  # times per epoch
     synonyms: float = Field(default=0, ge=0, le=1)  # share of query words swapped, in each repeat
 

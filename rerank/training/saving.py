@@ -38,9 +38,13 @@ def export_graph(network: PairNetwork, dimension: int) -> bytes:
         torch.ones(6),
         torch.tensor([[1, 2, 3]]),
         torch.tensor([[[1, 4, 5, 2], [3, 4, 0, 0]]]),
+        torch.arange(6),
+        torch.ones(6, dimension),
+        torch.ones(6),
+        torch.ones(6),
     )
     graph = _Graph(copy.deepcopy(network).cpu()).eval()
-    axes = {name: {0: "words"} for name in ("vectors", "terms", "idf")}
+    axes = {name: {0: "words"} for name in Batch._fields}
     axes |= {"query": {1: "m"}, "text": {1: "texts", 2: "n"}, "logits": {1: "texts"}}
     if len(graph(*example)) > 1:
         axes["alignment"] = {1: "texts", 2: "m", 3: "n"}

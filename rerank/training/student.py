@@ -1,7 +1,7 @@
 """The model being trained: its network, how it reads groups, and what its folder will say."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from rerank.scorers.light.lexicon import Ints, Lexicon
 from rerank.scorers.light.table import WordTable, padded
 from rerank.scorers.light.torch_engine import load_network
 
-_WORDS_PER_PASS = {"cpu": 1536, "other": 65_536}  # a CPU pays for padding, a GPU for launches
+_WORDS_PER_PASS = {"cpu": 3072, "other": 65_536}  # a CPU pays for padding, a GPU for launches
 
 
 @dataclass
@@ -40,6 +40,8 @@ class Student:
         seed: int = 0,
     ) -> None:
         """The network has the weights of `start`, or else random ones."""
+        if info.format_version == 1:  # its folder will hold no weights
+            lexicon = replace(lexicon, weights=lexicon.idf)
         self.info, self.lexicon, self.device = info, lexicon, device
         self.table = WordTable(TOKENISERS[info.format_version](lexicon))
         with torch.random.fork_rng(devices=[]):  # the caller's random state is left alone

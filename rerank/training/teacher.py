@@ -1,61 +1,100 @@
-"""A teacher's scores, kept on disk pair by pair so that no interruption loses them."""
+"""What transformers make of pairs and of texts, kept on disk so that no interruption loses it."""
 
 import contextlib
 import hashlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from rerank.data.groups import Group
+from rerank.progress import progress_bar
 from rerank.scorers.base import BaseScorer, Request
+from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.loading import load_scorer
+from rerank.scorers.sentence_encoder import SentenceEncoder
+from rerank.scorers.transformer import TransformerScorer
 
-_GROUPS_PER_COMMIT = 96
+_INPUTS_PER_COMMIT = 1024
+
+Input = tuple[str, ...]  # a pair, or one text
 
 
+@dataclass
 class Teacher:
-    def __init__(self, name: str, cache: Path, device: str = "cpu") -> None:
-        self.name = name
-        self.device = device
-        self._path = cache / "teacher-scores.sqlite"
-        cache.mkdir(parents=True, exist_ok=True)
+    """A cross-encoder, for `score`, or a sentence encoder, for `vectors`."""
+
+    name: str
+    cache: Path
+    device: str = "cpu"
+    int8: bool = False
+
+    def score(self, groups: Sequence[Group]) -> None:
+        """Fill in each group's `teacher_scores`."""
+
+        def logits(pairs: list[Input]) -> list[float]:
+            results = self._scorer.score_many([Request(query, [text]) for query, text in pairs])
+            return [float(scores.logits[0]) for scores in results]
+
+        found = self._kept(
+            [(group.query, text) for group in groups for text in group.texts], logits
+        )
+        for group in groups:
+            group.teacher_scores = [found[group.query, text] for text in group.texts]
+
+    def vectors(self, texts: Sequence[str]) -> Floats:
+        """Return a unit vector per text."""
+        inputs = [(text,) for text in texts]
+        return self._vectors(inputs, lambda step: self.encoder.encode([text for (text,) in step]))
+
+    def token_vectors(self, ids: Sequence[int]) -> Floats:
+        """Return a unit vector for each token, read alone."""
+        inputs = [("", str(token)) for token in ids]  # as no query is empty, these are no pairs
+        return self._vectors(
+            inputs, lambda step: self.encoder.encode_tokens([int(t) for _, t in step])
+        )
+
+    def _vectors(self, inputs: Sequence[Input], encode: Callable[[list[Input]], Floats]) -> Floats:
+        found = self._kept(inputs, lambda step: map(bytes, encode(step).astype("<f2")))
+        joined = np.frombuffer(b"".join(map(found.__getitem__, inputs)), "<f2")
+        return joined.reshape(len(inputs), -1).astype(np.float32)
+
+    @cached_property
+    def encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.name, self.device, int8=self.int8)
 
     @cached_property
     def _scorer(self) -> BaseScorer:
+        if self.int8:
+            return TransformerScorer(self.name, self.device, int8=True)
         return load_scorer(self.name, self.device)
 
-    def score(self, groups: Sequence[Group]) -> Iterator[int]:
-        """Fill in `teacher_scores`, and yield the number of groups that each step finished."""
-        with contextlib.closing(sqlite3.connect(self._path, timeout=120)) as database:
-            database.execute(
-                "CREATE TABLE IF NOT EXISTS scores (pair BLOB PRIMARY KEY, logit) WITHOUT ROWID"
-            )
-            for start in range(0, len(groups), _GROUPS_PER_COMMIT):
-                step = groups[start : start + _GROUPS_PER_COMMIT]
-                logits = self._logits(database, [(g.query, text) for g in step for text in g.texts])
-                for group in step:
-                    group.teacher_scores = [logits[group.query, text] for text in group.texts]
-                yield len(step)
+    def _kept(
+        self, inputs: Sequence[Input], compute: Callable[[list[Input]], Iterable[Any]]
+    ) -> dict[Input, Any]:
+        """Read each input's result from the cache, where those that it lacks are put first."""
+        self.cache.mkdir(parents=True, exist_ok=True)
+        path, keys = self.cache / "teachers.sqlite", {one: self._key(one) for one in inputs}
+        with contextlib.closing(sqlite3.connect(path, timeout=120)) as database:
+            database.execute("PRAGMA journal_mode = WAL")  # so that several runs can share it
+            database.execute("CREATE TABLE IF NOT EXISTS results (input BLOB PRIMARY KEY, result)")
+            select = "SELECT result FROM results WHERE input = ?"
+            found = {one: row[0] for one in keys for row in database.execute(select, [keys[one]])}
+            missing = [one for one in keys if one not in found]
+            with progress_bar(self.name, len(missing)) as advance:
+                for start in range(0, len(missing), _INPUTS_PER_COMMIT):
+                    step = missing[start : start + _INPUTS_PER_COMMIT]
+                    found.update(zip(step, compute(step), strict=True))
+                    with database:
+                        rows = [(keys[one], found[one]) for one in step]
+                        database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
+                    advance(len(step))
+        return found
 
-    def _logits(
-        self, database: sqlite3.Connection, pairs: list[tuple[str, str]]
-    ) -> dict[tuple[str, str], float]:
-        logits = {}
-        for pair in pairs:
-            row = database.execute("SELECT logit FROM scores WHERE pair = ?", [self._key(pair)])
-            for (logit,) in row:
-                logits[pair] = logit
-        missing = [pair for pair in dict.fromkeys(pairs) if pair not in logits]
-        if missing:
-            results = self._scorer.score_many([Request(query, [text]) for query, text in missing])
-            for pair, scores in zip(missing, results, strict=True):
-                logits[pair] = float(scores.logits[0])
-            with database:
-                rows = [(self._key(pair), logits[pair]) for pair in missing]
-                database.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?)", rows)
-        return logits
-
-    def _key(self, pair: tuple[str, str]) -> bytes:
-        joined = "\0".join((self.name, *pair)).encode(errors="replace")
+    def _key(self, one: Input) -> bytes:
+        joined = "\0".join((self.name, "int8" * self.int8, *one)).encode(errors="replace")
         return hashlib.blake2b(joined, digest_size=12).digest()

@@ -16,7 +16,7 @@ from rerank.scorers.light.words import fold, split_words
 from rerank.scorers.loading import HUB_ID
 from rerank.text.chinese import has_han
 from rerank.training.config import Config
-from rerank.training.encoder_vectors import encode_tokens
+from rerank.training.teacher import Teacher
 
 Value = TypeVar("Value")
 
@@ -43,9 +43,9 @@ def read_vectors(
     model = str(path) if path.is_dir() else source
     tokens = _chosen(_tokens(model), needed, config)
     rows = list(tokens.values())
-    return list(tokens), _encoded(model, rows, cache) if config.encode_vectors else _table(
-        model, rows
-    )
+    return list(tokens), Teacher(model, cache).token_vectors(
+        rows
+    ) if config.encode_vectors else _table(model, rows)
 
 
 def _chosen(
@@ -118,17 +118,6 @@ def _table(model: str, rows: list[int]) -> Floats:
         for name in filter(_TABLE_NAME.fullmatch, file.keys()):
             return file.get_tensor(name)[rows].float().numpy()
     raise ModelError(f"{model} has no table of token embeddings. Name a text model.")
-
-
-def _encoded(model: str, rows: list[int], cache: Path) -> Floats:
-    """Run each token alone through a sentence encoder, as for the shipped models."""
-    try:
-        return encode_tokens(model, [[row] for row in rows], cache)
-    except (OSError, TypeError, ValueError) as error:
-        raise ModelError(
-            f"Cannot encode word vectors with {model!r}: {error} Name a BERT-like sentence "
-            "encoder, or remove encode_vectors."
-        ) from error
 
 
 def _model_file(model: str, name: str) -> str:

@@ -14,17 +14,22 @@ from rerank import ModelError, Reranker
 from rerank.scorers.base import Request
 from rerank.scorers.devices import run_in_batches
 from rerank.scorers.light import onnx_engine
-from rerank.scorers.light.folder import ModelFolder
+from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer
-from rerank.scorers.light.table import WordTable
-from rerank.scorers.light.words import fold, split_words, word_spans
+from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable
+from rerank.scorers.light.words import fold
 from tests.engines import engine_on, kernel_module
+from tests.format_1 import FIXTURES
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, filler, order
 
 TOLERANCE = 1e-4
 ENGINES = ["decatt onnx", "decatt torch", "abcnn3 onnx", "abcnn3 torch"]
 KERNELS = ["decatt 4", "decatt 8", "decatt 16"]
-folder_of = functools.cache(ModelFolder)
+
+
+@functools.cache
+def folder_of(model):
+    return ModelFolder(model if model in SHIPPED else FIXTURES / model)
 
 
 @functools.cache
@@ -38,7 +43,8 @@ def scorer_of(name):
     return LightScorer(folder_of(name.split()[0]), engine_of(name))
 
 
-_WORDS = st.sampled_from(f"{ANSWER} {filler(16)} 水 壶 ? 4471 zzxqy naïve кот kettles".split())
+_ODD = "水 壶 保修 保修期 ? 4471 1.2 KX-1.2 C++ c zzxqy naïve кот kettles"
+_WORDS = st.sampled_from(f"{ANSWER} {filler(16)} {_ODD}".split())
 _TEXTS = st.lists(_WORDS, max_size=70).map(" ".join)
 
 
@@ -70,21 +76,31 @@ def test_every_hit_comes_back_around_a_batchs_edge(name):
         assert found == pytest.approx((expected * count)[:count], abs=TOLERANCE)
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.lists(st.text() | st.text("aB3_-?$%？ é\u0301ß水壺〇Ａ²\ud800𠀀ing"), max_size=3))
-@example(["The the THE", "кот ก 𠀀 aกb " + "x" * 41])  # hashed words of one to four bytes a letter
-@example([" ".join(map(str, range(15_000)))])  # enough to release the GIL
-def test_the_kernel_reads_the_words_that_python_does(texts):
+_HARD_CHARACTERS = "aB3_-.+#/(?$%？ é\u0301ß水壺保修期〇Ａ１．²\ud800𠀀ing\xa0"
+
+
+@pytest.mark.parametrize("model", ["decatt", "model-v1"])
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.text() | st.text(_HARD_CHARACTERS) | st.text("c1.-+# /"), max_size=3))
+@example(texts=["C/C++ (.NET) .a.b# ＫＸ－1382-A 1.2. mp3 1-" + "2" * 64, "水壺的保修期"])
+@example(
+    texts=["The the THE", "кот ก 𠀀 aกb " + "x" * 41]
+)  # hashed words of one to four bytes a letter
+@example(texts=[" ".join(map(str, range(15_000)))])  # enough to release the GIL
+def test_the_kernel_reads_the_words_that_python_does(model, texts):
+    tokeniser = folder_of(model).tokeniser
     for text in texts:
-        spanned = [fold(text[start:end]) for start, end in word_spans(text)]
-        assert list(map(fold, split_words(text))) == spanned
-    native, plain = engine_of("decatt 4").new_table(), WordTable(folder_of("decatt").tokeniser)
+        spanned = [fold(text[start:end]) for start, end in tokeniser.spans(text)]
+        assert [fold(word.partition(" ")[0]) for word in tokeniser.words(text)] == spanned
+    native, plain = engine_of(f"{model} 4").new_table(), WordTable(tokeniser)
     expected, expected_lengths = plain.read(texts)
     for _ in ("unseen", "remembered"):
         rows, lengths = native.read(texts)
         assert lengths.tolist() == expected_lengths.tolist()
-        for name in ("terms", "idf", "vectors"):
-            found, wanted = getattr(native, name)[rows], getattr(plain, name)[expected]
+        assert (rows >> ROW_BITS).tolist() == (expected >> ROW_BITS).tolist()
+        for name in ("terms", "idf", "weights", "vectors"):
+            found = getattr(native, name)[rows & ROW_MASK]
+            wanted = getattr(plain, name)[expected & ROW_MASK]
             np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-6)
 
 
@@ -95,7 +111,9 @@ def test_more_distinct_words_than_the_table_first_holds():
     assert len(set(rows.tolist())) == 70_000
     assert (table.read(texts)[0] == rows).all()
     fresh = engine_of("decatt 4").new_table()
-    assert (fresh.encoded[fresh.rows(["0", "69999"])] == table.encoded[rows[[0, -1]]]).all()
+    assert (
+        fresh.encoded[fresh.rows(["0", "69999"])] == table.encoded[rows[[0, -1]] & ROW_MASK]
+    ).all()
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_a_damaged_file_is_named(folder, name, damage):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2.*Upgrade"),
+        ({"format_version": 3}, "format version 3.*Upgrade"),
         ({"window": 0}, "window must be"),
         ({"answer_threshold": "high"}, "damaged"),
         ({"labels": ["no", "yes"]}, "pair classifier"),

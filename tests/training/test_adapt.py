@@ -7,6 +7,7 @@ from rerank.data.mining.collection import Document
 from rerank.data.mining.corpus_queries import corpus_groups, faq_drills, read_query_log
 from rerank.scorers.light.folder import ModelFolder
 from rerank.training import adaptation, loop
+from tests.format_1 import FIXTURES
 
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 
@@ -34,6 +35,18 @@ def test_a_better_model_is_written_with_its_verdict(index, tmp_path):
     assert "town7 " in Searcher(index, reranker=Reranker(out)).ask("rooms of town7")[0].text
     rarity = [ModelFolder(model).lexicon.describe(["rooms"])[2][0] for model in ("decatt", out)]
     assert rarity[1] < 0.7 * rarity[0]
+
+
+@pytest.mark.parametrize("name", ["model-v1", "model-v2"])
+def test_an_adapted_model_keeps_its_format(index, tmp_path, name):
+    assert adapt(
+        index, tmp_path / "new", model=FIXTURES / name, teacher=TINYBERT, cache=tmp_path
+    ).kept
+    assert ModelFolder(tmp_path / "new").info.format_version == int(name[-1])
+    assert (
+        "town7 "
+        in Searcher(index, reranker=Reranker(tmp_path / "new")).ask("rooms of town7")[0].text
+    )
 
 
 def test_a_worse_model_is_not_written(index, tmp_path, monkeypatch):

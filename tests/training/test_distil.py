@@ -14,9 +14,11 @@ from rerank.scorers.transformer import TransformerScorer
 from rerank.training import loop
 from rerank.training.config import TEACHER_DEFAULTS, Config, read_config, validated
 from rerank.training.distillation import provenance
+from tests.training.conftest import write_lines
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
+MIXED = 'teacher = "teacher", read = 8, cosine = 9'
 
 
 @pytest.fixture
@@ -27,6 +29,7 @@ def config(tmp_path, encoder):
         dimension = 16
         sources = [
             {{ data = "towns", kind = "sentences", groups = 40, size = 3, teacher = "teacher" }},
+            {{ data = "towns", kind = "keywords", groups = 20, pool = 8, {MIXED} }},
             {{ data = "towns", kind = "neighbours", groups = 200, repeat = 2, synonyms = 0.1 }},
         ]
         data.towns = {{ qrels = "train", credit = "Made-up towns", licence = "CC0" }}
@@ -34,7 +37,7 @@ def config(tmp_path, encoder):
         models.teacher = {{ name = "{TINYBERT}", terms = "Apache-2.0" }}
     """)
     path = tmp_path / "model.toml"
-    path.write_text('include = "data.toml"\narchitecture = "lexical-decatt"\nepochs = 2')
+    path.write_text('include = "data.toml"\narchitecture = "lexical-decatt-2"\nepochs = 2')
     return path
 
 
@@ -50,7 +53,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(config, towns, tmp_path, m
         == 0
     )
     card = (tmp_path / "unbroken" / "README.md").read_text()
-    assert "| Made-up towns | `train` | CC0 |" in card
+    assert "| Made-up towns | train | CC0 |" in card
     assert f"| {TINYBERT} | teacher | Apache-2.0 |" in card
 
     steps, descend = [], loop._descend
@@ -73,6 +76,14 @@ def test_an_interrupted_run_resumes_to_the_same_model(config, towns, tmp_path, m
     assert not list((tmp_path / "cache").glob(".*.checkpoint"))
 
 
+def test_a_config_of_release_1_still_makes_a_folder_of_format_1(config, towns, tmp_path):
+    source = {"data": "towns", "kind": "neighbours", "groups": 60}
+    options = {"architecture": "lexical-decatt", "epochs": 1, "distil": {"sources": [source]}}
+    train(config, tmp_path / "old", data=towns.parent, cache=tmp_path / "cache", **options)
+    assert ModelFolder(tmp_path / "old").info.format_version == 1
+    assert Reranker(tmp_path / "old").rank("castle", ["A bridge.", "A castle."])[0].index == 1
+
+
 def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
     with pytest.raises(ConfigError, match="did you mean 'epochs'"):
         train(config, tmp_path / "out", data=towns.parent, epoch=1)
@@ -82,7 +93,9 @@ def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
         train(config, tmp_path / "out", data=tmp_path, cache=tmp_path)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in get_args(Kind) if kind != "cloze"])
+@pytest.mark.parametrize(
+    "kind", [kind for kind in get_args(Kind) if kind not in ("cloze", "judged")]
+)
 def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
     collection = load_collection(towns, "train")
     held_out = {
@@ -97,6 +110,32 @@ def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
         assert sum(group.labels or []) <= 1
         for text in group.texts:
             assert not any(f"{title} " in text for title in [*held_out, "secret"])
+
+
+def test_a_folder_may_hold_queries_alone_and_judged_texts_keep_their_grades(tmp_path):
+    write_lines(tmp_path / "queries.jsonl", [{"_id": n, "text": f"blue lamp {n}"} for n in "abc"])
+    (group, *_) = mine(load_collection(tmp_path, None), "questions", size=4)
+    assert sorted([group.query, *group.texts]) == [f"blue lamp {n}" for n in "abc"]
+
+    write_lines(tmp_path / "corpus.jsonl", [{"_id": n, "text": f"lamp {n}"} for n in "wxyz"])
+    (tmp_path / "qrels").mkdir()
+    (tmp_path / "qrels/train.tsv").write_text(
+        "query-id\tcorpus-id\tscore\na\tx\t0\na\ty\t3\na\tz\t1"
+    )
+    (group,) = mine(load_collection(tmp_path, "train"), "judged", size=4)
+    assert dict(zip(group.texts, group.labels, strict=True)) == {
+        "lamp y": 1,
+        "lamp x": 0,
+        "lamp z": 0,
+    }
+
+
+def test_only_the_first_text_of_a_code_group_has_the_querys_code():
+    documents = [Document("", "The lamp is blue. It ships on Monday.")] * 100
+    for group in mine(Collection(documents, []), "codes", size=5):
+        (code,) = set(group.texts[0].split()) - set(documents[0].text.split())
+        assert code in group.query.split()
+        assert group.labels == [int(code in text.split()) for text in group.texts]
 
 
 def test_the_labelled_sentence_holds_the_answer(towns):

@@ -23,6 +23,7 @@ from rerank.scorers.light.folder import ModelFolder
 from rerank.training import labels, pipeline
 from rerank.training.config import Config, read_config, validated
 from rerank.training.lexicon import build_lexicon
+from tests.format_1 import FIXTURES
 from tests.labelled import pair_rows, question_rows, write_csv, write_lines, write_vectors
 
 RECIPE = """
@@ -113,6 +114,17 @@ def test_a_file_alone_fine_tunes_the_shipped_model(recipe, tmp_path):
     assert info.training["started_from"]["model"] == "decatt"
     _, shipped, tuned = evaluate(recipe.parent / "unseen.csv", ["decatt", tmp_path]).systems
     assert tuned.metrics["map"] > shipped.metrics["map"] + 0.2
+
+
+@pytest.mark.parametrize("name", ["model-v1", "model-v2"])
+def test_a_fine_tuned_model_keeps_its_format(recipe, tmp_path, name):
+    options = {"start_from": FIXTURES / name, "epochs": 2, "learning_rate": 0.01}
+    facts = train(recipe.parent / "questions.csv", tmp_path, **options).training
+    assert facts["dev"] > facts["dev_before"]
+    assert ModelFolder(tmp_path).info.format_version == int(name[-1])
+    assert Reranker(tmp_path).relevance("kab", ["kab"]) != Reranker(FIXTURES / name).relevance(
+        "kab", ["kab"]
+    )
 
 
 def test_fine_tuning_that_only_harms_keeps_the_starting_weights(ranker, tmp_path):

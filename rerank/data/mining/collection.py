@@ -2,18 +2,21 @@
 
 import re
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from rerank.data.bm25 import TextSearch
-from rerank.data.judgements import beir_file, read_questions
+from rerank.data.judgements import read_questions
+from rerank.errors import InputError
 from rerank.indexer.readers import read_rows
 from rerank.text.chinese import has_han
 from rerank.text.sentences import sentence_spans
 
-_MAX_CHARACTERS = 1400  # a teacher's cost grows with length, and most answers come before this
-_MAX_HAN_CHARACTERS = 500
+MAX_CHARACTERS = 1400  # a teacher's cost grows with length, and most answers come before this
+_CHARACTERS_PER_HAN = 2.8  # of English, to say as much
 _HELD_OUT_ONE_IN = 16
 
 
@@ -30,8 +33,9 @@ class Document:
 @dataclass(frozen=True)
 class Query:
     text: str
-    document: int | None = None
+    document: int | None = None  # the position of its best answer
     answer_start: int | None = None
+    grades: dict[int, int] = field(default_factory=dict)  # of each judged document, by position
 
 
 @dataclass(frozen=True)
@@ -83,33 +87,58 @@ class Collection:
         )
 
 
-def clipped(text: str) -> str:
-    limit = _MAX_HAN_CHARACTERS if has_han(text[:50]) else _MAX_CHARACTERS
+def clipped(text: str, characters: int = MAX_CHARACTERS) -> str:
+    limit = round(characters / _CHARACTERS_PER_HAN) if has_han(text[:50]) else characters
     return text if len(text) <= limit else re.sub(r" \S{0,30}$", "", text[:limit])
 
 
-def load_collection(folder: Path, qrels: str, *, held_out: bool = False) -> Collection:
-    """Read only what one qrels file of a BEIR folder names, less or only the held-out titles."""
-    answers = {
-        question.id: max(question.grades, key=question.grades.__getitem__)
-        for question in read_questions(folder, None, qrels)
-        if max(question.grades.values()) > 0
-    }
-    wanted = set(answers.values())
+def load_collection(
+    folder: Path,
+    qrels: str | None,
+    *,
+    held_out: bool = False,
+    unjudged: bool = False,
+    share: float = 1,
+    characters: int = MAX_CHARACTERS,
+) -> Collection:
+    """Read a BEIR folder, less or only its held-out titles.
+
+    With `qrels`, only what that file names is read, unless `unjudged` lets the rest in. Without,
+    the folder may have only a corpus or only queries. `share` keeps that much of the titles.
+    """
+
+    def kept(key: str) -> bool:
+        digest, part = divmod(zlib.crc32(key.encode()), _HELD_OUT_ONE_IN)
+        return (part == 0) == held_out and digest % 1000 < 1000 * share
+
+    judged = {q.id: q.grades for q in read_questions(folder, None, qrels)} if qrels else {}
+    named = {name for grades in judged.values() for name in grades}
+    everything = unjudged or not qrels
     documents: list[Document] = []
     positions: dict[str, int] = {}
-    for row, _ in read_rows(beir_file(folder, "corpus")):
+    for row in _rows(folder, "corpus"):
         name, title, text = str(row.get("_id")), row.get("title") or "", row.get("text") or ""
-        is_held_out = zlib.crc32((title or name).encode()) % _HELD_OUT_ONE_IN == 0
-        if name in wanted and is_held_out == held_out and text.strip():
+        if (everything or name in named) and kept(title or name) and text.strip():
             positions[name] = len(documents)
-            documents.append(Document(title, clipped(text)))
+            documents.append(Document(title, clipped(text, characters)))
     questions = []
-    for row, _ in read_rows(beir_file(folder, "queries")):
-        position = positions.get(answers.get(str(row.get("_id")), ""))
-        if position is None:
-            continue
-        start = next((start for start in row.get("answer_starts", []) if start >= 0), None)
-        if start is None or start < len(documents[position].text):
-            questions.append(Query(row["text"].strip(), position, start))
+    for row in _rows(folder, "queries"):
+        text, own = (row.get("text") or "").strip(), judged.get(str(row.get("_id")), {})
+        grades = {positions[name]: grade for name, grade in own.items() if name in positions}
+        if any(grades.values()):
+            best = max(grades, key=grades.__getitem__)
+            start = next((start for start in row.get("answer_starts", []) if start >= 0), None)
+            if start is None or start < len(documents[best].text):
+                questions.append(Query(text, best, start, grades))
+        elif everything and text and not own and kept(text):
+            questions.append(Query(text))
+    if not (documents or questions or held_out):
+        raise InputError(
+            f"{folder} has nothing to train on. It needs corpus.jsonl or queries.jsonl."
+        )
     return Collection(documents, questions)
+
+
+def _rows(folder: Path, name: str) -> Iterator[dict[str, Any]]:
+    for path in sorted(folder.glob(f"{name}.jsonl*"))[:1]:
+        yield from (row.data for row in read_rows(path))

@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import Literal, TypeVar
 
+from rerank.data.bm25 import TextSearch
 from rerank.data.groups import Group
 from rerank.data.mining import queries
 from rerank.data.mining.cloze import cloze_question
-from rerank.data.mining.collection import Collection, Query
+from rerank.data.mining.codes import code_group
+from rerank.data.mining.collection import Collection, Document, Query
+from rerank.text.chinese import has_han
 
 Kind = Literal[
     "sentences", "neighbours", "renamed", "cloze", "passages", "statements", "topics", "faq",
-    "paraphrases",
+    "paraphrases", "judged", "titles", "keywords", "phrases", "questions", "codes",
 ]  # fmt: skip
 T = TypeVar("T")
 
-DEPTH = 30
+DEPTH = 40
 _TITLED_SHARE = 0.3
 _OPENED_SHARE = 0.25
 _OFF_TOPIC_SHARE = 0.4
@@ -25,6 +28,9 @@ _UNANSWERED_SHARE = 0.06
 _CLOZES_PER_SENTENCE = 4
 _NAMES_PER_QUESTION = 2
 _NAMING_SHARE = 0.15
+_SPOKEN_SHARE = 0.5
+_KEYWORD_ROUNDS = 3
+_OPENING_CHARACTERS = 200
 
 
 def mine(collection: Collection, kind: Kind, *, size: int, seed: int = 0) -> Iterator[Group]:
@@ -48,6 +54,12 @@ def choose(
     return chosen
 
 
+def _bm25_shares(search: TextSearch, query: str, chosen: list[int]) -> list[float]:
+    """Return BM25's scores as shares of a full match, so that all queries are on one scale."""
+    ceiling = search.ceiling(query) or 1
+    return [round(score / ceiling, 3) for score in search.scores(query, chosen)]
+
+
 def _sentence_group(collection: Collection, question: Query, size: int, random: Random) -> Group:
     answer = collection.answer_sentence(question)
     own = [] if question.document is None else collection.sentences_of[question.document]
@@ -62,9 +74,9 @@ def _sentence_group(collection: Collection, question: Query, size: int, random: 
     for sentence in (collection.sentences[position] for position in chosen):
         title = collection.documents[sentence.document].title if titled else ""
         texts.append(f"{title} {sentence.text}".strip())
-    return Group(
-        question.text, texts, None if answer is None else [int(s == answer) for s in chosen]
-    )
+    labels = None if answer is None else [int(position == answer) for position in chosen]
+    shares = _bm25_shares(collection.sentence_search, question.text, chosen)
+    return Group(question.text, texts, labels, shares)
 
 
 def _sentences(collection: Collection, size: int, random: Random) -> Iterator[Group]:
@@ -150,9 +162,11 @@ def _passage_group(collection: Collection, question: Query, size: int, random: R
         first, found = [], [hit for hit in found if hit[0] != answer]
     chosen = choose(first, found, len(collection.documents), size, random)
     texts = [collection.documents[position].full_text for position in chosen]
-    return Group(
-        question.text, texts, None if answer is None else [int(d == answer) for d in chosen]
-    )
+    labels = [
+        int(position == answer or question.grades.get(position, 0) > 0) for position in chosen
+    ]
+    shares = _bm25_shares(collection.passage_search, question.text, chosen)
+    return Group(question.text, texts, None if answer is None else labels, shares)
 
 
 def _passages(collection: Collection, size: int, random: Random) -> Iterator[Group]:
@@ -186,7 +200,8 @@ def _faq_group(
         start = collection.answer_sentence(question)
         body = [s for s in own if s >= (start or 0)][: random.randint(min(1, longest), longest)]
         texts.append(" ".join([question.text, *(collection.sentences[s].text for s in body)]))
-    return Group(query, texts, [int(position == answer) for position in chosen])
+    labels = [int(position == answer) for position in chosen]
+    return Group(query, texts, labels, _bm25_shares(collection.question_search, query, chosen))
 
 
 def _faq(collection: Collection, size: int, random: Random) -> Iterator[Group]:
@@ -206,6 +221,70 @@ def _paraphrases(collection: Collection, size: int, random: Random) -> Iterator[
         yield _faq_group(collection, collection.questions[asked].text, answer, asked, size, random)
 
 
+def _judged(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """The texts that people judged for a question. Those of its best grade are its answers."""
+    for question in _shuffled(collection.questions, random):
+        if question.document is None:
+            continue
+        chosen = list(dict.fromkeys([question.document, *_shuffled([*question.grades], random)]))
+        documents = [collection.documents[position] for position in chosen[:size]]
+        same_title = len({document.title for document in documents}) == 1
+        texts = [d.text if same_title else d.full_text for d in documents]
+        best = question.grades[question.document]
+        labels = [int(question.grades[position] == best) for position in chosen[:size]]
+        shares = _bm25_shares(collection.passage_search, question.text, chosen[:size])
+        yield Group(question.text, texts, labels, shares)
+
+
+def _titles(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """A title seeks the passages under it, and no passage shows its title."""
+    under = defaultdict(list)
+    for position, document in enumerate(collection.documents):
+        under[document.title].append(position)
+    bodies = Collection([Document("", document.text) for document in collection.documents], [])
+    for title in _shuffled([title for title in under if title], random):
+        question = Query(title, under[title][0], grades=dict.fromkeys(under[title], 1))
+        yield _passage_group(bodies, question, size, random)
+
+
+def _keywords(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """Keywords from a passage's title, opening or question. Others may fit as well: no labels."""
+    origins = [document.title for document in collection.documents if document.title]
+    origins += [document.text[:_OPENING_CHARACTERS] for document in collection.documents]
+    origins += [question.text for question in collection.questions]
+    for origin in _shuffled(origins * _KEYWORD_ROUNDS, random):
+        yield _passage_group(collection, Query(queries.keywords(origin, random)), size, random)
+
+
+def _phrases(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """Keywords against single sentences, with no labels."""
+    search, sentences = collection.sentence_search, collection.sentences
+    for sentence in _shuffled(sentences * _KEYWORD_ROUNDS, random):
+        query = queries.keywords(sentence.text, random)
+        chosen = choose([], search.top(query, DEPTH), len(sentences), size, random)
+        texts = [sentences[position].text for position in chosen]
+        yield Group(query, texts, None, _bm25_shares(search, query, chosen))
+
+
+def _questions(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """A question against the nearest other questions, with no labels."""
+    search, every = collection.question_search, collection.questions
+    for question in _shuffled(every, random):
+        query = question.text
+        if has_han(query) and random.random() < _SPOKEN_SHARE:
+            query = queries.spoken(query, random)
+        found = [hit for hit in search.top(query, DEPTH) if every[hit[0]].text != question.text]
+        chosen = choose([], found, len(every), size, random)
+        texts = [every[position].text for position in chosen]
+        yield Group(query, texts, None, _bm25_shares(search, query, chosen))
+
+
+def _codes(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    sentences = [sentence.text for sentence in collection.sentences]
+    for position in _shuffled(range(len(sentences)), random):
+        yield code_group(sentences[position : position + size], size, random)
+
+
 _MINERS: dict[Kind, Callable[[Collection, int, Random], Iterator[Group]]] = {
     "sentences": _sentences,
     "neighbours": _neighbours,
@@ -216,4 +295,10 @@ _MINERS: dict[Kind, Callable[[Collection, int, Random], Iterator[Group]]] = {
     "topics": _topics,
     "faq": _faq,
     "paraphrases": _paraphrases,
+    "judged": _judged,
+    "titles": _titles,
+    "keywords": _keywords,
+    "phrases": _phrases,
+    "questions": _questions,
+    "codes": _codes,
 }

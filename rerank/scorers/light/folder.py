@@ -13,6 +13,7 @@ import safetensors.numpy
 from rerank.errors import ModelError
 from rerank.scorers.light.lexicon import Floats, Lexicon
 from rerank.scorers.light.tokeniser import Tokeniser
+from rerank.scorers.light.wholes import WholesTokeniser
 
 SHIPPED = ("decatt", "abcnn3")
 SHIPPED_ROOT = Path(__file__).parents[2] / "weights"
@@ -25,7 +26,7 @@ GRAPH = "network.onnx"
 CARD = "README.md"
 
 # By format version. A released format's tokeniser never changes.
-TOKENISERS: dict[int, type[Tokeniser]] = {1: Tokeniser}
+TOKENISERS: dict[int, type[Tokeniser]] = {1: Tokeniser, 2: WholesTokeniser}
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class ModelFolder:
     def lexicon(self) -> Lexicon:
         words = json.loads(self.read(VOCABULARY))
         arrays = safetensors.numpy.load(self.read(LEXICON))
+        if self.info.format_version == 1:
+            arrays["weights"] = arrays["idf"]
         return Lexicon(words["vocabulary"], aliases=words["aliases"], **arrays)
 
     @cached_property
@@ -125,6 +128,8 @@ def folder_files(
     """Return the content of each file that `ModelFolder` reads."""
     words = {"vocabulary": lexicon.vocabulary, "aliases": lexicon.aliases}
     arrays: dict[str, Any] = {"codes": lexicon.codes, "scales": lexicon.scales, "idf": lexicon.idf}
+    if info.format_version > 1:
+        arrays["weights"] = lexicon.weights
     files = {
         VOCABULARY: json.dumps(words, ensure_ascii=False, separators=(",", ":")).encode(),
         LEXICON: safetensors.numpy.save(arrays),

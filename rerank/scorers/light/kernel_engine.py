@@ -9,7 +9,7 @@ from rerank.scorers.base import check_deadline
 from rerank.scorers.light import _kernel
 from rerank.scorers.light.engine import Job, in_threads
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.kernel_table import MOST_ROWS, KernelTable, WordIndex
+from rerank.scorers.light.kernel_table import MOST_ROWS, KernelModel, KernelTable
 from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import WordTable
@@ -21,13 +21,18 @@ _LAYERS = (
     "intent", "attend_layer", "compare_query", "compare_text", "query_reader.place",
     "query_reader.surroundings",
 )  # fmt: skip
+# A network of format 1 is one of format 2 that gives these last inputs no weight.
+_FEATURES_SINCE_FORMAT_1 = {
+    "text_features.weight": 2, "query_features.weight": 3, "prior_hidden.weight": 3,
+    "head_hidden.weight": 1, "query_reader.place.weight": 1, "prior_weights": 1,
+}  # fmt: skip
 _WORDS_PER_THREAD = 4000  # fewer do not repay starting one
 
 
 def fits(folder: ModelFolder) -> bool:
     info, fused = folder.info, {"width": _kernel.WIDTH, "lexical": True, "attend": True}
     return (
-        (info.format_version, info.architecture) == (1, "lexical-decatt")
+        info.architecture in ("lexical-decatt", "lexical-decatt-2")
         and fused | info.network == fused
         and folder.lexicon.dimension % _kernel.BLOCK == 0
         and len(folder.lexicon.vocabulary) < MOST_ROWS
@@ -42,28 +47,26 @@ class KernelEngine(OnnxEngine):
         self, folder: ModelFolder, threads: int | None, lanes: int = _kernel.WIDEST_LANES
     ) -> None:
         super().__init__(folder, threads)
-        words = folder.lexicon.vocabulary
-        self._vocabulary = WordIndex(len(words))
-        self._vocabulary.add(words, np.arange(len(words)))
         try:
-            self._network = lanes, folder.lexicon.dimension, _packed(folder.weights())
+            self._model = KernelModel(folder, _packed(folder), lanes)
             self.new_table().rows(["word"])
         except (KeyError, ValueError) as error:
             raise folder.misfit(error) from error
 
     def new_table(self) -> WordTable:
-        return KernelTable(self.tokeniser, self._vocabulary, self._network)
+        return KernelTable(self._model)
 
     def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
         assert isinstance(table, KernelTable)
         check_deadline(deadline)
         size = len(table)  # first: another thread may be growing the arrays
-        known = table.vectors[:size], table.encoded[:size], table.idf[:size], table.terms[:size]
+        vectors = table.vectors[:size], table.encoded[:size]
+        known = (*vectors, table.idf[:size], table.weights[:size], table.terms[:size])
         logits = np.empty((len(job.lengths), 1), np.float32)
 
         def score(texts: slice) -> None:
             part = job.starts[texts], job.lengths[texts], logits[texts]
-            arguments = (*self._network, *known, job.query, job.words, *part)
+            arguments = (*self._model.arguments, *known, job.query, job.words, *part)
             _kernel.score(*arguments)
 
         threads = max(1, min(self._threads, len(job.words) // _WORDS_PER_THREAD))
@@ -72,7 +75,13 @@ class KernelEngine(OnnxEngine):
         return logits
 
 
-def _packed(weights: dict[str, Floats]) -> Floats:
+def _packed(folder: ModelFolder) -> Floats:
+    weights = folder.weights()
+    if folder.info.architecture == "lexical-decatt":
+        for name, count in _FEATURES_SINCE_FORMAT_1.items():
+            weights[name] = np.pad(
+                weights[name], [(0, 0)] * (weights[name].ndim - 1) + [(0, count)]
+            )
     parts: Sequence[Floats] = [
         *(_layer(weights, name) for name in _LAYERS),
         weights["prior_weights"],

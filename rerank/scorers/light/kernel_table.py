@@ -5,9 +5,10 @@ import os
 import numpy as np
 
 from rerank.scorers.light import _kernel
+from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.lexicon import Floats, Ints
-from rerank.scorers.light.table import WordTable
-from rerank.scorers.light.tokeniser import Tokeniser
+from rerank.scorers.light.table import ROW_BITS, WordTable
+from rerank.scorers.light.wholes import COMMON_HAN, simplified_forms
 from rerank.text.stems import stem_ids
 
 MOST_ROWS = 2**20 - 1  # that a slot can name
@@ -25,37 +26,52 @@ class WordIndex:
         _kernel.remember(self.slots, self.seed, tuple(words), rows)
 
 
+class KernelModel:
+    """A folder as the kernel reads it. All of an engine's tables share one."""
+
+    def __init__(self, folder: ModelFolder, network: Floats, lanes: int) -> None:
+        self.version, self.tokeniser = folder.info.format_version, folder.tokeniser
+        lexicon, words = folder.lexicon, folder.lexicon.vocabulary
+        known = len(words), lexicon.codes, lexicon.scales, lexicon.weights, lexicon.idf
+        self.arguments = (lanes, lexicon.dimension, network, *known)  # the first, of each call
+        self.vocabulary = WordIndex(len(words))
+        self.vocabulary.add(words, np.arange(len(words)))
+        self.simplified = np.arange(COMMON_HAN.start, COMMON_HAN.stop, dtype=np.int32)
+        for old, new in simplified_forms(lexicon).items():
+            self.simplified[old - COMMON_HAN.start] = new
+
+
 class KernelTable(WordTable):
     """Also keeps the word encoder's output, which depends on the word alone."""
 
-    def __init__(
-        self, tokeniser: Tokeniser, vocabulary: WordIndex, network: tuple[int, int, Floats]
-    ) -> None:
-        super().__init__(tokeniser)
+    def __init__(self, model: KernelModel) -> None:
+        super().__init__(model.tokeniser)
         self.encoded: Floats = np.zeros((len(self.terms), _kernel.WIDTH), np.float32)
-        self._vocabulary, self._network = vocabulary, network
-        self._index = WordIndex(_INDEXED_WORDS)
+        self._model, self._index = model, WordIndex(_INDEXED_WORDS)
 
     def read(self, texts: list[str]) -> tuple[Ints, Ints]:
-        lengths, room = np.empty(len(texts), np.int64), np.empty(sum(map(len, texts)), np.int64)
+        lengths = np.empty(len(texts), np.int64)
+        rows, wholes = np.empty((2, sum(map(len, texts))), np.int64)
         unseen: list[str] = []
-        index = self._index
-        _kernel.find_rows(index.slots, index.seed, tuple(texts), lengths, room, unseen)
-        rows = room[: lengths.sum()]
+        model, index, vocabulary = self._model, self._index, self._model.vocabulary
+        known = index.slots, index.seed, vocabulary.slots, vocabulary.seed, model.simplified
+        _kernel.find_rows(model.version, *known, tuple(texts), lengths, rows, wholes, unseen)
+        rows = rows[: lengths.sum()]
         if unseen:
             rows[rows < 0] = found = self._added(unseen)
             if len(self) < _INDEXED_WORDS:
                 index.add(unseen, found)
+        if model.version > 1:
+            rows |= wholes[: len(rows)] << ROW_BITS
         return rows, lengths
 
     def _fill(self, rows: slice, words: list[str]) -> None:
-        lexicon, vocabulary = self._lexicon, self._vocabulary
+        lexicon, vocabulary = self._lexicon, self._model.vocabulary
         folded = lexicon.canonical_forms(words)
         self.terms[rows] = stem_ids(folded)
-        known = len(lexicon.vocabulary), lexicon.codes, lexicon.scales, lexicon.idf
-        outputs = self.vectors[rows], self.idf[rows], self.encoded[rows]
         spelling = vocabulary.slots, vocabulary.seed, tuple(folded)
-        arguments = (*self._network, *spelling, *known, *outputs)
+        outputs = self.vectors[rows], self.encoded[rows], self.idf[rows], self.weights[rows]
+        arguments = (*self._model.arguments, *spelling, *outputs)
         _kernel.describe_words(*arguments)
 
     def _grow(self, capacity: int) -> None:

@@ -19,6 +19,8 @@ Spelling = list[tuple[int, int]]  # (row, weight)
 _CONTINUATION = "##"
 _LONGEST_SPELLED_WORD = 40
 _HASH_ROWS = 128
+# A whole's id is its row plus one, or else UNLISTED and a checksum. A code's also has CODE.
+CODE, UNLISTED = 1 << 30, 1 << 29
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Lexicon:
     scales: Floats  # (rows,)
     idf: Floats  # (rows,), from 0 to 1
     aliases: Mapping[str, str]  # Traditional characters to Simplified ones
+    weights: Floats  # (rows,); a word's share in the meaning of a text. In format 1, its IDF
 
     @classmethod
     def from_vectors(
@@ -38,7 +41,9 @@ class Lexicon:
         vectors: Floats,
         idf: Floats,
         aliases: Mapping[str, str] | None = None,
+        weights: Floats | None = None,
     ) -> "Lexicon":
+        """An unknown word has an IDF and a weight of 1."""
         random = np.random.default_rng(0).standard_normal((_HASH_ROWS, vectors.shape[1]))
         random *= np.linalg.norm(vectors, axis=1).mean() / np.linalg.norm(random, axis=1)[:, None]
         rows = np.concatenate([vectors, random])
@@ -49,6 +54,7 @@ class Lexicon:
             scales.astype(np.float32),
             np.concatenate([idf, np.ones(_HASH_ROWS)]).astype(np.float32),
             dict(aliases or {}),
+            np.append(idf if weights is None else weights, np.ones(_HASH_ROWS)).astype(np.float32),
         )
 
     @property
@@ -56,22 +62,46 @@ class Lexicon:
         return self.codes.shape[1]
 
     @cached_property
-    def _rows(self) -> dict[str, int]:
+    def rows(self) -> dict[str, int]:
         return dict(zip(self.vocabulary, itertools.count()))
 
     def terms(self, words: Sequence[str]) -> Ints:
         return stem_ids(self.canonical_forms(words))
 
-    def describe(self, words: Sequence[str]) -> tuple[Floats, Ints, Floats]:
-        """Return vectors (words, dimension), terms (words,) and IDF (words,)."""
+    def describe(self, words: Sequence[str]) -> tuple[Floats, Ints, Floats, Floats]:
+        """Return vectors (words, dimension), and terms, IDF and weights (words,)."""
         canonical = self.canonical_forms(words)
         unknown_row = len(self.vocabulary)
-        rows = np.array([self._rows.get(word, unknown_row) for word in canonical], np.int64)
+        rows = np.array([self.rows.get(word, unknown_row) for word in canonical], np.int64)
         vectors = self._vectors(rows)
         unknown = np.flatnonzero(rows == unknown_row)
         if len(unknown):
             vectors[unknown] = self._composed([self._spelling(canonical[at]) for at in unknown])
-        return vectors, stem_ids(canonical), self.idf[rows]
+        return vectors, stem_ids(canonical), self.idf[rows], self.weights[rows]
+
+    def whole_id(self, whole: str) -> int:
+        row = self.rows.get(whole)
+        number = UNLISTED | zlib.crc32(whole.encode()) % UNLISTED if row is None else row + 1
+        return number | CODE * whole.isascii()
+
+    def in_wholes(
+        self, wholes: Ints, vectors: Floats, weights: Floats, idf: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return words' meanings, weights and rarities, given the ids of their wholes.
+
+        A listed whole adds its weighted vector to its part's, and their IDFs are averaged.
+        """
+        rows = wholes % CODE - 1
+        listed = np.flatnonzero((rows >= 0) & (rows < len(self.vocabulary)))
+        if not len(listed):
+            return vectors, weights, idf
+        vectors, weights, idf, rows = vectors.copy(), weights.copy(), idf.copy(), rows[listed]
+        sums = vectors[listed] * weights[listed, None]
+        sums += self.codes[rows] * (self.scales[rows] * self.weights[rows])[:, None]
+        weights[listed] = np.sqrt(np.einsum("ij,ij->i", sums, sums)).clip(1e-9)
+        vectors[listed] = sums / weights[listed, None]
+        idf[listed] = (idf[listed] + self.idf[rows]) / 2
+        return vectors, weights, idf
 
     def canonical_forms(self, words: Sequence[str]) -> list[str]:
         return [
@@ -98,7 +128,7 @@ class Lexicon:
         pieces, rest, prefix = [], word, ""
         while rest:
             for size in range(len(rest), 0, -1):
-                if (row := self._rows.get(prefix + rest[:size])) is not None:
+                if (row := self.rows.get(prefix + rest[:size])) is not None:
                     pieces.append((row, size))
                     rest, prefix = rest[size:], _CONTINUATION
                     break

@@ -15,7 +15,7 @@ from rerank.scorers.light.engine import Engine, Job
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import OnnxEngine
-from rerank.scorers.light.table import WordTable, padded
+from rerank.scorers.light.table import ROW_MASK, WordTable, padded
 from rerank.scorers.light.windows import (
     MAX_WINDOWS,
     choose_windows,
@@ -162,7 +162,7 @@ class LightScorer(BaseScorer):
         arrays = table.arrays(padded([table.rows(query)]), padded([table.rows(text)])[None])
         alignment = self._engine.align(arrays)
         a, b = arrays.query[0], arrays.text[0, 0]
-        unit = arrays.vectors / np.linalg.norm(arrays.vectors, axis=1, keepdims=True).clip(1e-9)
+        unit = arrays.meanings / np.linalg.norm(arrays.meanings, axis=1, keepdims=True).clip(1e-9)
         similarity = np.maximum(unit[a] @ unit[b].T, arrays.terms[a, None] == arrays.terms[b])
         return None if alignment is None else alignment[0, 0], similarity
 
@@ -216,14 +216,15 @@ class LightScorer(BaseScorer):
     def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints]:
         """Return the windows to score, and the position in the request of each one's text."""
         query, window = table.rows(work.query), self.info.window
+        asked = query & ROW_MASK
         words, lengths = table.read(work.texts)
         starts, owners = np.cumsum(lengths) - lengths, np.array(work.owners)
         further: list[tuple[int, int]] = []  # (text, start) of all but each text's first window
         for text in np.flatnonzero(lengths > window).tolist():
             start, length = int(starts[text]), int(lengths[text])
             work.tally.partly_read += len(window_starts(length, window)) > MAX_WINDOWS
-            terms = table.terms[words[start : start + length]]
-            first, *rest = choose_windows(table.terms[query], table.idf[query], terms, window)
+            terms = table.terms[words[start : start + length] & ROW_MASK]
+            first, *rest = choose_windows(table.terms[asked], table.idf[asked], terms, window)
             starts[text] += first
             further += [(text, start + offset) for offset in rest]
         lengths = np.minimum(lengths, window)

@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,9 @@ from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.tokeniser import Tokeniser
 
 _FIRST_CAPACITY = 65_536  # untouched rows take no memory
+# In a sequence of words, each is its row, with the id of its whole in the bits above.
+ROW_BITS = 32
+ROW_MASK = (1 << ROW_BITS) - 1
 
 
 class Arrays(NamedTuple):
@@ -19,8 +22,12 @@ class Arrays(NamedTuple):
     vectors: Floats  # (words, dimension)
     terms: Ints  # (words,)
     idf: Floats  # (words,)
-    query: Ints  # (G, m), positions in the three arrays above
+    query: Ints  # (G, m), positions in the arrays of words
     text: Ints  # (G, K, n), likewise
+    wholes: Ints  # (words,)
+    meanings: Floats  # (words, dimension)
+    weights: Floats  # (words,)
+    rarities: Floats  # (words,)
 
 
 class WordTable:
@@ -31,12 +38,14 @@ class WordTable:
         self.vectors: Floats = np.zeros((_FIRST_CAPACITY, self._lexicon.dimension), np.float32)
         self.terms: Ints = np.zeros(_FIRST_CAPACITY, np.int64)
         self.idf: Floats = np.zeros(_FIRST_CAPACITY, np.float32)
+        self.weights: Floats = np.zeros(_FIRST_CAPACITY, np.float32)
         self.characters = 0
+        self._size = 1
         self._rows: dict[str, int] = {}
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
-        return len(self._rows) + 1
+        return self._size
 
     def rows(self, words: Sequence[str]) -> Ints:
         rows = np.fromiter(map(self._rows.get, words, itertools.repeat(0)), np.int64, len(words))
@@ -55,34 +64,51 @@ class WordTable:
         """Gather the distinct words of padded rows (G, m) and (G, K, n)."""
         every = np.concatenate([[0], query.ravel(), text.ravel()])
         used, positions = np.unique(every, return_inverse=True)
+        rows, wholes = used & ROW_MASK, used >> ROW_BITS
+        vectors = self.vectors[rows]
         return Arrays(
-            self.vectors[used],
-            self.terms[used],
-            self.idf[used],
+            vectors,
+            self.terms[rows],
+            self.idf[rows],
             positions[1 : 1 + query.size].reshape(query.shape),
             positions[1 + query.size :].reshape(text.shape),
+            wholes,
+            *self._lexicon.in_wholes(wholes, vectors, self.weights[rows], self.idf[rows]),
         )
 
     def _added(self, words: list[str]) -> Ints:
         """Return the rows of words that were not in the table when the caller looked."""
         with self._lock:
-            if new := list(itertools.filterfalse(self._rows.__contains__, dict.fromkeys(words))):
+            new = self._unseen(words)
+            self.characters += sum(map(len, new))
+            if in_wholes := [word.partition(" ") for word in new if " " in word]:
+                new = self._unseen(word.partition(" ")[0] for word in new)
+            if new:
                 start, end = len(self), len(self) + len(new)
                 if end > len(self.terms):
                     self._grow(2 * end)
                 self._fill(slice(start, end), new)
-                self.characters += sum(map(len, new))
                 # Last, so that a reader without the lock never finds a row that is still empty.
+                self._size = end
                 self._rows.update(zip(new, itertools.count(start)))
+            for part, _, whole in in_wholes:
+                above = self._lexicon.whole_id(whole) << ROW_BITS
+                self._rows[f"{part} {whole}"] = self._rows[part] | above
         return np.fromiter(map(self._rows.__getitem__, words), np.int64, len(words))
 
+    def _unseen(self, words: Iterable[str]) -> list[str]:
+        return list(itertools.filterfalse(self._rows.__contains__, dict.fromkeys(words)))
+
     def _fill(self, rows: slice, words: list[str]) -> None:
-        self.vectors[rows], self.terms[rows], self.idf[rows] = self._lexicon.describe(words)
+        self.vectors[rows], self.terms[rows], self.idf[rows], self.weights[rows] = (
+            self._lexicon.describe(words)
+        )
 
     def _grow(self, capacity: int) -> None:
         self.vectors = self._grown(self.vectors, capacity)
         self.terms = self._grown(self.terms, capacity)
         self.idf = self._grown(self.idf, capacity)
+        self.weights = self._grown(self.weights, capacity)
 
     def _grown(self, array: np.ndarray, capacity: int) -> np.ndarray:
         grown = np.zeros((capacity, *array.shape[1:]), array.dtype)

@@ -52,7 +52,7 @@ class TorchEngine(Engine):
         return None if alignment is None else alignment.cpu().numpy()
 
     def _on_device(self, arrays: Arrays) -> Batch:
-        """Move all five arrays in one transfer, widest type first so that each stays aligned."""
+        """Move all the arrays in one transfer, widest type first so that each stays aligned."""
         named = sorted(arrays._asdict().items(), key=lambda item: -item[1].itemsize)
         packed = np.concatenate([array.ravel().view(np.uint8) for _, array in named])
         pieces = torch.from_numpy(packed).to(self._device).split([a.nbytes for _, a in named])

@@ -34,6 +34,10 @@ def choose_windows_of_words(
     if len(words) <= window:
         return [0]
     distinct = list(dict.fromkeys(words))
-    term_of = dict(zip(distinct, lexicon.terms(distinct).tolist(), strict=True))
+    term_of = dict(zip(distinct, lexicon.terms(_parts(distinct)).tolist(), strict=True))
     terms = np.fromiter(map(term_of.__getitem__, words), np.int64, len(words))
-    return choose_windows(*lexicon.describe(query)[1:], terms, window)
+    return choose_windows(*lexicon.describe(_parts(query))[1:3], terms, window)
+
+
+def _parts(words: list[str]) -> list[str]:
+    return [word.partition(" ")[0] for word in words]

@@ -24,6 +24,27 @@ static TARGET int OWN(encode_words)(const Network *net, const float *vectors, co
     return 1;
 }
 
+/* Lexicon.in_wholes(). Returns the word's meaning, which may be in `spare`. */
+INLINE const float *OWN(meaning)(const Table *table, int64_t word, float *restrict spare, float *weight,
+                                 float *idf) {
+    const Lexicon *lexicon = &table->lexicon;
+    const int D = lexicon->dimension;
+    const float *restrict vector = table->vectors + ROW_OF(word) * D;
+    const int64_t row = (WHOLE_OF(word) & (CODE - 1)) - 1;
+    const float own = *weight = table->weights[ROW_OF(word)];
+    *idf = table->idf[ROW_OF(word)];
+    if (row < 0 || row >= lexicon->words) return vector;
+    *idf = (*idf + lexicon->idf[row]) / 2;
+    const int8_t *restrict codes = lexicon->codes + row * D;
+    const float scale = lexicon->scales[row] * lexicon->weights[row];
+    for (int k = 0; k < D; k++) spare[k] = own * vector[k] + scale * codes[k];
+    Vector squares = {0};
+    EACH(k, D) squares += AT(spare, k) * AT(spare, k);
+    const float shrink = 1 / (*weight = at_least(sqrtf(lane_sum(squares)), 1e-9f));
+    EACH(k, D) AT(spare, k) *= shrink;
+    return spare;
+}
+
 /* out = x + relu(convolution(x)), where x is in `inputs` from its second row on. Also leaves
  * F(out), the attend layer's output, in `hidden`. */
 INLINE void OWN(add_context)(float *out, const Network *net, Layer layer, Scratch *s, int length) {
@@ -43,6 +64,7 @@ static TARGET void OWN(place_query)(float *words, const Network *net, Scratch *s
         f[NEAR_START] = 1 / (1 + i / 2.f), f[NEAR_END] = 1 / (1 + (m - 1 - i) / 2.f);
         f[WORDS_BEFORE] = (float)i / m;
         f[IDF_SO_FAR] = (idf_so_far += s->query_idf[i]) / at_least(s->query_idf_sum, 1e-4f);
+        f[OWN_WEIGHT] = s->query_weights[i];
     }
     linear(s->hidden, s->joined, PLACE_FEATURES, m, net->place, PLACE_FEATURES, WIDTH);
     EACH(k, m * WIDTH) AT(words, k) += AT(s->hidden, k);
@@ -61,13 +83,15 @@ static TARGET void OWN(place_query)(float *words, const Network *net, Scratch *s
 static TARGET void OWN(read_query)(const Network *net, const Table *table, const int64_t *query,
                                    Scratch *s) {
     const int D = net->dimension;
-    s->query_idf_sum = 0;
+    s->query_idf_sum = s->query_weight_sum = 0;
     for (int i = 0; i < s->m; i++) {
-        const float *vector = table->vectors + query[i] * D;
-        s->query_idf_sum += s->query_idf[i] = table->idf[query[i]];
+        const float *vector = OWN(meaning)(table, query[i], s->gathered, s->query_weights + i, s->query_idf + i);
+        s->query_idf_sum += s->query_idf[i];
+        s->query_weight_sum += s->query_weights[i];
         for (int k = 0; k < D; k++) s->query_vectors[k * s->M + i] = vector[k];
-        EACH(k, D) AT(s->topic, k) += s->query_idf[i] * AT(vector, k);
-        memcpy(s->inputs + (i + 1) * WIDTH, table->encoded + query[i] * WIDTH, WIDTH * sizeof(float));
+        EACH(k, D) AT(s->topic, k) += s->query_weights[i] * AT(vector, k);
+        memcpy(s->inputs + (i + 1) * WIDTH, table->encoded + ROW_OF(query[i]) * WIDTH,
+               WIDTH * sizeof(float));
     }
     OWN(place_query)(s->inputs + WIDTH, net, s);
     OWN(add_context)(s->a, net, net->query_context, s, s->m);
@@ -76,7 +100,7 @@ static TARGET void OWN(read_query)(const Network *net, const Table *table, const
         for (int k = 0; k < WIDTH; k++) s->attended_query[k * s->M + i] = s->hidden[i * WIDTH + k] / 8;
         EACH(k, WIDTH) AT(s->aligned, k) = i ? vmax(AT(s->aligned, k), AT(a, k)) : AT(a, k);
         const float logit = to_scalar(a, -INFINITY, net->importance, WIDTH);
-        s->importance[i] = s->query_idf[i] * 2 / (1 + expf(-logit));
+        s->importance[i] = (s->query_idf[i] + s->query_weights[i]) / (1 + expf(-logit));
     }
     linear(s->hidden, s->aligned, WIDTH, 1, net->intent, WIDTH, WIDTH);
     for (int i = 0; i < s->m; i++)
@@ -95,37 +119,38 @@ INLINE void OWN(transpose)(float *out, const Scratch *s) {
 static TARGET void OWN(read_text)(const Network *net, const Table *table, const int64_t *words,
                                   Scratch *s) {
     const int D = net->dimension;
-    float idf_sum = 0, lead_sum = 0;
+    float weight_sum = 0, lead_sum = 0, lead_idf_sum = 0;
     for (int j = 0; j < s->N; j++) {
         const int inside = j < s->n;
         s->mask[j] = inside;
         s->lead[j] = inside * s->decay[j];
         for (int k = 0; inside && k < WIDTH; k += BLOCK)
-            __builtin_prefetch(table->encoded + words[j] * WIDTH + k);
-        s->text_terms[j] = inside ? table->terms[words[j]] : 0;
-        idf_sum += s->text_idf[j] = inside ? table->idf[words[j]] : 0;
-        lead_sum += s->text_idf[j] * s->lead[j];
+            __builtin_prefetch(table->encoded + ROW_OF(words[j]) * WIDTH + k);
+        s->text_terms[j] = inside ? table->terms[ROW_OF(words[j])] : 0;
+        s->text_codes[j] = (s->text_wholes[j] = inside ? WHOLE_OF(words[j]) : 0) >= CODE;
+        s->text_idf[j] = 0;
     }
     EACH(k, D) AT(s->text_topic, k) = AT(s->lead_topic, k) = splat(0);
     for (int first = 0; first < s->n; first += BLOCK) {
         const int rows = s->n - first < BLOCK ? s->n - first : BLOCK;
         for (int r = 0, j = first; r < rows; r++, j++) {
-            const float *vector = table->vectors + words[j] * D, idf = s->text_idf[j];
-            const float lead = idf * s->lead[j];
-            const float *ahead = table->vectors + words[j + 4 < s->n ? j + 4 : j] * D;
+            const float *ahead = table->vectors + ROW_OF(words[j + 4 < s->n ? j + 4 : j]) * D;
             for (int k = 0; k < D; k += BLOCK) __builtin_prefetch(ahead + k);
             float *row = s->gathered + r * D, *topic = s->text_topic, *lead_topic = s->lead_topic;
+            const float *vector = OWN(meaning)(table, words[j], row, s->text_weights + j, s->text_idf + j);
+            const float weight = s->text_weights[j], lead = weight * s->lead[j];
+            weight_sum += weight, lead_sum += lead, lead_idf_sum += s->text_idf[j] * s->lead[j];
             EACH(k, D) {
                 const Vector x = AT(row, k) = AT(vector, k);
-                AT(topic, k) += idf * x, AT(lead_topic, k) += lead * x;
+                AT(topic, k) += weight * x, AT(lead_topic, k) += lead * x;
             }
         }
         product(s->by_text_word + first * s->M, s->gathered, D, 1, rows, D, s->query_vectors, s->M, NULL);
     }
     OWN(transpose)(s->cosines, s);
-    s->pair[P_TOPIC] = cosine(s->topic, s->query_idf_sum, s->text_topic, idf_sum, D);
-    s->pair[P_LEAD_TOPIC] = cosine(s->topic, s->query_idf_sum, s->lead_topic, lead_sum, D);
-    s->pair[P_MATCHED_LEAD] = 1 / at_least(lead_sum, 1e-4f); /* match() multiplies it by the matched weight */
+    s->pair[P_TOPIC] = cosine(s->topic, s->query_weight_sum, s->text_topic, weight_sum, D);
+    s->pair[P_LEAD_TOPIC] = cosine(s->topic, s->query_weight_sum, s->lead_topic, lead_sum, D);
+    s->pair[P_MATCHED_LEAD] = 1 / at_least(lead_idf_sum, 1e-4f); /* match() multiplies it by the matched weight */
     s->pair[P_TEXT_LENGTH] = logf(1 + s->n) / 4;
     s->pair[P_QUERY_IDF] = logf(1 + s->query_idf_sum);
 }
@@ -136,17 +161,26 @@ static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch 
     float *t = s->text_features, *found = t + T_FOUND * N, *best = t + T_BEST * N;
     float *best_idf = t + T_BEST_IDF * N, *share = t + T_SHARE * N, *near = t + T_NEAR * N;
     float *around = t + T_AROUND * N, *lead = t + T_LEAD * N, *paired = t + T_BIGRAM * N;
+    float *whole = t + T_WHOLE * N, *weights = t + T_WEIGHT * N;
     float *covered = s->covered + REACH, *same = s->same, *before = s->same_before;
     memset(t, 0, TEXT_FEATURES * N * sizeof(float));
     memset(covered, 0, (N + REACH) * sizeof(float));
     memset(before, 0, (1 + N) * sizeof(float));
+    s->pair[P_MISSED_CODE] = 0;
     for (int i = 0; i < s->m; i++) {
-        const int64_t term = table->terms[query[i]], *terms = s->text_terms;
+        const int64_t term = table->terms[ROW_OF(query[i])], *terms = s->text_terms;
+        const int32_t own_whole = WHOLE_OF(query[i]), *wholes = s->text_wholes;
+        const float code = own_whole >= CODE;
         for (int j = 0; j < N; j++) same[1 + j] = terms[j] == term;
+        for (int j = 0; j < N; j++) s->same_whole[j] = wholes[j] == own_whole;
         const float query_share = s->query_idf[i] / at_least(s->query_idf_sum, 1e-4f);
         Vector count = {0}, nearest = {0}, loose = {0}, close = {0}, bigrams = {0}, early = {0};
+        Vector whole_count = {0};
         EACH(j, N) {
             const Vector exact = AT(same, 1 + j), bigram = exact * AT(before, j);
+            const Vector exact_whole = exact * AT(s->same_whole, j);
+            whole_count += exact_whole, AT(whole, j) = vmax(AT(whole, j), exact_whole);
+            AT(s->cosines, i * N + j) *= 1 - code * AT(s->text_codes, j) * (1 - exact);
             const Vector similar = RELU(AT(s->cosines, i * N + j)) * (1 - exact);
             const Vector soft = AT(s->soft, i * N + j) = similar * similar + exact;
             count += exact, bigrams += bigram, nearest = vmax(nearest, similar);
@@ -162,6 +196,8 @@ static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch 
         f[Q_LOOSE] = logf(1 + lane_sum(loose)), f[Q_CLOSE] = logf(1 + 2 * lane_sum(close));
         f[Q_BIGRAM] = lane_sum(bigrams) > 0, f[Q_EARLY] = lane_max(early);
         f[Q_IDF] = s->query_idf[i], f[Q_TEXT_LENGTH] = s->pair[P_TEXT_LENGTH];
+        f[Q_WHOLE] = lane_sum(whole_count) > 0, f[Q_CODE] = code, f[Q_WEIGHT] = s->query_weights[i];
+        s->pair[P_MISSED_CODE] = at_least(s->pair[P_MISSED_CODE], code * (1 - f[Q_WHOLE]) * f[Q_IDF]);
         float *swapped = same;
         same = before, before = swapped;
     }
@@ -173,6 +209,7 @@ static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch 
         AT(near, j) = vtanh(inner), AT(around, j) = vtanh((inner + outer) / 2);
         AT(best_idf, j) = AT(best, j) * AT(s->text_idf, j);
         AT(share, j) = 4 * AT(covered, j), AT(lead, j) = AT(s->lead, j);
+        AT(weights, j) = AT(s->text_weights, j);
         matched_lead += AT(best_idf, j) * AT(lead, j);
     }
     s->pair[P_MATCHED_LEAD] *= lane_sum(matched_lead);
@@ -246,7 +283,7 @@ static TARGET float OWN(score_text)(const Network *net, const Table *table, cons
     float *b = s->inputs + WIDTH;
     product(b, s->text_features, 1, N, n, TEXT_FEATURES, net->text_features, WIDTH, NULL);
     for (int j = 0; j < n; j++)
-        EACH(k, WIDTH) AT(b, j * WIDTH + k) += AT(table->encoded, words[j] * WIDTH + k);
+        EACH(k, WIDTH) AT(b, j * WIDTH + k) += AT(table->encoded, ROW_OF(words[j]) * WIDTH + k);
     OWN(add_context)(s->b, net, net->text_context, s, n);
     OWN(attend)(net, s);
 

@@ -5,6 +5,7 @@
 
 #include "layout.h"
 #include "words.h"
+#include "wholes.h"
 
 #define LANES 4
 #define TARGET
@@ -48,6 +49,22 @@ static int read_network(Network *network, int lanes, int dimension, const Py_buf
            && unpack(network, weights->buf, dimension) == COUNT(*weights, float);
 }
 
+/* `arrays` are its codes, scales, weights and IDF. */
+static int read_lexicon(Lexicon *lexicon, Py_ssize_t words, int dimension, const Py_buffer *arrays) {
+    const Py_buffer codes = arrays[0], scales = arrays[1], weights = arrays[2], idf = arrays[3];
+    const size_t rows = COUNT(scales, float);
+    *lexicon = (Lexicon){codes.buf, scales.buf, weights.buf, idf.buf, words, rows, dimension};
+    return (size_t)words < rows && rows <= INT_MAX && COUNT(codes, int8_t) == rows * dimension
+           && COUNT(weights, float) == rows && COUNT(idf, float) == rows;
+}
+
+static int words_exist(const Py_buffer *buffer, size_t rows) {
+    const int64_t *given = buffer->buf;
+    for (size_t i = 0; i < COUNT(*buffer, int64_t); i++)
+        if (given[i] < 0 || (size_t)ROW_OF(given[i]) >= rows) return 0;
+    return 1;
+}
+
 static int rows_exist(const Py_buffer *buffer, size_t rows) {
     const int64_t *given = buffer->buf;
     for (size_t i = 0; i < COUNT(*buffer, int64_t); i++)
@@ -63,24 +80,28 @@ static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated)
 }
 
 static PyObject *score(PyObject *module, PyObject *arguments) {
-    enum { WEIGHTS, VECTORS, ENCODED, IDF, TERMS, QUERY, WORDS, STARTS, LENGTHS, OUT, BUFFERS };
+    enum { NETWORK, CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, VECTORS, ENCODED, IDF, WEIGHTS, TERMS,
+           QUERY, WORDS, STARTS, LENGTHS, OUT, BUFFERS };
     Py_buffer b[BUFFERS];
     int lanes, dimension, allocated = 0;
-    if (!PyArg_ParseTuple(arguments, "iiy*y*y*y*y*y*y*y*y*w*", &lanes, &dimension, b, b + 1, b + 2,
-                          b + 3, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9))
+    Py_ssize_t known;
+    if (!PyArg_ParseTuple(arguments, "iiy*ny*y*y*y*y*y*y*y*y*y*y*y*y*w*", &lanes, &dimension, b, &known,
+                          b + 1, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, b + 10, b + 11,
+                          b + 12, b + 13, b + 14))
         return NULL;
     Network network;
-    const Table table = {b[VECTORS].buf, b[ENCODED].buf, b[IDF].buf, b[TERMS].buf};
+    Table table = {b[VECTORS].buf, b[ENCODED].buf, b[IDF].buf, b[WEIGHTS].buf, b[TERMS].buf};
     const size_t rows = COUNT(b[IDF], float), texts = COUNT(b[LENGTHS], int64_t);
     const size_t words = COUNT(b[WORDS], int64_t);
     Job job = {b[QUERY].buf, b[WORDS].buf, b[STARTS].buf, b[LENGTHS].buf,
                COUNT(b[QUERY], int64_t), texts, 0};
-    int valid = read_network(&network, lanes, dimension, &b[WEIGHTS])
-                && COUNT(b[VECTORS], float) == rows * dimension
+    int valid = read_network(&network, lanes, dimension, &b[NETWORK])
+                && read_lexicon(&table.lexicon, known, dimension, &b[CODES])
+                && COUNT(b[VECTORS], float) == rows * dimension && COUNT(b[WEIGHTS], float) == rows
                 && COUNT(b[ENCODED], float) == rows * WIDTH && COUNT(b[TERMS], int64_t) == rows
                 && COUNT(b[QUERY], int64_t) <= MAX_LENGTH && texts <= INT_MAX
-                && COUNT(b[OUT], float) == texts && rows_exist(&b[QUERY], rows)
-                && rows_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], MAX_LENGTH + 1)
+                && COUNT(b[OUT], float) == texts && words_exist(&b[QUERY], rows)
+                && words_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], MAX_LENGTH + 1)
                 && COUNT(b[STARTS], int64_t) == texts && rows_exist(&b[STARTS], words + 1);
     for (int text = 0; valid && text < job.texts; text++) {
         valid = (size_t)(job.starts[text] + job.lengths[text]) <= words;
@@ -120,57 +141,67 @@ static PyObject *remember(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *find_rows(PyObject *module, PyObject *arguments) {
-    enum { SLOTS, LENGTHS, ROWS, BUFFERS };
+    enum { SLOTS, VOCABULARY, SIMPLIFIED, LENGTHS, ROWS, WHOLES, BUFFERS };
     Py_buffer b[BUFFERS];
-    unsigned long long seed;
+    int format;
+    unsigned long long seed, vocabulary_seed;
     PyObject *texts, *unseen;
-    if (!PyArg_ParseTuple(arguments, "y*KO!w*w*O!", b, &seed, &PyTuple_Type, &texts, b + 1, b + 2,
-                          &PyList_Type, &unseen))
+    if (!PyArg_ParseTuple(arguments, "iy*Ky*Ky*O!w*w*w*O!", &format, b, &seed, b + 1, &vocabulary_seed,
+                          b + 2, &PyTuple_Type, &texts, b + 3, b + 4, b + 5, &PyList_Type, &unseen))
         return NULL;
     Index index;
+    Wholes known = {.simplified = b[SIMPLIFIED].buf};
     const size_t count = PyTuple_GET_SIZE(texts);
     size_t characters = 0;
-    int valid = read_index(&index, &b[SLOTS], seed, texts) && COUNT(b[LENGTHS], int64_t) == count;
+    int valid = read_index(&index, &b[SLOTS], seed, texts) && COUNT(b[LENGTHS], int64_t) == count
+                && read_index(&known.vocabulary, &b[VOCABULARY], vocabulary_seed, texts)
+                && COUNT(b[SIMPLIFIED], int32_t) == COMMON_HAN && b[WHOLES].len == b[ROWS].len;
     for (size_t i = 0; valid && i < count; i++)
         characters += PyUnicode_GET_LENGTH(PyTuple_GET_ITEM(texts, i));
     if (!valid || characters > COUNT(b[ROWS], int64_t)) return finish(b, BUFFERS, 0, 1);
 
-    int64_t *lengths = b[LENGTHS].buf, *rows = b[ROWS].buf;
+    int64_t *lengths = b[LENGTHS].buf, *rows = b[ROWS].buf, *wholes = b[WHOLES].buf;
     PyThreadState *state = characters >= CHARACTERS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-    for (size_t i = 0, at = 0; i < count; at += lengths[i++])
-        lengths[i] = find_words(&index, PyTuple_GET_ITEM(texts, i), rows + at);
+    for (size_t i = 0, at = 0; i < count; at += lengths[i++]) {
+        PyObject *text = PyTuple_GET_ITEM(texts, i);
+        lengths[i] = format == 1 ? find_words(&index, text, rows + at)
+                                 : find_wholes(&index, &known, text, rows + at, wholes + at);
+    }
     if (state) PyEval_RestoreThread(state);
     int listed = 1;
     for (size_t i = 0, at = 0; listed && i < count; at += lengths[i++])
-        listed = list_unseen(&index, PyTuple_GET_ITEM(texts, i), rows + at, lengths[i], unseen);
+        listed = list_unseen(&index, PyTuple_GET_ITEM(texts, i), format, rows + at, lengths[i], unseen);
     return finish(b, BUFFERS, 1, listed);
 }
 
 static PyObject *describe_words(PyObject *module, PyObject *arguments) {
-    enum { WEIGHTS, SLOTS, CODES, SCALES, KNOWN_IDF, VECTORS, IDF, ENCODED, BUFFERS };
+    enum { NETWORK, CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, SLOTS, VECTORS, ENCODED, IDF, WEIGHTS, BUFFERS };
     Py_buffer b[BUFFERS];
     int lanes, dimension, allocated = 0;
     unsigned long long seed;
     Py_ssize_t known;
     PyObject *words;
-    if (!PyArg_ParseTuple(arguments, "iiy*y*KO!ny*y*y*w*w*w*", &lanes, &dimension, b, b + 1, &seed,
-                          &PyTuple_Type, &words, &known, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7))
+    if (!PyArg_ParseTuple(arguments, "iiy*ny*y*y*y*y*KO!w*w*w*w*", &lanes, &dimension, b, &known, b + 1,
+                          b + 2, b + 3, b + 4, b + 5, &seed, &PyTuple_Type, &words, b + 6, b + 7, b + 8,
+                          b + 9))
         return NULL;
     Network network;
     Index index;
-    const size_t rows = COUNT(b[SCALES], float), count = PyTuple_GET_SIZE(words);
-    const Codes codes = {b[CODES].buf, b[SCALES].buf, known, rows, dimension};
-    const int valid = read_network(&network, lanes, dimension, &b[WEIGHTS])
-                      && read_index(&index, &b[SLOTS], seed, words) && (size_t)known < rows
-                      && rows <= INT_MAX && COUNT(b[CODES], int8_t) == rows * dimension
-                      && COUNT(b[KNOWN_IDF], float) == rows && COUNT(b[IDF], float) == count
+    Lexicon lexicon;
+    const size_t count = PyTuple_GET_SIZE(words);
+    const int valid = read_network(&network, lanes, dimension, &b[NETWORK])
+                      && read_lexicon(&lexicon, known, dimension, &b[CODES])
+                      && read_index(&index, &b[SLOTS], seed, words)
+                      && COUNT(b[IDF], float) == count && COUNT(b[WEIGHTS], float) == count
                       && COUNT(b[VECTORS], float) == count * dimension
                       && COUNT(b[ENCODED], float) == count * WIDTH;
     if (valid) {
-        float *vectors = b[VECTORS].buf, *idf = b[IDF].buf, *known_idf = b[KNOWN_IDF].buf;
+        float *vectors = b[VECTORS].buf, *idf = b[IDF].buf, *weights = b[WEIGHTS].buf;
         PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-        for (size_t i = 0; i < count; i++)
-            idf[i] = known_idf[spell(&index, &codes, PyTuple_GET_ITEM(words, i), vectors + i * dimension)];
+        for (size_t i = 0; i < count; i++) {
+            const int64_t row = spell(&index, &lexicon, PyTuple_GET_ITEM(words, i), vectors + i * dimension);
+            idf[i] = lexicon.idf[row], weights[i] = lexicon.weights[row];
+        }
         allocated = FOR_LANES(lanes, encode_words)(&network, vectors, idf, count, b[ENCODED].buf);
         if (state) PyEval_RestoreThread(state);
     }

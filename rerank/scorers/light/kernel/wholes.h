@@ -1,0 +1,100 @@
+/* Finding format 2's words with their wholes, as wholes.py does; tests hold them equal. */
+enum { LONGEST_HAN_WORD = 4, LONGEST_CODE = 64 };
+enum { FIRST_COMMON_HAN = 0x4E00, COMMON_HAN = 0xA000 - 0x4E00 };
+
+typedef struct {
+    Index vocabulary;
+    const int32_t *simplified; /* (COMMON_HAN) */
+} Wholes;
+
+static inline Py_UCS4 narrow_at(PyObject *text, Py_ssize_t at) {
+    if ((size_t)at >= (size_t)PyUnicode_GET_LENGTH(text)) return ' ';
+    return narrow(PyUnicode_READ_CHAR(text, at));
+}
+
+static inline int is_joint(Py_UCS4 c) { return c == '-' || c == '.' || c == '_' || c == '/'; }
+
+static inline int starts_part(Py_UCS4 c) { return class_of(c) == LETTER || class_of(c) == DIGIT; }
+
+/* Return the length of the lexicon's longest word at `start`, or 1, and set its id. */
+static int han_word(const Wholes *known, PyObject *text, Py_ssize_t start, int64_t *id) {
+    uint64_t hashes[1 + LONGEST_HAN_WORD] = {known->vocabulary.seed};
+    int size = 0;
+    for (Py_UCS4 c; size < LONGEST_HAN_WORD && class_of(c = narrow_at(text, start + size)) == HAN; size++)
+        hashes[size + 1] = absorb(hashes[size], c - FIRST_COMMON_HAN < COMMON_HAN
+                                                    ? (Py_UCS4)known->simplified[c - FIRST_COMMON_HAN] : c);
+    for (; size > 1; size--)
+        if ((*id = 1 + row_of(&known->vocabulary, hashes[size]))) return size;
+    *id = 0;
+    return 1;
+}
+
+/* Lexicon.whole_id() of the ASCII from `start` to `end`. `joints` drops or unifies its joints. */
+static int64_t code_id(const Wholes *known, PyObject *text, Py_ssize_t start, Py_ssize_t end, int joints) {
+    uint64_t hash = known->vocabulary.seed;
+    uint32_t checksum = UINT32_MAX;
+    for (Py_ssize_t at = start; at < end; at++) {
+        Py_UCS4 c = narrow_at(text, at);
+        if (joints && is_joint(c)) {
+            if (class_of(narrow_at(text, at - 1)) != DIGIT || class_of(narrow_at(text, at + 1)) != DIGIT) continue;
+            c = '.';
+        }
+        hash = absorb(hash, c);
+        checksum = with_byte(checksum, c - 'A' < 26 ? c | 32 : c);
+    }
+    const int64_t row = row_of(&known->vocabulary, hash);
+    return CODE | (row < 0 ? UNLISTED | ~checksum % UNLISTED : row + 1);
+}
+
+/* Write the parts of the chain at `*at`, move past it, and return their number. */
+static Py_ssize_t read_chain(const Index *index, const Wholes *known, PyObject *text, Py_ssize_t *at,
+                             int64_t *rows, int64_t *wholes) {
+    const Py_ssize_t start = *at;
+    Py_ssize_t count = 0, next = start, end, first_end = 0, last_start;
+    int has_digit = 0;
+    do {
+        has_digit |= class_of(narrow_at(text, next)) == DIGIT;
+        end = find_word(index, text, last_start = next, 2, rows + count);
+        if (!count) first_end = end;
+        wholes[count++] = 0;
+        next = end + is_joint(narrow_at(text, end));
+    } while (starts_part(narrow_at(text, next)));
+    *at = end;
+
+    const Py_UCS4 after = narrow_at(text, end), before = narrow_at(text, start - 2);
+    const int mark = after == '#' ? 1 : after == '+' && narrow_at(text, end + 1) == '+' ? 2 : 0;
+    const int dot = narrow_at(text, start - 1) == '.'
+                    && (Py_UNICODE_ISSPACE(before) || before == '(' || before == '/' || before >= 0x3000);
+    if (!(has_digit || dot || mark) || end - start > LONGEST_CODE) return count;
+    for (Py_ssize_t i = start; i < end; i++)
+        if (narrow_at(text, i) >= 128) return count;
+    if (has_digit) {
+        const int64_t id = code_id(known, text, start, end, 1);
+        for (Py_ssize_t part = 0; part < count; part++) wholes[part] = id;
+        return count;
+    }
+    if (dot) wholes[0] = code_id(known, text, start - 1, first_end, 0);
+    if (mark) wholes[count - 1] = code_id(known, text, last_start - (dot && count == 1), end + mark, 0);
+    return count;
+}
+
+/* As find_words(), and also write the id of each word's whole. Needs no GIL. */
+static Py_ssize_t find_wholes(const Index *index, const Wholes *known, PyObject *text, int64_t *rows,
+                              int64_t *wholes) {
+    Py_ssize_t count = 0;
+    for (Py_ssize_t at = 0; at < PyUnicode_GET_LENGTH(text);) {
+        const int first = class_of(narrow_at(text, at));
+        if (first == LETTER || first == DIGIT) {
+            count += read_chain(index, known, text, &at, rows + count, wholes + count);
+        } else if (first == HAN || first == SIGN) {
+            int64_t id = 0;
+            for (int left = first == HAN ? han_word(known, text, at, &id) : 1; left; left--) {
+                at = find_word(index, text, at, 2, rows + count);
+                wholes[count++] = id;
+            }
+        } else {
+            at++;
+        }
+    }
+    return count;
+}

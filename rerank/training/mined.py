@@ -1,0 +1,102 @@
+"""The groups that a plan asks for, and held-out ones to choose and to calibrate by."""
+
+import functools
+import itertools
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rerank.data.groups import Group
+from rerank.data.mining.collection import Collection, load_collection
+from rerank.data.mining.kinds import mine
+from rerank.errors import InputError
+from rerank.text.chinese import has_han
+from rerank.training.cache import cached, digest_of_files
+from rerank.training.plan import Distillation, GroupSource
+
+_MINING_CODE = (
+    "data/mining", "data/bm25.py", "indexer/embedded/analyser.py", "text/chinese.py",
+    "text/sentences.py",
+)  # fmt: skip
+_HELD_OUT = {"groups": 100, "size": 8, "skip": 0, "pool": 0}
+_UNLIKE_REAL_QUESTIONS = ("codes", "renamed", "cloze")
+_OFF_TOPIC_DEPTH = 10
+
+
+class Miner:
+    def __init__(self, plan: Distillation, data: Path, cache: Path) -> None:
+        self._plan, self._cache = plan, cache
+        self._folders = {name: data / (own.folder or name) for name, own in plan.data.items()}
+        for folder in self._folders.values():
+            if not folder.is_dir():
+                raise InputError(
+                    f"{folder} is missing. Pass --data the folder that holds {folder.name}."
+                )
+        self._digests = {name: digest_of_files([path]) for name, path in self._folders.items()}
+        self.collection = functools.cache(self._load)
+
+    def groups(self, source: GroupSource, *, held_out: bool = False) -> list[Group]:
+        size, name = max(source.size, source.pool), source.data
+
+        def mined() -> bytes:
+            every = mine(self.collection(name, held_out), source.kind, size=size)
+            wanted = itertools.islice(every, source.skip, source.skip + source.groups)
+            return json.dumps(list(map(vars, wanted))).encode()
+
+        key = source.kind, size, source.skip, source.groups, held_out
+        whence = self._options(name), self._digests[name]
+        content = cached(self._cache, "groups", (key, whence), _MINING_CODE, mined)
+        return [Group(**fields) for fields in json.loads(content)]
+
+    def held_out(self) -> list[Group]:
+        """Answered groups of each data set and kind, from titles that training never sees."""
+        kinds = {(source.data, source.kind): source for source in self._plan.sources}
+        groups = [
+            replace(group, id=source.data)
+            for source in kinds.values()
+            if source.kind not in _UNLIKE_REAL_QUESTIONS
+            for group in self.groups(source.model_copy(update=_HELD_OUT), held_out=True)
+            if any(group.labels or [])
+        ]
+        if not groups:
+            raise InputError("The data is too small to hold any titles out. Add documents.")
+        return groups
+
+    def off_topic(self, held_out: list[Group]) -> list[Group]:
+        """Each question, with BM25's best passages of another data set in its language."""
+        others: dict[bool, list[str]] = {False: [], True: []}
+        for name in self._plan.data:
+            if documents := self.collection(name, True).documents:
+                chinese = sum(has_han(document.text) for document in documents)
+                others[chinese > len(documents) / 2].append(name)
+        groups = []
+        for turn, group in enumerate(held_out):
+            if names := [name for name in others[has_han(group.query)] if name != group.id]:
+                other = self.collection(names[turn % len(names)], True)
+                found = other.passage_search.top(group.query, _OFF_TOPIC_DEPTH)
+                texts = [other.documents[position].full_text for position, _ in found]
+                groups += [Group(group.query, texts, [0] * len(texts))] * bool(texts)
+        return groups
+
+    def _load(self, name: str, held_out: bool) -> Collection:
+        return load_collection(self._folders[name], held_out=held_out, **self._options(name))
+
+    def _options(self, name: str) -> dict[str, Any]:
+        return self._plan.data[name].model_dump(exclude={"folder", "credit", "licence"})
+
+
+def without_answers(groups: list[Group]) -> list[Group]:
+    """Questions that are on topic, but whose answers have been taken away."""
+    left = (
+        (
+            group,
+            [
+                text
+                for text, label in zip(group.texts, group.labels or [], strict=True)
+                if not label
+            ],
+        )
+        for group in groups
+    )
+    return [Group(group.query, texts, [0] * len(texts)) for group, texts in left if texts]
