@@ -19,7 +19,8 @@ from benchmarks.passages import passages, questions
 from rerank import BackendError, Reranker, Searcher
 from rerank.indexer.elastic.client import connect
 from rerank.settings import Settings
-from tests.servers.opensearch import Node, cluster, installed_prefix
+from tests.servers.node import Node
+from tests.servers.opensearch import cluster, installed_prefix
 
 
 def keep_asking(searcher: Searcher, stop: threading.Event) -> tuple[list[float], list[str]]:

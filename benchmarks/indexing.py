@@ -87,12 +87,12 @@ def _measure(prepare: Callable[[Path, Settings], Load], *arguments: Any) -> dict
     return {"seconds": wall, "cpu": cpu, "mb": peak / (1e6 if sys.platform == "darwin" else 1e3)}
 
 
-def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def _watched(*arguments: Any) -> dict[str, float]:
+def watched(*arguments: Any) -> dict[str, float]:
     """`_measure` in a new process, with its anonymous memory read from outside."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         status = Path(f"/proc/{pool.submit(os.getpid).result()}/status")
@@ -128,13 +128,13 @@ def _ask_and_delete(settings: Settings, size: int) -> tuple[float, float]:
 
 def _compare(file: Path, size: int, settings: Settings) -> str:
     on_server = settings.uses_elasticsearch
-    bare = _watched(bare_bulk if on_server else bare_tantivy, file, settings)
+    bare = watched(bare_bulk if on_server else bare_tantivy, file, settings)
     if on_server:
         from rerank.indexer.elastic.client import connect
 
         connect(settings).indices.delete(index=f"{settings.index}-bare")
-    own = _watched(ours, file, settings)
-    median, slow = _in_new_process(_ask_and_delete, settings, size)
+    own = watched(ours, file, settings)
+    median, slow = in_new_process(_ask_and_delete, settings, size)
     return (
         f"| {'server' if on_server else 'embedded'} | {size:,} | {size / own['seconds']:,.0f} "
         f"| {size / bare['seconds']:,.0f} | {bare['seconds'] / own['seconds']:.0%} "
@@ -171,14 +171,14 @@ def main() -> None:
         }
         files = {size: Path(home, f"{size}.jsonl") for size in arguments.sizes}
         for size, file in files.items():
-            _in_new_process(_write_corpus, file, size)
+            in_new_process(_write_corpus, file, size)
         if arguments.only != "server":
             for size, file in files.items():
                 print(_compare(file, size, load_settings(**common, es="")), flush=True)
         if arguments.only != "embedded":
             settings = load_settings(**common, **_server(arguments.es, stack), es_timeout=300)
             warm_up = Path(home, "warm-up.jsonl")  # or the first load pays for the JVM's compiler
-            _in_new_process(_write_corpus, warm_up, 5_000)
+            in_new_process(_write_corpus, warm_up, 5_000)
             _compare(warm_up, 5_000, settings)
             for size, file in files.items():
                 print(_compare(file, size, settings), flush=True)

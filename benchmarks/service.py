@@ -31,7 +31,8 @@ from rerank.data.judgements import beir_file
 from rerank.indexer.elastic.client import connect
 from rerank.indexer.readers import read_rows
 from rerank.settings import Settings
-from tests.servers.opensearch import cluster, free_port, installed_prefix
+from tests.servers.node import free_port
+from tests.servers.opensearch import cluster, installed_prefix
 
 FIELDS = ["title", "text"]
 MOST_OVERHEAD = 0.25

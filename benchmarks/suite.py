@@ -12,6 +12,7 @@ from rerank.data.datasets import read_groups, with_bm25
 from rerank.data.groups import Group
 from rerank.data.mining.collection import Collection, load_collection
 from rerank.evaluation.metrics import mean_metrics, ranked_order
+from rerank.ranking.hits import with_vectors
 
 MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
@@ -90,7 +91,7 @@ def _in_bm25_order(group: Group) -> Group:
 
 def hits_of(group: Group) -> list[dict[str, object]]:
     scored = zip(group.texts, group.first_stage_scores or [], strict=True)
-    return [{"text": text, "_score": score} for text, score in scored]
+    return with_vectors([{"text": text, "_score": score} for text, score in scored], group.cosines)
 
 
 def figure(name: str, groups: Sequence[Group], reranker: Reranker, *, scores: bool = True) -> float:

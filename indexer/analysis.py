@@ -10,24 +10,77 @@ from rerank.fields import folded, leaves
 from rerank.indexer.limits import MAX_QUERY_WORDS
 from rerank.indexer.records import StoredFields
 from rerank.text.chinese import HAN, segment
+from rerank.text.codes import whole_code
 from rerank.text.unicode import SURROGATE, normalised
 
 # Han, kana and emoji count one by one, as they do in Elasticsearch's standard tokenizer.
 _SINGLES = f"{HAN}\u3040-\u30ff\u00a9\u00ae\u2190-\u2bff\U0001f000-\U0001faff"
 _WORD = re.compile(rf"[{_SINGLES}]|[^\W_{_SINGLES}]{{1,255}}")
 _LONGEST_TERM = 200
+_HAN_CHARACTER = re.compile(f"[{HAN}]")
+_KANA = re.compile("[\u30a1-\u30fa\u30fc-\u30ff]+|[\u3041-\u309f]")  # as that tokenizer cuts them
+# A joint beside a digit, a mark after a letter, or a dot that opens a word.
+_SIGN_OF_A_CODE = re.compile(
+    r"[-._/+#](?:(?<=[0-9][-._/])[A-Za-z0-9]|(?<=[A-Za-z][-._/])[0-9]|(?<=[A-Za-z]\+)\+"
+    r"|(?<=[A-Za-z]#)(?!\w)|(?<![^\s(]\.)(?<=\.)[A-Za-z])"
+)
+_CODE = re.compile(r"(?:(?<![^\s(])\.)?[A-Za-z0-9]++(?:[-._/][A-Za-z0-9]++)*+(?:\+\+|#(?!\w))?")
+_LONGEST_CODE = 64
+_SPELT_WORD = re.compile(r"(?<![\w-])[a-z]{5,30}(?![\w-])")
+_MOST_SPELT_WORDS = 8
 
 
-def searchable(source: StoredFields) -> str:
+def searchable(source: StoredFields, version: int) -> str:
     """Title and text as one BM25 field, as in the first stage that the models were tuned on."""
     title, text = source["title"], source["text"]
-    return segment(f"{title}\n{text}" if title else text)
+    return with_terms(f"{title}\n{text}" if title else text, version)
 
 
-def searchable_query(query: str) -> tuple[str, list[str]]:
+def searchable_query(query: str, version: int) -> tuple[str, list[str]]:
     # Before the cut, since NFKC can turn one sign into several words.
     query, notices = first_words(normalised("NFKC", query), MAX_QUERY_WORDS)
-    return segment(query), notices
+    return with_terms(query, version), notices
+
+
+def with_terms(text: str, version: int = 2) -> str:
+    """Return the text as the analyser of that format wants it, with its words between spaces."""
+    words = segment(text)
+    if version == 1:
+        return words
+    return " ".join([words if words.isascii() else _KANA.sub(r" \g<0> ", words), *codes(words)])
+
+
+def codes(text: str) -> list[str]:
+    """Return one term for each code that an analyser would cut up, such as "KX-1382-A" or "C++"."""
+    if not _SIGN_OF_A_CODE.search(text):
+        return []
+    tokens = filter(_SIGN_OF_A_CODE.search, text.split())
+    wholes = (
+        whole_code(chain) for token in tokens for chain in _CODE.findall(token) if _is_code(chain)
+    )
+    return [whole if whole.isalnum() else spelling(whole) for whole in wholes]
+
+
+def _is_code(chain: str) -> bool:
+    return len(chain) <= _LONGEST_CODE and _SIGN_OF_A_CODE.search(chain) is not None
+
+
+def spelling(word: str) -> str:
+    """Spell a word in letters and digits, so that no tokenizer cuts it."""
+    return f"z{word.encode('utf-16-be').hex()}0"  # no stemmer touches a word that ends in a digit
+
+
+def han_characters(text: str) -> str:
+    return "" if text.isascii() else " ".join(dict.fromkeys(_HAN_CHARACTER.findall(text)))
+
+
+def spelt_words(query: str) -> list[str]:
+    """Return the words that may be misspelt. A code that is nearly right is another code."""
+    return list(dict.fromkeys(_SPELT_WORD.findall(query.lower())))[:_MOST_SPELT_WORDS]
+
+
+def edits_allowed(word: str) -> int:
+    return 1 if len(word) < 8 else 2
 
 
 def first_words(query: str, limit: int) -> tuple[str, list[str]]:

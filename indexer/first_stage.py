@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from rerank.errors import InputError
 from rerank.indexer.analysis import filter_value
 from rerank.indexer.limits import MAX_FILTER_VALUES
-from rerank.indexer.protocol import Filters, Index, Retrieved
+from rerank.indexer.protocol import Filters, Index, Retrieved, Wanted
 from rerank.indexer.values import plain
+from rerank.indexer.vectors import QuestionEncoder
 from rerank.limits import check_count
 from rerank.settings import MAX_DEPTH, Settings
 
@@ -41,7 +42,13 @@ class FirstStage:
         return twin
 
     def retrieve(
-        self, question: str, *, depth: int | None = None, filters: Mapping[str, Any] | None = None
+        self,
+        question: str,
+        *,
+        depth: int | None = None,
+        filters: Mapping[str, Any] | None = None,
+        encode: QuestionEncoder = lambda _: None,
+        wider: bool = False,
     ) -> Retrieved:
         """Rank the result's `.hits` with `field=` its `.fields`."""
         if not isinstance(question, str) or not question.strip():
@@ -50,7 +57,9 @@ class FirstStage:
         check_count("depth", depth, least=0)
         if not 1 <= depth <= MAX_DEPTH:
             raise InputError(f"depth must be from 1 to {MAX_DEPTH:,}, not {depth}.")
-        return self.index.search(question, depth=int(depth), filters=_as_filters(filters or {}))
+        return self.index.search(
+            Wanted(question, int(depth), _as_filters(filters or {}), encode, wider)
+        )
 
 
 def _as_filters(filters: Mapping[str, Any]) -> Filters:

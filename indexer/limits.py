@@ -12,3 +12,4 @@ MAX_FILTER_VALUES = 400
 
 TOO_LONG = f"it is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; split it"
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_NESTING} levels"
+SMALL_INDEX = 200  # candidates. Where BM25 finds too few among so many, the model reads them all

@@ -7,18 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rerank.errors import InputError
+from rerank.errors import BackendError, InputError
 from rerank.indexer.columns import MissingColumnError, RecordBuilder
+from rerank.indexer.encoding import Bar, TextEncoder
 from rerank.indexer.limits import MAX_SPLIT_CHARACTERS
-from rerank.indexer.protocol import Index
+from rerank.indexer.protocol import Index, Writer
 from rerank.indexer.readers.files import files_under, read_rows
 from rerank.indexer.records import Record
 from rerank.indexer.seen import SeenIds
+from rerank.indexer.stamp import is_like
+from rerank.indexer.vectors import Encoding
+from rerank.progress import progress_bar
 
 # Records with distinct ids, and those of the ids that an earlier batch had.
 RecordBatch = tuple[list[Record], list[str]]
+# From an index's encoding and some of its records, to the encoder that the load should use.
+EncoderFor = Callable[[Encoding | None, Sequence[Record]], TextEncoder | None]
 
-_RECORDS_PER_BATCH = 2_000
+_RECORDS_PER_BATCH = _SAMPLE = 2_000
+_RECORDS_CARRIED_AT_ONCE = 500
 _CHARACTERS_PER_BATCH = 4_000_000
 _RECORDS_PREVIEWED = 5
 _ERRORS_KEPT = 100
@@ -27,6 +34,10 @@ _REPEATS_NAMED = 10
 _NOTES_KEPT = 30
 # So many rows without the wanted column, before any with it, are a wrong flag and not bad rows.
 _ROWS_WITHOUT_COLUMN = 100
+_NO_VECTOR_SEARCH = (
+    "This server has no dense_vector search, so the vectors will score BM25's hits, and will not "
+    "find others."
+)
 _TOO_HEAVY = (
     "with its title and metadata on every sentence it passes the limit of "
     f"{MAX_SPLIT_CHARACTERS:,} characters; shorten those, or load it unsplit"
@@ -44,6 +55,10 @@ class LoadReport:
     errors: list[str] = field(default_factory=list)  # the first hundred, each with its place
     notices: list[str] = field(default_factory=list)  # what was detected, skipped or repeated
     preview: list[dict[str, Any]] = field(default_factory=list)  # a dry run's first records
+    created: bool = False  # there was no index before
+    encoder: str | None = None  # of the index's vectors
+    encoded: int = 0  # texts that had no vector yet
+    rebuilt: int = 0  # records that were copied, to change the index's vectors or format
 
 
 class IncompleteLoadError(InputError):
@@ -59,6 +74,7 @@ class Files:
     paths: Sequence[str | os.PathLike[str]]
     on_message: Callable[[str], None] = lambda _: None  # gets each of the errors and notices
     on_bytes: Callable[[int], None] = lambda _: None
+    bar: Bar = progress_bar  # for each batch that is encoded
 
     def size(self) -> int | None:
         """Return the bytes to read, or None for a pipe. Raise InputError for a wrong path."""
@@ -86,12 +102,13 @@ class Loader:
         self._expected = [*fields, *filter(None, [title_field])]
         self._split = split
         self._tell: Callable[[str], None] = lambda _: None
+        self._bar: Bar = progress_bar
         self._noted: set[str] = set()
 
     def read(self, files: Files, **options: Any) -> Iterator[tuple[Any, str]]:
         """`read_rows` of each path, with bad rows and notes going to the report."""
         files.size()  # so that a wrong path is found before anything is loaded
-        self._tell = files.on_message
+        self._tell, self._bar = files.on_message, files.bar
         options |= {"on_error": self._fail, "on_note": self._note, "on_bytes": files.on_bytes}
         for path in files.paths:
             yield from read_rows(path, questions=False, expect=self._expected, **options)
@@ -121,24 +138,79 @@ class Loader:
             yield self._counted(batch, seen)
 
     def store(
-        self, index: Index, rows: Iterable[tuple[Any, str]], *, replace: bool, allow_errors: bool
+        self,
+        index: Index,
+        rows: Iterable[tuple[Any, str]],
+        encoder_for: EncoderFor,
+        *,
+        replace: bool,
+        allow_errors: bool,
+        upgrade: bool,
     ) -> None:
-        """Store the good rows. A replacement is swapped in only if whole, or `allow_errors`."""
+        """Store the good rows. A replacement is swapped in only if whole, or `allow_errors`.
+
+        An index whose vectors are to change is built again aside, with its own records first.
+        `upgrade` asks for that too if its format is not the latest.
+        """
         batches = self.batches(rows)
-        first = next(batches, None)
-        if first is None:  # before any writer, so that no empty index appears
+        first = list(itertools.islice(batches, 1))
+        if not first and (replace or not upgrade):  # before any writer: no empty index may appear
             return
+        stamp = index.stamp()
+        sample = [*first[0][0]] if first else []
+        if upgrade and (not first or (stamp and not replace)):
+            sample += itertools.islice(index.records(), _SAMPLE)
+        encoder = encoder_for(Encoding.of(stamp or {}), sample)
+        if encoder:
+            encoder.bar = self._bar
+        rebuild = bool(stamp and upgrade and not replace) and not is_like(
+            stamp or {}, encoder and encoder.encoding
+        )
+        if not (first or rebuild):
+            return
+        with index.writer(
+            replace=replace or rebuild, split=self._split, on_refused=self._refused, encoder=encoder
+        ) as writer:
+            if writer.stamp.get("vector_search") is False:
+                self._notice(_NO_VECTOR_SEARCH)
+            if rebuild:
+                self._carry_over(index, writer)
+            batches = itertools.chain(first, batches)
+            self._write(writer, batches, replace=replace, allow_errors=allow_errors, over=rebuild)
+        self.report.created = not stamp
+        self.report.encoder = encoder and encoder.encoding.encoder
+        if encoder:
+            self.report.encoded = encoder.encoded
+            if not (replace and self.report.failed and not allow_errors):
+                encoder.forget()
+
+    def _carry_over(self, index: Index, writer: Writer) -> None:
+        records = index.records()
+        while some := list(itertools.islice(records, _RECORDS_CARRIED_AT_ONCE)):
+            writer.write(some, ())
+            self.report.rebuilt += len(some)
+        writer.flush()
+
+    def _write(
+        self,
+        writer: Writer,
+        batches: Iterable[RecordBatch],
+        *,
+        replace: bool,
+        allow_errors: bool,
+        over: bool,
+    ) -> None:
+        """`over` says that any record may be one that the writer has had already."""
         report, broken = self.report, None
-        with index.writer(replace=replace, split=self._split, on_refused=self._refused) as writer:
-            try:
-                for records, repeated in itertools.chain([first], batches):
-                    writer.write(records, repeated)
-            except InputError as error:
-                broken = error
-            writer.flush()
-            whole = report.stored and not broken and (allow_errors or not report.failed)
-            if whole or not replace:
-                writer.commit()
+        try:
+            for records, repeated in batches:
+                writer.write(records, [record.id for record in records] if over else repeated)
+        except InputError as error:
+            broken = error
+        writer.flush()
+        whole = report.stored and not broken and (allow_errors or not report.failed)
+        if whole or not replace:
+            writer.commit()
         if broken:
             kept = f"The {report.stored:,} record(s) before that were stored."
             raise InputError(f"{broken} {'Nothing was replaced.' if replace else kept}")
@@ -230,5 +302,7 @@ class Loader:
             self._tell(message)
 
     def _refused(self, record: Record, cause: str) -> None:
+        if record.split is not None:  # it is being carried over, and a swap would lose it
+            raise BackendError(f"Cannot copy the record {record.id!r}: {cause}. Nothing changed.")
         self.report.stored -= 1
         self._fail(f"{record.where}: {cause}")

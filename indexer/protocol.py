@@ -2,26 +2,55 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
+from rerank.indexer.vectors import QuestionEncoder
 
 # Every key must match; a key matches if any of its values does.
 Filters = Mapping[str, Sequence[str]]
 OnRefused = Callable[[Record, str], None]
 
 OWN_FIELDS = ("title", "text")
+_HITS_PER_NEAREST = 4
+
+
+@dataclass(frozen=True)
+class Wanted:
+    question: str
+    depth: int
+    filters: Filters
+    encode: QuestionEncoder
+    wider: bool  # loose matches, in place of BM25's
+
+    @property
+    def nearest(self) -> int:
+        """How many of the nearest vectors join BM25's hits."""
+        return -(-self.depth // _HITS_PER_NEAREST)
 
 
 @dataclass
 class Retrieved:
-    hits: list[dict[str, Any]]  # in Elasticsearch's shape, best first
+    hits: list[dict[str, Any]]  # in Elasticsearch's shape: BM25's, best first, and then the others
     fields: list[str]  # the paths in `_source` that hold the text
     notices: list[str]
+    matched: int  # how many are BM25's
+    similarities: list[float] | None = None  # with vectors, one per hit
+
+    def followed_by(self, other: "Retrieved") -> "Retrieved":
+        hits, similarities = self.hits + other.hits, None
+        order = _distinct(hits)
+        if self.similarities is not None and other.similarities is not None:
+            both = self.similarities + other.similarities
+            similarities = [both[at] for at in order]
+        return replace(self, hits=[hits[at] for at in order], similarities=similarities)
 
 
 class Writer(Protocol):
+    stamp: dict[str, Any]
+
     def write(self, records: Sequence[Record], repeated: Collection[str]) -> None:
         """Add or update records with distinct ids. `repeated`: those this load has had before."""
 
@@ -35,10 +64,13 @@ class Writer(Protocol):
 class Index(Protocol):
     name: str
 
-    def search(self, query: str, *, depth: int, filters: Filters) -> Retrieved: ...
+    def search(self, wanted: Wanted) -> Retrieved: ...
+
+    def stamp(self) -> dict[str, Any] | None:
+        """Return None if there is no index yet."""
 
     def writer(
-        self, *, replace: bool, split: bool, on_refused: OnRefused
+        self, *, replace: bool, split: bool, on_refused: OnRefused, encoder: TextEncoder | None
     ) -> AbstractContextManager[Writer]: ...
 
     def remove(self, ids: Collection[str]) -> set[str]:
@@ -52,8 +84,28 @@ class Index(Protocol):
 
 
 def best_first(hits: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(hits, key=_rank)
+
+
+def own_retrieved(
+    hits: list[dict[str, Any]], matched: int, similarities: list[float] | None, notices: list[str]
+) -> Retrieved:
+    """The first `matched` hits are BM25's. The others may repeat them."""
+    order = sorted(_distinct(hits), key=lambda at: (at >= matched, *_rank(hits[at])))
+    kept = similarities and [similarities[at] for at in order]
+    return Retrieved([hits[at] for at in order], list(OWN_FIELDS), notices, matched, kept)
+
+
+def _distinct(hits: list[dict[str, Any]]) -> list[int]:
+    first: dict[tuple[str, str], int] = {}
+    for at, hit in enumerate(hits):
+        first.setdefault((hit.get("_index", ""), hit["_id"]), at)
+    return list(first.values())
+
+
+def _rank(hit: dict[str, Any]) -> tuple[float, str]:
     """Break ties by id: an engine's own order changes with merges and replicas."""
-    return sorted(hits, key=lambda hit: (-hit["_score"], hit["_id"]))
+    return -hit["_score"], hit["_id"]
 
 
 def ignored_fields(name: str, fields: Sequence[str]) -> list[str]:

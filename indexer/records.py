@@ -20,6 +20,7 @@ class Record:
     text: str
     metadata: dict[str, Any]
     where: str = ""  # the file and line that it came from
+    split: bool | None = None  # how an index holds it. A new one is split if its load says so
 
     def to_dict(self) -> dict[str, Any]:
         return {"id": self.id, "title": self.title, "text": self.text, "metadata": self.metadata}
@@ -27,7 +28,9 @@ class Record:
     @classmethod
     def from_source(cls, source: StoredFields) -> "Record":
         text = source[WHOLE_TEXT if WHOLE_TEXT in source else "text"]
-        return cls(source["document"], source["title"], text, source["metadata"])
+        return cls(
+            source["document"], source["title"], text, source["metadata"], split="start" in source
+        )
 
 
 def own_hit(identifier: str, score: float, source: StoredFields) -> dict[str, Any]:
@@ -47,7 +50,7 @@ def candidates(record: Record, *, split: bool) -> list[tuple[str, StoredFields]]
         "metadata": record.metadata,
         "document": record.id,
     }
-    if not split:
+    if not (split if record.split is None else record.split):
         return [(record.id, whole)]
     from rerank.text.sentences import sentence_spans
 

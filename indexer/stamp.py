@@ -9,13 +9,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from rerank.errors import BackendError
+from rerank.indexer.vectors import Encoding
 
-# jieba's search mode on Simplified Han runs; for all else lower case, accents folded, English
-# stop words and English stems. Any change to what a text's terms are needs a new name.
-ANALYSER = "english-jieba-1"
-# Every format that this code reads and updates. A new index gets the last.
-FORMATS: list[dict[str, Any]] = [{"format": 1, "analyser": ANALYSER}]
+# Every format that this code reads and updates. A new index gets the last. Any change to what a
+# text's terms are needs a new one.
+FORMATS: list[dict[str, Any]] = [
+    # jieba's search mode on Simplified Han runs; for all else lower case, accents folded, English
+    # stop words and English stems.
+    {"format": 1, "analyser": "english-jieba-1"},
+    # Also whole codes, and kana. It may have vectors.
+    {"format": 2, "analyser": "english-jieba-2"},
+]
 
+_OF_THE_CONTENT = ("format", "analyser", "vectors", "vector_search")
 _CONCRETE_NAME = re.compile(r".+-rerank-[0-9a-f]{12}")
 
 
@@ -23,8 +29,8 @@ def is_known(stamp: Mapping[str, Any]) -> bool:
     return {key: stamp.get(key) for key in ("format", "analyser")} in FORMATS
 
 
-def format_of(name: str, stamp: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the entry of FORMATS that a stamp names. Refuse any other."""
+def checked(name: str, stamp: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a stamp says of the index's content. Refuse a format that is not known."""
     if not is_known(stamp):
         known = " or ".join(f"{one['format']} and {one['analyser']!r}" for one in FORMATS)
         raise BackendError(
@@ -32,12 +38,42 @@ def format_of(name: str, stamp: Mapping[str, Any]) -> dict[str, Any]:
             f"{stamp.get('analyser')!r}; this rerank reads format {known}. "
             "Upgrade rerank, or use another index name."
         )
-    return {"format": stamp["format"], "analyser": stamp["analyser"]}
+    return {key: stamp[key] for key in _OF_THE_CONTENT if key in stamp}
 
 
-def new_server_stamp(name: str) -> dict[str, Any]:
+def new_stamp(encoding: Encoding | None) -> dict[str, Any]:
+    return FORMATS[-1] | (encoding.stamped() if encoding else {})
+
+
+def is_like(stamp: Mapping[str, Any], encoding: Encoding | None) -> bool:
+    """Whether a new index with this encoding would have the same format and vectors."""
+    return stamp["format"] == FORMATS[-1]["format"] and Encoding.of(stamp) == encoding
+
+
+def check_encoding(name: str, stamp: Mapping[str, Any], encoding: Encoding | None) -> None:
+    if Encoding.of(stamp) != encoding:
+        raise BackendError(
+            f"Another run has just changed the vectors of the index {name!r}. Nothing was "
+            "changed by this one: load the records again."
+        )
+
+
+def facts_of(stamp: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what `info` says of a stamp."""
+    facts = {key: stamp[key] for key in ("format", "analyser", "vector_search") if key in stamp}
+    if encoding := Encoding.of(stamp):
+        facts |= encoding.facts()
+    if stamp["format"] < FORMATS[-1]["format"]:
+        facts["upgrade"] = (
+            "To search codes whole, and kana, move it to the latest format with: "
+            "rerank index --no-vectors (or --vectors, to add those too)"
+        )
+    return facts
+
+
+def new_server_stamp(name: str, encoding: Encoding | None) -> dict[str, Any]:
     """`index` is the new concrete index behind the alias `name`. A user's clone has another."""
-    return FORMATS[-1] | {"name": name, "index": f"{name}-rerank-{os.urandom(6).hex()}"}
+    return new_stamp(encoding) | {"name": name, "index": f"{name}-rerank-{os.urandom(6).hex()}"}
 
 
 def stamp_of(index: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,8 @@ JOINED_TEXT_NAMES = ("text", "answer", "content", "body")
 JOINED_NAMES = (*JOINED_TITLE_NAMES, *JOINED_TEXT_NAMES)
 USUAL_NAMES = tuple(dict.fromkeys((*JOINED_NAMES, *TEXT_NAMES, *TITLE_NAMES)))
 
+BOOST = re.compile(r"\^([0-9]+(?:\.[0-9]+)?)$")  # after a field's name, as in "name^3"
+
 _DEEPEST = 64  # ends the walk of a list that contains itself
 _GAPS = re.compile(r"[\s-]+")
 
@@ -48,6 +50,10 @@ def usual_paths(filled: Sequence[str]) -> Sequence[str]:
         return JOINED_NAMES
     titles = [name for name in JOINED_TITLE_NAMES if name in filled]
     return [*(titles or filter(None, [key_named(filled, TITLE_NAMES)])), text]
+
+
+def without_boosts(fields: Iterable[str]) -> list[str]:
+    return [BOOST.sub("", field) for field in fields]
 
 
 def values_at(value: Any, path: str, depth: int = 0) -> list[Any]:

@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
-
 T = TypeVar("T")
 
 
 @contextlib.contextmanager
 def progress_bar(title: str, total: int, *, completed: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances the bar."""
+    from rich.console import Console  # late, as a question needs no bar
+    from rich.markup import escape
+    from rich.progress import Progress
+
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task(escape(title), total=total, completed=completed)

@@ -1,28 +1,34 @@
 """`Reranker`: hits in, a ranking out."""
 
+import os
 import time
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from rerank.errors import InputError, ModelError
 from rerank.limits import MAX_QUERY_CHARACTERS, check_count, check_range
+from rerank.ranking.blend import WEIGHT_AFTER, FirstStageKind
 from rerank.ranking.explanation import explain_pair
-from rerank.ranking.hits import Field, read_hits
+from rerank.ranking.hits import Field, HitsWithVectors, read_hits
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.ranking.stages import DraftRanking, Stage
+from rerank.scorers.base import BaseScorer
+from rerank.scorers.light.folder import SHIPPED
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.loading import Model, load_scorer
+from rerank.text.markup import without_markup
 
 
 class Reranker:
-    """Re-ranks a first stage's hits. Safe to share between threads, and across a fork.
+    """Re-ranks a first stage's hits. Safe to share between threads, to fork and to pickle.
 
     :param model: "decatt", "abcnn3", "none", a model folder, a cross-encoder's hub id or
         folder, or a `Scorer`.
     :param device: "cpu", "cuda", "cuda:N", "mps" or "auto".
     :param threads: the most CPU threads that one call uses.
     :param first_stage_weight: the share of the hits' `_score` in the order, from 0 to 1.
-        None takes the model's own.
+        None takes the model's own, and 0 is the model alone.
     :param refine: a second, slower model that reorders the best `refine_top` hits.
     """
 
@@ -41,7 +47,12 @@ class Reranker:
         check_range("first_stage_weight", first_stage_weight, most=1)
         self._first_stage_weight = first_stage_weight
         self._refine_top = refine_top
+        self._recipe = _anchored(model), _anchored(refine), device, threads
+        self._load(model, refine, device, threads)
 
+    def _load(
+        self, model: Model | Stage, refine: Model | Stage | None, device: str, threads: int | None
+    ) -> None:
         def stage(given: Model | Stage, **role: Any) -> Stage:
             if isinstance(given, Stage):  # the service builds its own, to score on its threads
                 return given
@@ -49,8 +60,16 @@ class Reranker:
 
         self._model = None if model == "none" else stage(model)
         self._refiner = None
-        if refine is not None:
+        if refine is not None and refine != "none":
             self._refiner = stage(refine, refines=True, fail_open=self._model is not None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The models are not copied: the other process loads them by name."""
+        return vars(self) | {"_model": None, "_refiner": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._load(*self._recipe)
 
     def rank(
         self,
@@ -61,6 +80,8 @@ class Reranker:
         top_n: int | None = None,
         min_relevance: float | None = None,
         timeout: float | None = None,
+        first_stage: FirstStageKind = "bm25",
+        first_stage_weight: float | None = None,
     ) -> Ranking:
         """Return the hits, best first.
 
@@ -68,9 +89,17 @@ class Reranker:
         :param field: where a hit's text is: a dotted path, a list of them, or a callable.
         :param min_relevance: drop hits below it, before `top_n` applies.
         :param timeout: seconds. A stage that would not fit is left out, with a notice.
+        :param first_stage: what made the hits' scores: "bm25", "vector" or "hybrid".
+        :param first_stage_weight: for this call, in place of the reranker's own.
         """
         return self.rank_many(
-            [(query, hits)], field=field, top_n=top_n, min_relevance=min_relevance, timeout=timeout
+            [(query, hits)],
+            field=field,
+            top_n=top_n,
+            min_relevance=min_relevance,
+            timeout=timeout,
+            first_stage=first_stage,
+            first_stage_weight=first_stage_weight,
         )[0]
 
     async def arank(
@@ -82,6 +111,8 @@ class Reranker:
         top_n: int | None = None,
         min_relevance: float | None = None,
         timeout: float | None = None,
+        first_stage: FirstStageKind = "bm25",
+        first_stage_weight: float | None = None,
     ) -> Ranking:
         """`rank` on a worker thread, so that the event loop goes on."""
         import asyncio
@@ -92,7 +123,14 @@ class Reranker:
             check_range("timeout", timeout)
             left = timeout and max(0.0, timeout - (time.perf_counter() - called))
             return self.rank(
-                query, hits, field=field, top_n=top_n, min_relevance=min_relevance, timeout=left
+                query,
+                hits,
+                field=field,
+                top_n=top_n,
+                min_relevance=min_relevance,
+                timeout=left,
+                first_stage=first_stage,
+                first_stage_weight=first_stage_weight,
             )
 
         return await asyncio.to_thread(rank)
@@ -105,13 +143,21 @@ class Reranker:
         top_n: int | None = None,
         min_relevance: float | None = None,
         timeout: float | None = None,
+        first_stage: FirstStageKind = "bm25",
+        first_stage_weight: float | None = None,
     ) -> list[Ranking]:
         """`rank` for each (query, hits), in batches that a GPU can fill across queries."""
         check_count("top_n", top_n, least=0, optional=True)
         check_range("min_relevance", min_relevance, most=1)
         check_range("timeout", timeout)
+        check_range("first_stage_weight", first_stage_weight, most=1)
+        if first_stage not in ("bm25", *WEIGHT_AFTER):
+            raise InputError(
+                f'first_stage must be "bm25", "vector" or "hybrid", not {first_stage!r}.'
+            )
+        weight = self._first_stage_weight if first_stage_weight is None else first_stage_weight
         deadline = None if timeout is None else time.perf_counter() + timeout
-        drafts = [_draft(pair, field) for pair in queries_and_hits]
+        drafts = [_draft(pair, field, first_stage, weight) for pair in queries_and_hits]
         self._score(drafts, deadline)
         if self._refiner:
             for draft, scores in self._refiner.run(drafts, self._excerpts, deadline):
@@ -131,12 +177,12 @@ class Reranker:
         _draft((query, [text]), None)
         if self._model is None or not isinstance(self._model.scorer, LightScorer):
             raise ModelError("This model has no alignment to show. Use decatt or abcnn3.")
-        return explain_pair(self._model.scorer, query, text)
+        return explain_pair(self._model.scorer, query, without_markup(text))
 
     def _score(self, drafts: list[DraftRanking], deadline: float | None) -> None:
         if self._model:
             for draft, scores in self._model.run(drafts, DraftRanking.texts, deadline):
-                draft.apply_scores(scores, self._first_stage_weight)
+                draft.apply_scores(scores)
         for draft in drafts:
             if not draft.scored:
                 draft.keep_first_stage()
@@ -148,6 +194,12 @@ class Reranker:
         return texts
 
 
+def scorer_of(reranker: Reranker) -> BaseScorer | None:
+    """Return the model that scores every hit. None means plain BM25."""
+    stage = getattr(reranker, "_model", None)  # a `Searcher` takes any object that ranks
+    return stage.scorer if stage else None
+
+
 def answer_threshold(reranker: Reranker) -> float:
     """Return the relevance from which the reranker counts a hit as a good answer."""
     return reranker._model.scorer.answer_threshold if reranker._model else 0
@@ -156,10 +208,21 @@ def answer_threshold(reranker: Reranker) -> float:
 def explain_hit(reranker: Reranker, query: str, ranked: RankedHit) -> dict[str, Any]:
     """Return a result's `explanation`, for `--explain` and the service alike."""
     explanation = reranker.explain(query, ranked.text)
-    return explanation | {"parts": ranked.parts, "scored_text": ranked.text}
+    return explanation | {"parts": ranked.parts, "scored_text": without_markup(ranked.text)}
 
 
-def _draft(pair: tuple[str, Any], field: Field) -> DraftRanking:
+def _anchored(model: Any) -> Any:
+    """A folder's path must mean the same in a process that works elsewhere."""
+    is_path = isinstance(model, str | os.PathLike) and model not in ("none", *SHIPPED)
+    return str(Path(model).absolute()) if is_path and Path(model).is_dir() else model
+
+
+def _draft(
+    pair: tuple[str, Any],
+    field: Field,
+    first_stage: FirstStageKind = "bm25",
+    weight: float | None = None,
+) -> DraftRanking:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise InputError("rank_many takes (query, hits) pairs, such as [(query, hits), …].")
     query, hits = pair
@@ -172,4 +235,5 @@ def _draft(pair: tuple[str, Any], field: Field) -> DraftRanking:
             f"The query has {len(query):,} characters, and the limit is "
             f"{MAX_QUERY_CHARACTERS:,}. Shorten it."
         )
-    return DraftRanking(query, read_hits(hits, field))
+    similarities = hits.similarities if isinstance(hits, HitsWithVectors) else None
+    return DraftRanking(query, read_hits(hits, field), similarities, first_stage, weight)

@@ -10,11 +10,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from rerank.candidates import Candidates, find_candidates
+from rerank.encoders import Encoders
 from rerank.errors import InputError
 from rerank.indexer.first_stage import FirstStage
 from rerank.indexer.values import plain
 from rerank.limits import check_count
+from rerank.ranking.hits import with_vectors
 from rerank.ranking.results import Ranking
+from rerank.reranker import Reranker, scorer_of
 from rerank.results import document_of
 from rerank.settings import Settings, load_settings
 
@@ -22,7 +26,9 @@ if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
 
     from rerank.indexer.loading import Files, LoadReport
-    from rerank.reranker import Reranker
+
+# A hit that was only guessed at is shown from this relevance on.
+_LEAST_GUESSED_RELEVANCE = 0.01
 
 
 class Searcher:
@@ -44,7 +50,7 @@ class Searcher:
         *,
         es: "str | Elasticsearch | None" = None,
         field: str | Sequence[str] | None = None,
-        reranker: "Reranker | None" = None,
+        reranker: Reranker | None = None,
         home: str | os.PathLike[str] | None = None,
         opensearch: bool | None = None,
     ) -> None:
@@ -61,13 +67,14 @@ class Searcher:
                 opensearch=opensearch if client is None else None,
             )
         self.first_stage = FirstStage(self._settings, client)
+        self._encoders = Encoders(self._settings)
         self._load_reranker: Callable[[], Reranker] = functools.cache(
             lambda: reranker or configured_reranker(self._settings)
         )
         self._loading = threading.Lock()
 
     @property
-    def reranker(self) -> "Reranker":
+    def reranker(self) -> Reranker:
         with self._loading:
             return self._load_reranker()
 
@@ -82,20 +89,27 @@ class Searcher:
         collapse: bool = False,
         min_relevance: float | None = None,
         timeout: float | None = None,
+        first_stage_weight: float | None = None,
     ) -> Ranking:
         """Re-rank BM25's best `depth` hits, and return `top_n` of them from `offset` on.
+
+        An index's nearest vectors join them, and so do looser matches if BM25 finds too few.
 
         :param filters: metadata keys that must all match, each with a value or a list of values.
         :param collapse: keep only the best sentence or passage of each document.
         :param timeout: seconds for the re-ranking, as in `Reranker.rank`.
+        :param first_stage_weight: BM25's share in the order, in place of the reranker's own.
         """
         check_count("offset", offset, least=0)
         check_count("top_n", top_n, least=0, optional=True)
-        found = self.first_stage.retrieve(question, depth=depth, filters=filters)
-        ranking = self.reranker.rank(
-            question, found.hits, field=found.fields, min_relevance=min_relevance, timeout=timeout
-        )
-        hits = list(ranking)
+        asked, found, sure, _ = candidates_of(self, question, self.reranker, depth, filters)
+        options: dict[str, Any] = {"min_relevance": min_relevance, "timeout": timeout}
+        if first_stage_weight is not None:  # a subclass from before this argument may not take it
+            options["first_stage_weight"] = first_stage_weight
+        given = with_vectors(found.hits, found.similarities)
+        ranking = self.reranker.rank(asked, given, field=found.fields, **options)
+        least = _LEAST_GUESSED_RELEVANCE
+        hits = [hit for hit in ranking if hit.index < sure or (hit.relevance or 0) >= least]
         if collapse:
             best: dict[str, Any] = {}
             for ranked in hits:
@@ -104,15 +118,15 @@ class Searcher:
         notices = [*found.notices, *ranking.notices]
         end = None if top_n is None else offset + top_n
         depth = depth or self._settings.depth
-        available = len({document_of(hit) for hit in found.hits}) if collapse else depth
-        if len(found.hits) == depth and end is not None and end > available:
+        available = len({document_of(hit) for hit in found.hits}) if collapse else len(found.hits)
+        if found.matched == depth and end is not None and end > available:
             notices.append(f"Only BM25's best {depth} hits are ranked. Raise depth to see more.")
-        if filters and not found.hits:
+        if filters and not (sure or hits):
             notices.append(
                 "Nothing matches both the question and the filters. Check their keys, and the "
                 "case of their values."
             )
-        answered = ranking.answered if found.hits else False
+        answered = ranking.answered if sure or hits else False
         return Ranking(question, hits[offset:end], notices, answered, ranking.skipped)
 
     async def aask(
@@ -126,6 +140,7 @@ class Searcher:
         collapse: bool = False,
         min_relevance: float | None = None,
         timeout: float | None = None,
+        first_stage_weight: float | None = None,
     ) -> Ranking:
         """`ask` on a worker thread, so that the event loop goes on."""
         import asyncio
@@ -140,6 +155,7 @@ class Searcher:
             collapse=collapse,
             min_relevance=min_relevance,
             timeout=timeout,
+            first_stage_weight=first_stage_weight,
         )
 
     def add(
@@ -150,6 +166,7 @@ class Searcher:
         title_field: str | None = None,
         id_field: str | None = None,
         split: Literal["sentences"] | None = None,
+        vectors: "bool | str | os.PathLike[str] | None" = None,
         replace: bool = False,
         allow_errors: bool = False,
         dry_run: bool = False,
@@ -165,6 +182,9 @@ class Searcher:
         Several files are given as `Path` objects, since a string in a list is a text.
         Bad records raise InputError after the good ones are stored, unless `allow_errors`.
 
+        :param vectors: True, or an encoder's hub id or folder, to keep a vector per candidate.
+            False removes them, and None leaves the index as it is. A change applies to the
+            records that the index has already, too.
         :param replace: build a new index aside, and swap it in if no record was bad.
         :param dry_run: check every record and store none. The report has the first as `preview`.
         :param format: with the arguments after it, how to read a file, as for `rerank index`.
@@ -175,6 +195,9 @@ class Searcher:
             columns = columns.split(",")
         if split not in (None, "sentences"):
             raise InputError(f'split must be "sentences" or None, not {split!r}.')
+        if not isinstance(vectors, bool | str | os.PathLike | None) or vectors == "":
+            raise InputError(f"vectors must be True, False or an encoder's name, not {vectors!r}.")
+        wanted = os.fspath(vectors) if isinstance(vectors, os.PathLike) else vectors
         fields = [field] if isinstance(field, str) else field or ()
         loader = Loader(fields, title_field, id_field, split=bool(split))
         if isinstance(rows := _files_or_rows(records), Files):
@@ -194,7 +217,14 @@ class Searcher:
         if dry_run:
             loader.dry_run(rows)
         else:
-            loader.store(self.first_stage.index, rows, replace=replace, allow_errors=allow_errors)
+            loader.store(
+                self.first_stage.index,
+                rows,
+                functools.partial(self._encoders.for_load, wanted),
+                replace=replace,
+                allow_errors=allow_errors,
+                upgrade=wanted is not None,
+            )
         return loader.checked_report(replace=replace, allow_errors=allow_errors, dry_run=dry_run)
 
     def remove(self, ids: str | int | Iterable[str | int]) -> list[str]:
@@ -221,6 +251,23 @@ class Searcher:
         self.first_stage.index.delete()
 
 
+def candidates_of(
+    searcher: Searcher,
+    question: str,
+    reranker: Reranker | None,
+    depth: int | None,
+    filters: Mapping[str, Any] | None = None,
+) -> Candidates:
+    """Return what `reranker` is given to rank. With no model, that is plain BM25."""
+    first_stage, depth = searcher.first_stage, searcher._settings.depth if depth is None else depth
+    if scorer := reranker and scorer_of(reranker):
+        return find_candidates(
+            first_stage, searcher._encoders, question, scorer.knows, depth=depth, filters=filters
+        )
+    found = first_stage.retrieve(question, depth=depth, filters=filters)
+    return Candidates(question, found, found.matched, found.hits)
+
+
 def with_client(searcher: Searcher, client: "Elasticsearch") -> Searcher:
     """A copy that uses a caller's credentials. It shares the model and the known mapping."""
     twin = copy.copy(searcher)
@@ -228,12 +275,11 @@ def with_client(searcher: Searcher, client: "Elasticsearch") -> Searcher:
     return twin
 
 
-def configured_reranker(settings: Settings) -> "Reranker":
-    from rerank.reranker import Reranker
-
+def configured_reranker(settings: Settings) -> Reranker:
     return Reranker(
         settings.model,
         device=settings.device,
+        first_stage_weight=settings.first_stage_weight,
         refine=settings.refine,
         refine_top=settings.refine_top,
     )

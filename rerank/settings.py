@@ -27,6 +27,7 @@ class Settings:
     depth: int = 100
 
     model: str = "decatt"
+    first_stage_weight: float | None = None
     refine: str | None = None
     refine_top: int = 10
     device: str = "cpu"
@@ -44,6 +45,10 @@ class Settings:
     def __post_init__(self) -> None:
         if not 1 <= self.depth <= MAX_DEPTH:
             raise ConfigError(f"depth must be from 1 to {MAX_DEPTH:,}, not {self.depth}.")
+        if not 0 <= (self.first_stage_weight or 0) <= 1:
+            raise ConfigError(
+                f"first_stage_weight must be from 0 to 1, not {self.first_stage_weight}."
+            )
         for name in ("refine_top", "es_timeout"):
             if not getattr(self, name) > 0:
                 raise ConfigError(f"{name} must be above 0, not {getattr(self, name)}.")

@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from rerank import Reranker
+from tests.servers.elasticsearch import downloaded_zip, node_from
 from tests.servers.opensearch import cluster, installed_prefix
 from tests.servers.proxy import header_proxy
 
@@ -64,6 +65,18 @@ def es_url(server_url):
     else:
         with header_proxy(server_url) as proxy:
             yield proxy.url
+
+
+@pytest.fixture(scope="session")
+def knn_url():
+    """A server that has dense_vector: RERANK_TEST_ES_URL, or an Elasticsearch for the session."""
+    if url := os.environ.get("RERANK_TEST_ES_URL"):
+        yield url
+    elif archive := downloaded_zip():
+        with node_from(archive) as node, header_proxy(node.url) as proxy:
+            yield proxy.url
+    else:
+        pytest.skip("no Elasticsearch: tests/run fetches one where it finds Maven and a JDK")
 
 
 @pytest.fixture(scope="session")

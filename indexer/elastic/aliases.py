@@ -4,14 +4,16 @@ A replacement is built behind a staging alias of its own. Writes require that al
 removes it, so a run whose alias was taken away can neither recreate its index nor swap it in.
 """
 
+from contextlib import suppress
 from typing import Any
 
-from elasticsearch import ApiError, Elasticsearch, NotFoundError
+from elasticsearch import ApiError, BadRequestError, Elasticsearch, NotFoundError
 
 from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer.elastic import mapping
 from rerank.indexer.naming import check_name
-from rerank.indexer.stamp import format_of, new_server_stamp, stamp_of
+from rerank.indexer.stamp import checked, new_server_stamp, stamp_of
+from rerank.indexer.vectors import Encoding
 
 _WRITE_INDEX = {"is_write_index": True}
 
@@ -22,7 +24,12 @@ class Generations:
         self._client, self._name = client, name
 
     def live(self) -> str | None:
-        """Return the concrete index behind the name. Refuse one that rerank did not create."""
+        """Return the concrete index behind the name."""
+        stamp = self.stamp()
+        return str(stamp["index"]) if stamp else None
+
+    def stamp(self) -> dict[str, Any] | None:
+        """Return the live index's. Refuse an index that rerank did not create."""
         try:
             indices = mapping.fetch(self._client, self._name)
         except NotFoundError as error:
@@ -34,27 +41,33 @@ class Generations:
                 f"rerank did not create the index {self._name!r}, so it reads it but never "
                 "changes or deletes it. Choose another name with --index."
             )
-        [(concrete, index)] = indices.items()
-        format_of(self._name, stamp_of(index))
-        return str(concrete)
+        [index] = indices.values()
+        checked(self._name, stamp_of(index))
+        return stamp_of(index)
 
-    def create(self, *, staged: bool) -> str:
-        """Return a new concrete index, behind the name itself or behind a staging alias."""
-        stamp = new_server_stamp(self._name)
-        concrete: str = stamp["index"]
+    def create(self, encoding: Encoding | None, *, staged: bool) -> dict[str, Any]:
+        """Return the stamp of a new index, behind the name itself or behind a staging alias."""
+        stamp = new_server_stamp(self._name, encoding)
+        if encoding:
+            with suppress(BadRequestError):  # OpenSearch, for one, has no dense_vector
+                return self._created(stamp | {"vector_search": True}, staged)
+            stamp["vector_search"] = False
+        return self._created(stamp, staged)
+
+    def _created(self, stamp: dict[str, Any], staged: bool) -> dict[str, Any]:
         try:
             self._client.indices.create(
-                index=concrete,
+                index=stamp["index"],
                 settings=mapping.SETTINGS,
                 mappings=mapping.own_mapping(stamp),
-                aliases={staging_alias(concrete) if staged else self._name: _WRITE_INDEX},
+                aliases={staging_alias(stamp["index"]) if staged else self._name: _WRITE_INDEX},
             )
         except ApiError:
             # The server allows an alias one write index, so only one of two racing writers wins.
-            if not staged and (winner := self.live()):
+            if not staged and (winner := self.stamp()):
                 return winner
             raise
-        return concrete
+        return stamp
 
     def swap(self, concrete: str) -> None:
         old = self.live()

@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -13,27 +13,22 @@ from elasticsearch.helpers import scan
 
 from rerank.errors import BackendError, IndexNotFoundError, InputError
 from rerank.fields import values_at
-from rerank.indexer import analysis
 from rerank.indexer.elastic import bulk, faults, mapping
 from rerank.indexer.elastic.aliases import Generations
 from rerank.indexer.elastic.client import address
+from rerank.indexer.elastic.searching import ReplacedError, Search, completed
 from rerank.indexer.elastic.writer import ElasticWriter, deletions, refresh, stored_candidates
-from rerank.indexer.limits import MAX_QUERY_WORDS
-from rerank.indexer.protocol import (
-    OWN_FIELDS,
-    Filters,
-    OnRefused,
-    Retrieved,
-    best_first,
-    ignored_fields,
-)
-from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record, own_hit
-from rerank.indexer.values import as_text, clean_text
+from rerank.indexer.encoding import TextEncoder
+from rerank.indexer.protocol import OnRefused, Retrieved, Wanted, ignored_fields
+from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record
+from rerank.indexer.stamp import facts_of
+from rerank.indexer.values import as_text
 
 _MAPPING_CACHE_SECONDS = 30
 # A search that is running when a swap deletes the old index fails with any of these.
 _CAUGHT_IN_A_SWAP = (400, 404, 500)
 _IDS_PER_REQUEST = 1_000
+_SCROLL_TIME = "1h"  # a reader may encode thousands of sentences between two pages
 _ONE_PER_RECORD = {"bool": {"must_not": [{"term": {mapping.LATER: {"value": True}}}]}}
 
 
@@ -58,12 +53,12 @@ class ElasticIndex:
         other._cache = self._cache
         return other
 
-    def search(self, query: str, *, depth: int, filters: Filters) -> Retrieved:
+    def search(self, wanted: Wanted) -> Retrieved:
         with faults.explained(self._client, self.name):
             if (mapped := self._cache.mapped) and time.monotonic() < self._cache.expires:
                 try:
-                    return self._search(mapped, query, depth, filters)
-                except InputError:
+                    return self._search(mapped, wanted)
+                except (InputError, ReplacedError):
                     # The mapping may have changed, and a message that lists fields must come
                     # from what this client may see.
                     pass
@@ -71,20 +66,31 @@ class ElasticIndex:
                     if error.status_code not in _CAUGHT_IN_A_SWAP:
                         raise
             try:
-                return self._search(self._mapped_fields(), query, depth, filters)
+                return self._search(self._mapped_fields(), wanted)
+            except ReplacedError:
+                pass
             except ApiError as error:
                 if error.status_code not in _CAUGHT_IN_A_SWAP:
                     raise
-            return self._search(self._mapped_fields(), query, depth, filters)
+            return self._search(replace(self._mapped_fields(), indices=()), wanted)
+
+    def stamp(self) -> dict[str, Any] | None:
+        with faults.explained(self._client, self.name):
+            return Generations(self._client, self.name).stamp()
 
     def writer(
-        self, *, replace: bool, split: bool, on_refused: OnRefused
+        self, *, replace: bool, split: bool, on_refused: OnRefused, encoder: TextEncoder | None
     ) -> AbstractContextManager[ElasticWriter]:
         self._cache.mapped = None
         with faults.explained(self._client, self.name):
             return closing(
                 ElasticWriter(
-                    self._client, self.name, replace=replace, split=split, on_refused=on_refused
+                    self._client,
+                    self.name,
+                    replace=replace,
+                    split=split,
+                    on_refused=on_refused,
+                    encoder=encoder,
                 )
             )
 
@@ -112,8 +118,8 @@ class ElasticIndex:
                     "query": _ONE_PER_RECORD,
                     "_source": {"includes": [*SOURCE_KEYS, WHOLE_TEXT]},
                 }
-                for hit in scan(self._client, body, index=self.name):
-                    yield Record.from_source(_completed(hit)["_source"])
+                for hit in scan(self._client, body, _SCROLL_TIME, index=self.name):
+                    yield Record.from_source(completed(hit)["_source"])
                 return
             paths = mapped.source_paths(self.name, self._fields)
             for hit in scan(self._client, {"_source": mapped.without_vectors()}, index=self.name):
@@ -133,7 +139,9 @@ class ElasticIndex:
                 "records": self._count(_ONE_PER_RECORD) if mapped.own_format else total,
                 "candidates": total,
             }
-        return info | (mapped.own_format or {"read_only": True, "fields": mapped.types})
+        if mapped.own_format:
+            return info | facts_of(mapped.own_format)
+        return info | {"read_only": True, "fields": mapped.types}
 
     def delete(self) -> None:
         with faults.explained(self._client, self.name):
@@ -168,53 +176,10 @@ class ElasticIndex:
         self._cache.mapped, self._cache.expires = mapped, time.monotonic() + _MAPPING_CACHE_SECONDS
         return mapped
 
-    def _search(
-        self, mapped: mapping.MappedFields, query: str, depth: int, filters: Filters
-    ) -> Retrieved:
-        if mapped.own_format:
-            return self._search_own(query, depth, filters)
-        paths = mapped.source_paths(self.name, self._fields)
-        words = max(1, MAX_QUERY_WORDS // len(self._fields))
-        query, notices = analysis.first_words(clean_text(query), words)
-        wanted = {
-            "should": [mapped.match(path, query) for path in self._fields],
-            "minimum_should_match": 1,
-            "filter": mapped.filters(self.name, filters),
-        }
-        return Retrieved(self._hits(wanted, depth, mapped.without_vectors()), paths, notices)
-
-    def _search_own(self, query: str, depth: int, filters: Filters) -> Retrieved:
-        query, notices = analysis.searchable_query(query)
-        wanted = {
-            "must": [{"match": {"text": {"query": mapping.spelled(query)}}}],
-            "filter": [
-                {"terms": {mapping.FILTERS: [analysis.filter_term(key, v) for v in values]}}
-                for key, values in filters.items()
-            ],
-        }
-        hits = self._hits(wanted, depth, {"includes": list(SOURCE_KEYS)})
-        notices = ignored_fields(self.name, self._fields) + notices
-        return Retrieved([_completed(hit) for hit in hits], list(OWN_FIELDS), notices)
-
-    def _hits(
-        self, wanted: dict[str, Any], depth: int, source: dict[str, Any]
-    ) -> list[dict[str, Any]]:
-        def request() -> Any:
-            return faults.complete(
-                self._client.search(
-                    index=self.name,
-                    query={"bool": wanted},
-                    size=depth,
-                    source=source,
-                    track_total_hits=False,
-                    allow_partial_search_results=False,
-                )
-            )
-
-        return best_first(faults.retried(request, patient=False)["hits"]["hits"])
-
-
-def _completed(hit: dict[str, Any]) -> dict[str, Any]:
-    """Source filtering drops empty objects, and a document written by hand may lack any key."""
-    empty = {"title": "", "text": "", "metadata": {}, "document": hit["_id"]}
-    return own_hit(hit["_id"], hit["_score"], empty | hit.get("_source", {}))
+    def _search(self, mapped: mapping.MappedFields, wanted: Wanted) -> Retrieved:
+        search = Search(self._client, self.name, mapped, wanted)
+        if not mapped.own_format:
+            return search.foreign(self._fields)
+        found = search.own(mapped.own_format)
+        found.notices[:0] = ignored_fields(self.name, self._fields)
+        return found

@@ -1,23 +1,32 @@
 """The mapping that rerank creates, and how it reads one that it did not."""
 
+import base64
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from elasticsearch import Elasticsearch, SerializationError
 
 from rerank.errors import InputError
-from rerank.fields import listed
+from rerank.fields import BOOST, listed
 from rerank.indexer import analysis
 from rerank.indexer.protocol import Filters
 from rerank.indexer.records import WHOLE_TEXT, StoredFields
-from rerank.indexer.stamp import FORMATS, format_of, stamp_of
+from rerank.indexer.stamp import FORMATS, checked, stamp_of
+from rerank.indexer.vectors import Vector
 from rerank.text.chinese import HAN, has_han
 
 CHINESE = "rerank_chinese"
 FILTERS = "rerank_filters"
 LATER = "rerank_later"  # true on every sentence of a record but the first
+CODES = "rerank_codes"
+KEY, VECTOR, SEARCHED_VECTOR = "rerank_key", "rerank_vector", "rerank_knn"
+HIDDEN_VECTORS = (
+    "The index's vectors were not used. Learning which encoder made them needs the privilege "
+    "view_index_metadata."
+)
 
 # The server's `english` analyser, with accents and full-width forms folded. No plugin is needed.
 SETTINGS = {
@@ -48,14 +57,15 @@ _LISTED_FIELDS = 50
 
 
 def own_mapping(stamp: dict[str, Any]) -> dict[str, Any]:
-    return {
+    mapping: dict[str, Any] = {
         "_meta": {"rerank": stamp},
         "dynamic": "false",
         "properties": {
-            # rerank searches `text` alone, so the title and the Chinese words are copied into it.
+            # rerank searches `text` alone, so the title and our own terms are copied into it.
             "text": {"type": "text", "analyzer": "rerank"},
             "title": {"type": "text", "analyzer": "rerank", "copy_to": "text"},
             CHINESE: {"type": "text", "index": False, "copy_to": "text"},
+            CODES: {"type": "text", "index": False, "copy_to": "text"},
             FILTERS: {"type": "keyword", "doc_values": False},
             LATER: {"type": "boolean"},
             "document": {"type": "keyword"},
@@ -65,21 +75,46 @@ def own_mapping(stamp: dict[str, Any]) -> dict[str, Any]:
             WHOLE_TEXT: {"type": "object", "enabled": False},
         },
     }
+    fields = mapping["properties"]
+    if "vectors" in stamp:
+        # Outside `_source`, so that no search shows them, whoever sends it.
+        mapping["_source"] = {"excludes": [KEY, VECTOR, SEARCHED_VECTOR]}
+        fields |= {KEY: {"type": "long"}, VECTOR: {"type": "binary", "store": True}}
+    if stamp.get("vector_search"):
+        fields[SEARCHED_VECTOR] = {
+            "type": "dense_vector",
+            "dims": stamp["vectors"]["dimension"],
+            "element_type": "byte",
+            "index": True,
+            "similarity": "cosine",
+        }
+    return mapping
+
+
+def vector_fields(stamp: Mapping[str, Any], key: int, vector: Vector) -> dict[str, Any]:
+    fields = {KEY: key, VECTOR: base64.b64encode(vector.tobytes()).decode()}
+    return fields | {SEARCHED_VECTOR: vector.tolist()} if stamp.get("vector_search") else fields
+
+
+def vector_of(hit: Mapping[str, Any]) -> Vector | None:
+    """A document that another program wrote or updated has none."""
+    stored = hit.get("fields", {}).get(VECTOR)
+    return np.frombuffer(base64.b64decode(stored[0]), np.int8) if stored else None
 
 
 def spelled(segmented: str) -> str:
     """Spell each Chinese word in ASCII, or the server's tokenizer would cut it into characters."""
-    return _HAN_WORD.sub(lambda word: _spelling(word[0]), segmented)
+    return _HAN_WORD.sub(lambda word: analysis.spelling(word[0]), segmented)
 
 
-def chinese_words(source: StoredFields) -> str:
-    if not (has_han(source["text"]) or has_han(source["title"])):
-        return ""
-    return " ".join(map(_spelling, _HAN_WORD.findall(analysis.searchable(source))))
-
-
-def _spelling(word: str) -> str:
-    return f"z{word.encode('utf-16-be').hex()}0"  # no stemmer touches a word that ends in a digit
+def own_terms(source: StoredFields, version: int) -> dict[str, str]:
+    """Return the fields for terms that the server's analyser would not find by itself."""
+    words, terms = analysis.searchable(source, 1), {}
+    if has_han(words):
+        terms[CHINESE] = " ".join(map(analysis.spelling, _HAN_WORD.findall(words)))
+    if version > 1 and (codes := analysis.codes(words)):
+        terms[CODES] = " ".join(codes)
+    return terms
 
 
 def fetch(client: Elasticsearch, name: str) -> dict[str, Any]:
@@ -98,13 +133,16 @@ class MappedFields:
     # For a field that is not in `_source` itself, the fields that it is filled from.
     origins: dict[str, list[str]] = field(default_factory=dict)
     own_format: dict[str, Any] | None = None  # None for an index that rerank did not create
+    indices: Collection[str] = ()  # their concrete names, where those are known
 
     @classmethod
     def from_mappings(cls, name: str, indices: Mapping[str, Any]) -> "MappedFields":
-        mapped = cls()
-        all_stamped = all(map(stamp_of, indices.values()))
+        mapped, stamps = cls(indices=set(indices)), list(map(stamp_of, indices.values()))
+        if stamps and all(stamps):
+            first, *others = (checked(name, stamp) for stamp in stamps)
+            # Indexes that differ are searched by what they share. Format 2 only adds terms.
+            mapped.own_format = first if all(own == first for own in others) else FORMATS[-1]
         for index in indices.values():
-            mapped.own_format = format_of(name, stamp_of(index)) if all_stamped else None
             for path, spec in _walk(index.get("mappings", {}), ""):
                 mapped.types[path] = spec.get("type", "object")
                 if "path" in spec:  # an alias
@@ -116,12 +154,14 @@ class MappedFields:
 
     @classmethod
     def from_field_caps(cls, fields: Mapping[str, Any]) -> "MappedFields":
-        """These do not show the stamp, so one of format 1's own fields stands for it."""
+        """These do not show the stamp, so the fields that each format brought stand for it."""
         types = {path: next(iter(kinds)) for path, kinds in fields.items() if path[0] != "_"}
-        return cls(types, own_format=FORMATS[0] if FILTERS in types else None)
+        own_format = FORMATS[CODES in types] | {"hidden_vectors": VECTOR in types}
+        return cls(types, own_format=own_format if FILTERS in types else None)
 
     def source_paths(self, name: str, fields: Sequence[str]) -> list[str]:
         """Check the fields to search, and return where their text is in `_source`."""
+        fields = [_boosted(field)[0] for field in fields]
         wrong = [path for path in fields if self._type(path) not in _STRING_TYPES]
         if wrong or not fields:
             opening = (
@@ -145,8 +185,9 @@ class MappedFields:
     def without_vectors(self) -> dict[str, Any]:
         return {"excludes": [path for path, kind in self.types.items() if kind in _VECTOR_TYPES]}
 
-    def match(self, path: str, query: str) -> dict[str, Any]:
-        return self._nested(path, {"match": {path: {"query": query}}})
+    def match(self, field: str, query: str, **options: Any) -> dict[str, Any]:
+        path, boost = _boosted(field)
+        return self._nested(path, {"match": {path: {"query": query, **boost, **options}}})
 
     def filters(self, name: str, filters: Filters) -> list[dict[str, Any]]:
         return [self._nested(path, self._one_of(name, path, filters[path])) for path in filters]
@@ -174,6 +215,12 @@ class MappedFields:
             if self.types.get(outer) == "nested":
                 query = {"nested": {"path": outer, "query": query, "score_mode": "max"}}
         return query
+
+
+def _boosted(field: str) -> tuple[str, dict[str, float]]:
+    """Read "name^3" as Elasticsearch does."""
+    found = BOOST.search(field)
+    return (field[: found.start()], {"boost": float(found[1])}) if found else (field, {})
 
 
 def _walk(spec: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Mapping[str, Any]]]:

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Thread
+from typing import Any
 
 import orjson
 from elasticsearch import ApiError, Elasticsearch, TransportError
@@ -13,8 +15,15 @@ from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer import analysis
 from rerank.indexer.elastic import bulk, faults, mapping
 from rerank.indexer.elastic.aliases import Generations, staging_alias
+from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.protocol import OnRefused
-from rerank.indexer.records import Record, candidates
+from rerank.indexer.records import SENTENCE_MARK, Record, StoredFields, candidates
+from rerank.indexer.stamp import check_encoding
+from rerank.indexer.vectors import Encoding, Vector, key_of, text_of
+
+Sources = dict[str, dict[str, StoredFields]]  # by a record's id, and then by a candidate's
+
+_VALUES_PER_REQUEST = 5_000
 
 
 def stored_candidates(client: Elasticsearch, alias: str, ids: Collection[str]) -> dict[str, str]:
@@ -25,9 +34,13 @@ def stored_candidates(client: Elasticsearch, alias: str, ids: Collection[str]) -
 
 def deletions(stored: Iterable[tuple[str, str]]) -> list[bulk.Action]:
     return [
-        bulk.Action(record_id, orjson.dumps({"delete": {"_id": identifier}}) + b"\n")
+        bulk.Action(record_id, _line({"delete": {"_id": identifier}}))
         for identifier, record_id in stored
     ]
+
+
+def _line(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
 
 
 def refresh(client: Elasticsearch, alias: str) -> None:
@@ -38,51 +51,60 @@ class ElasticWriter:
     """Keeps one batch in flight while the next is read, so that batches stay in order."""
 
     def __init__(
-        self, client: Elasticsearch, name: str, *, replace: bool, split: bool, on_refused: OnRefused
+        self,
+        client: Elasticsearch,
+        name: str,
+        *,
+        replace: bool,
+        split: bool,
+        on_refused: OnRefused,
+        encoder: TextEncoder | None,
     ) -> None:
         self._client, self._name = client, name
         self._split, self._on_refused = split, on_refused
         self._generations = Generations(client, name)
         self._in_flight: tuple[Sequence[Record], Future[dict[str, str]]] | None = None
         self._acknowledged = 0
-        live = self._generations.live()
+        live, encoding = self._generations.stamp(), encoder and encoder.encoding
+        self._encoder = encoder
+        self._has_earlier_vectors = bool(live and Encoding.of(live) == encoding)
         self._staged = replace
         self._fresh = replace or not live
         # Sentences are the only candidates that an update does not overwrite by id.
         self._may_leave_stale = split
         if replace:
             self._generations.sweep()
-            self._concrete = self._generations.create(staged=True)
-            self._alias = staging_alias(self._concrete)
+            self.stamp = self._generations.create(encoding, staged=True)
         else:
-            self._concrete, self._alias = live or self._generations.create(staged=False), name
+            self.stamp = live or self._generations.create(encoding, staged=False)
+            check_encoding(name, self.stamp, encoding)
+        self._concrete: str = self.stamp["index"]
+        self._alias = staging_alias(self._concrete) if replace else name
         if not self._fresh:
             refresh(client, name)
             sentences = client.count(index=name, query={"exists": {"field": "start"}})
             self._may_leave_stale |= faults.complete(sentences)["count"] > 0
 
     def write(self, records: Sequence[Record], repeated: Collection[str]) -> None:
-        actions, written = [], set()
-        for record in records:
-            terms = analysis.filter_terms(record.metadata)
-            for number, (identifier, source) in enumerate(candidates(record, split=self._split)):
-                if words := mapping.chinese_words(source):
-                    source[mapping.CHINESE] = words
-                if terms:
-                    source[mapping.FILTERS] = terms
-                if number:
-                    source[mapping.LATER] = True
-                order = orjson.dumps({"index": {"_id": identifier}})
-                actions.append(bulk.Action(record.id, b"%b\n%b\n" % (order, orjson.dumps(source))))
-                written.add(identifier)
+        sources = {record.id: dict(candidates(record, split=self._split)) for record in records}
+        self._add_fields(records, sources)
         self.flush()
+        self._may_leave_stale |= any(record.split for record in records)
         stale = []
         if self._may_leave_stale:
             with self._explained():
                 if repeated:
                     refresh(self._client, self._alias)
-                ids = repeated if self._fresh else [record.id for record in records]
-                stale = self._stale(ids, written)
+                if repeated or not self._fresh:
+                    records = self._without_clashes(records, sources)
+                ids = {record.id for record in records}
+                written = {identifier for record_id in ids for identifier in sources[record_id]}
+                stale = self._stale(ids.intersection(repeated) if self._fresh else ids, written)
+        actions = [
+            bulk.Action(record.id, _line({"index": {"_id": identifier}}) + _line(source))
+            for record in records
+            for identifier, source in sources[record.id].items()
+        ]
         self._in_flight = records, Future()
         # A daemon, unlike an executor's thread, does not make Ctrl-C wait out the retries.
         Thread(target=self._send, args=(actions, stale, self._in_flight[1]), daemon=True).start()
@@ -129,6 +151,56 @@ class ElasticWriter:
                 "input again is safe."
             )
             raise BackendError(f"{error} {outcome}") from error.__cause__
+
+    def _add_fields(self, records: Sequence[Record], sources: Sources) -> None:
+        for record in records:
+            terms = analysis.filter_terms(record.metadata)
+            for number, source in enumerate(sources[record.id].values()):
+                source |= mapping.own_terms(source, self.stamp["format"])
+                if terms:
+                    source[mapping.FILTERS] = terms
+                if number:
+                    source[mapping.LATER] = True
+        if self._encoder:
+            every = [source for own in sources.values() for source in own.values()]
+            keys = list(map(key_of, texts := list(map(text_of, every))))
+            with self._explained():
+                vectors = self._earlier_vectors(keys)
+            new = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
+            vectors |= self._encoder.vectors(new)
+            for source, key in zip(every, keys, strict=True):
+                source |= mapping.vector_fields(self.stamp, key, vectors[key])
+
+    def _earlier_vectors(self, keys: list[int]) -> dict[int, Vector]:
+        if not self._has_earlier_vectors:
+            return {}
+        options = {"collapse": {"field": mapping.KEY}, "stored_fields": [mapping.VECTOR]}
+        hits = self._having(self._name, mapping.KEY, keys, **options)
+        found = ((hit["fields"][mapping.KEY][0], mapping.vector_of(hit)) for hit in hits)
+        return {key: vector for key, vector in found if vector is not None}
+
+    def _without_clashes(self, records: Sequence[Record], sources: Sources) -> list[Record]:
+        """Refuse a record that would overwrite another's candidate: "a#s1" is a sentence of "a"."""
+        owners = {id_: key for key, own in sources.items() for id_ in own if SENTENCE_MARK in id_}
+        causes = {
+            owners[hit["_id"]]: f"the id {hit['_id']!r} is taken by the record {other!r}, as "
+            f"ids that end in {SENTENCE_MARK} and a number name sentences; give one another id"
+            for hit in self._having(self._alias, "_id", list(owners), source=["document"])
+            if (other := hit.get("_source", {}).get("document", hit["_id"])) != owners[hit["_id"]]
+        }
+        for record in records:
+            if record.id in causes:
+                self._on_refused(record, causes[record.id])
+        return [record for record in records if record.id not in causes]
+
+    def _having(self, index: str, field: str, values: list[Any], **options: Any) -> Iterator[Any]:
+        for start in range(0, len(values), _VALUES_PER_REQUEST):
+            some = values[start : start + _VALUES_PER_REQUEST]
+            query = {"terms": {field: some}}
+            search = partial(
+                self._client.search, index=index, query=query, size=len(some), **options
+            )
+            yield from faults.complete(faults.retried(search))["hits"]["hits"]
 
     def _stale(self, ids: Collection[str], written: set[str]) -> list[bulk.Action]:
         if not ids:

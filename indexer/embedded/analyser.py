@@ -5,6 +5,8 @@ import functools
 import tantivy
 from tantivy import Filter, Occur, Query
 
+TOKENIZER = "english-jieba-1"  # its name in the schema of every format
+
 
 @functools.cache
 def analyser() -> tantivy.TextAnalyzer:

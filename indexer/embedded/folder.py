@@ -15,7 +15,7 @@ from typing import Any
 
 from rerank.errors import BackendError, IndexNotFoundError, RerankError
 from rerank.indexer.naming import check_name
-from rerank.indexer.stamp import FORMATS, format_of, is_known
+from rerank.indexer.stamp import checked, is_known
 
 _MANIFEST = "index.json"
 _DRAFT = "index.json.draft"  # inside a generation, until that is published
@@ -37,7 +37,7 @@ def data_files(generation: Path) -> list[Path]:
 
 
 def _link_or_copy(source: Path, target: Path) -> None:
-    """Generations can share a file, since tantivy never writes into one that exists."""
+    """Generations can share a file, since none is written into once it exists."""
     try:
         os.link(source, target)
     except OSError:
@@ -68,19 +68,20 @@ class IndexFolder:
             + f"Create it with: rerank index FILE --index {self.name}"
         )
 
-    def current(self) -> Path:
-        """Return the generation that answers questions."""
+    def current(self) -> tuple[Path, dict[str, Any]]:
+        """Return the generation that answers questions, and its stamp."""
         self.require()
         manifest = self._manifest()
         if manifest is None:
             raise self.damaged(f"{_MANIFEST} is missing or unreadable")
-        format_of(self.name, manifest)
+        stamp = checked(self.name, manifest)
         if not _GENERATION.fullmatch(generation := str(manifest.get("generation"))):
             raise self.damaged(f"{_MANIFEST} names no data folder")
-        return self.path / generation
+        return self.path / generation, stamp
 
-    def format(self) -> dict[str, Any]:
-        return format_of(self.name, self._manifest() or {})
+    def stamp(self) -> dict[str, Any] | None:
+        manifest = self._manifest()
+        return manifest and checked(self.name, manifest)
 
     def damaged(self, cause: object) -> BackendError:
         return BackendError(
@@ -135,14 +136,12 @@ class IndexFolder:
             self._sweep()
             lock.release()
 
-    def new_generation(self, engine: str, *, base: Path | None) -> Path:
+    def new_generation(self, stamp: dict[str, Any], *, base: Path | None) -> Path:
         """Start the next generation: empty, or with the files of `base`."""
-        # Never overwrite a newer version's work. An update keeps the format that it finds.
-        found = format_of(self.name, self._manifest() or FORMATS[-1])
+        self.stamp()  # never overwrite a newer version's work
         generation = self.path / f"data-{os.urandom(6).hex()}"
         generation.mkdir(parents=True)
-        stamp = found if base else FORMATS[-1]
-        manifest = stamp | {"engine": engine, "generation": generation.name}
+        manifest = stamp | {"generation": generation.name}
         with (generation / _DRAFT).open("w", encoding="utf-8") as file:
             file.write(json.dumps(manifest, indent=2) + "\n")
             file.flush()

@@ -26,11 +26,7 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
 )
 @click.option("--refine", metavar="MODEL", help="Also measure each model refined by this one.")
 @options.refine_top_option
-@options.fraction(
-    "--first-stage-weight",
-    metavar="W",
-    help="BM25's share in the order; 0 measures models alone.  [default: each model's own]",
-)
+@options.first_stage_weight_option
 @options.device_option
 @options.count("--threads", help="CPU threads for a model.")
 @options.index_options
@@ -62,7 +58,6 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
 def evaluate(
     data: Path,
     models: tuple[str, ...],
-    first_stage_weight: float | None,
     changes: int,
     trec: Path | None,
     plot: Path | None,
@@ -87,13 +82,13 @@ def evaluate(
 
     has_corpus, given_depth = data.expanduser().is_dir(), flags["depth"]
     live = any(flags[name] for name in _INDEX_FLAGS) or (flags["qrels"] and not has_corpus)
-    shared = (*_INDEX_FLAGS, "depth", "device", "refine", "refine_top")
+    shared = (*_INDEX_FLAGS, "depth", "device", "first_stage_weight", "refine", "refine_top")
     settings = load_settings(**{name: flags.pop(name) for name in shared})
     if plot:
         exports.check_plot(plot)
     report = compare.evaluate(
         data,
-        _contenders(models or (settings.model,), settings, first_stage_weight, flags["threads"]),
+        _contenders(models or (settings.model,), settings, flags["threads"]),
         searcher=Searcher(settings) if live else None,
         depth=settings.depth if live or has_corpus else given_depth,
         device=settings.device,
@@ -110,14 +105,14 @@ def evaluate(
 
 
 def _contenders(
-    models: tuple[str, ...], settings: Settings, weight: float | None, threads: int | None
+    models: tuple[str, ...], settings: Settings, threads: int | None
 ) -> dict[str, "Contender"]:
     from rerank.evaluation.compare import is_classifier
     from rerank.reranker import Reranker
     from rerank.scorers.loading import load_scorer
 
     shared: dict[str, Any] = {"device": settings.device, "threads": threads}
-    reranker = functools.partial(Reranker, first_stage_weight=weight, **shared)
+    reranker = functools.partial(Reranker, first_stage_weight=settings.first_stage_weight, **shared)
     contenders: dict[str, Contender] = {}
     refiner = None
     for name in models:

@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +17,19 @@ _FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "markdown", "text", "lines")
 
 
 @click.command()
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(allow_dash=True), metavar="FILE..."
-)
+@click.argument("files", nargs=-1, type=click.Path(allow_dash=True), metavar="FILE...")
 @options.index_options
 @click.option("--field", multiple=True, metavar="NAME", help="The text's column. Repeatable.")
 @click.option("--title-field", metavar="NAME", help="The title's or the question's column.")
 @click.option("--id-field", metavar="NAME", help="The id's column.")
 @click.option("--split", type=click.Choice(["sentences"]), help="Make each sentence a candidate.")
+@click.option(
+    "--vectors/--no-vectors",
+    default=None,
+    help="Keep a vector per candidate, for better answers. The index remembers this.",
+)
+@click.option("--encoder", metavar="MODEL", help="The vectors' encoder: a hub id or a folder.")
+@options.device_option
 @click.option("--replace", is_flag=True, help="Build a new index aside, then swap it in.")
 @click.option("--allow-errors", is_flag=True, help="Swap, and exit with 0, despite bad rows.")
 @click.option("--dry-run", is_flag=True, help="Check the files, and show the first records.")
@@ -42,12 +47,16 @@ def index(
     es: str | None,
     opensearch: bool | None,
     no_quotes: bool,
+    vectors: bool | None,
+    encoder: str | None,
+    device: str | None,
     **flags: Any,
 ) -> None:
     """Load answers, adding or updating by id.
 
     FILE is JSON Lines, JSON, CSV, TSV, xlsx, Markdown or plain text, gzipped or not; a folder of
-    them; or - for standard input. The format, encoding and columns are detected.
+    them; or - for standard input. The format, encoding and columns are detected. With no FILE,
+    --vectors, --no-vectors and --encoder apply to the records that the index has.
 
     \b
     rerank index examples/faq.jsonl
@@ -57,13 +66,22 @@ def index(
     from rerank.indexer.loading import IncompleteLoadError
     from rerank.search import Searcher
 
-    settings = load_settings(index=index, es=es, opensearch=opensearch)
+    if encoder and vectors is False:
+        raise click.UsageError("Give --encoder or --no-vectors, not both.")
+    wanted = encoder or vectors
+    if not files and (wanted is None or flags["replace"] or flags["dry_run"]):
+        raise click.UsageError("Missing argument 'FILE...'.")
+    settings = load_settings(index=index, es=es, opensearch=opensearch, device=device)
+    searcher = Searcher(settings)
     try:
         with _watched(files) as watched:
-            report = Searcher(settings).add(watched, quotes=not no_quotes, **flags)
+            report = searcher.add(watched, vectors=wanted, quotes=not no_quotes, **flags)
     except IncompleteLoadError as error:
         report = error.report  # to say it in the command's own terms
     _say_what_was_left_out(report)
+    _say_what_was_encoded(report)
+    if not files:
+        return None if report.rebuilt else say("The index is already so: nothing was changed.")
     failed = report.failed and not flags["allow_errors"]
     undone = failed and flags["replace"] and not flags["dry_run"]
     if flags["dry_run"]:
@@ -71,6 +89,8 @@ def index(
         say(f"Read {_count(report.stored, 'record')}. This was a dry run, so nothing was stored.")
     elif report.stored and not undone:
         say(f"Indexed {_count(report.stored, 'record')} in {settings.index!r}.")
+        if report.created and wanted is None:
+            say("For better answers, at the cost of one download, add --vectors.")
     if not (report.stored or report.failed):
         raise InputError("No records were found, so the index is unchanged.")
     if not report.stored:
@@ -81,6 +101,13 @@ def index(
             f"{_count(report.failed, 'row')} could not be loaded.{outcome} Mend the input, "
             "or give --allow-errors."
         )
+
+
+def _say_what_was_encoded(report: "LoadReport") -> None:
+    if report.rebuilt:
+        say(f"Built the index again, with its {_count(report.rebuilt, 'record')}.")
+    if report.encoder:
+        say(f"Encoded {_count(report.encoded, 'new text')} with {report.encoder}.")
 
 
 def _say_what_was_left_out(report: "LoadReport") -> None:
@@ -103,15 +130,22 @@ def _watched(paths: tuple[str, ...]) -> Iterator["Files"]:
         yield Files(paths, say)
         return
     from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
+    from rich.progress import Progress
 
-    columns = *Progress.get_default_columns(), DownloadColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Indexing", total=Files(paths).size())
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Indexing", total=Files(paths).size() if paths else None)
+
+        @contextmanager
+        def second_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+            own = bar.add_task(title, total=total)
+            yield lambda steps: bar.advance(own, steps)
+            bar.remove_task(own)
+
         yield Files(
             paths,
             lambda message: bar.console.out(printable(message), highlight=False),
             lambda size: bar.advance(task, size),
+            second_bar,
         )
 
 

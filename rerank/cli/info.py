@@ -26,4 +26,4 @@ def info(as_json: bool, **flags: Any) -> None:
             value = "yes" if value else "no"
         elif isinstance(value, int):
             value = f"{value:,}"
-        click.echo(printable(f"{name.replace('_', ' '):<12}{value}"))
+        click.echo(printable(f"{name.replace('_', ' '):<11} {value}"))

@@ -56,6 +56,12 @@ refine_top_option = count(
     "--refine-top", help=f"How many hits to refine.  [default: {Settings.refine_top}]"
 )
 
+first_stage_weight_option = fraction(
+    "--first-stage-weight",
+    metavar="W",
+    help="The first stage's share in the order; 0 is the model alone.  [default: the model's own]",
+)
+
 model_options = _together(
     click.option(
         "--model",
@@ -63,6 +69,7 @@ model_options = _together(
         help="decatt, abcnn3, none (plain BM25), a model folder or a hub cross-encoder.  "
         f"[default: {Settings.model}]",
     ),
+    first_stage_weight_option,
     click.option("--refine", metavar="MODEL", help="A cross-encoder that reorders the best few."),
     refine_top_option,
     device_option,

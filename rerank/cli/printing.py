@@ -11,6 +11,7 @@ from rerank.cli.terminal import printable, results_console, say
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.reranker import Reranker
 from rerank.text.excerpts import best_sentence
+from rerank.text.markup import without_markup
 from rerank.text.sentences import Span
 
 _WIDEST = 100
@@ -45,7 +46,7 @@ def _content(
     query: str, ranked: RankedHit, start: int, reranker: Reranker, explanation: Any
 ) -> list[Text]:
     """The title, which ends at `start`, and the text or its best part."""
-    text, end = ranked.text, len(ranked.text)
+    text, end = without_markup(ranked.text), len(ranked.text)
     marked = [link["text_span"] for link in explanation["alignment"]] if explanation else []
     paragraphs = []
     if start:
@@ -83,9 +84,9 @@ def _figures(ranked: RankedHit, rank: int) -> str:
         figures.append(f"relevance {ranked.relevance:.2f}")
     gain = ranked.index + 1 - rank
     move = f" ({'up' if gain > 0 else 'down'} {abs(gain)})" if gain else ""
-    figures.append(
-        f"{'input' if ranked.first_stage_score is None else 'BM25'} rank {ranked.index + 1}{move}"
-    )
+    stage = "input" if ranked.first_stage_score is None else "BM25"
+    found = ranked.first_stage_score != 0
+    figures.append(f"{stage} rank {ranked.index + 1}{move}" if found else "no BM25 score")
     if ranked.id is not None:
         figures.append(f"id {ranked.id}")
     return " | ".join(figures)

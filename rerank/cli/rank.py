@@ -1,9 +1,12 @@
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 from rerank.cli import options
 from rerank.settings import load_settings
+
+if TYPE_CHECKING:
+    from rerank.ranking.blend import FirstStageKind
 
 
 @click.command()
@@ -11,6 +14,13 @@ from rerank.settings import load_settings
 @click.argument("file", type=click.File("rb"), default="-")
 @click.option("--field", multiple=True, metavar="PATH", help="Where a hit's text is. Repeatable.")
 @options.count("--top", help="Show N results.  [default: all]")
+@click.option(
+    "--first-stage",
+    type=click.Choice(["bm25", "vector", "hybrid"]),
+    default="bm25",
+    show_default=True,
+    help="What made the hits' scores.",
+)
 @options.model_options
 @options.result_options
 def rank(
@@ -18,6 +28,7 @@ def rank(
     file: IO[bytes],
     top: int | None,
     min_relevance: float | None,
+    first_stage: "FirstStageKind",
     explain: bool,
     as_json: bool,
     **flags: Any,
@@ -32,6 +43,7 @@ def rank(
     if file.isatty():
         raise click.UsageError("Give a FILE of hits, or pipe them in.")
     from rerank.cli.showing import show
+    from rerank.fields import without_boosts
     from rerank.indexer.readers.saved_hits import read_saved_hits
     from rerank.results import notices_of
     from rerank.search import configured_reranker
@@ -41,7 +53,12 @@ def rank(
     hits = read_saved_hits(file, "standard input" if name == "<stdin>" else name)
     reranker = configured_reranker(settings)
     ranking = reranker.rank(
-        question, hits, field=settings.field or None, top_n=top, min_relevance=min_relevance
+        question,
+        hits,
+        field=without_boosts(settings.field) or None,
+        top_n=top,
+        min_relevance=min_relevance,
+        first_stage=first_stage,
     )
     reply: dict[str, Any] = ranking.to_dict() | {"notices": notices_of(ranking)}
     for result, ranked in zip(reply["results"], ranking, strict=True):

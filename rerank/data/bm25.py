@@ -6,26 +6,29 @@ from typing import cast
 
 import tantivy
 
-from rerank.indexer.embedded.analyser import analyser, any_word
-from rerank.indexer.stamp import ANALYSER
-from rerank.text.chinese import segment
+from rerank.indexer.analysis import with_terms
+from rerank.indexer.embedded.analyser import TOKENIZER, analyser, any_word
 
 _MAX_QUERY_TERMS = 64
 _HEAP_BYTES = 2_000_000_000
 
 
 class TextSearch:
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str], version: int = 2) -> None:
+        """`version` is the index format whose analyser to use."""
+        self._version = version
         builder = tantivy.SchemaBuilder()
-        builder.add_text_field("words", tokenizer_name=ANALYSER, index_option="freq")
+        builder.add_text_field("words", tokenizer_name=TOKENIZER, index_option="freq")
         builder.add_integer_field("position", indexed=True, fast=True)
         self._schema = builder.build()
         index = tantivy.Index(self._schema)
-        index.register_tokenizer(ANALYSER, analyser())
+        index.register_tokenizer(TOKENIZER, analyser())
         # Ties go by the order of storing, which several threads would leave to chance.
         writer = index.writer(heap_size=_HEAP_BYTES, num_threads=1)
         for position, text in enumerate(texts):
-            writer.add_document(tantivy.Document(words=segment(text), position=position))
+            writer.add_document(
+                tantivy.Document(words=with_terms(text, version), position=position)
+            )
         writer.commit()
         writer.wait_merging_threads()
         index.reload()
@@ -47,7 +50,7 @@ class TextSearch:
 
     def ceiling(self, query: str) -> float:
         """Return the score of a text of average length that holds each term of the query once."""
-        total, terms = self._searcher.num_docs, analyser().analyze(segment(query))
+        total, terms = self._searcher.num_docs, analyser().analyze(with_terms(query, self._version))
         counts = (self._searcher.doc_freq("words", term) for term in terms[:_MAX_QUERY_TERMS])
         return sum(math.log(1 + (total - count + 0.5) / (count + 0.5)) for count in counts)
 
@@ -57,4 +60,4 @@ class TextSearch:
         return list(zip(cast(list[int], positions), (score for score, _ in hits), strict=True))
 
     def _query(self, query: str) -> tantivy.Query:
-        return any_word(self._schema, segment(query), _MAX_QUERY_TERMS)
+        return any_word(self._schema, with_terms(query, self._version), _MAX_QUERY_TERMS)

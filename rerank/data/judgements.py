@@ -1,11 +1,10 @@
 """Questions with relevance judgements (qrels), and the candidates that a search finds for them."""
 
 import re
-import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rerank.data import columns
 from rerank.data.bm25 import TextSearch
@@ -14,11 +13,11 @@ from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.indexer.readers import read_rows
 from rerank.indexer.records import SENTENCE_MARK
-from rerank.progress import progress_bar
+from rerank.progress import timed_calls
 from rerank.ranking.hits import read_hits
 
 if TYPE_CHECKING:
-    from rerank.search import Searcher
+    from rerank.candidates import Candidates
 
 _BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+)")  # TREC's have a spare column
 _SENTENCE_ID = re.compile(rf"{SENTENCE_MARK}\d+$")
@@ -82,32 +81,34 @@ def search_corpus(folder: Path, questions: Sequence[JudgedQuery], depth: int) ->
 
 
 def search_index(
-    searcher: "Searcher", questions: Sequence[JudgedQuery], depth: int | None
-) -> tuple[list[Group], list[float], list[str]]:
-    """Return the groups, each search's seconds, and the index's notices."""
+    search: Callable[[str], "Candidates"], questions: Sequence[JudgedQuery]
+) -> tuple[list[Group], list[Group], list[float], list[str]]:
+    """Return the models' groups, plain BM25's, each search's seconds, and the index's notices."""
     judged = {text_id for question in questions for text_id in question.grades}
     by_sentence = any(map(_SENTENCE_ID.search, judged))
-    groups, seconds, notices = [], [], []
-    searcher.first_stage.retrieve(questions[0].text, depth=1)  # opens the index, or the connection
-    with progress_bar("Searching", len(questions)) as advance:
-        for question in questions:
-            started = time.perf_counter()
-            retrieved = searcher.first_stage.retrieve(question.text, depth=depth)
-            seconds.append(time.perf_counter() - started)
-            found = []
-            for hit in read_hits(retrieved.hits, retrieved.fields):
-                text_id = str(hit.id) if by_sentence else _SENTENCE_ID.sub("", str(hit.id))
-                found.append((text_id, hit.text, hit.first_stage_score or 0.0))
-            groups.append(question.with_candidates(found))
-            notices += retrieved.notices
-            advance(1)
+
+    def group_of(question: JudgedQuery, hits: list[Any], fields: list[str]) -> Group:
+        found = []
+        for hit in read_hits(hits, fields):
+            text_id = str(hit.id) if by_sentence else _SENTENCE_ID.sub("", str(hit.id))
+            found.append((text_id, hit.text, hit.first_stage_score or 0.0))
+        return question.with_candidates(found)
+
+    search(questions[0].text)  # opens the index, or the connection
+    results, seconds = timed_calls("Searching", search, [(each.text,) for each in questions])
+    groups, plain, notices = [], [], []
+    for question, (asked, found, _, bm25) in zip(questions, results, strict=True):
+        group = group_of(question, found.hits, found.fields)
+        groups.append(replace(group, query=asked, cosines=found.similarities))
+        plain.append(group_of(question, bm25, found.fields))
+        notices += found.notices
     seen = [text_id for group in groups for text_id in group.text_ids or []]
     if seen and judged and judged.isdisjoint(seen):
         raise InputError(
             f"No hit has an id that the judgements name: they have ids such as {min(judged)!r}, "
             f"and the index such as {seen[0]!r}. Judge documents by the index's own ids."
         )
-    return groups, seconds, notices
+    return groups, plain, seconds, notices
 
 
 def beir_file(folder: Path, name: str) -> Path:

@@ -1,5 +1,6 @@
 """`evaluate`: labelled data and models in, a report out."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,10 +16,10 @@ from rerank.evaluation import classifiers, rankers
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.report import Latency, Report
 from rerank.limits import check_count, check_range
-from rerank.reranker import Reranker
+from rerank.reranker import Reranker, scorer_of
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.loading import Model
-from rerank.search import Searcher
+from rerank.search import Searcher, candidates_of
 from rerank.settings import Settings
 
 Contender = Model | Reranker | PairClassifier
@@ -73,11 +74,14 @@ def evaluate(
     rerankers = _built(named, Reranker, device, threads)
     seconds: list[float] = []
     notices: list[str] = []
+    plain = None
     if searcher or path.is_dir():
         judgements = None if qrels is None else Path(qrels).expanduser()
         questions = _sample(read_questions(path, judgements, split), limit)
         if searcher:
-            groups, seconds, notices = search_index(searcher, questions, depth)
+            reader = next(filter(scorer_of, rerankers.values()), None)
+            search = functools.partial(candidates_of, searcher, reranker=reader, depth=depth)
+            groups, plain, seconds, notices = search_index(search, questions)
         else:
             groups = search_corpus(path, questions, depth or Settings.depth)
     elif qrels:
@@ -90,7 +94,7 @@ def evaluate(
     else:
         groups, notices = _frozen(path)
         groups = _sample(groups, limit)
-    report = rankers.compare_rankers(groups, rerankers, metric, threshold)
+    report = rankers.compare_rankers(groups, rerankers, metric, threshold, plain)
     report.systems[0].latency = Latency.of(seconds) if seconds else None
     report.notices[:0] = rankers.counted(rankers.BASELINE, notices)
     return report

@@ -20,6 +20,7 @@ from rerank.evaluation.metrics import (
 )
 from rerank.evaluation.report import Answering, Latency, Report, System
 from rerank.progress import timed_calls
+from rerank.ranking.hits import with_vectors
 from rerank.ranking.results import Ranking
 from rerank.reranker import Reranker, answer_threshold
 
@@ -29,12 +30,16 @@ _FEW_QUESTIONS = 30
 
 
 def compare_rankers(
-    groups: Sequence[Group], rerankers: Mapping[str, Reranker], metric: str, threshold: float | None
+    groups: Sequence[Group],
+    rerankers: Mapping[str, Reranker],
+    metric: str,
+    threshold: float | None,
+    plain: Sequence[Group] | None = None,
 ) -> Report:
-    """Every group has first-stage scores."""
+    """Every group has first-stage scores. `plain` are BM25's own, if the groups have more."""
     # Models get BM25's order, so that their own ties cannot fall back on the source's.
-    groups = [_reordered(g, ranked_order(g, g.first_stage_scores or [])) for g in groups]
-    baseline = _system(BASELINE, groups)
+    groups = list(map(_in_bm25_order, groups))
+    baseline = _system(BASELINE, list(map(_in_bm25_order, plain)) if plain else groups)
     data = {
         "questions": len(groups),
         "answerable": len(baseline.ranked),
@@ -71,8 +76,13 @@ def counted(name: str, notices: Sequence[str]) -> list[str]:
     return [f"{name}: {notice}{f' ({times:,} times)' * (times > 1)}" for notice, times in commonest]
 
 
+def _in_bm25_order(group: Group) -> Group:
+    return _reordered(group, ranked_order(group, group.first_stage_scores or []))
+
+
 def _reordered(group: Group, order: Sequence[int]) -> Group:
-    lists = {name: getattr(group, name) for name in ("labels", "first_stage_scores", "text_ids")}
+    names = ("labels", "first_stage_scores", "cosines", "text_ids")
+    lists = {name: getattr(group, name) for name in names}
     moved = {name: [values[n] for n in order] for name, values in lists.items() if values}
     return dataclasses.replace(group, texts=[group.texts[n] for n in order], **moved)  # type: ignore[arg-type]
 
@@ -94,7 +104,7 @@ def _system(name: str, ordered: Sequence[Group]) -> System:
 
 def _hits(group: Group) -> list[dict[str, object]]:
     scored = zip(group.texts, group.first_stage_scores or [], strict=True)
-    return [{"text": text, "_score": score} for text, score in scored]
+    return with_vectors([{"text": text, "_score": score} for text, score in scored], group.cosines)
 
 
 def _answering(

@@ -56,7 +56,10 @@ def _stacked(version: int, names: tuple[str, ...], features: dict[str, Tensor]) 
 
 
 def match_features(batch: Batch, version: int) -> Matches:
-    asked, meant = batch.query.unsqueeze(1), batch._replace(vectors=batch.meanings, idf=batch.rarities)
+    asked, meant = (
+        batch.query.unsqueeze(1),
+        batch._replace(vectors=batch.meanings, idf=batch.rarities),
+    )
     query, text = meant.words(asked), meant.words(batch.text)
     query_weights, text_weights = batch.weights[asked], batch.weights[batch.text]
     query_wholes, text_wholes = batch.wholes[asked], batch.wholes[batch.text]

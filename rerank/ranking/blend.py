@@ -1,23 +1,60 @@
-"""Mixing a model's logits with the scores of the stage before it."""
+"""Mixing a model's logits with what the stage before it knows."""
+
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
+Tiers = NDArray[np.intp]  # for each hit, the number of cliffs above it
+FirstStageKind = Literal["bm25", "vector", "hybrid"]
 
-# Standardising alone would blow up any gap among a few close scores.
+# After BM25 the model advises its own weight. An embedding knows more than BM25 does.
+WEIGHT_AFTER: dict[FirstStageKind, float] = {"vector": 0.7, "hybrid": 0.5}
+# BM25 alone seldom falls this many times from one hit to the next, and a boost usually does.
+CLIFF = 6
+# Standardising alone would blow up any gap among a few close BM25 scores.
 _LEAST_SPREAD_SHARE = 0.1
+_GAP_BETWEEN_TIERS = 0.1
+# Log-odds of relevance, from a model's and from a similarity. See benchmarks.vectors.
+_MODEL_SHARE, _SIMILARITY_WEIGHT, _NEUTRAL_SIMILARITY = 0.7, 5.6, 0.45
 
 
 def sigmoid(logits: Values) -> Values:
     return np.exp(-np.logaddexp(0, -logits))
 
 
-def blend(logits: Values, earlier: Values, weight: float) -> tuple[Values, Values]:
+def with_similarities(logits: Values, similarities: Values) -> tuple[Values, Values]:
+    """Return the model's part and the vectors' part of each logit. NaN is a hit with no vector."""
+    missing = np.isnan(similarities)
+    own = _SIMILARITY_WEIGHT * (similarities - _NEUTRAL_SIMILARITY)
+    return np.where(missing, 1, _MODEL_SHARE) * logits, np.where(missing, 0, own)
+
+
+def blend(
+    logits: Values, earlier: Values, weight: float, kind: FirstStageKind = "bm25"
+) -> tuple[Values, Values]:
     """Return the model's part and the earlier stage's part of each blended logit.
 
     The earlier scores are centred and given the logits' spread, so their own scale is moot.
     """
-    spread = max(earlier.std(), _LEAST_SPREAD_SHARE * abs(earlier.mean()), 1e-12)
-    standardised = (earlier - earlier.mean()) / spread
+    least = _LEAST_SPREAD_SHARE * abs(earlier.mean()) if kind == "bm25" else 0
+    standardised = (earlier - earlier.mean()) / max(earlier.std(), least, 1e-12)
     return (1 - weight) * logits, weight * max(logits.std(), 1e-3) * standardised
+
+
+def tiers_of(scores: Values) -> Tiers | None:
+    """Cut wherever a positive score is a cliff below the next higher one. None means no cut."""
+    rising = np.sort(scores)
+    edges = rising[:-1][(rising[:-1] > 0) & (rising[1:] >= CLIFF * rising[:-1])]
+    return len(edges) - np.searchsorted(edges, scores) if len(edges) else None
+
+
+def lifts(logits: Values, tiers: Tiers) -> Values:
+    """Return the least that must be added to each logit for every tier to stay above the next."""
+    added, highest = np.zeros_like(logits), -np.inf
+    for tier in np.unique(tiers)[::-1]:
+        own = logits[tiers == tier]
+        added[tiers == tier] = lift = max(0, highest + _GAP_BETWEEN_TIERS - own.min())
+        highest = own.max() + lift
+    return added

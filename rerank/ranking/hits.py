@@ -35,6 +35,18 @@ class Candidate(NamedTuple):
     first_stage_score: float | None
 
 
+class HitsWithVectors(list[Any]):
+    """Hits from an index that has vectors, with each one's similarity to the question, or NaN."""
+
+    def __init__(self, hits: Iterable[Any], similarities: Sequence[float]) -> None:
+        super().__init__(hits)
+        self.similarities = similarities
+
+
+def with_vectors(hits: list[Any], similarities: Sequence[float] | None) -> list[Any]:
+    return hits if similarities is None else HitsWithVectors(hits, similarities)
+
+
 def read_hits(hits: Any, field: Field) -> list[Candidate]:
     hits, paths = _as_list(hits), _paths(field)
     candidates: list[Candidate] = []
@@ -195,8 +207,12 @@ def _is_number(value: Any) -> bool:
     return type(value) is float or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
+def _score_key(hit: Mapping[str, Any]) -> str:
+    return "score" if "_score" not in hit and _is_number(hit.get("score")) else "_score"
+
+
 def _score(hit: Mapping[str, Any]) -> float | None:
-    score = hit.get("_score")
+    score = hit.get(_score_key(hit))
     if not _is_number(score) or not abs(score) < math.inf:  # type: ignore[arg-type]
         return None
     return float(max(-_LARGEST_SCORE, min(score, _LARGEST_SCORE)))  # type: ignore[type-var, arg-type]

@@ -20,7 +20,7 @@ class RankedHit:
     score: float  # gives the order; comparable inside one ranking only
     relevance: float | None  # 0 to 1, from this pair alone; None if the hit was not scored
     first_stage_score: float | None
-    # In log-odds, what each of "model", "first_stage" and "refine" gave to `score`.
+    # In log-odds, what each of "model", "vector", "first_stage" and "refine" gave to `score`.
     parts: dict[str, float]
 
 

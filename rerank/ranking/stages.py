@@ -7,10 +7,20 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rerank.fields import listed
-from rerank.ranking.blend import Values, blend, sigmoid
+from rerank.ranking.blend import (
+    WEIGHT_AFTER,
+    FirstStageKind,
+    Values,
+    blend,
+    lifts,
+    sigmoid,
+    tiers_of,
+    with_similarities,
+)
 from rerank.ranking.hits import Candidate
 from rerank.ranking.results import RankedHit, Ranking, SkipReason
 from rerank.scorers.base import BaseScorer, OutOfTimeError, Request, Scores
+from rerank.text.markup import without_markup
 
 # Runs the scoring, and may raise OutOfTimeError rather than wait for it past the deadline.
 Executor = Callable[[Callable[[], list[Scores]], float | None], list[Scores]]
@@ -25,7 +35,16 @@ _log = logging.getLogger("rerank")
 class DraftRanking:
     """Starts in the first stage's order. Each stage that runs improves on it."""
 
-    def __init__(self, query: str, candidates: list[Candidate]) -> None:
+    def __init__(
+        self,
+        query: str,
+        candidates: list[Candidate],
+        similarities: Sequence[float] | None = None,
+        first_stage: FirstStageKind = "bm25",
+        first_stage_weight: float | None = None,
+    ) -> None:
+        self._similarities = similarities
+        self._first_stage, self._weight = first_stage, first_stage_weight
         self.query = query
         self.candidates = candidates
         self.notices: list[str] = []
@@ -49,7 +68,7 @@ class DraftRanking:
         return self.skipped is None
 
     def texts(self, count: int | None = None) -> list[str]:
-        return [self.candidates[index].text for index in self.order[:count]]
+        return [without_markup(self.candidates[index].text) for index in self.order[:count]]
 
     def keep_first_stage(self) -> None:
         """Keep the order given, with the hits' own scores where those agree with it."""
@@ -57,28 +76,36 @@ class DraftRanking:
         usable = given is not None and (given >= 0).all() and (np.diff(given) <= 0).all()
         self._scores[self.order] = given if usable else 1 / np.arange(1, len(self.order) + 1)
 
-    def apply_scores(self, scores: Scores, first_stage_weight: float | None) -> None:
+    def apply_scores(self, scores: Scores) -> None:
         logits = scores.logits
-        if first_stage_weight is None:
-            first_stage_weight = scores.first_stage_weight
+        parts = {"model": logits}
+        if self._similarities is not None:
+            similarities = np.array(self._similarities)[self.order]
+            parts["model"], parts["vector"] = with_similarities(logits, similarities)
+            logits = parts["model"] + parts["vector"]
         given = self._first_stage_scores()
+        weight = self._weight_for(scores, has_scores=given is not None)
         if given is None:
-            if first_stage_weight and any(c.first_stage_score is not None for c in self.candidates):
-                self.notices.append("Some hits have no _score, so the model ranked alone.")
-            model, first_stage = logits, np.zeros_like(logits)
+            blended, parts["first_stage"] = logits, np.zeros_like(logits)
         else:
-            model, first_stage = blend(logits, given, first_stage_weight)
-        columns = (self.order, sigmoid(logits).tolist(), model.tolist(), first_stage.tolist())
-        for index, relevance, model_part, first_stage_part in zip(*columns, strict=True):
+            own, first_stage = blend(logits, given, weight, self._first_stage)
+            first_stage += self._lifts(own + first_stage, given)
+            parts = {name: (1 - weight) * part for name, part in parts.items()}
+            blended, parts["first_stage"] = own + first_stage, first_stage
+        for index, relevance in zip(self.order, sigmoid(logits).tolist(), strict=True):
             self.relevance[index] = relevance
-            self._parts[index] = {"model": model_part, "first_stage": first_stage_part}
-        self._reorder(model + first_stage, floor=0)
+        self._record(parts)
+        self._reorder(blended, floor=0)
         self.skipped = None
 
     def apply_refinement(self, logits: Values) -> None:
         """Reorder the best hits. Their scores lie above 1, and so above all the others'."""
-        for index, logit in zip(self.order, logits.tolist(), strict=False):
-            self._parts[index] = {"refine": logit}
+        parts, given = {"refine": logits}, self._first_stage_scores()
+        if given is not None and (added := self._lifts(logits, given)).any():
+            parts["first_stage"], logits = added, logits + added
+        for index in self.order[: len(logits)]:
+            self._parts[index] = {}
+        self._record(parts)
         self._reorder(logits, floor=1 if self.scored else self._scores.max())
 
     def ranking(
@@ -102,6 +129,33 @@ class DraftRanking:
                 )
             )
         return Ranking(self.query, hits, self.notices, answered, self.skipped)
+
+    def _weight_for(self, scores: Scores, *, has_scores: bool) -> float:
+        weight = self._weight
+        if weight is None:
+            weight = WEIGHT_AFTER.get(self._first_stage, scores.first_stage_weight)
+        if scores.foreign:
+            kept = has_scores and self._weight is None
+            sequel = "this is the first stage's order" if kept else "its scores are less sure"
+            self.notices.append(f"The model does not know the language of these texts: {sequel}.")
+            weight = 1 if kept else weight
+        if (
+            not has_scores
+            and weight
+            and any(c.first_stage_score is not None for c in self.candidates)
+        ):
+            self.notices.append("Some hits have no _score, so the model ranked alone.")
+        return weight
+
+    def _lifts(self, logits: Values, given: Values) -> Values:
+        """What keeps each of the first `len(logits)` hits on its side of every cliff."""
+        tiers = None if self._weight == 0 else tiers_of(given)
+        return np.zeros_like(logits) if tiers is None else lifts(logits, tiers[: len(logits)])
+
+    def _record(self, parts: dict[str, Values]) -> None:
+        for name, values in parts.items():
+            for index, value in zip(self.order, values.tolist(), strict=False):
+                self._parts[index][name] = value
 
     def _first_stage_scores(self) -> Values | None:
         given = [self.candidates[index].first_stage_score for index in self.order]

@@ -19,9 +19,10 @@ class Request(NamedTuple):
 
 @dataclass
 class Scores:
-    logits: NDArray[np.float64]  # one a text
+    logits: NDArray[np.float64]  # one per text
     notices: list[str] = field(default_factory=list)
     first_stage_weight: float = 0.2  # what the model advises for these texts
+    foreign: bool = False  # they are in a language that it does not know
 
 
 class OutOfTimeError(Exception):
@@ -47,6 +48,10 @@ class BaseScorer:
     def cannot_read(self, query: str) -> str | None:
         """Say why this model's scores for the query would be noise, if they would."""
         return None
+
+    def knows(self, word: str) -> bool:
+        """Whether a lower-case word is in the model's vocabulary, and so is no misspelling."""
+        return False
 
     def excerpt(self, query: str, text: str) -> str:
         """Return the part of a long text that this model finds best."""

@@ -1,5 +1,6 @@
 """From what a user calls a model to a scorer."""
 
+import math
 import os
 import re
 from pathlib import Path
@@ -28,16 +29,25 @@ def load_scorer(model: Model, device: str = "cpu", threads: int | None = None) -
     if _is_transformer(model):
         require("transformers", extra="torch", purpose=f"The cross-encoder {str(model)!r}")
         require("torch", extra="torch", purpose=f"The cross-encoder {str(model)!r}")
+        from rerank.scorers.modular import ModularScorer, is_modular
         from rerank.scorers.transformer import TransformerScorer
 
-        return TransformerScorer(os.path.expanduser(model), device, threads)  # noqa: PTH111
+        name = os.path.expanduser(model)  # noqa: PTH111
+        return (ModularScorer if is_modular(name) else TransformerScorer)(name, device, threads)
     folder = ModelFolder(model)
     if folder.info.labels:
         raise ModelError(
             f"{folder.path} holds a pair classifier, not a ranking model. "
             "Use it through PairClassifier or `rerank classify`."
         )
-    return LightScorer(folder, open_engine(folder, device, threads))
+    scorer = LightScorer(folder, open_engine(folder, device, threads))
+    try:
+        logits = scorer.score("word", ["word"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class
+        raise folder.misfit(error) from error
+    if not math.isfinite(logits[0]):
+        raise folder.misfit("its scores are not numbers")
+    return scorer
 
 
 def _is_transformer(model: str | os.PathLike[str]) -> bool:

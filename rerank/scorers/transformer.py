@@ -45,7 +45,7 @@ class TransformerScorer(BaseScorer):
         self._room = limit - tokenizer.num_special_tokens_to_add(pair=True)
 
     def cannot_read(self, query: str) -> str | None:
-        ids = self._tokenizer.encode(_encodable(query), add_special_tokens=False).ids
+        ids = self._tokenizer.encode(encodable(query), add_special_tokens=False).ids
         if ids.count(self._unknown_id) > _UNKNOWN_SHARE * len(ids):
             return "much of the question is outside its vocabulary"
         return None
@@ -65,16 +65,16 @@ class TransformerScorer(BaseScorer):
 
     def _pairs(self, request: Request, notices: list[str]) -> Iterator[tuple[int, Any]]:
         """Yield each text's position with the tokens of the query and of one of its windows."""
-        query = self._tokenizer.encode(_encodable(request.query), add_special_tokens=False)
+        query = self._tokenizer.encode(encodable(request.query), add_special_tokens=False)
         if len(query) > (most := min(_MAX_QUERY_TOKENS, self._room // 2)):
             query.truncate(most)
             query = self._tokenizer.encode(
-                _encodable(request.query)[: query.offsets[-1][1]], add_special_tokens=False
+                encodable(request.query)[: query.offsets[-1][1]], add_special_tokens=False
             )
             notices.append(f"The transformer read only the question's first {most} tokens.")
         window = self._room - len(query)
         partly_read = 0
-        for owner, text in enumerate(map(_encodable, request.texts)):
+        for owner, text in enumerate(map(encodable, request.texts)):
             tokens = self._tokenizer.encode(text, add_special_tokens=False)
             if len(tokens) <= window:
                 yield owner, self._tokenizer.post_process(query, tokens)
@@ -98,7 +98,7 @@ class TransformerScorer(BaseScorer):
         if not waiting:
             return
         pairs = [pair for _, _, pair in waiting]
-        with _torch_threads(self._threads):
+        with torch_threads(self._threads):
             logits = run_in_batches(
                 lambda positions: self._logits([pairs[position] for position in positions]),
                 np.array([len(pair) for pair in pairs]),
@@ -118,27 +118,37 @@ class TransformerScorer(BaseScorer):
         return (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).numpy()
 
 
-_LOADING = threading.Lock()  # transformers' lazy imports are not thread-safe
+LOADING = threading.Lock()  # transformers' lazy imports are not thread-safe
 
 
 def _load(name: str) -> tuple[Any, Any]:
     try:
-        with _LOADING:
+        with LOADING:
             model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
                 name, use_safetensors=True, output_loading_info=True, trust_remote_code=False
             )
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except Exception as error:  # the hub client and transformers raise many unrelated classes
-        raise ModelError(
-            f"Cannot load {name!r} as a cross-encoder: {str(error).splitlines()[0]} Check the "
-            "name and the network, or pass a local folder with safetensors weights."
-        ) from error
+        raise load_error(name, error) from error
     if report["missing_keys"] or model.config.num_labels > 2:
         raise ModelError(
             f"{name!r} is not a re-ranking cross-encoder: it has no trained head that gives one "
             "score a pair. Try cross-encoder/ms-marco-MiniLM-L6-v2."
         )
+    if tokenizer.chat_template:
+        raise ModelError(
+            f"{name!r} expects its pairs inside a prompt template, and does not say which. Use a "
+            "copy that sentence-transformers saved as a CrossEncoder, with its template."
+        )
     return tokenizer, model
+
+
+def load_error(name: str, cause: Exception) -> ModelError:
+    first_line = str(cause).strip().partition("\n")[0]
+    return ModelError(
+        f"Cannot load {name!r} as a cross-encoder: {first_line} Check the name and the network, "
+        "or pass a local folder with safetensors weights."
+    )
 
 
 def _skip_unread_outputs(model: Any) -> None:
@@ -166,12 +176,12 @@ def _fastest_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native_bf16 else torch.float32  # emulated bf16 is far slower
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()  # the tokenizer refuses lone surrogates
 
 
 @contextlib.contextmanager
-def _torch_threads(threads: int | None) -> Iterator[None]:
+def torch_threads(threads: int | None) -> Iterator[None]:
     if threads is None:
         yield
         return

@@ -44,7 +44,12 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     refiner = None
     if settings.refine:
         refiner = stage(load_scorer(settings.refine, settings.device), refines=True)
-    reranker = Reranker(stage(scorer), refine=refiner, refine_top=settings.refine_top)
+    reranker = Reranker(
+        stage(scorer),
+        first_stage_weight=settings.first_stage_weight,
+        refine=refiner,
+        refine_top=settings.refine_top,
+    )
     model_name = Path(settings.model).name  # not the whole path, which is nobody's business
     threads = RequestThreads(config.queue, metrics)
 

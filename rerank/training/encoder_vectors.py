@@ -12,6 +12,7 @@ import numpy as np
 import safetensors.numpy
 import transformers
 
+from rerank.scorers.encoder_config import unit
 from rerank.scorers.light.folder import TOKENISERS
 from rerank.scorers.light.lexicon import Floats, Lexicon
 from rerank.text.chinese import has_han
@@ -29,10 +30,6 @@ _CODE = ("training/encoder_vectors.py", "training/vocabulary.py", "training/vect
 class Language(NamedTuple):
     encoder: Teacher
     encoded_texts: Sequence[str]  # those that it has read for the training groups
-
-
-def unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
 
 def encoder_lexicon(

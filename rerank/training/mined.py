@@ -16,8 +16,8 @@ from rerank.training.cache import cached, digest_of_files
 from rerank.training.plan import Distillation, GroupSource
 
 _MINING_CODE = (
-    "data/mining", "data/bm25.py", "indexer/embedded/analyser.py", "text/chinese.py",
-    "text/sentences.py",
+    "data/mining", "data/bm25.py", "indexer/analysis.py", "indexer/embedded/analyser.py",
+    "text/chinese.py", "text/sentences.py",
 )  # fmt: skip
 _HELD_OUT = {"groups": 100, "size": 8, "skip": 0, "pool": 0}
 _UNLIKE_REAL_QUESTIONS = ("codes", "renamed", "cloze")

@@ -14,12 +14,14 @@ import numpy as np
 from rerank.data.groups import Group
 from rerank.progress import progress_bar
 from rerank.scorers.base import BaseScorer, Request
+from rerank.scorers.encoder_files import find_encoder
 from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.loading import load_scorer
 from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.scorers.transformer import TransformerScorer
 
 _INPUTS_PER_COMMIT = 1024
+_MAX_TOKENS = 256  # as much as the student reads of most texts, whatever the encoder's own limit
 
 Input = tuple[str, ...]  # a pair, or one text
 
@@ -65,7 +67,8 @@ class Teacher:
 
     @cached_property
     def encoder(self) -> SentenceEncoder:
-        return SentenceEncoder(self.name, self.device, int8=self.int8)
+        files = find_encoder(self.name, onnx=False)
+        return SentenceEncoder(files, self.device, int8=self.int8, max_tokens=_MAX_TOKENS)
 
     @cached_property
     def _scorer(self) -> BaseScorer:

@@ -63,7 +63,9 @@ def fitted_vectors(
             table = own * (power * first_log_weights[used] + log_weights).exp()
             starts = lengths.cumsum(0) - lengths
             sums = nn.functional.embedding_bag(torch.from_numpy(places), table, starts, mode="sum")
-            _loss(nn.functional.normalize(sums @ shared), torch.from_numpy(targets[batch])).backward()
+            _loss(
+                nn.functional.normalize(sums @ shared), torch.from_numpy(targets[batch])
+            ).backward()
             for optimizer, schedule in zip(optimizers, falling, strict=True):
                 optimizer.step()
                 optimizer.zero_grad()

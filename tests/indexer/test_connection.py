@@ -12,7 +12,7 @@ from rerank.indexer.elastic.client import address, connect
 from rerank.search import with_client
 from rerank.settings import Settings, load_settings
 from tests.indexer.support import ids
-from tests.servers.opensearch import free_port
+from tests.servers.node import free_port
 from tests.servers.proxy import Reply, header_proxy
 
 SECRET = "s3cr3t"

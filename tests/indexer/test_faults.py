@@ -8,7 +8,7 @@ import pytest
 from rerank import BackendError, InputError, Reranker, Searcher
 from rerank.indexer import loading
 from tests.indexer.support import ids, numbered, stored
-from tests.servers.opensearch import free_port
+from tests.servers.node import free_port
 from tests.servers.proxy import Reply
 
 

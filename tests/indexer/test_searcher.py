@@ -11,7 +11,7 @@ import pytest
 from rerank import InputError, Reranker, Searcher
 from rerank.text.excerpts import best_sentence
 from tests.indexer.support import ids, numbered, stored
-from tests.servers.opensearch import free_port
+from tests.servers.node import free_port
 
 
 class LikesHighNumbers:

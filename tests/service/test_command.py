@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from rerank.cli import main
-from tests.servers.opensearch import free_port
+from tests.servers.node import free_port
 from tests.service import harness
 
 BODY = json.dumps({"query": "kettle", "texts": ["a toaster", "a kettle"]}).encode()

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.servers.opensearch import free_port
+from tests.servers.node import free_port
 from tests.servers.proxy import Reply
 from tests.service.harness import PATIENCE, Broken, Held, Stars
 

@@ -18,6 +18,7 @@ from rerank.text.sentences import sentence_spans
 MAX_CHARACTERS = 1400  # a teacher's cost grows with length, and most answers come before this
 _CHARACTERS_PER_HAN = 2.8  # of English, to say as much
 _HELD_OUT_ONE_IN = 16
+_ANALYSER = 1  # it knows only the parts of a code, as most first stages do, so it finds near misses
 
 
 @dataclass(frozen=True)
@@ -68,15 +69,15 @@ class Collection:
 
     @cached_property
     def sentence_search(self) -> TextSearch:
-        return TextSearch([sentence.text for sentence in self.sentences])
+        return TextSearch([sentence.text for sentence in self.sentences], _ANALYSER)
 
     @cached_property
     def passage_search(self) -> TextSearch:
-        return TextSearch([document.full_text for document in self.documents])
+        return TextSearch([document.full_text for document in self.documents], _ANALYSER)
 
     @cached_property
     def question_search(self) -> TextSearch:
-        return TextSearch([question.text for question in self.questions])
+        return TextSearch([question.text for question in self.questions], _ANALYSER)
 
     def answer_sentence(self, question: Query) -> int | None:
         if question.document is None or question.answer_start is None:

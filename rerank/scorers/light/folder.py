@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 
 from rerank.errors import ModelError
@@ -75,18 +76,31 @@ class ModelFolder:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        words = json.loads(self.read(VOCABULARY))
-        arrays = safetensors.numpy.load(self.read(LEXICON))
-        if self.info.format_version == 1:
-            arrays["weights"] = arrays["idf"]
-        return Lexicon(words["vocabulary"], aliases=words["aliases"], **arrays)
+        arrays = self._arrays(LEXICON)
+        try:
+            words = json.loads(self.read(VOCABULARY))
+            if self.info.format_version == 1:
+                arrays["weights"] = arrays["idf"]
+            return Lexicon(words["vocabulary"], aliases=dict(words["aliases"]), **arrays)
+        except (ValueError, TypeError, KeyError) as error:
+            raise self._damaged(f"{VOCABULARY} or {LEXICON}", repr(error)) from error
 
     @cached_property
     def tokeniser(self) -> Tokeniser:
         return TOKENISERS[self.info.format_version](self.lexicon)
 
     def weights(self) -> dict[str, Floats]:
-        return safetensors.numpy.load(self.read(WEIGHTS))
+        return self._arrays(WEIGHTS)
+
+    def _arrays(self, name: str) -> dict[str, Any]:
+        try:
+            arrays = safetensors.numpy.load(self.read(name))
+        except safetensors.SafetensorError as error:
+            raise self._damaged(name, str(error)) from error
+        for key, array in arrays.items():
+            if array.dtype.kind == "f" and not np.isfinite(array).all():
+                raise self._damaged(name, f"{key} holds values that are not numbers")
+        return arrays
 
     def _check_version(self, version: int) -> None:
         if version not in TOKENISERS:
@@ -106,6 +120,16 @@ class ModelFolder:
 
 
 def _check_ranges(info: ModelInfo) -> None:
+    kinds = {
+        "architecture": str,
+        "network": dict,
+        "labels": list,
+        "scripts": list,
+        "training": dict,
+    }
+    for name, kind in kinds.items():
+        if not isinstance(getattr(info, name), kind):
+            raise ValueError(f"{name} must be a {kind.__name__}")
     for name in ("max_query_words", "window"):
         if not (isinstance(getattr(info, name), int) and getattr(info, name) > 0):
             raise ValueError(f"{name} must be a positive whole number")

@@ -34,6 +34,11 @@ class Lexicon:
     aliases: Mapping[str, str]  # Traditional characters to Simplified ones
     weights: Floats  # (rows,); a word's share in the meaning of a text. In format 1, its IDF
 
+    def __post_init__(self) -> None:
+        shapes = {array.shape for array in (self.scales, self.idf, self.weights)}
+        if {*shapes, self.codes.shape[:-1]} != {(len(self.vocabulary) + _HASH_ROWS,)}:
+            raise ValueError("the arrays do not have one row per word")
+
     @classmethod
     def from_vectors(
         cls,

@@ -13,6 +13,7 @@ from rerank.errors import require
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
 from rerank.scorers.light.engine import Engine, Job
 from rerank.scorers.light.folder import ModelFolder
+from rerank.scorers.light.languages import foreign_script, in_another_language
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import ROW_MASK, WordTable, padded
@@ -22,14 +23,12 @@ from rerank.scorers.light.windows import (
     choose_windows_of_words,
     window_starts,
 )
-from rerank.scorers.light.words import script_of
 
 # Together these bound memory, however many hits a call has and however many calls there are.
 _CHARACTERS_PER_STEP = 160_000
 _HUGE_TEXT = 20_000  # characters
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
-_FOREIGN_SHARE = 0.3
 _SHORT_AND_LONG = 30, 150  # words
 
 
@@ -97,7 +96,10 @@ class LightScorer(BaseScorer):
             outputs = self._engine.run(table, jobs, deadline)
             for work, own, output in zip(step, owners, outputs, strict=True):
                 np.maximum.at(work.scores.logits, own, self._calibrated(output))
-        for scores, tally in zip(results, tallies, strict=True):
+        # A model that was tuned names no languages, as it may have learnt any.
+        english = "English" in self.info.training.get("languages", ())
+        for request, scores, tally in zip(requests, results, tallies, strict=True):
+            scores.foreign = english and in_another_language(*request, self.tokeniser.lexicon)
             scores.first_stage_weight = self.first_stage_weight(tally.words / (tally.pieces or 1))
             if tally.partly_read:
                 scores.notices.append(
@@ -133,11 +135,11 @@ class LightScorer(BaseScorer):
             return "the question has no words"
         if query.isascii() and "LATIN" in self.info.scripts:
             return None
-        scripts = [script_of(word[0]) for word in words if word[0].isalpha()]
-        foreign = [script for script in scripts if script not in self.info.scripts]
-        if len(foreign) > _FOREIGN_SHARE * len(scripts):
-            return f"it was not trained on the {foreign[0].title()} script"
-        return None
+        script = foreign_script(words, self.info.scripts)
+        return script and f"it was not trained on the {script} script"
+
+    def knows(self, word: str) -> bool:
+        return word in self.tokeniser.lexicon.rows
 
     def best_window(self, query: str, text: str) -> Window:
         query_words, words = self.query_words(query), self.tokeniser.words(text)

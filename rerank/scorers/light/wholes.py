@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from rerank.scorers.light.lexicon import Lexicon
 from rerank.scorers.light.tokeniser import Tokeniser
 from rerank.text.chinese import HAN, has_han
+from rerank.text.codes import whole_code
 from rerank.text.sentences import Span
 
 LONGEST_HAN_WORD = 4
@@ -27,8 +28,6 @@ _PIECE = re.compile(
     rf"(?P<chain>(?:{_PART.pattern})(?:[-._/]?(?:{_PART.pattern}))*+)(?P<mark>\+\+|#)?"
 )
 _DIGIT = re.compile("[0-9]")
-# "KX-1382-A" is "KX1382A", but "1.2" is not "12".
-_JOINT = re.compile("(?<=[0-9])([-._/])(?=[0-9])|[-._/]")
 
 _Word = tuple[int, int, str]  # a part's start and end, and its whole or ""
 
@@ -94,7 +93,7 @@ def _chain_words(piece: re.Match[str]) -> Iterator[_Word]:
     may_be_code = chain.isascii() and len(chain) <= _LONGEST_CODE
     code = ""
     if may_be_code and _DIGIT.search(chain):
-        code = _JOINT.sub(lambda joint: "." if joint[1] else "", chain.lower())
+        code = whole_code(chain)
     for part in _PART.finditer(piece.string, first, last):
         dot = piece["dot"] or "" if part.start() == first else ""
         mark = piece["mark"] or "" if part.end() == last else ""

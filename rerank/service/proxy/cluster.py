@@ -40,7 +40,9 @@ class Cluster:
     def client_of(self, request: Request) -> elasticsearch.Elasticsearch:
         return self.client.options(headers=_chosen(request.headers, _CALLER_HEADERS))
 
-    def send(self, request: Request, target: str, body: bytes, as_json: bool = False) -> Reply:
+    def send(
+        self, request: Request, target: str, body: bytes, as_json: bool = False, method: str = ""
+    ) -> Reply:
         """Send bytes and return bytes, whatever the status, as the client's own calls cannot."""
         headers = HttpHeaders(_chosen(request.headers, _CALLER_HEADERS + _FORMAT_HEADERS))
         headers.setdefault("accept", "*/*")
@@ -50,7 +52,7 @@ class Cluster:
             headers["content-type"] = headers["accept"] if versioned else "application/json"
         try:
             with current_trace.get().stage("search"), faults.explained(self.client, ""):
-                return self._from_any_node(request.method, target, body, headers)
+                return self._from_any_node(method or request.method, target, body, headers)
         except BackendError as error:
             raise RefusalError(gateway_status(error), str(error)) from error
 

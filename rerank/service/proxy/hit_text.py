@@ -34,7 +34,7 @@ class TextFields:
         self._own_names = self.names if named else list(OWN_FIELDS)
         self._is_filtered = bool(_SOURCE_OPTIONS & {*parameters, *body})
         self.from_source = not (self._is_filtered or any("." in n or "*" in n for n in self.names))
-        self.looked_up: dict[tuple[str, str], dict[str, Any]] = {}
+        self.looked_up: dict[tuple[str, str], dict[str, Any]] = {}  # hits, by index and id
         self._their_fields = body.get("fields", [])
         # Everything of the caller's that lands in a hit's `fields`.
         self._theirs = _names([body.get("collapse")])
@@ -55,24 +55,14 @@ class TextFields:
             keys.setdefault(hit.get("_index"), set()).update(hit.get("_source", ()))
         return all(found.issuperset(self.names) for found in keys.values())
 
-    def lookup(self, hits: list[dict[str, Any]]) -> dict[str, Any] | None:
-        """Return a search for the text that the caller's filter left out of our own indexes."""
-        ours = list(filter(_is_ours, hits)) if self._is_filtered else []
-        if not ours:
-            return None
-        indexes, ids = (sorted({hit[key] for hit in ours}) for key in ("_index", "_id"))
-        return {
-            "query": {
-                "bool": {"filter": [{"terms": {"_index": indexes}}, {"ids": {"values": ids}}]}
-            },
-            "size": len(indexes) * len(ids),
-            "_source": {"includes": self._own_names},
-        }
+    def to_look_up(self, hits: list[dict[str, Any]]) -> list[str]:
+        """Return the fields that the caller's filter left out of our own indexes' hits."""
+        return self._own_names if self._is_filtered and any(map(_is_ours, hits)) else []
 
     def text(self, hit: Mapping[str, Any]) -> list[str]:
         source = hit.get("_source", {})
         if _is_ours(hit):
-            source = self.looked_up.get((hit["_index"], hit["_id"]), source)
+            source = self.looked_up.get((hit["_index"], hit["_id"]), {}).get("_source", source)
             texts = _matching(self._own_names, source)
         elif self.from_source:
             texts = [text for _, text in _strings({n: source.get(n) for n in self.names})]

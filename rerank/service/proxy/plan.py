@@ -3,23 +3,30 @@
 Nothing here sends a request or changes its arguments.
 """
 
+import contextlib
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
+from rerank.fields import without_boosts
+from rerank.indexer.elastic.mapping import VECTOR
 from rerank.limits import MAX_QUERY_CHARACTERS
+from rerank.ranking.blend import FirstStageKind
 from rerank.service.bodies import parse_json
 from rerank.service.config import MAX_DOCUMENTS
+from rerank.service.proxy.boosts import Unboosted, unboosted
 from rerank.service.proxy.hit_text import TextFields
-from rerank.service.proxy.query_text import QueryText, find_query_text
+from rerank.service.proxy.query_text import QueryText, find_query_text, first_stage_of
 from rerank.service.replies import RefusalError
-from rerank.settings import Settings
+from rerank.settings import MAX_DEPTH, Settings
 
 OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
     "rerank_query": ("string", "The question. By default, the text of the query."),
     "rerank_field": ("string", "The fields to read, with commas between."),
     "rerank_depth": ("integer", "How many hits to re-rank. 0 turns re-ranking off."),
+    "rerank_weight": ("number", "The cluster's share in the order. 0 is the model alone."),
 }
 
 _OTHER_FORMATS = ("yaml", "cbor", "smile")
@@ -28,7 +35,15 @@ _BY_SCORE = ["_score", "_score:desc", {"_score": {}}] + [
 ]
 # These are applied to the re-ranked page, and not by the server.
 _APPLIED_HERE = ("from", "size", "filter_path", "pretty")
-_WHERE_TO_SEARCH = ("expand_wildcards", "ignore_unavailable", "pit", "preference")
+_WHERE_TO_SEARCH = (
+    "expand_wildcards",
+    "ignore_unavailable",
+    "pit",
+    "preference",
+    "routing",
+    "runtime_mappings",
+    "search_type",
+)
 
 
 class LeaveAloneError(Exception):
@@ -49,6 +64,9 @@ class Plan:
     filter_path: str
     pretty: bool
     search: Search  # the caller's, less what is applied here
+    first_stage: FirstStageKind
+    weight: float | None
+    unboosted: Unboosted | None  # its query without the boosts, if it has some that are to be kept
 
     def wider_search(self) -> Search:
         window = {"from": 0, "size": max(self.depth, self.page.stop)}
@@ -60,26 +78,49 @@ class Plan:
         fields.from_source = False
         return replace(self, fields=fields)
 
-    def lookup(self, hits: list[dict[str, Any]]) -> Search | None:
-        """Return a search for the text that the wider search could not bring, if there is any."""
-        body = self.fields.lookup(hits[: self.depth])
+    def lookup(self, hits: list[dict[str, Any]], *, vectors: bool) -> Search | None:
+        """Return a search for what the wider search could not bring: text, vectors, text scores."""
+        hits = [hit for hit in hits[: self.depth] if "_index" in hit and "_id" in hit]
+        names = self.fields.to_look_up(hits)
+        if not (hits and (names or vectors or self.unboosted)):
+            return None
+        indexes, ids = (sorted({hit[key] for hit in hits}) for key in ("_index", "_id"))
+        clauses: dict[str, Any] = {
+            "filter": [{"terms": {"_index": indexes}}, {"ids": {"values": ids}}]
+        }
+        if self.unboosted:
+            clauses["should"] = [self.unboosted.query]
+        body = {
+            "query": {"bool": clauses},
+            "size": min(len(indexes) * len(ids), MAX_DEPTH),
+            "_source": {"includes": names} if names else False,
+        }
+        if vectors:
+            body["stored_fields"] = [VECTOR]
         parameters, where = (
             {name: given[name] for name in _WHERE_TO_SEARCH if name in given}
             for given in self.search
         )
-        return Search(parameters, body | where) if body else None
+        return Search(parameters, body | where)
 
     def with_looked_up(self, hits: list[dict[str, Any]]) -> "Plan":
         fields = copy.copy(self.fields)
-        fields.looked_up = {(hit["_index"], hit["_id"]): hit.get("_source", {}) for hit in hits}
+        fields.looked_up = {(hit["_index"], hit["_id"]): hit for hit in hits}
         return replace(self, fields=fields)
+
+    def looked_up(self, hit: Mapping[str, Any]) -> dict[str, Any]:
+        return self.fields.looked_up.get((hit.get("_index", ""), hit.get("_id", "")), {})
+
+    def text_score(self, hit: Mapping[str, Any]) -> Any:
+        """Return a hit's score without the search's boosts."""
+        return (self.looked_up(hit) or hit if self.unboosted else hit).get("_score")
 
 
 def plan_search(
     parameters: Mapping[str, str], body: dict[str, Any] | None, settings: Settings
 ) -> Plan:
     """`body` is None if the search, or the reply that it wants, is not JSON."""
-    depth = _depth(parameters, settings.depth)
+    depth, weight = _depth(parameters, settings.depth), _weight(parameters, settings)
     if body is None:
         raise LeaveAloneError("not-json")
     if not isinstance(body.get("fields", []), list):
@@ -102,11 +143,32 @@ def plan_search(
         if applies:
             raise LeaveAloneError(reason)
     named = [name.strip() for name in parameters.get("rerank_field", "").split(",") if name.strip()]
-    fields = TextFields(named or settings.field, found.fields, parameters, body)
+    fields = TextFields(without_boosts(named or settings.field), found.fields, parameters, body)
     kept = {k: v for k, v in parameters.items() if k not in (*OWN_PARAMETERS, *_APPLIED_HERE)}
     page, filter_path = slice(start, start + size), parameters.get("filter_path", "")
     pretty = parameters.get("pretty", "false") != "false"
-    return Plan(found.text, fields, depth, page, filter_path, pretty, Search(kept, body))
+    first_stage, search = first_stage_of(body), Search(kept, body)
+    # With kNN beside the query, the query's own scores would not be the hits'.
+    keeps_boosts = weight != 0 and first_stage == "bm25" and "q" not in parameters
+    plain = unboosted(body.get("query")) if keeps_boosts else None
+    return Plan(
+        found.text, fields, depth, page, filter_path, pretty, search, first_stage, weight, plain
+    )
+
+
+def own_parameters(parameters: Mapping[str, str], headers: Mapping[str, str]) -> dict[str, str]:
+    """Add those of ours that came as headers, which is all that some clients can send."""
+    given = ((name, headers.get(f"x-{name.replace('_', '-')}")) for name in OWN_PARAMETERS)
+    return {name: unquote(value) for name, value in given if value is not None} | dict(parameters)
+
+
+def _weight(parameters: Mapping[str, str], settings: Settings) -> float | None:
+    if (given := parameters.get("rerank_weight")) is None:
+        return settings.first_stage_weight
+    with contextlib.suppress(ValueError):
+        if 0 <= float(given) <= 1:
+            return float(given)
+    raise RefusalError(422, f"rerank_weight must be from 0 to 1, not {given[:20]!r}.")
 
 
 def _depth(parameters: Mapping[str, str], default: int) -> int:

@@ -4,20 +4,27 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from rerank.fields import leaves
 from rerank.limits import MAX_QUERY_CHARACTERS
+from rerank.ranking.blend import FirstStageKind
 
 _ONE_FIELD = ("match", "match_phrase", "match_phrase_prefix", "match_bool_prefix")
 _MANY_FIELDS = ("multi_match", "combined_fields")
 # Where each compound query keeps the clauses that score. Filters and negations are not the
 # question, and `pinned` and `rule` are absent because their order is the point of them.
-_SCORING_PARTS = {
+SCORING_PARTS = {
     "bool": ("must", "should"),
     "boosting": ("positive",),
     "dis_max": ("queries",),
     "function_score": ("query",),
+    "hybrid": ("queries",),
     "nested": ("query",),
     "script_score": ("query",),
 }
+
+_VECTOR_CLAUSES = {"knn", "neural", "neural_sparse", "semantic", "sparse_vector", "text_expansion"}
+_VECTOR_FUNCTION = re.compile("cosineSimilarity|dotProduct|l[12]norm|knn_score")
+_READS_SCORE = re.compile(r"\b_score\b")
 
 _SIGN = r"(?P<negated>NOT\s+|[-!])?\+?"
 _VALUE = r'(?P<value>"[^"]*"|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|[^\s()]+)(?:[~^][\d.]*)?'
@@ -41,21 +48,53 @@ def find_query_text(query: Any) -> QueryText:
     return QueryText(text, _named(clause for clause in found if clause.text == text))
 
 
+def first_stage_of(body: dict[str, Any]) -> FirstStageKind:
+    """Say what scores a search's hits."""
+    retriever = body.get("retriever")
+    kinds = {step for path, _ in leaves(retriever) for step in path.split(".")}
+    query = body.get("query")
+    if not (body.get("knn") or kinds & _VECTOR_CLAUSES or _scores_by_vectors(query)):
+        return "hybrid" if "rrf" in kinds else "bm25"
+    return "hybrid" if "standard" in kinds or _scores_by_words(query) else "vector"
+
+
+def uses_vectors(script: Any) -> bool:
+    return any(_VECTOR_FUNCTION.search(str(value)) for _, value in leaves(script))
+
+
+def _scoring_clauses(query: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A malformed query yields nothing, and so goes to the server for its own error."""
+    if isinstance(query, list):
+        for item in query:
+            yield from _scoring_clauses(item)
+    for kind, spec in query.items() if isinstance(query, dict) else ():
+        if isinstance(spec, dict):
+            for part in SCORING_PARTS.get(kind, ()):
+                yield from _scoring_clauses(spec.get(part))
+            yield kind, spec
+
+
+def _scores_by_vectors(query: Any) -> bool:
+    return any(
+        kind in _VECTOR_CLAUSES or uses_vectors(spec.get("script"))
+        for kind, spec in _scoring_clauses(query)
+    )
+
+
+def _scores_by_words(query: Any) -> bool:
+    """A script's own query only picks the hits, unless the script reads `_score`."""
+    scripts = [spec.get("script") for _, spec in _scoring_clauses(query)]
+    replaced = any(uses_vectors(one) and not _READS_SCORE.search(str(one)) for one in scripts)
+    return not replaced and any(_clauses(query))
+
+
 def _named(clauses: Iterable[QueryText]) -> list[str]:
     names = (field.partition("^")[0] for clause in clauses for field in clause.fields)
     return list(dict.fromkeys(name for name in names if name.strip("*.")))
 
 
 def _clauses(query: Any) -> Iterator[QueryText]:
-    """A malformed query yields nothing, and so goes to the server for its own error."""
-    if isinstance(query, list):
-        for item in query:
-            yield from _clauses(item)
-    for kind, spec in query.items() if isinstance(query, dict) else ():
-        if not isinstance(spec, dict):
-            continue
-        for part in _SCORING_PARTS.get(kind, ()):
-            yield from _clauses(spec.get(part))
+    for kind, spec in _scoring_clauses(query):
         yield from _leaf(kind, spec)
 
 

@@ -42,9 +42,12 @@ class Sender:
         if plan.fields.from_source and not plan.fields.are_in_source(hits):
             self._not_in_source.append(key)
             return self.fetch(request, path, plan.with_fields_option())
-        if lookup := plan.lookup(hits):
-            plan = plan.with_looked_up(_parsed(self._send(request, path, lookup))[1])
         return plan, reply, result
+
+    def look_up(self, request: Request, path: str, plan: Plan, lookup: Search | None) -> Plan:
+        return (
+            plan.with_looked_up(_parsed(self._send(request, path, lookup))[1]) if lookup else plan
+        )
 
     def _send(self, request: Request, path: str, search: Search) -> Reply:
         target = f"{path}?{urlencode(search.parameters, quote_via=quote)}".removesuffix("?")

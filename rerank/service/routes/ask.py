@@ -33,6 +33,7 @@ class AskRequest(BaseModel):
     filters: dict[str, Any] | None = None
     collapse: bool = False
     min_relevance: float | None = Field(None, ge=0, le=1)
+    first_stage_weight: float | None = Field(None, ge=0, le=1)
     explain: bool = Field(
         False, description="Add each result's alignment, and BM25's own page as `first_stage`."
     )

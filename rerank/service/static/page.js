@@ -135,7 +135,7 @@ function choose(hit) {
 }
 
 function explanationParts(explanation) {
-  const names = { model: "model", first_stage: "BM25", refine: "refining model" };
+  const names = { model: "model", vector: "vector", first_stage: "BM25", refine: "refining model" };
   const shares = Object.entries(explanation.parts).map(([part, x]) => `${names[part]} ${signed(x)}`);
   const unmatched = listed(explanation.unmatched);
   return [

@@ -1,0 +1,130 @@
+"""A question's candidates on a server."""
+
+from typing import Any
+
+from elasticsearch import BadRequestError, Elasticsearch
+
+from rerank.indexer import analysis
+from rerank.indexer.elastic import faults, mapping
+from rerank.indexer.limits import MAX_QUERY_WORDS, SMALL_INDEX
+from rerank.indexer.protocol import Retrieved, Wanted, best_first, own_retrieved
+from rerank.indexer.records import SOURCE_KEYS, own_hit
+from rerank.indexer.values import clean_text
+from rerank.indexer.vectors import Encoding, Vector
+
+Clauses = list[dict[str, Any]]
+
+_FUZZY = {"fuzziness": "AUTO:4,8", "prefix_length": 1, "max_expansions": 10}
+_SPARE_KNN_CANDIDATES = 100  # the search is approximate
+
+
+class ReplacedError(Exception):
+    """The hits are from an index that took the place of the one whose mapping was read."""
+
+
+class Search:
+    def __init__(
+        self, client: Elasticsearch, name: str, mapped: mapping.MappedFields, wanted: Wanted
+    ) -> None:
+        self._client, self._name, self._mapped, self._wanted = client, name, mapped, wanted
+
+    def foreign(self, fields: list[str]) -> Retrieved:
+        mapped, wanted = self._mapped, self._wanted
+        paths = mapped.source_paths(self._name, fields)
+        words = max(1, MAX_QUERY_WORDS // len(fields))
+        query, notices = analysis.first_words(clean_text(wanted.question), words)
+        allowed, source = mapped.filters(self._name, wanted.filters), mapped.without_vectors()
+        if wanted.wider:
+            spelt = " ".join(analysis.spelt_words(query)[: words // _FUZZY["max_expansions"]])
+            loose = [mapped.match(field, spelt, **_FUZZY) for field in fields]
+            return Retrieved(self._wider(loose, allowed, source=source), paths, notices, 0)
+        matches = [mapped.match(field, query) for field in fields]
+        clauses = {"should": matches, "minimum_should_match": 1, "filter": allowed}
+        hits = best_first(self._hits(clauses, wanted.depth, source=source))
+        return Retrieved(hits, paths, notices, len(hits))
+
+    def own(self, stamp: dict[str, Any]) -> Retrieved:
+        wanted, encoding = self._wanted, Encoding.of(stamp)
+        query, notices = analysis.searchable_query(wanted.question, stamp["format"])
+        words = {"match": {"text": {"query": mapping.spelled(query)}}}
+        allowed: Clauses = [
+            {"terms": {mapping.FILTERS: [analysis.filter_term(key, v) for v in values]}}
+            for key, values in wanted.filters.items()
+        ]
+        vector = wanted.encode(encoding) if encoding else None
+        fetch: dict[str, Any] = {"source": {"includes": list(SOURCE_KEYS)}}
+        if vector is not None:
+            fetch["stored_fields"] = [mapping.VECTOR]
+        elif stamp.get("hidden_vectors"):
+            notices.append(mapping.HIDDEN_VECTORS)
+        if wanted.wider:
+            loose: Clauses = [
+                {"match": {"text": {"query": " ".join(analysis.spelt_words(query)), **_FUZZY}}},
+                {"match": {"text": {"query": analysis.han_characters(query)}}},
+            ]
+            found, further = [], self._wider(loose, allowed, **fetch)
+        else:
+            found = self._hits({"must": [words], "filter": allowed}, wanted.depth, **fetch)
+            further = []
+            if vector is not None and stamp.get("vector_search"):
+                further = self._nearest(vector, words, allowed, notices, **fetch)
+        hits, similarities = found + further, None
+        if (known := self._mapped.indices) and any(hit["_index"] not in known for hit in hits):
+            raise ReplacedError
+        if encoding and vector is not None:
+            similarities = encoding.similarities(vector, list(map(mapping.vector_of, hits)))
+        return own_retrieved(list(map(completed, hits)), len(found), similarities, notices)
+
+    def _nearest(
+        self, vector: Vector, words: Any, allowed: Clauses, notices: list[str], **fetch: Any
+    ) -> list[dict[str, Any]]:
+        """As a filter, kNN picks the hits and leaves their scores to BM25."""
+        count = self._wanted.nearest
+        knn = {
+            "field": mapping.SEARCHED_VECTOR,
+            "query_vector": vector.tolist(),
+            "k": count,
+            "num_candidates": count + _SPARE_KNN_CANDIDATES,
+            "filter": allowed,
+        }
+        try:
+            return self._hits({"filter": [{"knn": knn}], "should": [words]}, count, **fetch)
+        except BadRequestError as error:
+            notices.append(
+                f"The server refused the vector search ({faults.cause_of(error)}), so the vectors "
+                "only scored BM25's hits. It needs Elasticsearch 8.15 or later."
+            )
+            return []
+
+    def _wider(self, loose: Clauses, allowed: Clauses, **fetch: Any) -> list[dict[str, Any]]:
+        """All of a small index, or else the loose matches. All score 0."""
+        everything = {"filter": [{"match_all": {}}, *allowed]}
+        counted = self._request(everything, size=0, track_total_hits=SMALL_INDEX + 1)
+        if counted["total"]["value"] <= SMALL_INDEX:
+            hits = self._hits(everything, SMALL_INDEX, **fetch)
+        else:
+            clauses = {"should": loose, "minimum_should_match": 1, "filter": allowed}
+            hits = self._hits(clauses, self._wanted.depth, **fetch)
+        return [hit | {"_score": 0.0} for hit in hits]
+
+    def _hits(self, clauses: dict[str, Any], size: int, **fetch: Any) -> list[dict[str, Any]]:
+        return self._request(clauses, size=size, track_total_hits=False, **fetch)["hits"]
+
+    def _request(self, clauses: dict[str, Any], **options: Any) -> Any:
+        def request() -> Any:
+            return faults.complete(
+                self._client.search(
+                    index=self._name,
+                    query={"bool": clauses},
+                    allow_partial_search_results=False,
+                    **options,
+                )
+            )
+
+        return faults.retried(request, patient=False)["hits"]
+
+
+def completed(hit: dict[str, Any]) -> dict[str, Any]:
+    """Source filtering drops empty objects, and a document written by hand may lack any key."""
+    empty = {"title": "", "text": "", "metadata": {}, "document": hit["_id"]}
+    return own_hit(hit["_id"], hit["_score"], empty | hit.get("_source", {}))

@@ -1,0 +1,99 @@
+"""A question's candidates in an embedded index."""
+
+from tantivy import Occur, Query
+
+from rerank.indexer import analysis
+from rerank.indexer.embedded.analyser import analyser, any_word
+from rerank.indexer.embedded.snapshot import Found, Snapshot, schema
+from rerank.indexer.limits import SMALL_INDEX
+from rerank.indexer.protocol import Filters, Retrieved, Wanted, own_retrieved
+from rerank.indexer.records import WHOLE_TEXT, own_hit
+from rerank.indexer.vectors import Vector
+
+# Up to this many candidates that pass the filters are each looked up. More are found by a scan.
+_FEW_CANDIDATES = 2_000
+
+
+def search(snapshot: Snapshot, wanted: Wanted) -> Retrieved:
+    query, notices = analysis.searchable_query(wanted.question, snapshot.stamp["format"])
+    words, allowed = any_word(schema(), query), _allowed(wanted.filters)
+    encoding = snapshot.encoding
+    vector = wanted.encode(encoding) if encoding else None
+    if wanted.wider:
+        found, further = [], _wider(snapshot, query, allowed, wanted.depth)
+    else:
+        found = snapshot.search(_within(words, allowed), wanted.depth)
+        further = [] if vector is None else _nearest(snapshot, vector, words, allowed, wanted)
+    hits = []
+    for score, address in found + further:
+        identifier, source = snapshot.stored(address)
+        source.pop(WHOLE_TEXT, None)
+        hits.append(own_hit(identifier, score, source))
+    similarities = None
+    if encoding and vector is not None:
+        vectors = snapshot.vectors.get(keys := snapshot.keys(found + further))
+        similarities = encoding.similarities(vector, list(map(vectors.get, keys)))
+    return own_retrieved(hits, len(found), similarities, notices)
+
+
+def _unscored(query: Query) -> tuple[Occur, Query]:
+    return Occur.Must, Query.const_score_query(query, 0)
+
+
+def _allowed(filters: Filters) -> list[tuple[Occur, Query]]:
+    terms = ([analysis.filter_term(key, value) for value in filters[key]] for key in filters)
+    return [_unscored(Query.term_set_query(schema(), "filters", own)) for own in terms]
+
+
+def _within(query: Query, allowed: list[tuple[Occur, Query]]) -> Query:
+    return Query.boolean_query([(Occur.Must, query), *allowed]) if allowed else query
+
+
+def _nearest(
+    snapshot: Snapshot,
+    vector: Vector,
+    words: Query,
+    allowed: list[tuple[Occur, Query]],
+    wanted: Wanted,
+) -> Found:
+    """Return the nearest candidates that pass the filters, with their BM25 scores."""
+
+    def among(query: Query, limit: int) -> Found:
+        clauses = [_unscored(query), *allowed, (Occur.Should, words)]
+        return snapshot.search(Query.boolean_query(clauses), limit)
+
+    assert snapshot.encoding
+    total, stored = snapshot.searcher.num_docs, len(snapshot.vectors)
+    passing = snapshot.count(Query.boolean_query(allowed)) if allowed else total
+    if passing <= (_FEW_CANDIDATES if allowed else wanted.nearest):
+        found = among(Query.all_query(), passing + 1)
+    else:
+        scan, count = snapshot.vectors.scan(vector), wanted.nearest * total // passing
+        while True:  # some of the best keys are filtered out, or were deleted
+            keys = Query.term_set_query(schema(), "key", scan.best_keys(count))
+            found = among(keys, 4 * count)  # as equal texts share a key
+            if len(found) >= wanted.nearest or count >= stored:
+                break
+            count *= 3
+    vectors = snapshot.vectors.get(own := snapshot.keys(found))
+    similarities = snapshot.encoding.similarities(vector, list(map(vectors.get, own)))
+    order = sorted(range(len(found)), key=similarities.__getitem__, reverse=True)
+    return [found[at] for at in order[: wanted.nearest]]
+
+
+def _wider(snapshot: Snapshot, query: str, allowed: list[tuple[Occur, Query]], depth: int) -> Found:
+    """All of a small index; or else close spellings and single Han characters. All score 0."""
+    everything = _within(Query.all_query(), allowed)
+    if (snapshot.count(everything) if allowed else snapshot.searcher.num_docs) <= SMALL_INDEX:
+        return [(0.0, address) for _, address in snapshot.search(everything, SMALL_INDEX)]
+    terms = analyser().analyze(" ".join(analysis.spelt_words(query)))
+    clauses = [
+        Query.fuzzy_term_query(schema(), "words", term, analysis.edits_allowed(term))
+        for term in terms
+        if not snapshot.searcher.doc_freq("words", term)
+    ]
+    if snapshot.stamp["format"] > 1:
+        characters = analysis.han_characters(query).split()
+        clauses += [Query.term_query(schema(), "characters", one, "basic") for one in characters]
+    loose = Query.boolean_query([(Occur.Should, clause) for clause in clauses])
+    return [(0.0, address) for _, address in snapshot.search(_within(loose, allowed), depth)]

@@ -1,0 +1,98 @@
+"""One generation of an embedded index, open for reading."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+
+import orjson
+import tantivy
+from tantivy import Query
+
+from rerank.indexer.embedded.analyser import TOKENIZER, analyser
+from rerank.indexer.embedded.folder import NO_ACCESS, data_files, error_number
+from rerank.indexer.embedded.vector_files import VectorFiles
+from rerank.indexer.records import Record
+from rerank.indexer.vectors import Encoding
+
+Found = list[tuple[float, tantivy.DocAddress]]
+
+_RECORDS_PER_PAGE = 10_000
+
+
+@functools.cache
+def schema(version: int = 2) -> tantivy.Schema:
+    """A later format only appends fields, so its queries suit an earlier one's index."""
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field("words", tokenizer_name=TOKENIZER, index_option="freq")
+    builder.add_text_field("document", tokenizer_name="raw", index_option="basic")
+    builder.add_text_field("filters", tokenizer_name="raw", index_option="basic")
+    builder.add_bytes_field("stored", stored=True)  # JSON: [id, source]
+    # Only on a record's first candidate: it counts records, and orders an export.
+    builder.add_integer_field("position", fast=True)
+    if version > 1:
+        builder.add_text_field("characters", tokenizer_name="whitespace", index_option="basic")
+        builder.add_integer_field("key", indexed=True, fast=True)  # of its vector
+    return builder.build()
+
+
+def open_index(generation: Path, create: int | None = None) -> tantivy.Index:
+    """`create` is the format of an index that does not exist yet."""
+    path = str(generation)
+    index = tantivy.Index(schema(create), path) if create else tantivy.Index.open(path)
+    index.register_tokenizer(TOKENIZER, analyser())
+    index.config_reader("manual")
+    return index
+
+
+def records_from(position: int) -> Query:
+    return Query.range_query(schema(), "position", tantivy.FieldType.Integer, position)
+
+
+class Snapshot:
+    def __init__(self, generation: Path, stamp: dict[str, Any]) -> None:
+        self.generation, self.stamp = generation, stamp
+        self.encoding = Encoding.of(stamp)
+        self.vectors = VectorFiles(generation)
+        self.searcher = _searcher(generation)  # last: it fails if a swap took any files away
+
+    def search(self, query: Query, limit: int) -> Found:
+        return self.searcher.search(query, limit, count=False).hits
+
+    def count(self, query: Query) -> int:
+        return cast(Any, self.searcher.search(query, 1)).count
+
+    def keys(self, found: Found) -> list[int]:
+        return cast(list[int], self.searcher.fast_field_values("key", [at for _, at in found]))
+
+    def stored(self, address: tantivy.DocAddress) -> Any:
+        return orjson.loads(self.searcher.doc(address)["stored"][0])
+
+    def records(self) -> Iterator[Record]:
+        position = 0
+        while page := self.searcher.search(
+            records_from(position),
+            _RECORDS_PER_PAGE,
+            count=False,
+            order_by_field="position",
+            order=tantivy.Order.Asc,
+        ).hits:
+            for _, address in page:
+                yield Record.from_source(self.stored(address)[1])
+            position = page[-1][0] + 1
+
+
+def _searcher(generation: Path) -> tantivy.Searcher:
+    try:
+        return open_index(generation).searcher()
+    except ValueError as error:
+        if error_number(error) not in NO_ACCESS:
+            raise
+    import tempfile
+
+    # Even to read, tantivy writes a lock file. For a read-only index it gets a folder of links,
+    # which can go at once, as a searcher has mapped all its files.
+    with tempfile.TemporaryDirectory() as links:
+        for file in data_files(generation):
+            Path(links, file.name).symlink_to(file)
+        return open_index(Path(links)).searcher()

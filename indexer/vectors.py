@@ -1,0 +1,67 @@
+"""Candidates' vectors as both backends keep them: in 8 bits, under a key made from the text."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rerank.errors import require
+from rerank.indexer.records import StoredFields
+from rerank.text.markup import without_markup
+
+Vector = NDArray[np.int8]
+Vectors = Mapping[int, Vector]  # by key
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What made an index's vectors. It is part of the stamp, and only a new index changes it."""
+
+    encoder: str  # a hub id, or an absolute path
+    revision: str
+    files: tuple[str, ...]
+    dimension: int
+    unrelated: float  # the cosine of unrelated texts, which is far above 0 for some encoders
+
+    @classmethod
+    def of(cls, stamp: Mapping[str, Any]) -> "Encoding | None":
+        own = stamp.get("vectors")
+        return cls(**own | {"files": tuple(own["files"])}) if own else None
+
+    def stamped(self) -> dict[str, Any]:
+        return {"vectors": asdict(self)}
+
+    def facts(self) -> dict[str, Any]:
+        return {"encoder": self.encoder, "revision": self.revision, "dimension": self.dimension}
+
+    def similarities(self, question: Vector, vectors: Sequence[Vector | None]) -> list[float]:
+        """Return cosines rescaled so that unrelated texts get 0. A missing vector gets NaN."""
+        found = np.full(len(vectors), np.nan)
+        if present := [at for at, vector in enumerate(vectors) if vector is not None]:
+            found[present] = cosines(question, np.array([vectors[at] for at in present]))
+        return ((found - self.unrelated) / (1 - self.unrelated)).tolist()
+
+
+# Gives a question's vector for an index's encoding, or None if it cannot.
+QuestionEncoder = Callable[[Encoding], Vector | None]
+
+
+def text_of(source: StoredFields) -> str:
+    return without_markup(f"{source['title']} {source['text']}".strip())
+
+
+def key_of(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def quantised(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
+    """Each vector gets its own scale, which a cosine does not need to know."""
+    return np.rint(127 * vectors / np.abs(vectors).max(1, keepdims=True).clip(1e-9)).astype(np.int8)
+
+
+def cosines(question: Vector, vectors: NDArray[np.int8]) -> NDArray[np.float32]:
+    simsimd = require("simsimd", extra="vectors", purpose="Searching vectors")
+    return 1 - np.asarray(simsimd.cdist(question[None], vectors, "cosine", out_dtype="float32"))[0]

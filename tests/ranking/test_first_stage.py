@@ -1,0 +1,137 @@
+"""What the first stage got right stays right."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rerank import InputError, Reranker
+from rerank.text.markup import without_markup
+from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, order, run_python
+
+TURKISH = [
+    "Su ısıtıcısını sirke ile kaynatın ve ardından iyice durulayın lütfen.",
+    "Garanti süresi satın alma tarihinden itibaren iki yıl olarak belirlenmiştir.",
+    "Kireç oluşumunu önlemek için cihazı düzenli olarak temizleyin.",
+]
+VIETNAMESE = [
+    "Đun sôi giấm với nước trong ấm rồi tráng lại bằng nước sạch.",
+    "Thời hạn bảo hành là hai năm kể từ ngày mua hàng.",
+    "Để tẩy cặn vôi, hãy vệ sinh ấm đun nước thường xuyên.",
+]
+
+
+def test_the_model_reorders_only_between_cliffs():
+    hits = as_hits(["-9", "-1", "1", "5", "9"], [700, 7, 6, 0.07, 0.06])
+    assert order(Reranker(Numbers()).rank("q", hits)) == [0, 2, 1, 4, 3]
+    assert order(Reranker("none", refine=Numbers()).rank("q", hits)) == [0, 2, 1, 4, 3]
+    assert order(Reranker(Numbers(), refine=Numbers(-1)).rank("q", hits)) == [0, 1, 2, 3, 4]
+
+
+def test_a_weight_of_0_is_the_model_alone_for_a_reranker_or_for_one_call():
+    hits = as_hits(["-9", "1", "9"], [700, 7, 0.07])
+    alone = Reranker(Numbers(), first_stage_weight=0, refine=Numbers())
+    assert order(alone.rank("q", hits)) == [2, 1, 0]
+    assert order(alone.rank("q", hits, first_stage_weight=0.1)) == [0, 1, 2]
+    assert order(Reranker(Numbers()).rank("q", hits, first_stage_weight=0)) == [2, 1, 0]
+
+
+def test_a_score_of_0_is_no_cliff():
+    assert order(Reranker(Numbers()).rank("q", as_hits(["-5", "5"], [3.0, 0.0]))) == [1, 0]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.floats(-9, 9), st.floats(1, 2), st.integers(0, 3)), min_size=1))
+def test_scores_fall_with_the_order_and_their_parts_add_up(rows):
+    scores = [score * 100.0**tier for _, score, tier in rows]
+    ranking = Reranker(Numbers()).rank("q", as_hits([str(row[0]) for row in rows], scores))
+    tiers, found = [rows[hit.index][2] for hit in ranking], [hit.score for hit in ranking]
+    assert tiers == sorted(tiers, reverse=True) and found == sorted(found, reverse=True)
+    assert found == pytest.approx([1 / (1 + np.exp(-sum(hit.parts.values()))) for hit in ranking])
+
+
+def test_close_cosines_are_not_erased_as_close_bm25_scores_are():
+    hits, reranker = as_hits(["0", "1", "2"], [0.83, 0.82, 0.81]), Reranker(Numbers())
+    assert order(reranker.rank("q", hits)) == [2, 1, 0]
+    assert order(reranker.rank("q", hits, first_stage="vector")) == [0, 1, 2]
+    with pytest.raises(InputError, match='"bm25", "vector" or "hybrid"'):
+        reranker.rank("q", hits, first_stage="knn")
+
+
+def test_a_mapping_may_call_its_score_score():
+    hits = [{"text": "-1", "score": 900}, {"text": "1", "score": 1.5}]
+    assert [hit.first_stage_score for hit in Reranker(Numbers()).rank("q", hits)] == [900, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("question", "texts"),
+    [
+        (
+            "when does order 4412402 ship",
+            ["Order 4412428 ships in 7 days.", "Order 4412402 ships in 2 days."],
+        ),
+        (
+            "upgrade notes for version 1.2",
+            ["Upgrade notes for version 2.1", "Upgrade notes for version 1.2"],
+        ),
+        ("install the C++ SDK", ["Install the C SDK", "Install the C# SDK", "Install the C++ SDK"]),
+        ("β blockers", ["Kettles boil water.", "β blockers slow the heart."]),
+        ("5 µg dose", ["Kettles boil water.", "The usual dose is 5 µg a day."]),
+    ],
+)
+def test_the_last_text_is_put_first(reranker, question, texts):
+    ranking = reranker.rank(question, texts)
+    assert (ranking[0].text, ranking.notices) == (texts[-1], [])
+    assert ranking[0].score > ranking[1].score
+
+
+def test_notes_on_another_version_are_no_answer(reranker):
+    texts = ["What's New In Python 3.11", "This article explains the new features in Python 3.11."]
+    assert reranker.rank("what's new in Python 3.11", texts).answered
+    assert not reranker.rank("what's new in Python 3.13", texts).answered
+
+
+@pytest.mark.parametrize(
+    ("question", "texts"), [("kireç nasıl temizlenir", TURKISH), ("cách tẩy cặn vôi", VIETNAMESE)]
+)
+def test_another_language_keeps_the_first_stages_order(reranker, question, texts):
+    ranking = reranker.rank(question, as_hits(texts))
+    assert order(ranking) == [0, 1, 2] and "does not know the language" in ranking.notices[0]
+    assert order(reranker.rank(question, as_hits(texts), first_stage_weight=0))[0] == 2
+    assert not reranker.rank("descale my Grünwerk Zqx kettle", as_hits(KETTLE)).notices
+
+
+def test_text_in_markup_ranks_as_the_plain_text_does(reranker):
+    wrapped = [f'<p><span style="font-weight: 400; color: #333">{t}</span></p>' for t in KETTLE]
+    for question in (QUESTION, "font color"):
+        assert reranker.relevance(question, wrapped) == reranker.relevance(question, KETTLE)
+    assert reranker.rank(QUESTION, wrapped)[0].text == wrapped[KETTLE.index(ANSWER)]
+    links = reranker.explain("limescale", wrapped[2])["alignment"]
+    assert wrapped[2][slice(*links[0]["text_span"])] == "limescale"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Use the <table> element, or List<b>.", "Use the <table> element, or List<b>."),
+        ("<p>a List<String> if x < 3 &amp;&amp; y</p>", "a List<String> if x < 3 & & y"),
+        ("<style>p {color: red}</style><!-- draft -->one<BR/>two", "one two"),
+    ],
+)
+def test_only_markup_is_blanked(text, words):
+    assert without_markup(text).split() == words.split()
+    assert len(without_markup(text)) == len(text)
+
+
+def test_a_reranker_pickles_with_its_options(tmp_path):
+    reranker = Reranker("abcnn3", first_stage_weight=0.6, refine="none")
+    wanted = reranker.rank(QUESTION, as_hits(KETTLE)).to_dict()
+    (tmp_path / "saved").write_bytes(pickle.dumps((reranker, as_hits(KETTLE), wanted)))
+    run_python(f"""
+        import pathlib, pickle
+        saved = pathlib.Path({str(tmp_path / "saved")!r}).read_bytes()
+        reranker, hits, wanted = pickle.loads(saved)
+        assert reranker.rank({QUESTION!r}, hits).to_dict() == wanted
+    """)

@@ -1,0 +1,103 @@
+"""Encoders and cross-encoders that sentence-transformers saved, held to its own results."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from sentence_transformers import CrossEncoder, SentenceTransformer
+from sentence_transformers.base.modules import Dense, Normalize, Transformer
+from sentence_transformers.sentence_transformer.modules import Pooling
+
+from rerank import ModelError, Reranker
+from rerank.scorers import transformer
+from rerank.scorers.encoder_files import find_encoder
+from rerank.scorers.sentence_encoder import SentenceEncoder
+
+WORDS = ["the", "kettle", "boils", "water", "query", "passage", ":", "fast"]
+TEXTS = ["the kettle boils water", "water", "the kettle boils fast " * 9]
+
+
+def saved_bert(folder, kind=transformers.BertModel, **options):
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+    transformers.BertTokenizer({t: n for n, t in enumerate(tokens)}).save_pretrained(folder)
+    torch.manual_seed(0)
+    shape = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1, **options}
+    config = transformers.BertConfig(
+        vocab_size=len(tokens), intermediate_size=16, initializer_range=0.5, **shape
+    )
+    kind(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(autouse=True)
+def _full_precision(monkeypatch):
+    monkeypatch.setattr(transformer, "_fastest_precision", lambda _: torch.float32)
+
+
+@pytest.mark.parametrize(
+    "pooling",
+    [
+        {"pooling_mode": "cls"},
+        {"pooling_mode": "lasttoken"},
+        {"pooling_mode": "weightedmean"},
+        {"pooling_mode": ("max", "mean_sqrt_len_tokens")},
+        {"pooling_mode": "mean", "include_prompt": False},
+    ],
+)
+def test_pooling_prompts_length_and_head_follow_the_encoders_config(tmp_path, pooling):
+    pool = Pooling(16, **pooling)
+    base = Transformer(saved_bert(tmp_path / "bert"), max_seq_length=20)
+    theirs = SentenceTransformer(
+        modules=[base, pool, Dense(pool.pooling_output_dimension, 8), Normalize()],
+        prompts={"query": "query: ", "document": "passage: "},
+    )
+    theirs.save(str(tmp_path / "saved"))
+    ours = SentenceEncoder(find_encoder(str(tmp_path / "saved")))
+    assert np.allclose(ours.encode(TEXTS), theirs.encode_document(TEXTS), atol=1e-5)
+    assert np.allclose(ours.encode(TEXTS, questions=True), theirs.encode_query(TEXTS), atol=1e-5)
+
+
+def test_an_older_pooling_config_is_read(tmp_path):
+    modules = [Transformer(saved_bert(tmp_path / "bert")), Pooling(16, "cls"), Normalize()]
+    (theirs := SentenceTransformer(modules=modules)).save(str(tmp_path / "saved"))
+    older = {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}
+    (tmp_path / "saved/1_Pooling/config.json").write_text(json.dumps(older))
+    ours = SentenceEncoder(find_encoder(str(tmp_path / "saved")))
+    assert np.allclose(ours.encode(TEXTS), theirs.encode(TEXTS), atol=1e-5)
+
+
+def with_a_separate_head(folder):
+    head = Dense(16, 1, activation_function=torch.nn.Identity(), module_output_name="scores")
+    return CrossEncoder(modules=[Transformer(saved_bert(folder)), Pooling(16, "cls"), head])
+
+
+def with_a_prompt(folder):
+    name = saved_bert(folder, transformers.BertForSequenceClassification, num_labels=1)
+    return CrossEncoder(name, prompts={"ask": "query: "}, default_prompt_name="ask")
+
+
+def with_a_template(folder):
+    name = saved_bert(folder, transformers.BertForSequenceClassification, num_labels=1)
+    (folder / "chat_template.jinja").write_text(
+        "passage : {{ messages[-1].content }} query : {{ messages[-2].content }}"
+    )
+    return CrossEncoder(name)
+
+
+@pytest.mark.parametrize("build", [with_a_separate_head, with_a_prompt, with_a_template])
+def test_a_refiner_gives_the_librarys_scores(tmp_path, build):
+    (theirs := build(tmp_path / "bert")).save(str(tmp_path / "saved"))
+    wanted = theirs.predict([("kettle", t) for t in TEXTS], activation_fn=torch.nn.Identity())
+    ranking = Reranker(refine=tmp_path / "saved").rank("kettle", TEXTS)
+    found = [hit.parts["refine"] for hit in sorted(ranking, key=lambda hit: hit.index)]
+    assert found == pytest.approx(wanted, abs=1e-5) and np.ptp(wanted) > 0.001
+
+
+def test_a_model_that_cannot_be_run_rightly_is_refused(tmp_path):
+    with_a_template(tmp_path)  # which leaves the template, and no word of how to use it
+    with pytest.raises(ModelError, match="prompt template"):
+        Reranker(tmp_path)
+    with pytest.raises(ModelError, match="it is a cross-encoder"):
+        SentenceEncoder(find_encoder(str(tmp_path)))
