@@ -5,7 +5,7 @@ FROM python:3.12 AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/rerank \
- && /opt/rerank/bin/pip install --no-cache-dir ".[serve]" \
+ && /opt/rerank/bin/pip install --no-cache-dir ".[serve,vectors]" \
  && /opt/rerank/bin/python -I -c "import rerank.scorers.light._kernel" \
  && /opt/rerank/bin/pip uninstall --yes pip
 
@@ -13,7 +13,7 @@ FROM python:3.12-slim
 COPY --from=build /opt/rerank /opt/rerank
 RUN useradd --uid 10001 --user-group --no-create-home rerank \
  && install -d -o rerank -g rerank /data
-ENV PATH=/opt/rerank/bin:$PATH RERANK_HOME=/data
+ENV PATH=/opt/rerank/bin:$PATH RERANK_HOME=/data HF_HOME=/data/hub
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 10001:10001
 WORKDIR /data

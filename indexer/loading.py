@@ -164,7 +164,7 @@ class Loader:
         if encoder:
             encoder.bar = self._bar
         rebuild = bool(stamp and upgrade and not replace) and not is_like(
-            stamp or {}, encoder and encoder.encoding
+            stamp or {}, encoder.encoding if encoder else None
         )
         if not (first or rebuild):
             return
@@ -178,7 +178,7 @@ class Loader:
             batches = itertools.chain(first, batches)
             self._write(writer, batches, replace=replace, allow_errors=allow_errors, over=rebuild)
         self.report.created = not stamp
-        self.report.encoder = encoder and encoder.encoding.encoder
+        self.report.encoder = encoder.encoding.encoder if encoder else None
         if encoder:
             self.report.encoded = encoder.encoded
             if not (replace and self.report.failed and not allow_errors):

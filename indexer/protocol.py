@@ -97,9 +97,11 @@ def own_retrieved(
 
 
 def _distinct(hits: list[dict[str, Any]]) -> list[int]:
-    first: dict[tuple[str, str], int] = {}
+    first: dict[tuple[str, ...], int] = {}
     for at, hit in enumerate(hits):
-        first.setdefault((hit.get("_index", ""), hit["_id"]), at)
+        # In an embedded index, a record may have the id of another's sentence.
+        document = str(hit.get("_source", {}).get("document"))
+        first.setdefault((hit.get("_index", ""), hit["_id"], document), at)
     return list(first.values())
 
 

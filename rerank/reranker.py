@@ -98,8 +98,7 @@ class Reranker:
             top_n=top_n,
             min_relevance=min_relevance,
             timeout=timeout,
-            first_stage=first_stage,
-            first_stage_weight=first_stage_weight,
+            **blend_options(first_stage, first_stage_weight),
         )[0]
 
     async def arank(
@@ -129,8 +128,7 @@ class Reranker:
                 top_n=top_n,
                 min_relevance=min_relevance,
                 timeout=left,
-                first_stage=first_stage,
-                first_stage_weight=first_stage_weight,
+                **blend_options(first_stage, first_stage_weight),
             )
 
         return await asyncio.to_thread(rank)
@@ -192,6 +190,12 @@ class Reranker:
         if self._model and draft.scored:
             return [self._model.scorer.excerpt(draft.query, text) for text in texts]
         return texts
+
+
+def blend_options(first_stage: FirstStageKind, weight: float | None) -> dict[str, Any]:
+    """Leave out the defaults, as an older subclass's methods do not take these arguments."""
+    options: dict[str, Any] = {} if first_stage == "bm25" else {"first_stage": first_stage}
+    return options if weight is None else options | {"first_stage_weight": weight}
 
 
 def scorer_of(reranker: Reranker) -> BaseScorer | None:

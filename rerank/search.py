@@ -18,7 +18,7 @@ from rerank.indexer.values import plain
 from rerank.limits import check_count
 from rerank.ranking.hits import with_vectors
 from rerank.ranking.results import Ranking
-from rerank.reranker import Reranker, scorer_of
+from rerank.reranker import Reranker, blend_options, scorer_of
 from rerank.results import document_of
 from rerank.settings import Settings, load_settings
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from rerank.indexer.loading import Files, LoadReport
 
 # A hit that was only guessed at is shown from this relevance on.
-_LEAST_GUESSED_RELEVANCE = 0.01
+_LEAST_GUESSED_RELEVANCE = 0.05
 
 
 class Searcher:
@@ -103,11 +103,14 @@ class Searcher:
         check_count("offset", offset, least=0)
         check_count("top_n", top_n, least=0, optional=True)
         asked, found, sure, _ = candidates_of(self, question, self.reranker, depth, filters)
-        options: dict[str, Any] = {"min_relevance": min_relevance, "timeout": timeout}
-        if first_stage_weight is not None:  # a subclass from before this argument may not take it
-            options["first_stage_weight"] = first_stage_weight
-        given = with_vectors(found.hits, found.similarities)
-        ranking = self.reranker.rank(asked, given, field=found.fields, **options)
+        ranking = self.reranker.rank(
+            asked,
+            with_vectors(found.hits, found.similarities),
+            field=found.fields,
+            min_relevance=min_relevance,
+            timeout=timeout,
+            **blend_options("bm25", first_stage_weight),
+        )
         least = _LEAST_GUESSED_RELEVANCE
         hits = [hit for hit in ranking if hit.index < sure or (hit.relevance or 0) >= least]
         if collapse:
@@ -155,7 +158,7 @@ class Searcher:
             collapse=collapse,
             min_relevance=min_relevance,
             timeout=timeout,
-            first_stage_weight=first_stage_weight,
+            **blend_options("bm25", first_stage_weight),
         )
 
     def add(

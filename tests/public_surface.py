@@ -46,7 +46,8 @@ def flags():
     for name in main.list_commands(context):
         for parameter in main.get_command(context, name).params:
             is_option = isinstance(parameter, click.Option)
-            yield from ((name, flag) for flag in (parameter.opts if is_option else ["ARGUMENT"]))
+            own = [*parameter.opts, *parameter.secondary_opts] if is_option else ["ARGUMENT"]
+            yield from ((name, flag) for flag in own)
 
 
 def surface():

@@ -1,12 +1,14 @@
 """What a release promised. Never change a pinned line or a fixture to make these pass."""
 
+import asyncio
 import functools
 import json
 
 import pytest
 
-from rerank import Reranker
+from rerank import Reranker, Searcher
 from rerank.scorers.light.folder import ModelFolder
+from tests import format_2
 from tests.engines import LANES, scorer_on
 from tests.format_1 import CASES, FIXTURES, MODELS
 from tests.public_surface import PINNED, surface
@@ -29,6 +31,17 @@ def test_all_that_is_public_is_pinned():
     assert sorted(surface() - set(PINNED.read_text().splitlines())) == []
 
 
+def test_a_subclass_with_release_1s_arguments_is_still_called():
+    class Reversed(Reranker):
+        def rank(self, query, hits, *, field=None, top_n=None, min_relevance=None, timeout=None):
+            return super().rank(query, list(hits)[::-1], field=field)
+
+    searcher = Searcher("faq", reranker=Reversed("none"))
+    searcher.add(["kettle kettle", "a kettle and a toaster"])
+    assert asyncio.run(searcher.aask("kettle"))[0].text == "a kettle and a toaster"
+    assert asyncio.run(searcher.reranker.arank("q", ["a", "b"]))[0].text == "b"
+
+
 @functools.cache
 def reranker_of(name, engine):
     folder = ModelFolder(FIXTURES / name)
@@ -46,3 +59,11 @@ def test_a_ranking_model_of_format_1_scores_as_it_did(name, engine):
 def test_each_rule_of_format_1_gives_release_1s_scores(name, engine, case):
     pinned = json.loads((FIXTURES / "scores-v1.json").read_text())[name][case]
     assert reranker_of(name, engine).relevance(*CASES[case]) == pytest.approx(pinned, abs=1e-5)
+
+
+@pytest.mark.parametrize("case", format_2.CASES)
+@pytest.mark.parametrize(("name", "engine"), [(n.replace("v1", "v2"), e) for n, e in RUNS])
+def test_each_rule_of_format_2_gives_its_pinned_scores(name, engine, case):
+    pinned = json.loads((FIXTURES / "scores-v2.json").read_text())[name][case]
+    found = reranker_of(name, engine).relevance(*format_2.CASES[case])
+    assert found == pytest.approx(pinned, abs=1e-5)

@@ -14,7 +14,8 @@ from rerank.indexer.vectors import Encoding, Vector
 
 Clauses = list[dict[str, Any]]
 
-_FUZZY = {"fuzziness": "AUTO:4,8", "prefix_length": 1, "max_expansions": 10}
+_SPELLINGS_PER_WORD = 10
+_FUZZY = {"fuzziness": "AUTO:4,8", "prefix_length": 1, "max_expansions": _SPELLINGS_PER_WORD}
 _SPARE_KNN_CANDIDATES = 100  # the search is approximate
 
 
@@ -35,7 +36,7 @@ class Search:
         query, notices = analysis.first_words(clean_text(wanted.question), words)
         allowed, source = mapped.filters(self._name, wanted.filters), mapped.without_vectors()
         if wanted.wider:
-            spelt = " ".join(analysis.spelt_words(query)[: words // _FUZZY["max_expansions"]])
+            spelt = " ".join(analysis.spelt_words(query)[: words // _SPELLINGS_PER_WORD])
             loose = [mapped.match(field, spelt, **_FUZZY) for field in fields]
             return Retrieved(self._wider(loose, allowed, source=source), paths, notices, 0)
         matches = [mapped.match(field, query) for field in fields]

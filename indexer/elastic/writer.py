@@ -65,7 +65,7 @@ class ElasticWriter:
         self._generations = Generations(client, name)
         self._in_flight: tuple[Sequence[Record], Future[dict[str, str]]] | None = None
         self._acknowledged = 0
-        live, encoding = self._generations.stamp(), encoder and encoder.encoding
+        live, encoding = self._generations.stamp(), encoder.encoding if encoder else None
         self._encoder = encoder
         self._has_earlier_vectors = bool(live and Encoding.of(live) == encoding)
         self._staged = replace

@@ -48,7 +48,7 @@ class EmbeddedIndex:
             # Not around the yield: an error of the caller's is no sign of a damaged index.
             with self._folder.explained():
                 stack.enter_context(self._folder.locked())
-                encoding, base, earlier = encoder and encoder.encoding, None, None
+                encoding, base, earlier = encoder.encoding if encoder else None, None, None
                 stamp = new_stamp(encoding)
                 if not replace and self._folder.exists():  # an update keeps the format it finds
                     base, stamp = self._folder.current()

@@ -12,7 +12,7 @@ class Group:
     labels: list[int] | None = None
     first_stage_scores: list[float] | None = None
     teacher_scores: list[float] | None = None
-    cosines: list[float] | None = None  # a sentence encoder's
     id: str = ""
     text_ids: list[str] | None = None
     grades: list[int] | None = None  # of every relevant document, retrieved or not
+    cosines: list[float] | None = None  # a sentence encoder's

@@ -50,9 +50,13 @@ def same_words(a: Words, b: Words) -> Tensor:
     return (a.terms.unsqueeze(-1) == b.terms.unsqueeze(-2)) * a.mask.unsqueeze(-1)
 
 
+def masked(scores: Tensor, mask: Tensor) -> Tensor:
+    return scores + (1 - mask) * _MASKED
+
+
 def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:
     """`mask` broadcasts to `scores`. Where it masks everything the result is 0, not NaN."""
-    return torch.softmax(scores + (1 - mask) * _MASKED, dim) * mask
+    return torch.softmax(masked(scores, mask), dim) * mask
 
 
 def attention(scores: Tensor, a_mask: Tensor, b_mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -70,7 +74,7 @@ def weighted_mean(sequence: Tensor, weights: Tensor) -> Tensor:
 
 def masked_max(sequence: Tensor, mask: Tensor) -> Tensor:
     """An empty sequence gives zeros."""
-    highest = (sequence + (1 - mask).unsqueeze(-1) * _MASKED).max(-2).values
+    highest = masked(sequence, mask.unsqueeze(-1)).max(-2).values
     return highest * mask.amax(-1, keepdim=True)
 
 

@@ -10,25 +10,29 @@ Tiers = NDArray[np.intp]  # for each hit, the number of cliffs above it
 FirstStageKind = Literal["bm25", "vector", "hybrid"]
 
 # After BM25 the model advises its own weight. An embedding knows more than BM25 does.
-WEIGHT_AFTER: dict[FirstStageKind, float] = {"vector": 0.7, "hybrid": 0.5}
+WEIGHT_AFTER: dict[FirstStageKind, float] = {"vector": 0.7, "hybrid": 0.7}
 # BM25 alone seldom falls this many times from one hit to the next, and a boost usually does.
 CLIFF = 6
 # Standardising alone would blow up any gap among a few close BM25 scores.
 _LEAST_SPREAD_SHARE = 0.1
-_GAP_BETWEEN_TIERS = 0.1
-# Log-odds of relevance, from a model's and from a similarity. See benchmarks.vectors.
-_MODEL_SHARE, _SIMILARITY_WEIGHT, _NEUTRAL_SIMILARITY = 0.7, 5.6, 0.45
+GAP = 0.1  # in log-odds, between hits that a rule keeps apart
+# The weights of a model's logit and of a similarity, and the similarity that adds nothing. See
+# benchmarks.vectors. The small encoders that read Chinese rank less well, so they count for less.
+_BESIDE_VECTORS, _BESIDE_CHINESE_VECTORS = (0.37, 4.4, 0.55), (0.75, 2.3, 0.8)
 
 
 def sigmoid(logits: Values) -> Values:
     return np.exp(-np.logaddexp(0, -logits))
 
 
-def with_similarities(logits: Values, similarities: Values) -> tuple[Values, Values]:
+def with_similarities(
+    logits: Values, similarities: Values, *, chinese: bool
+) -> tuple[Values, Values]:
     """Return the model's part and the vectors' part of each logit. NaN is a hit with no vector."""
     missing = np.isnan(similarities)
-    own = _SIMILARITY_WEIGHT * (similarities - _NEUTRAL_SIMILARITY)
-    return np.where(missing, 1, _MODEL_SHARE) * logits, np.where(missing, 0, own)
+    share, weight, neutral = _BESIDE_CHINESE_VECTORS if chinese else _BESIDE_VECTORS
+    own = weight * (similarities - neutral)
+    return np.where(missing, 1, share) * logits, np.where(missing, 0, own)
 
 
 def blend(
@@ -55,6 +59,6 @@ def lifts(logits: Values, tiers: Tiers) -> Values:
     added, highest = np.zeros_like(logits), -np.inf
     for tier in np.unique(tiers)[::-1]:
         own = logits[tiers == tier]
-        added[tiers == tier] = lift = max(0, highest + _GAP_BETWEEN_TIERS - own.min())
+        added[tiers == tier] = lift = max(0, highest + GAP - own.min())
         highest = own.max() + lift
     return added

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -18,8 +19,10 @@ from rerank.ranking.blend import (
     with_similarities,
 )
 from rerank.ranking.hits import Candidate
+from rerank.ranking.near_misses import CodeMatches
 from rerank.ranking.results import RankedHit, Ranking, SkipReason
 from rerank.scorers.base import BaseScorer, OutOfTimeError, Request, Scores
+from rerank.text.chinese import has_han
 from rerank.text.markup import without_markup
 
 # Runs the scoring, and may raise OutOfTimeError rather than wait for it past the deadline.
@@ -81,7 +84,9 @@ class DraftRanking:
         parts = {"model": logits}
         if self._similarities is not None:
             similarities = np.array(self._similarities)[self.order]
-            parts["model"], parts["vector"] = with_similarities(logits, similarities)
+            parts["model"], parts["vector"] = with_similarities(
+                logits, similarities, chinese=has_han(self.query)
+            )
             logits = parts["model"] + parts["vector"]
         given = self._first_stage_scores()
         weight = self._weight_for(scores, has_scores=given is not None)
@@ -89,9 +94,9 @@ class DraftRanking:
             blended, parts["first_stage"] = logits, np.zeros_like(logits)
         else:
             own, first_stage = blend(logits, given, weight, self._first_stage)
-            first_stage += self._lifts(own + first_stage, given)
             parts = {name: (1 - weight) * part for name, part in parts.items()}
             blended, parts["first_stage"] = own + first_stage, first_stage
+        blended = self._within_rules(blended, parts, given)
         for index, relevance in zip(self.order, sigmoid(logits).tolist(), strict=True):
             self.relevance[index] = relevance
         self._record(parts)
@@ -100,9 +105,8 @@ class DraftRanking:
 
     def apply_refinement(self, logits: Values) -> None:
         """Reorder the best hits. Their scores lie above 1, and so above all the others'."""
-        parts, given = {"refine": logits}, self._first_stage_scores()
-        if given is not None and (added := self._lifts(logits, given)).any():
-            parts["first_stage"], logits = added, logits + added
+        parts = {"refine": logits}
+        logits = self._within_rules(logits, parts, self._first_stage_scores())
         for index in self.order[: len(logits)]:
             self._parts[index] = {}
         self._record(parts)
@@ -114,6 +118,9 @@ class DraftRanking:
         order, answered = self.order + self._unreadable, None
         if self.scored:
             answered = max(self.relevance[index] or 0 for index in self.order) >= answer_threshold
+        if answered and (codes := self._codes.only_near_miss()):
+            answered = False
+            self.notices.append("No hit mentions {}. They have others, such as {}.".format(*codes))
         if min_relevance and (self.scored or not self.order):
             order = [index for index in order if (self.relevance[index] or 0) >= min_relevance]
         elif min_relevance:
@@ -147,10 +154,25 @@ class DraftRanking:
             self.notices.append("Some hits have no _score, so the model ranked alone.")
         return weight
 
-    def _lifts(self, logits: Values, given: Values) -> Values:
-        """What keeps each of the first `len(logits)` hits on its side of every cliff."""
-        tiers = None if self._weight == 0 else tiers_of(given)
-        return np.zeros_like(logits) if tiers is None else lifts(logits, tiers[: len(logits)])
+    @cached_property
+    def _codes(self) -> CodeMatches:
+        return CodeMatches(self.query, [candidate.text for candidate in self.candidates])
+
+    def _within_rules(
+        self, logits: Values, parts: dict[str, Values], given: Values | None
+    ) -> Values:
+        """Put exact codes before near misses, then keep each hit on its side of every cliff.
+
+        `logits` are of the first hits. What is added to them goes into `parts` too.
+        """
+        if self._weight == 0:
+            return logits
+        if (added := self._codes.penalties(self.order[: len(logits)], logits)).any():
+            parts["near_miss"], logits = added, logits + added
+        tiers = None if given is None else tiers_of(given)
+        if tiers is not None and (added := lifts(logits, tiers[: len(logits)])).any():
+            parts["first_stage"], logits = parts.get("first_stage", 0) + added, logits + added
+        return logits
 
     def _record(self, parts: dict[str, Values]) -> None:
         for name, values in parts.items():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers.utils import cached_file
+from transformers.utils.hub import cached_file
 
 from rerank.errors import ModelError, require
 from rerank.scorers.base import BaseScorer, Request, Scores

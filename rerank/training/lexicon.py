@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from rerank.errors import ConfigError
+from rerank.scorers.encoder_config import unit
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.light.lexicon import Floats, Lexicon
 from rerank.scorers.light.words import fold, split_words
 from rerank.training.config import Config
-from rerank.training.encoder_vectors import unit
 from rerank.training.vocabulary import measure_idf
 from rerank.training.word_vectors import read_vectors
 

@@ -1,6 +1,8 @@
 """What the student should say of each pair: a cross-encoder's logit and an encoder's cosine."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +28,13 @@ def with_cosines(groups: Sequence[Group], size: int, encoder: Teacher) -> list[G
         cosines = vectors[[rows[text] for text in group.texts]] @ vectors[rows[group.query]]
         best = np.argsort(-cosines, kind="stable")[:_BEST_KEPT].tolist()
         kept = list(dict.fromkeys([0, *best, len(cosines) - 1, *range(len(cosines))]))[:size]
-        fields = vars(group) | {"cosines": cosines.tolist()}
-        lists = {name: [v[at] for at in kept] for name, v in fields.items() if isinstance(v, list)}
-        cut.append(Group(**fields | lists))
+        group.cosines = cosines.tolist()
+        lists: dict[str, Any] = {
+            name: [values[at] for at in kept]
+            for name, values in vars(group).items()
+            if isinstance(values, list)
+        }
+        cut.append(replace(group, **lists))
     return cut
 
 

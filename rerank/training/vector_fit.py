@@ -21,8 +21,8 @@ _MAX_WORDS = 200
 
 def lexicon_rows(tokeniser: Tokeniser, texts: Sequence[str]) -> list[Ints]:
     """Return for each text the rows that its meaning sums: those of its parts and their wholes."""
-    lexicon, rows_of = tokeniser.lexicon, {}
-    every = []
+    lexicon, every = tokeniser.lexicon, []
+    rows_of: dict[str, list[int]] = {}
     for text in texts:
         words = tokeniser.words(text)[:_MAX_WORDS]
         for word in set(words).difference(rows_of):

@@ -100,7 +100,8 @@ def test_a_live_index_is_judged_by_document(tmp_path, split):
     searcher = Searcher("faq")
     searcher.add(CORPUS, split=split)
     report = evaluate(write_beir(tmp_path), alone("warranty"), searcher=searcher)
-    assert [system.metrics["map"] for system in report.systems] == [0.25, 0.125]
+    # BM25 keeps its own hits. The model also gets those of the widened search.
+    assert [system.metrics["map"] for system in report.systems] == pytest.approx([0.25, 19 / 24])
     assert report.systems[0].latency.median > 0
 
 
@@ -121,9 +122,8 @@ def test_an_index_that_rerank_did_not_create_is_read_by_field(
     where = [write_beir(tmp_path), "--es", es_url, "--index", es_index, "--json"]
     result = run(*where, "--field", "faq.body")
     assert result.exit_code == 0, result.output
-    assert [system["metrics"]["map"] for system in json.loads(result.stdout)["systems"]] == [
-        0.25
-    ] * 2
+    bm25, widened = (system["metrics"]["map"] for system in json.loads(result.stdout)["systems"])
+    assert bm25 == 0.25 < widened
     assert "faq.body" in run(*where, "--field", "body").stderr
 
 

@@ -1,12 +1,14 @@
-"""An index written in format 1 must go on working. Never regenerate the fixture: add another."""
+"""An index in a released format must go on working. Never regenerate a fixture: add another."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pytest
+from elasticsearch import Elasticsearch
 
 from rerank import Reranker, Searcher
+from tests.encoders import Indifferent
 from tests.indexer.support import ids, stored
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/index-v1"
@@ -37,8 +39,12 @@ def test_generated_ids_do_not_change():
 
 @pytest.fixture
 def restored(es_client, es_index):
-    """Release 1's index on the server, under this test's name."""
-    saved = json.loads(SERVER_FIXTURE.read_text(encoding="utf-8").replace('"faq', f'"{es_index}'))
+    return restore(SERVER_FIXTURE, es_client, es_index)
+
+
+def restore(fixture, es_client, es_index):
+    """Put a saved index on the server, under this test's name."""
+    saved = json.loads(fixture.read_text(encoding="utf-8").replace('"faq', f'"{es_index}'))
     documents = saved.pop("documents")
     es_client.indices.create(**saved)
     for identifier, document in documents.items():
@@ -82,3 +88,37 @@ def test_a_format_1_index_on_the_server_takes_updates(restored, es_client, es_in
     restored.add([{"id": "new", "text": "kettle"}], replace=True)
     assert stored(restored) == {"new": "kettle"}
     assert len(es_client.indices.get(index=f"{es_index}*")) == 1
+
+
+@pytest.fixture(params=["embedded", "server"])
+def format_2(request, home):
+    """The same records on each backend, with vectors from the default encoder."""
+    place = {"index": "faq"}
+    if request.param == "embedded":
+        shutil.copytree(FIXTURE.with_name("index-v2"), home)
+    else:
+        place = {"index": home.name, "es": Elasticsearch(request.getfixturevalue("knn_url"))}
+        restore(FIXTURE.with_name("server-index-v2.json"), place["es"], home.name)
+    yield lambda model: Searcher(**place, reranker=Reranker(model))
+    Searcher(**place).delete()
+
+
+def test_a_format_2_index_answers_by_terms_and_by_vectors(format_2):
+    plain, full = format_2("none"), format_2(Indifferent())
+    assert ids(plain, "kx1382a") == ids(plain, "1382") == ["filter"]
+    assert ids(plain, "C++") == ["sdk", "old-sdk"]
+    assert ids(plain, "パスワード") == ids(plain, "發票") == ["account"]
+    assert ids(plain, "rinsing", filters={"product": "kettle"}) == ["descale#s2"]
+
+    ranking = full.ask("programming toolkit")
+    assert (ranking[0].id.endswith("sdk"), ranking.notices) == (True, [])
+    assert ranking[0].parts["vector"] > ranking[-1].parts["vector"]
+
+
+def test_a_format_2_index_exports_and_takes_updates(format_2):
+    searcher = format_2("none")
+    assert stored(searcher)["descale"] == "Boil vinegar in it. Rinse it twice."
+    report = searcher.add([{"id": "descale", "text": "Use citric acid."}])
+    assert (report.encoded, ids(searcher, "rinsing citric")) == (1, ["descale"])
+    assert searcher.add(list(searcher.export()), replace=True).encoded == 0
+    assert [searcher.info()[key] for key in ("records", "format", "dimension")] == [5, 2, 384]

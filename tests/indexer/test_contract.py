@@ -275,7 +275,7 @@ def test_kill_during_replace_leaves_the_old_index(place, searcher, home, request
 
 @contextlib.contextmanager
 def later_release():
-    stamp.FORMATS.append({"format": 2, "analyser": "newer"})
+    stamp.FORMATS.append({"format": 3, "analyser": "newer"})
     try:
         yield
     finally:
@@ -286,9 +286,9 @@ def test_an_index_keeps_its_format_until_it_is_replaced(searcher):
     searcher.add(["kettle"])
     with later_release():
         searcher.add(["pan"])
-        assert (searcher.info()["format"], searcher.info()["records"]) == (1, 2)
+        assert (searcher.info()["format"], searcher.info()["records"]) == (2, 2)
         searcher.add(["pan"], replace=True)
-        assert searcher.info()["format"] == 2
+        assert searcher.info()["format"] == 3
 
 
 def test_a_newer_format_is_refused_by_name(searcher):
@@ -296,5 +296,5 @@ def test_a_newer_format_is_refused_by_name(searcher):
         searcher.add(["kettle"])
 
     for call in (lambda: searcher.ask("kettle"), lambda: searcher.add(["x"], replace=True)):
-        with pytest.raises(BackendError, match=r"has format 2 .* Upgrade rerank"):
+        with pytest.raises(BackendError, match=r"has format 3 .* Upgrade rerank"):
             call()

@@ -12,8 +12,7 @@ import pytest
 
 from rerank import BackendError, IndexNotFoundError, Reranker, Searcher
 from rerank.indexer import loading
-from rerank.indexer.embedded import folder
-from rerank.indexer.embedded import index as embedded
+from rerank.indexer.embedded import folder, snapshot, writer
 from tests.indexer.support import ids, numbered, stored
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits and permissions")
@@ -50,7 +49,7 @@ def test_an_update_that_outgrows_the_queue_is_still_one_transaction(home, monkey
         if fail:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(embedded, "_QUEUE_BYTES", 100)
+    monkeypatch.setattr(writer, "_QUEUE_BYTES", 100)
     monkeypatch.setattr(loading, "_RECORDS_PER_BATCH", 2)
     if not hard_links:
         monkeypatch.setattr(os, "link", no_link)
@@ -90,7 +89,7 @@ def test_the_umask_decides_who_can_read_an_index(home, umask, mode):
 
 
 def test_export_keeps_the_order_of_loading_across_pages(monkeypatch):
-    monkeypatch.setattr(embedded, "_RECORDS_PER_PAGE", 4)
+    monkeypatch.setattr(snapshot, "_RECORDS_PER_PAGE", 4)
     searcher = opened()
     searcher.add(numbered(11))
     searcher.add([{"id": "2", "text": "edited"}])

@@ -208,7 +208,7 @@ def test_clearing_remains_spares_a_generation_that_has_just_gone_live(
     from rerank.indexer.elastic.aliases import Generations
 
     rival = Generations(es_client, es_index)
-    staged = rival.create(staged=True)
+    staged = rival.create(None, staged=True)["index"]
 
     def swap_first(request):
         rival.swap(staged)

@@ -42,7 +42,7 @@ def test_pages_are_slices_of_one_reranked_list(ranked):
 
 def test_answered_is_about_the_question_and_not_the_page(ranked):
     assert ranked.ask("filler", offset=25).answered is True
-    assert ranked.ask("3").answered is False
+    assert ranked.ask("3", depth=1).answered is False
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_add_reads_a_file_as_the_command_does(tmp_path):
     assert stored(searcher) == {"1": "kettle", "2": "pan"}
     assert "the list 'more' was not read" in report.notices[-1]
     public = ["stored", "empty", "repeated", "failed", "errors", "notices", "preview"]
-    assert list(vars(report)) == public
+    assert list(vars(report)) == [*public, "created", "encoder", "encoded", "rebuilt"]
 
 
 def test_add_takes_several_paths_and_checks_them_first(tmp_path, home):

@@ -93,6 +93,44 @@ def test_notes_on_another_version_are_no_answer(reranker):
     assert not reranker.rank("what's new in Python 3.13", texts).answered
 
 
+def test_a_near_miss_stays_below_the_exact_code_unless_a_cliff_or_a_weight_of_0_says_so():
+    class Longest:
+        def score(self, query, texts):
+            return [len(text) / 10 for text in texts]
+
+    texts = ["v 3.14.2", "Hose 3.4.12 ships today.", "Everything of ours ships within two days."]
+    question, reranker = "when does 3.14.2 ship", Reranker(Longest())
+    ranking = reranker.rank(question, as_hits(texts, [1, 1, 1]))
+    assert order(ranking) == order(reranker.rank(question, texts)) == [2, 0, 1]
+    assert ranking[2].parts["near_miss"] < 0 == ranking[1].parts["near_miss"]
+    assert order(Reranker(Longest(), refine=Longest()).rank(question, texts)) == [2, 0, 1]
+    assert order(reranker.rank(question, as_hits(texts, [1, 100, 1]))) == [1, 2, 0]
+    assert order(reranker.rank(question, texts, first_stage_weight=0)) == [2, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("question", "texts", "answered"),
+    [
+        ("new in Python 3.13", ["New in Python", "New in Python 3.9"], False),
+        ("new in Python 3.11", ["New in Python 3.9", "Fixed in 3.11.4"], True),
+        ("new in Python 3.1", ["New in Python 3.11"], False),
+        ("pack of KX-1382-A", ["Bolt KX-1382-B"], False),
+        ("pack of KX-1382-A", ["Bolt KX-1382-B", "Bolt kx1382a"], True),
+        ("when does order 4412402 ship", ["Order 4412428 ships today."], False),
+        ("when does order 4412402 ship", ["Orders ship in 2 days."], True),
+        ("can I return it after 45 days", ["Not after 30 days."], True),
+        ("may I send 2.5 kg, or 10000 euros", ["Up to 1.5 kg, worth 25000 euros."], True),
+    ],
+)
+def test_only_near_misses_of_a_code_are_no_answer(question, texts, answered):
+    class Sure:
+        def score(self, query, texts):
+            return [9.0] * len(texts)
+
+    ranking = Reranker(Sure()).rank(question, texts)
+    assert (ranking.answered, not ranking.notices) == (answered, answered)
+
+
 @pytest.mark.parametrize(
     ("question", "texts"), [("kireç nasıl temizlenir", TURKISH), ("cách tẩy cặn vôi", VIETNAMESE)]
 )

@@ -1,9 +1,12 @@
 import errno
+import hashlib
 import json
 import os
 import shutil
 
+import numpy as np
 import pytest
+import safetensors.numpy
 
 from rerank import ModelError, Reranker
 from rerank.scorers.light.folder import SHIPPED_ROOT, ModelFolder
@@ -36,6 +39,7 @@ def test_a_damaged_file_is_named(folder, name, damage):
         ({"format_version": 3}, "format version 3.*Upgrade"),
         ({"window": 0}, "window must be"),
         ({"answer_threshold": "high"}, "damaged"),
+        ({"scripts": None}, "scripts must be a list"),
         ({"labels": ["no", "yes"]}, "pair classifier"),
     ],
 )
@@ -43,6 +47,26 @@ def test_a_manifest_that_cannot_serve_is_refused(folder, change, message):
     manifest = folder / "model.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
     with pytest.raises(ModelError, match=message):
+        Reranker(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "change"),
+    [
+        ("network.safetensors", "head_output.weight", lambda array: array * np.nan),
+        ("network.safetensors", "word_hidden.weight", lambda array: array[:, 1:].copy()),
+        ("lexicon.safetensors", "scales", lambda array: array * np.inf),
+        ("lexicon.safetensors", "codes", lambda array: array[:, 16:].copy()),
+        ("lexicon.safetensors", "weights", lambda array: array[1:]),
+    ],
+)
+def test_bad_weights_with_the_right_checksums_are_refused(folder, name, key, change):
+    arrays = safetensors.numpy.load_file(folder / name)
+    safetensors.numpy.save_file(arrays | {key: change(arrays[key])}, folder / name)
+    manifest = json.loads((folder / "model.json").read_text())
+    manifest["sha256"][name] = hashlib.sha256((folder / name).read_bytes()).hexdigest()
+    (folder / "model.json").write_text(json.dumps(manifest))
+    with pytest.raises(ModelError, match=folder.name):
         Reranker(folder)
 
 

@@ -7,7 +7,8 @@ from tests.service import harness
 
 def test_it_answers_as_the_searcher_does(faq_service, faq_home):
     searcher = Searcher("faq", home=faq_home, reranker=Reranker(harness.MODEL))
-    for options in ({}, {"top_n": 1, "offset": 1}, {"filters": {"topic": "offer"}}, {"depth": 1}):
+    pages = {}, {"top_n": 1, "offset": 1}, {"depth": 1}
+    for options in (*pages, {"filters": {"topic": "offer"}}, {"first_stage_weight": 0.9}):
         reply = faq_service.post("/ask", json={"query": "kettle warranty", **options}).json()
         assert reply["results"]
         assert reply == results_json(searcher.ask("kettle warranty", **options))

@@ -82,7 +82,8 @@ def test_the_weight_is_a_setting_and_a_bad_one_is_refused(serve, es_url, shop):
         ({"retriever": {"knn": KNN}}, "vector"),
         ({"knn": KNN, "query": KETTLE}, "hybrid"),
         ({"query": {"hybrid": {"queries": [KETTLE, {"neural": {"v": {}}}]}}}, "hybrid"),
-        ({"retriever": {"rrf": {"retrievers": [{"standard": {"query": KETTLE}}, {"knn": KNN}]}}}, "hybrid"),
+        ({"retriever": {"rrf": {"retrievers": [{"standard": {"query": KETTLE}}, {"knn": KNN}]}}},
+         "hybrid"),
     ],
 )  # fmt: skip
 def test_the_first_stage_is_read_from_the_request(body, kind):

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from click.testing import CliRunner
 
@@ -38,7 +40,10 @@ def test_a_better_model_is_written_with_its_verdict(index, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["model-v1", "model-v2"])
-def test_an_adapted_model_keeps_its_format(index, tmp_path, name):
+def test_an_adapted_model_keeps_its_format(index, tmp_path, name, monkeypatch):
+    # Whether a random network gets better is chance, and is not the point here.
+    rising = itertools.count()
+    monkeypatch.setattr(adaptation, "_agreement", lambda *_: next(rising))
     assert adapt(
         index, tmp_path / "new", model=FIXTURES / name, teacher=TINYBERT, cache=tmp_path
     ).kept
@@ -53,9 +58,9 @@ def test_a_worse_model_is_not_written(index, tmp_path, monkeypatch):
     def backwards(network, config):
         import torch
 
-        return torch.optim.AdamW(network.parameters(), 0.05, maximize=True)
+        return [torch.optim.AdamW(network.parameters(), 0.05, maximize=True)]
 
-    monkeypatch.setattr(loop, "_optimizer", backwards)
+    monkeypatch.setattr(loop, "_optimizers", backwards)
     result = adapt(index, tmp_path / "adapted", teacher=TINYBERT, cache=tmp_path)
     assert result.after < result.before
     assert not result.kept

@@ -56,7 +56,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(config, towns, tmp_path, m
     assert "| Made-up towns | train | CC0 |" in card
     assert f"| {TINYBERT} | teacher | Apache-2.0 |" in card
 
-    steps, descend = [], loop._descend
+    steps, descend = [], loop._differentiate
 
     def interrupted(*arguments):
         steps.append(arguments[-1])
@@ -65,7 +65,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(config, towns, tmp_path, m
         descend(*arguments)
 
     monkeypatch.setattr(TransformerScorer, "score_many", None)  # its scores are in the cache
-    monkeypatch.setattr(loop, "_descend", interrupted)
+    monkeypatch.setattr(loop, "_differentiate", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run("resumed")
     assert not (tmp_path / "resumed").exists()
@@ -114,8 +114,9 @@ def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
 
 def test_a_folder_may_hold_queries_alone_and_judged_texts_keep_their_grades(tmp_path):
     write_lines(tmp_path / "queries.jsonl", [{"_id": n, "text": f"blue lamp {n}"} for n in "abc"])
-    (group, *_) = mine(load_collection(tmp_path, None), "questions", size=4)
-    assert sorted([group.query, *group.texts]) == [f"blue lamp {n}" for n in "abc"]
+    groups = list(mine(load_collection(tmp_path, None), "questions", size=4))
+    assert {text for group in groups for text in group.texts} == {group.query for group in groups}
+    assert sorted(group.query for group in groups) == [f"blue lamp {n}" for n in "abc"]
 
     write_lines(tmp_path / "corpus.jsonl", [{"_id": n, "text": f"lamp {n}"} for n in "wxyz"])
     (tmp_path / "qrels").mkdir()

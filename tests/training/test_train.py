@@ -244,7 +244,7 @@ def test_word2vec_text_keeps_the_commonest_words_and_the_needed_ones(tmp_path):
     (tmp_path / "v.txt.gz").write_bytes(gzip.compress(lines.encode()))
     config = Config(vectors="v.txt.gz", max_vocabulary=1)
     lexicon = build_lexicon(config, tmp_path, ["the kettle", "the end", "the"], tmp_path)
-    vectors, _, idf = lexicon.describe(["the", "kettle"])
+    vectors, _, idf, _ = lexicon.describe(["the", "kettle"])
     assert lexicon.vocabulary == ["the", "kettle"]
     np.testing.assert_allclose(vectors, [[1, 0], [0, 3]])
     assert idf[0] < idf[1]

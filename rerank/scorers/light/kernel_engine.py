@@ -26,6 +26,9 @@ _FEATURES_SINCE_FORMAT_1 = {
     "text_features.weight": 2, "query_features.weight": 3, "prior_hidden.weight": 3,
     "head_hidden.weight": 1, "query_reader.place.weight": 1, "prior_weights": 1,
 }  # fmt: skip
+_WEIGHTS_SINCE_FORMAT_1 = {  # with values that leave them no effect
+    "null_score": [-2e3], "salience.weight": [0] * _kernel.WIDTH, "salience.bias": [0],
+}  # fmt: skip
 _WORDS_PER_THREAD = 4000  # fewer do not repay starting one
 
 
@@ -77,15 +80,17 @@ class KernelEngine(OnnxEngine):
 
 def _packed(folder: ModelFolder) -> Floats:
     weights = folder.weights()
-    if folder.info.architecture == "lexical-decatt":
+    version = 1 if folder.info.architecture == "lexical-decatt" else 2
+    if version == 1:
+        weights |= {name: np.array(own) for name, own in _WEIGHTS_SINCE_FORMAT_1.items()}
         for name, count in _FEATURES_SINCE_FORMAT_1.items():
             weights[name] = np.pad(
                 weights[name], [(0, 0)] * (weights[name].ndim - 1) + [(0, count)]
             )
     parts: Sequence[Floats] = [
         *(_layer(weights, name) for name in _LAYERS),
-        weights["prior_weights"],
-        weights["cosine_weight"],
+        *(weights[name] for name in ("prior_weights", "cosine_weight", *_WEIGHTS_SINCE_FORMAT_1)),
+        np.array(version),
     ]
     flat = np.concatenate([part.ravel() for part in parts])
     # Start on a cache line, or every vector load would straddle two.

@@ -18,6 +18,7 @@ from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import ROW_MASK, WordTable, padded
 from rerank.scorers.light.windows import (
+    FOCUS,
     MAX_WINDOWS,
     choose_windows,
     choose_windows_of_words,
@@ -81,7 +82,7 @@ class LightScorer(BaseScorer):
         self.info = folder.info
         self.answer_threshold = folder.info.answer_threshold
         self.tokeniser = folder.tokeniser
-        self._engine = engine
+        self._engine, self._focus = engine, FOCUS[folder.info.format_version]
         self._table, self._process = engine.new_table(), os.getpid()
 
     def score_many(
@@ -141,21 +142,21 @@ class LightScorer(BaseScorer):
     def knows(self, word: str) -> bool:
         return word in self.tokeniser.lexicon.rows
 
-    def best_window(self, query: str, text: str) -> Window:
+    def best_window(self, query: str, text: str, *, focus: bool = True) -> Window:
         query_words, words = self.query_words(query), self.tokeniser.words(text)
-        starts = choose_windows_of_words(
-            query_words, words, self.info.window, self.tokeniser.lexicon
+        chosen = choose_windows_of_words(
+            query_words, words, self.info.window, focus * self._focus, self.tokeniser.lexicon
         )
-        windows = [words[start : start + self.info.window] for start in starts]
+        windows = [words[span] for span in chosen]
         logits = self._calibrated(self.outputs([(query_words, windows)])[0])
         best = int(logits.argmax())
-        return Window(starts[best], windows[best], float(logits[best]))
+        return Window(chosen[best].start, windows[best], float(logits[best]))
 
     def excerpt(self, query: str, text: str) -> str:
         spans = self.tokeniser.spans(text)
         if len(spans) <= self.info.window:
             return text
-        window = self.best_window(query, text)
+        window = self.best_window(query, text, focus=False)
         return text[spans[window.start][0] : spans[window.start + len(window.words) - 1][1]]
 
     def align(self, query: list[str], text: list[str]) -> tuple[Floats | None, Floats]:
@@ -212,8 +213,8 @@ class LightScorer(BaseScorer):
         """Keep only a huge text's best windows, so that its other words never enter the cache."""
         words, window = self.tokeniser.words(text), self.info.window
         tally.partly_read += len(window_starts(len(words), window)) > MAX_WINDOWS
-        starts = choose_windows_of_words(query, words, window, self.tokeniser.lexicon)
-        return [self.tokeniser.joined(words[start : start + window]) for start in starts]
+        chosen = choose_windows_of_words(query, words, window, self._focus, self.tokeniser.lexicon)
+        return [self.tokeniser.joined(words[span]) for span in chosen]
 
     def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints]:
         """Return the windows to score, and the position in the request of each one's text."""
@@ -221,19 +222,21 @@ class LightScorer(BaseScorer):
         asked = query & ROW_MASK
         words, lengths = table.read(work.texts)
         starts, owners = np.cumsum(lengths) - lengths, np.array(work.owners)
-        further: list[tuple[int, int]] = []  # (text, start) of all but each text's first window
+        further: list[tuple[int, int, int]] = []  # (text, start, length) of all but first windows
         for text in np.flatnonzero(lengths > window).tolist():
             start, length = int(starts[text]), int(lengths[text])
             work.tally.partly_read += len(window_starts(length, window)) > MAX_WINDOWS
             terms = table.terms[words[start : start + length] & ROW_MASK]
-            first, *rest = choose_windows(table.terms[asked], table.idf[asked], terms, window)
-            starts[text] += first
-            further += [(text, start + offset) for offset in rest]
+            first, *rest = choose_windows(
+                table.terms[asked], table.idf[asked], terms, window, self._focus
+            )
+            starts[text] += first.start
+            further += [(text, start + span.start, span.stop - span.start) for span in rest]
         lengths = np.minimum(lengths, window)
         work.tally.words += int(lengths.sum())
         work.tally.pieces += len(lengths)
         if further:
-            texts, more_starts = np.array(further).T
-            starts, lengths = np.append(starts, more_starts), np.append(lengths, lengths[texts])
+            texts, more_starts, more_lengths = np.array(further).T
+            starts, lengths = np.append(starts, more_starts), np.append(lengths, more_lengths)
             owners = np.append(owners, owners[texts])
         return Job(query, words, starts, lengths), owners

@@ -53,7 +53,7 @@ class WholesTokeniser(Tokeniser):
         return [(start, end) for start, end, _ in self._read(text)]
 
     def joined(self, words: list[str]) -> str:
-        pieces = []
+        pieces: list[str] = []
         for whole, same in itertools.groupby(words, lambda word: word.partition(" ")[2]):
             parts = list(same)
             each = len(whole) if has_han(whole) else len(_PART.findall(whole))

@@ -5,6 +5,8 @@ import numpy as np
 from rerank.scorers.light.lexicon import Floats, Ints, Lexicon
 
 MAX_WINDOWS = 4
+FOCUS = {1: 0, 2: 48}  # words, by a model's format
+_STEPS_PER_FOCUS = 4
 
 
 def window_starts(length: int, window: int) -> list[int]:
@@ -14,29 +16,41 @@ def window_starts(length: int, window: int) -> list[int]:
     return [*range(0, length - window, max(1, window * 3 // 4)), length - window]
 
 
-def choose_windows(query_terms: Ints, query_idf: Floats, terms: Ints, window: int) -> list[int]:
-    """Return the starts of all windows, or of the few that hold most of the query's words."""
-    starts = np.array(window_starts(len(terms), window))
-    if len(starts) <= MAX_WINDOWS:
-        return starts.tolist()
-    promise = np.zeros(len(starts))
-    for term, idf in zip(query_terms, query_idf, strict=True):
-        places = np.flatnonzero(terms == term)
-        count = np.searchsorted(places, starts + window) - np.searchsorted(places, starts)
-        promise += idf * count / (count + 0.3)
-    return np.sort(starts[np.argsort(-promise, kind="stable")[:MAX_WINDOWS]]).tolist()
+def choose_windows(
+    query_terms: Ints, query_idf: Floats, terms: Ints, window: int, focus: int
+) -> list[slice]:
+    """Return all windows, or the few that hold most of the query's words.
+
+    A text of over two windows is seldom on one topic. Its best `focus` words are read alone too,
+    so that the rest does not dilute an answer.
+    """
+
+    def best(starts: Ints, size: int, most: int) -> list[slice]:
+        promise = np.zeros(len(starts))
+        for term, idf in zip(query_terms, query_idf, strict=True) if len(starts) > most else ():
+            places = np.flatnonzero(terms == term)
+            count = np.searchsorted(places, starts + size) - np.searchsorted(places, starts)
+            promise += idf * count / (count + 0.3)
+        chosen = np.sort(starts[np.argsort(-promise, kind="stable")[:most]])
+        return [slice(start, start + size) for start in chosen.tolist()]
+
+    windows = best(np.array(window_starts(len(terms), window)), window, MAX_WINDOWS)
+    if 0 < focus < window < len(terms) / 2:
+        last = len(terms) - focus
+        windows += best(np.append(np.arange(0, last, focus // _STEPS_PER_FOCUS), last), focus, 1)
+    return windows
 
 
 def choose_windows_of_words(
-    query: list[str], words: list[str], window: int, lexicon: Lexicon
-) -> list[int]:
+    query: list[str], words: list[str], window: int, focus: int, lexicon: Lexicon
+) -> list[slice]:
     """The same, without making a vector for every word of a text that may be huge."""
     if len(words) <= window:
-        return [0]
+        return [slice(0, window)]
     distinct = list(dict.fromkeys(words))
     term_of = dict(zip(distinct, lexicon.terms(_parts(distinct)).tolist(), strict=True))
     terms = np.fromiter(map(term_of.__getitem__, words), np.int64, len(words))
-    return choose_windows(*lexicon.describe(_parts(query))[1:3], terms, window)
+    return choose_windows(*lexicon.describe(_parts(query))[1:3], terms, window, focus)
 
 
 def _parts(words: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from rerank.service.proxy.query_text import SCORING_PARTS, uses_vectors
 
 _BOOSTING = {"function_score": "query", "script_score": "query", "boosting": "positive"}
 _SIGNALS = ("rank_feature", "distance_feature")
-_SCORES_NOTHING = {"bool": {"filter": [{"match_all": {}}]}}
+_SCORES_NOTHING: dict[str, Any] = {"bool": {"filter": [{"match_all": {}}]}}
 _TINY = 1e-12
 
 

@@ -135,8 +135,8 @@ function choose(hit) {
 }
 
 function explanationParts(explanation) {
-  const names = { model: "model", vector: "vector", first_stage: "BM25", refine: "refining model" };
-  const shares = Object.entries(explanation.parts).map(([part, x]) => `${names[part]} ${signed(x)}`);
+  const names = { first_stage: "BM25", near_miss: "near miss", refine: "refining model" };
+  const shares = Object.entries(explanation.parts).map(([part, x]) => `${names[part] ?? part} ${signed(x)}`);
   const unmatched = listed(explanation.unmatched);
   return [
     passage(explanation),

@@ -220,14 +220,15 @@ static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch 
     }
 }
 
-/* Both softmaxes. `hidden` holds F(b). */
+/* Both softmaxes, each with the NULL word. `hidden` holds F(b). */
 static TARGET void OWN(attend)(const Network *net, Scratch *s) {
     const int N = s->N, m = s->m;
     float *scores = s->over_query, *over_text = s->over_text;
+    const Vector null = splat(10 * *net->null_score);
     product(s->by_text_word, s->hidden, WIDTH, 1, s->n, WIDTH, s->attended_query, s->M, NULL);
     OWN(transpose)(scores, s);
     for (int row = 0; row < m * N; row += N) {
-        Vector most = splat(-1e4f), total = {0};
+        Vector most = null, total = {0};
         EACH(j, N) {
             AT(scores, row + j) += 10 * *net->cosine_weight * AT(s->cosines, row + j)
                                    + (AT(s->mask, j) - 1) * 1e4f;
@@ -235,14 +236,14 @@ static TARGET void OWN(attend)(const Network *net, Scratch *s) {
         }
         const float highest = lane_max(most);
         EACH(j, N) total += AT(over_text, row + j) = vexp(AT(scores, row + j) - highest);
-        const float scale = 1 / lane_sum(total);
+        const float scale = 1 / (lane_sum(total) + vexp(null - highest)[0]);
         EACH(j, N) AT(over_text, row + j) *= scale;
     }
     EACH(j, N) {
-        Vector most = splat(-2e4f), total = {0};
+        Vector most = null, total = {0};
         for (int at = j; at < m * N; at += N) most = vmax(most, AT(scores, at));
         for (int at = j; at < m * N; at += N) total += AT(scores, at) = vexp(AT(scores, at) - most);
-        const Vector scale = 1 / total;
+        const Vector scale = 1 / (total + vexp(null - most));
         for (int at = j; at < m * N; at += N) AT(scores, at) *= scale;
     }
 }
@@ -275,6 +276,20 @@ INLINE float OWN(aggregate)(float *out, const float *view, const float *weights,
     return total;
 }
 
+/* Turn `lead` into the text words' weights in the mean. `hidden` holds their comparison. */
+INLINE void OWN(add_salience)(const Network *net, Scratch *s) {
+    for (int j = 0; j < s->n; j++) {
+        Vector sum = {0};
+        EACH(k, WIDTH) sum += RELU(AT(s->hidden, j * WIDTH + k)) * AT(net->salience, k);
+        s->text_weights[j] = lane_sum(sum) + net->salience[WIDTH];
+    }
+    EACH(j, s->N) {
+        const Vector above_least = RELU(AT(s->text_weights, j) + MOST_SALIENCE);
+        const Vector factor = vexp(-RELU(2 * MOST_SALIENCE - above_least)) * expf(MOST_SALIENCE);
+        AT(s->lead, j) = (AT(s->lead, j) + LEAST_LEAD) * factor;
+    }
+}
+
 static TARGET float OWN(score_text)(const Network *net, const Table *table, const int64_t *query,
                                     const int64_t *words, Scratch *s) {
     const int m = s->m, n = s->n, N = s->N;
@@ -288,13 +303,16 @@ static TARGET float OWN(score_text)(const Network *net, const Table *table, cons
     OWN(attend)(net, s);
 
     float pooled[4 * WIDTH + PAIR_FEATURES];
-    product(s->aligned, s->over_query, 1, N, n, m, s->a_intent, WIDTH, NULL);
+    const float since_format_2 = *net->version > 1;
+    linear(s->feature_view, s->query_features, QUERY_FEATURES, m, net->query_features, QUERY_FEATURES, WIDTH);
+    EACH(k, m * WIDTH) AT(s->told, k) = AT(s->a_intent, k) + since_format_2 * AT(s->feature_view, k);
+    product(s->aligned, s->over_query, 1, N, n, m, s->told, WIDTH, NULL);
     OWN(compare)(s->b, net->compare_text, s, n);
+    if (since_format_2) OWN(add_salience)(net, s);
     OWN(aggregate)(pooled + 2 * WIDTH, s->hidden, s->lead, n);
     product(s->aligned, s->over_text, N, 1, m, n, s->b, WIDTH, NULL);
     OWN(compare)(s->a, net->compare_query, s, m);
-    linear(s->aligned, s->query_features, QUERY_FEATURES, m, net->query_features, QUERY_FEATURES, WIDTH);
-    EACH(k, m * WIDTH) AT(s->hidden, k) += AT(s->aligned, k);
+    EACH(k, m * WIDTH) AT(s->hidden, k) += AT(s->feature_view, k);
     const float total_importance = OWN(aggregate)(pooled, s->hidden, s->importance, m);
     memcpy(pooled + 4 * WIDTH, s->pair, sizeof s->pair);
 

@@ -24,6 +24,8 @@ enum { CODE = 1 << 30, UNLISTED = 1 << 29 }; /* bits of a whole's id, as in lexi
 #define WHOLE_OF(word) ((int32_t)((word) >> 32))
 
 #define FADE 0.75f
+#define LEAST_LEAD 0.1f
+#define MOST_SALIENCE 8.f
 #define PADDED(size) (((size) + BLOCK - 1) / BLOCK * BLOCK)
 
 static inline float at_least(float x, float floor) { return x > floor ? x : floor; } /* fmaxf is a call */
@@ -36,7 +38,8 @@ typedef struct {
     Layer word_hidden, word_output, text_features, query_features, importance, prior_hidden,
         prior_output, head_hidden, head_output, query_context, text_context, intent, attend,
         compare_query, compare_text, place, surroundings;
-    const float *prior_weights, *cosine_weight;
+    const float *prior_weights, *cosine_weight, *null_score, *version;
+    const float *salience; /* (WIDTH + 1), ending in the bias */
 } Network;
 
 typedef struct { /* The rows from `words` on are random, for words that cannot be spelled */
@@ -86,7 +89,10 @@ static size_t unpack(Network *network, const float *weights, int dimension) {
     network->dimension = dimension;
     network->prior_weights = weights + used;
     network->cosine_weight = network->prior_weights + 1 + PAIR_FEATURES;
-    return used + PAIR_FEATURES + 2;
+    network->null_score = network->cosine_weight + 1;
+    network->salience = network->null_score + 1;
+    network->version = network->salience + WIDTH + 1;
+    return used + PAIR_FEATURES + WIDTH + 5;
 }
 
 /* Working memory for one job. M and N are the padded lengths of the query and of a text.
@@ -111,6 +117,7 @@ typedef struct {
     float *covered;                 /* (REACH + N + REACH) */
     float *text_features;           /* (TEXT_FEATURES, N) */
     float *query_features;          /* (M, QUERY_FEATURES) */
+    float *told, *feature_view;     /* (M, WIDTH) */
     float *inputs;                  /* (1 + longer + 1, WIDTH) */
     float *b, *hidden, *aligned;    /* (longer, WIDTH) */
     float *joined;                  /* (longer, 3 * WIDTH) */
@@ -135,7 +142,8 @@ static void *allocate(Scratch *s, const Job *job, int dimension) {
         {&s->query_features, M * QUERY_FEATURES}, {&s->inputs, (longer + 2) * WIDTH},
         {&s->b, longer * WIDTH}, {&s->hidden, longer * WIDTH}, {&s->aligned, longer * WIDTH},
         {&s->joined, longer * 3 * WIDTH}, {&terms, 2 * N}, {&wholes, N}, {&s->query_weights, M},
-        {&s->text_weights, N}, {&s->text_codes, N}, {&s->same_whole, N},
+        {&s->text_weights, N}, {&s->text_codes, N}, {&s->same_whole, N}, {&s->told, M * WIDTH},
+        {&s->feature_view, M * WIDTH},
     };
     const size_t count = sizeof parts / sizeof *parts, line = BLOCK * sizeof(float);
     size_t total = BLOCK;
