@@ -1,41 +1,43 @@
-"""What each part of `decatt` earns: short runs of its recipe, each with one part taken out.
+"""What each part of `decatt` earns: its whole recipe again, with that part taken out.
 
     python -m benchmarks.ablation --data DIR --out DIR
 
-Models that are already in --out are not trained again.
+Each run takes as long as training `decatt`. Models that are already in --out are not trained again.
 """
 
 from pathlib import Path
 from typing import Any
 
-from benchmarks.suite import parser_for, print_figures, print_header, read_suite
+import numpy as np
+
+from benchmarks.suite import SUITES, figure, parser_for, print_header, print_row, read_suite
 from rerank import Reranker, train
 
-VARIANTS: dict[str, dict[str, Any]] = {
-    "whole": {},
-    "no attention": {"network": {"attend": False}},
-    "no lexical features": {"network": {"lexical": False}},
-    "no teacher": {"use_teachers": False},
+WITHOUT: dict[str, dict[str, Any]] = {
+    "attention": {"network": {"attend": False}},
+    "lexical-features": {"network": {"lexical": False}},
+    "teachers": {"use_teachers": False},
 }
 
 
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--share", type=float, default=0.15, help="of the training groups")
+    parser.add_argument("--without", nargs="+", default=list(WITHOUT), choices=WITHOUT)
     parser.add_argument("--cache", type=Path)
     arguments = parser.parse_args()
     config = Path(__file__).parents[1] / "configs/decatt.toml"
-    options = {"data": arguments.data, "cache": arguments.cache, "share": arguments.share}
-    sets = read_suite(arguments.data, "en")
-    print_header(["decatt", *sets, "mean"])
-    for name, change in VARIANTS.items():
-        out = arguments.out / name.replace(" ", "-")
+    models: dict[str, str | Path] = {"whole": "decatt"}
+    for part in arguments.without:
+        out = models[f"without {part}"] = arguments.out / f"without-{part}"
         if not out.exists():
-            train(config, out, epochs=1, **options, **change)
-        print_figures(name, sets, Reranker(out, threads=1))
-        if not change:
-            print_figures("no blend", sets, Reranker(out, threads=1, first_stage_weight=0))
+            train(config, out, data=arguments.data, cache=arguments.cache, **WITHOUT[part])
+    suites = {suite: read_suite(arguments.data, suite) for suite in SUITES}
+    print_header(["decatt", *suites])
+    for title, model in models.items():
+        reranker = Reranker(model, threads=1)
+        each = ([figure(*one, reranker) for one in sets.items()] for sets in suites.values())
+        print_row(title, *(float(np.mean(figures)) for figures in each))
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def main() -> None:
     arguments = parser.parse_args()
     print_header(["model", *KINDS])
     for model in arguments.models:
-        reranker = Reranker(model)
+        reranker = Reranker(model, first_stage_weight=0)  # so that no rule helps it
         print_row(model, *(share_right(reranker, kind, arguments.questions) for kind in KINDS))
 
 

@@ -81,7 +81,7 @@ def widening(corpora: Corpora) -> None:
 def cliffs(corpora: Corpora, suites: dict[str, dict]) -> None:
     """What the rule costs where no search has boosts."""
     print_header(["", *suites])
-    for title, cliff in (("without cliffs", float("inf")), ("with cliffs", blend.CLIFF)):
+    for title, cliff in (("without cliffs", 1e30), ("with cliffs", blend.CLIFF)):
         blend.CLIFF = cliff
         each = (
             [figure(n, g, corpora.reranker) for n, g in sets.items()] for sets in suites.values()

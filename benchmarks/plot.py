@@ -1,4 +1,4 @@
-"""Draw quality against latency, from the files that quality.py and speed.py write with --save.
+"""Draw quality against latency, from what quality.py, vectors.py and speed.py write with --save.
 
     python -m benchmarks.plot quality.json speed.json docs/quality-latency.svg
 
@@ -26,6 +26,7 @@ class Point(NamedTuple):
 _POINTS = (
     Point("decatt", "decatt", "decatt", _OURS),
     Point("abcnn3", "abcnn3", "abcnn3", _OURS),
+    Point("with vectors", "vectors", "with vectors", _OURS),
     Point("decatt, then\nMiniLM-L6 on 10", "decatt, then ms-marco-MiniLM-L6-v2", "cascade", _OURS),
     Point(
         "TinyBERT-L2\n(timed in int8)", "ms-marco-TinyBERT-L2-v2", "TinyBERT-L2, int8 ONNX", _PEER

@@ -22,17 +22,22 @@ import torch
 from benchmarks import peers
 from benchmarks.suite import MINILM, TINYBERT, parser_for, print_header, print_row
 from benchmarks.texts import KINDS, Texts, Work
-from rerank import Reranker
+from rerank import Ranking, Reranker
+from rerank.encoders import ENGLISH
+from rerank.indexer.vectors import cosines, quantised
+from rerank.ranking.hits import with_vectors
+from rerank.scorers.encoder_files import find_encoder
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.scorer import LightScorer
+from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.scorers.transformer import TransformerScorer
 
 _ROUNDS = {10: 200, 100: 100, 1000: 10}
 _LEAST_ROUNDS = 3  # of every contender, on up to 100 hits
 _COLUMNS = (
-    "decatt, ONNX Runtime", "abcnn3", "TinyBERT-L2, int8 ONNX", "TinyBERT-L2", "MiniLM-L6",
-    "cascade",
+    "decatt, ONNX Runtime", "abcnn3", "with vectors", "TinyBERT-L2, int8 ONNX", "TinyBERT-L2",
+    "MiniLM-L6", "cascade",
 )  # fmt: skip
 
 Times = dict[int, float]  # seconds, by round
@@ -41,6 +46,22 @@ Times = dict[int, float]  # seconds, by round
 def on_onnx_runtime(model: str, threads: int) -> Reranker:
     folder = ModelFolder(model)
     return Reranker(LightScorer(folder, OnnxEngine(folder, threads)))
+
+
+class WithVectors(Reranker):
+    """Does what an index with vectors does for given hits. Their stored vectors are random."""
+
+    def __init__(self, encoder: SentenceEncoder, threads: int) -> None:
+        super().__init__(threads=threads)
+        self._encoder, self._stored = (
+            encoder,
+            quantised(np.random.default_rng(0).random((1000, 384))),
+        )
+
+    def rank(self, query: str, hits: list) -> Ranking:
+        question = quantised(self._encoder.encode([query], questions=True))[0]
+        similarities = cosines(question, self._stored[: len(hits)]).tolist()
+        return super().rank(query, with_vectors(hits, similarities))
 
 
 def seconds_of(rank: peers.Rank, work: Work) -> float:
@@ -96,6 +117,7 @@ def main() -> None:
 
     graph, refiner = peers.int8_graph(TINYBERT), TransformerScorer(MINILM)
     tinybert, minilm = map(peers.on_sentence_transformers, (TINYBERT, MINILM))
+    encoder = SentenceEncoder(find_encoder(ENGLISH))
     every = {kind: Texts(arguments.data, KINDS[kind]) for kind in arguments.kinds}
     medians = {}
     columns = [*_COLUMNS, *([f"decatt, {arguments.device}"] if arguments.device else [])]
@@ -107,6 +129,8 @@ def main() -> None:
             "decatt, ONNX Runtime": lambda n=threads: on_onnx_runtime("decatt", n),
             "abcnn3": lambda n=threads: Reranker("abcnn3", threads=n),
         }
+        if kind != "Chinese":
+            ours["with vectors"] = lambda n=threads: WithVectors(encoder, n)
         if arguments.device:
             ours[f"decatt, {arguments.device}"] = lambda: Reranker(device=arguments.device)
         others = {

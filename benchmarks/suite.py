@@ -54,13 +54,18 @@ def read_suite(data: Path, suite: str) -> Sets:
     """`suite` is one of SUITES, or "dev" for development splits and held-out titles."""
     if suite != "dev":
         return {name: read_set(data, name) for name in SUITES[suite]}
-    sets = {name: with_bm25(read_groups(data / file)) for name, file in _DEVELOPMENT_FILES.items()}
-    sets |= {name: _held_out_sentences(data / name, qrels) for name, qrels in _HELD_OUT.items()}
+    sets = {name: _held_out_sentences(data / name, qrels) for name, qrels in _HELD_OUT.items()}
     sets["scifact"] = read_groups(data / "scifact", split="train", depth=20)
-    return {
-        name: [_in_bm25_order(group) for group in groups if any(group.labels or [])]
-        for name, groups in sets.items()
-    }
+    splits = {name: read_development_split(data, name) for name in _DEVELOPMENT_FILES}
+    return splits | {name: _answerable(groups) for name, groups in sets.items()}
+
+
+def read_development_split(data: Path, name: str) -> list[Group]:
+    return _answerable(with_bm25(read_groups(data / _DEVELOPMENT_FILES[name])))
+
+
+def _answerable(groups: list[Group]) -> list[Group]:
+    return [_in_bm25_order(group) for group in groups if any(group.labels or [])]
 
 
 def _held_out_sentences(folder: Path, qrels: str) -> list[Group]:

@@ -17,6 +17,7 @@ from benchmarks.suite import (
     print_figures,
     print_header,
     print_row,
+    read_development_split,
     read_suite,
 )
 from rerank.data.groups import Group
@@ -27,7 +28,8 @@ from rerank.scorers.base import Request
 
 WHOLE = ("lotte", "hint3", "cosqa", "scifact", "capretrieval")
 _BM25_BESIDE_COSINE = 0.3
-_MULTIPLES = (0, 4, 6, 8, 10, 12, 16)
+_MULTIPLES = (0, 2, 3, 4, 6, 8, 12, 16, 24)
+_SENTENCES = ("wikiqa", "wikiqa-train", "trecqa", "dbqa")
 
 
 def cosines_of(group: Group) -> np.ndarray:
@@ -105,8 +107,8 @@ def main() -> None:
             whole(corpora)
         elif part == "weights":
             sets = read_suite(arguments.data, "wide/en") | read_suite(arguments.data, "wide/zh")
-            sentences = read_suite(arguments.data, "dev")
-            weights(corpora, sets | {n: sentences[n] for n in ("wikiqa", "wikiqa-train", "trecqa")})
+            sentences = {name: read_development_split(arguments.data, name) for name in _SENTENCES}
+            weights(corpora, sets | sentences)
         else:
             mean = frozen(corpora, part, read_suite(arguments.data, part))
             if arguments.save and part == "suite/en":
