@@ -104,7 +104,7 @@ def test_chinese_is_marked_as_chinese_and_its_characters_are_joined(page, faq_se
 def test_moves_then_empty_and_error_states(page, serve, faq_home):
     class Reverse:
         def score(self, query, texts):
-            return range(len(texts))
+            return [5 * n if query in text.lower() else -9 for n, text in enumerate(texts)]
 
     service = serve(Reverse(), api_key="s3cret", index="faq", home=faq_home)
     page.goto(str(service.base_url))
