@@ -4,20 +4,22 @@ import uuid
 import pytest
 
 from rerank import Reranker
-from tests.servers.elasticsearch import downloaded_zip, node_from
-from tests.servers.opensearch import cluster, installed_prefix
+from tests.servers.choice import chosen_kind, started
 from tests.servers.proxy import header_proxy
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Under pytest-xdist, one worker takes every test that needs the server, so one is started."""
-    if config.pluginmanager.hasplugin("xdist"):
-        for item in items:
-            on_server = "server_url" in item.fixturenames or item.path.parent.name in (
-                "indexer",
-                "service",
-            )
+    """Mark the tests that need the server. Under xdist one worker takes all, so one is started."""
+    for item in items:
+        # Some tests choose their fixtures by a parameter.
+        chosen = (
+            set(map(str, item.callspec.params.values())) if hasattr(item, "callspec") else set()
+        )
+        on_server = "server_url" in item.fixturenames or chosen & {"elasticsearch", "server"}
+        if on_server:
+            item.add_marker(pytest.mark.server)
+        if config.pluginmanager.hasplugin("xdist"):
             item.add_marker(pytest.mark.xdist_group("server" if on_server else item.path.stem))
 
 
@@ -43,24 +45,32 @@ def home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def server_url():
-    """The server itself: RERANK_TEST_ES_URL, or an OpenSearch that lives for the session."""
+    """The server itself: RERANK_TEST_ES_URL, or one that lives for the session."""
     if url := os.environ.get("RERANK_TEST_ES_URL"):
         yield url
-    elif prefix := installed_prefix():
-        with cluster(prefix) as (node,):
+    elif kind := chosen_kind():
+        with started(kind) as node:
             yield node.url
     else:
         give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
-        give_up(
-            "no search server: set RERANK_TEST_ES_URL, or set RERANK_TEST_OPENSEARCH to a "
-            "conda prefix that holds opensearch"
-        )
+        give_up("no search server: use tests/run, which fetches one, or set RERANK_TEST_ES_URL")
 
 
 @pytest.fixture(scope="session")
-def es_url(server_url):
+def server_kind(server_url):
+    from rerank.indexer.elastic.client import connect
+    from rerank.settings import Settings
+
+    version = connect(Settings(es=server_url)).info()["version"]
+    return version.get("distribution") or f"elasticsearch-{version['number'].partition('.')[0]}"
+
+
+@pytest.fixture(scope="session")
+def es_url(server_url, server_kind):
     """A URL that the unmodified official client can use."""
-    if os.environ.get("RERANK_TEST_ES_URL"):
+    import elasticsearch
+
+    if server_kind in ("elasticsearch-9", f"elasticsearch-{elasticsearch.__version__[0]}"):
         yield server_url
     else:
         with header_proxy(server_url) as proxy:
@@ -68,15 +78,11 @@ def es_url(server_url):
 
 
 @pytest.fixture(scope="session")
-def knn_url():
-    """A server that has dense_vector: RERANK_TEST_ES_URL, or an Elasticsearch for the session."""
-    if url := os.environ.get("RERANK_TEST_ES_URL"):
-        yield url
-    elif archive := downloaded_zip():
-        with node_from(archive) as node, header_proxy(node.url) as proxy:
-            yield proxy.url
-    else:
-        pytest.skip("no Elasticsearch: tests/run fetches one where it finds Maven and a JDK")
+def knn_url(es_url, server_kind):
+    """The same, for tests of what only Elasticsearch has: dense_vector, retrievers and `_pit`."""
+    if server_kind == "opensearch":
+        pytest.skip("needs Elasticsearch")
+    return es_url
 
 
 @pytest.fixture(scope="session")

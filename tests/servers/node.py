@@ -1,13 +1,17 @@
 """One process of a search server, in a scratch folder."""
 
+import base64
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import time
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
+
+ADMIN = ("admin", "only-for-tests")  # on a node with security
 
 _NOBODY = 65534
 _START_SECONDS = 300
@@ -26,6 +30,7 @@ class Node:
         """`variables` is the prefix of the server's environment variables."""
         port, folder, self._program = free_port(), program.parents[1], program
         self.url = f"http://127.0.0.1:{port}"
+        self.trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._folder = folder
         self._process: subprocess.Popen[bytes] | None = None
         self._settings = {
@@ -67,7 +72,11 @@ class Node:
 
     def wait(self, nodes: int = 1, status: str = "yellow") -> None:
         health = f"/_cluster/health?wait_for_status={status}&wait_for_nodes={nodes}&timeout=5s"
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        direct = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.trust)
+        )
+        login = base64.b64encode(":".join(ADMIN).encode()).decode()
+        direct.addheaders = [("Authorization", f"Basic {login}")]
         deadline = time.monotonic() + _START_SECONDS
         while self._process and self._process.poll() is None and time.monotonic() < deadline:
             try:
