@@ -11,6 +11,7 @@ from rerank.indexer.limits import MAX_QUERY_WORDS
 from rerank.indexer.records import StoredFields
 from rerank.text.chinese import HAN, segment
 from rerank.text.codes import whole_code
+from rerank.text.markup import without_markup
 from rerank.text.unicode import SURROGATE, normalised
 
 # Han, kana and emoji count one by one, as they do in Elasticsearch's standard tokenizer.
@@ -33,6 +34,8 @@ _MOST_SPELT_WORDS = 8
 def searchable(source: StoredFields, version: int) -> str:
     """Title and text as one BM25 field, as in the first stage that the models were tuned on."""
     title, text = source["title"], source["text"]
+    if version > 1:
+        title, text = without_markup(title), without_markup(text)
     return with_terms(f"{title}\n{text}" if title else text, version)
 
 

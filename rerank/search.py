@@ -41,7 +41,7 @@ class Searcher:
     :param field: the dotted paths to search in an index that rerank did not create.
     :param reranker: by default, the model that the settings name, loaded on first use.
     :param home: the folder of embedded indexes. Without `es`, it overrides a configured server.
-    :param opensearch: whether the URL is OpenSearch's.
+    :param opensearch: has no effect here, as a URL of either kind of server works.
     """
 
     def __init__(

@@ -14,14 +14,21 @@ from rerank.settings import Settings
 _VENDOR_TYPE = re.compile(r"vnd\.elasticsearch\+([\w-]+); ?compatible-with=\d+")
 
 
-class OpenSearchNode(Urllib3HttpNode):
-    """OpenSearch refuses the client's media types, and the client a reply without this header."""
+def plain_type(media_type: str) -> str:
+    return _VENDOR_TYPE.sub(r"\1", media_type)
+
+
+class AnyVersionNode(Urllib3HttpNode):
+    """Speaks plain JSON, which Elasticsearch 8 and 9 and OpenSearch all take.
+
+    The client's own media types name its version, and it refuses a reply without Elastic's header.
+    """
 
     def perform_request(self, *args: Any, **kwargs: Any) -> Any:
         headers = HttpHeaders(kwargs.get("headers") or {})
         for name in ("accept", "content-type"):
             if name in headers:
-                headers[name] = _VENDOR_TYPE.sub(r"\1", headers[name])
+                headers[name] = plain_type(headers[name])
         kwargs["headers"] = headers
         response = super().perform_request(*args, **kwargs)
         response.meta.headers["x-elastic-product"] = "Elasticsearch"
@@ -44,10 +51,8 @@ def connect(settings: Settings, *, credentials: bool = True, **options: Any) -> 
         arguments["cloud_id"] = settings.es_cloud_id
     if credentials:
         arguments |= _identity(settings, next((login for _, login in nodes if login), None))
-    if settings.opensearch:
-        arguments["node_class"] = OpenSearchNode
     try:
-        return Elasticsearch(**arguments | options)
+        return Elasticsearch(node_class=AnyVersionNode, **arguments | options)
     except (ValueError, OSError) as error:
         raise ConfigError(f"The Elasticsearch settings are wrong: {error}") from None
 

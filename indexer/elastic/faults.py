@@ -112,15 +112,11 @@ def explained(client: Elasticsearch, name: str) -> Iterator[None]:
 
 def _refusal(error: ApiError, server: str, name: str) -> BackendError:
     status, why = error.status_code, cause_of(error)
-    if isinstance(error, elasticsearch.UnsupportedProductError) or status == 406:
+    unsupported = isinstance(error, elasticsearch.UnsupportedProductError) or status == 406
+    if unsupported or "media_type_header" in why + error.message:  # only a caller's own client
         message = (
-            f"{server} does not answer as Elasticsearch 8 or 9 does. If it is OpenSearch, add "
-            "--opensearch (RERANK_OPENSEARCH=true); otherwise check the URL."
-        )
-    elif "media_type_header" in why or "media_type_header" in error.message:
-        message = (
-            f"{server} is older than the installed client, version {elasticsearch.__version__[0]}. "
-            'For Elasticsearch 8, run: pip install "elasticsearch>=8.19,<9"'
+            f"{server} and the client that was passed do not accept each other's version. "
+            "Pass the URL in its place, which works with Elasticsearch 8 and 9 and OpenSearch."
         )
     elif "cluster_block" in why and status != 503:
         return blocked(name, why)
@@ -150,12 +146,20 @@ def _no_reply(error: TransportError, server: str) -> str:
     if isinstance(error, elasticsearch.ConnectionTimeout):
         return f"{server} did not answer in time. Check its load, or raise RERANK_ES_TIMEOUT."
     if isinstance(error, elasticsearch.SSLError):
-        return (
-            f"No secure connection to {server} ({error.message}). For a private certificate set "
-            "RERANK_ES_CA_CERTS or RERANK_ES_FINGERPRINT; for a server without TLS use http://."
-        )
+        return insecure(server, error.message)
     if isinstance(error, elasticsearch.SerializationError):
         return f"{server} did not answer in JSON. Check that the URL is Elasticsearch's."
+    return unreachable(server)
+
+
+def insecure(server: str, why: str) -> str:
+    return (
+        f"No secure connection to {server} ({why}). For a private certificate set "
+        "RERANK_ES_CA_CERTS or RERANK_ES_FINGERPRINT; for a server without TLS use http://."
+    )
+
+
+def unreachable(server: str) -> str:
     return (
         f"Cannot reach Elasticsearch at {server}. Check that it is running, and that the host, "
         "the port and http or https are right."

@@ -17,11 +17,13 @@ from rerank.indexer.records import WHOLE_TEXT, StoredFields
 from rerank.indexer.stamp import FORMATS, checked, stamp_of
 from rerank.indexer.vectors import Vector
 from rerank.text.chinese import HAN, has_han
+from rerank.text.markup import MARKUP, is_markup, without_markup
 
 CHINESE = "rerank_chinese"
 FILTERS = "rerank_filters"
 LATER = "rerank_later"  # true on every sentence of a record but the first
 CODES = "rerank_codes"
+SEARCHED = "rerank_search"  # all of a candidate's terms. Format 1 copied them into `text`
 KEY, VECTOR, SEARCHED_VECTOR = "rerank_key", "rerank_vector", "rerank_knn"
 HIDDEN_VECTORS = (
     "The index's vectors were not used. Learning which encoder made them needs the privilege "
@@ -29,27 +31,31 @@ HIDDEN_VECTORS = (
 )
 
 # The server's `english` analyser, with accents and full-width forms folded. No plugin is needed.
+_ANALYSER = {
+    "type": "custom",
+    "tokenizer": "standard",
+    "filter": ["rerank_possessives", "lowercase", "asciifolding", "stop", "porter_stem"],
+}
 SETTINGS = {
     "analysis": {
+        "char_filter": {
+            "rerank_markup": {
+                "type": "pattern_replace",
+                "pattern": MARKUP.pattern,
+                "replacement": " ",
+            }
+        },
         "filter": {"rerank_possessives": {"type": "stemmer", "language": "possessive_english"}},
         "analyzer": {
-            "rerank": {
-                "type": "custom",
-                "tokenizer": "standard",
-                "filter": [
-                    "rerank_possessives",
-                    "lowercase",
-                    "asciifolding",
-                    "stop",
-                    "porter_stem",
-                ],
-            }
+            "rerank": _ANALYSER,
+            "rerank_without_markup": _ANALYSER | {"char_filter": ["rerank_markup"]},
         },
     }
 }
 
 _HAN_WORD = re.compile(f"[{HAN}]+")
-_TEXT_TYPES = {"text", "match_only_text", "search_as_you_type", "annotated_text"}
+_TAG_SIGNS = str.maketrans("<>&", "   ")
+_TEXT_TYPES = {"text", "match_only_text", "search_as_you_type", "annotated_text", "semantic_text"}
 _STRING_TYPES = _TEXT_TYPES | {"keyword", "wildcard", "constant_keyword"}
 _VECTOR_TYPES = {"dense_vector", "sparse_vector", "knn_vector", "rank_vectors"}
 _FLAT_TYPES = {"flattened", "flat_object"}
@@ -61,11 +67,15 @@ def own_mapping(stamp: dict[str, Any]) -> dict[str, Any]:
         "_meta": {"rerank": stamp},
         "dynamic": "false",
         "properties": {
-            # rerank searches `text` alone, so the title and our own terms are copied into it.
-            "text": {"type": "text", "analyzer": "rerank"},
-            "title": {"type": "text", "analyzer": "rerank", "copy_to": "text"},
-            CHINESE: {"type": "text", "index": False, "copy_to": "text"},
-            CODES: {"type": "text", "index": False, "copy_to": "text"},
+            "text": {"type": "text", "analyzer": "rerank", "copy_to": SEARCHED},
+            "title": {"type": "text", "analyzer": "rerank", "copy_to": SEARCHED},
+            CHINESE: {"type": "text", "index": False, "copy_to": SEARCHED},
+            CODES: {"type": "text", "index": False, "copy_to": SEARCHED},
+            SEARCHED: {
+                "type": "text",
+                "analyzer": "rerank_without_markup",
+                "search_analyzer": "rerank",
+            },
             FILTERS: {"type": "keyword", "doc_values": False},
             LATER: {"type": "boolean"},
             "document": {"type": "keyword"},
@@ -109,11 +119,19 @@ def spelled(segmented: str) -> str:
 
 def own_terms(source: StoredFields, version: int) -> dict[str, str]:
     """Return the fields for terms that the server's analyser would not find by itself."""
-    words, terms = analysis.searchable(source, 1), {}
+    fields = [source["title"], source["text"]]
+    words = analysis.with_terms(
+        "\n".join(map(without_markup, fields) if version > 1 else fields), 1
+    )
+    terms = {}
     if has_han(words):
         terms[CHINESE] = " ".join(map(analysis.spelling, _HAN_WORD.findall(words)))
-    if version > 1 and (codes := analysis.codes(words)):
-        terms[CODES] = " ".join(codes)
+    if version > 1:
+        # The analyser drops all that looks like a tag, even in "the <table> element".
+        plain = (text for text in fields if not is_markup(text))
+        tags = [tag[0].translate(_TAG_SIGNS) for text in plain for tag in MARKUP.finditer(text)]
+        if codes := analysis.codes(words) + tags:
+            terms[CODES] = " ".join(codes)
     return terms
 
 
@@ -130,7 +148,7 @@ class MappedFields:
     """The fields of an index, or of all those behind an alias or a pattern."""
 
     types: dict[str, str] = field(default_factory=dict)
-    # For a field that is not in `_source` itself, the fields that it is filled from.
+    # For an alias or a `copy_to` target, the fields that it is filled from.
     origins: dict[str, list[str]] = field(default_factory=dict)
     own_format: dict[str, Any] | None = None  # None for an index that rerank did not create
     indices: Collection[str] = ()  # their concrete names, where those are known
@@ -176,11 +194,20 @@ class MappedFields:
             )
         paths = []
         for path in fields:
+            if self.types[path] == "alias":
+                path = self.origins[path][0]
             parent = path.rpartition(".")[0]
-            paths += self.origins.get(
-                path, [parent if self._type(parent) in _STRING_TYPES else path]
-            )
+            path = parent if self._type(parent) in _STRING_TYPES else path  # a multi-field
+            paths += [path, *self.origins.get(path, [])]
         return list(dict.fromkeys(paths))
+
+    def own_match(self, query: str, **options: Any) -> dict[str, Any]:
+        """Search indexes of ours. Behind one name they may be of both formats."""
+        names = [SEARCHED] if SEARCHED in self.types else []
+        if not names or "text" in self.origins or not self.indices:  # field caps do not tell
+            names.append("text")
+        matches = [{"match": {name: {"query": query, **options}}} for name in names]
+        return matches[0] if len(matches) == 1 else {"dis_max": {"queries": matches}}
 
     def without_vectors(self) -> dict[str, Any]:
         return {"excludes": [path for path, kind in self.types.items() if kind in _VECTOR_TYPES]}

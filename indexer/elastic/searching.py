@@ -47,7 +47,7 @@ class Search:
     def own(self, stamp: dict[str, Any]) -> Retrieved:
         wanted, encoding = self._wanted, Encoding.of(stamp)
         query, notices = analysis.searchable_query(wanted.question, stamp["format"])
-        words = {"match": {"text": {"query": mapping.spelled(query)}}}
+        words = self._mapped.own_match(mapping.spelled(query))
         allowed: Clauses = [
             {"terms": {mapping.FILTERS: [analysis.filter_term(key, v) for v in values]}}
             for key, values in wanted.filters.items()
@@ -60,8 +60,8 @@ class Search:
             notices.append(mapping.HIDDEN_VECTORS)
         if wanted.wider:
             loose: Clauses = [
-                {"match": {"text": {"query": " ".join(analysis.spelt_words(query)), **_FUZZY}}},
-                {"match": {"text": {"query": analysis.han_characters(query)}}},
+                self._mapped.own_match(" ".join(analysis.spelt_words(query)), **_FUZZY),
+                self._mapped.own_match(analysis.han_characters(query)),
             ]
             found, further = [], self._wider(loose, allowed, **fetch)
         else:

@@ -31,7 +31,12 @@ fraction = functools.partial(click.option, type=click.FloatRange(0, 1), metavar=
 index_options = _together(
     click.option("--index", metavar="NAME", help=f"The index.  [default: {Settings.index}]"),
     click.option("--es", metavar="URL", help="Use Elasticsearch, not the embedded index."),
-    click.option("--opensearch", is_flag=True, default=None, help="The server is OpenSearch."),
+    click.option(
+        "--opensearch",
+        is_flag=True,
+        default=None,
+        help="The server is OpenSearch. Only the proxy needs to be told.",
+    ),
 )
 
 field_option = click.option(

@@ -10,17 +10,19 @@ _NAMES = (
 )
 # "The <table> element" and "List<b>" are text. Markup closes something, or breaks a line.
 _IS_MARKUP = re.compile(rf"</(?:{_NAMES})>|<br ?/?>|<img\s", re.IGNORECASE)
-_MARKUP = re.compile(
-    rf"<(?:style|script)\b[^<>]*>[^<]*+</(?:style|script)>|<!--[^<>]*>"
-    rf"|</?(?:{_NAMES})(?:[\s/][^<>]*+)?>|(?P<entity>&#?\w{{1,30}};)",
-    re.IGNORECASE,
+# Java reads this pattern too, in the server's analyser. Its one group is an entity.
+MARKUP = re.compile(
+    rf"(?i)<(?:style|script)\b[^<>]*>[^<]*+</(?:style|script)>|<!--[^<>]*>"
+    rf"|</?(?:{_NAMES})(?:[\s/][^<>]*+)?>|(&#?\w{{1,30}};)"
 )
+
+
+def is_markup(text: str) -> bool:
+    return "<" in text and _IS_MARKUP.search(text) is not None
 
 
 def without_markup(text: str) -> str:
     """Blank out tags and decode entities, keeping every other character at its offset."""
-    if "<" not in text or not _IS_MARKUP.search(text):
+    if not is_markup(text):
         return text
-    return _MARKUP.sub(
-        lambda found: html.unescape(found["entity"] or "").ljust(len(found[0])), text
-    )
+    return MARKUP.sub(lambda found: html.unescape(found[1] or "").ljust(len(found[0])), text)

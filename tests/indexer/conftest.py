@@ -9,7 +9,8 @@ def place(request):
     """Where a new index goes, as keyword arguments for Searcher."""
     if request.param == "embedded":
         return {"index": "faq"}
-    return {"index": request.getfixturevalue("es_index"), "es": request.getfixturevalue("es_url")}
+    index, url = map(request.getfixturevalue, ("es_index", "server_url"))
+    return {"index": index, "es": url}
 
 
 @pytest.fixture

@@ -122,3 +122,15 @@ def test_a_format_2_index_exports_and_takes_updates(format_2):
     assert (report.encoded, ids(searcher, "rinsing citric")) == (1, ["descale"])
     assert searcher.add(list(searcher.export()), replace=True).encoded == 0
     assert [searcher.info()[key] for key in ("records", "format", "dimension")] == [5, 2, 384]
+
+
+def test_a_pattern_over_both_formats_searches_both(restored, es_client, es_index):
+    Searcher(f"{es_index}-new", es=es_client).add([{"id": "n", "title": "Hours", "text": "Nine."}])
+    both = Searcher(f"{es_index}*", es=es_client, reranker=Reranker("none"))
+    assert set(ids(both, "hour")) == {"007", "n"}
+
+
+def test_the_servers_own_features_read_only_the_text(es_client, es_index):
+    Searcher(es_index, es=es_client).add([{"title": "Kettle", "text": "水壶 KX-1"}])
+    [hit] = es_client.search(index=es_index, fields=["text"])["hits"]["hits"]
+    assert hit["fields"] == {"text": ["水壶 KX-1"]}

@@ -1,4 +1,4 @@
-"""Credentials, versions and TLS, against a local stand-in: the test server has no security."""
+"""Connection settings and refusals, against a stand-in that records what it is sent."""
 
 import base64
 import logging
@@ -100,7 +100,7 @@ def test_addresses_and_trust_reach_the_client():
         (Reply.error(403, "security_exception", "unauthorized"), r"403.*read privilege"),
         (
             Reply.error(400, "media_type_header_exception", "bad"),
-            r'install "elasticsearch>=8.19,<9',
+            "Pass the URL in its place",
         ),
         (Reply.error(429, "circuit_breaking_exception", "too large"), r"overloaded.*circuit"),
         (Reply(200, b"<html>a login page</html>"), "did not answer in JSON"),
@@ -131,13 +131,9 @@ def test_a_dead_node_is_passed_over(es_url, es_index):
     assert ids(searcher, "kettle") == ["a"]
 
 
-def test_opensearch_needs_only_its_flag(server_url, es_url, es_index):
-    if server_url == es_url:
-        pytest.skip("RERANK_TEST_ES_URL is set, so no bare OpenSearch is running")
-    with pytest.raises(BackendError, match="--opensearch"):
-        Searcher(es_index, es=server_url).add(["kettle"])
-
-    searcher = Searcher(es_index, es=server_url, opensearch=True, reranker=Reranker("none"))
+@pytest.mark.parametrize("flag", [None, True])
+def test_a_url_works_whatever_the_server_and_the_clients_version(server_url, es_index, flag):
+    searcher = Searcher(es_index, es=server_url, opensearch=flag, reranker=Reranker("none"))
     searcher.add([{"id": "a", "text": "kettle"}], replace=True)
     assert ids(searcher, "kettle") == ["a"]
 

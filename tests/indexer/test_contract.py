@@ -298,3 +298,12 @@ def test_a_newer_format_is_refused_by_name(searcher):
     for call in (lambda: searcher.ask("kettle"), lambda: searcher.add(["x"], replace=True)):
         with pytest.raises(BackendError, match=r"has format 3 .* Upgrade rerank"):
             call()
+
+
+def test_markup_in_a_field_is_stored_as_typed_and_not_searched(searcher):
+    styled = '<span style="font-weight: 400; color: #333">Rinse&nbsp;the <b>kettle</b></span>水壶'
+    searcher.add([{"id": "a", "text": styled}, {"id": "b", "text": "The <table> element"}])
+    assert ids(searcher, "font color span nbsp 333") == []
+    assert ids(searcher, "rinse") == ids(searcher, "kettle") == ids(searcher, "水壶") == ["a"]
+    assert ids(searcher, "table") == ["b"]
+    assert stored(searcher)["a"] == styled

@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from rerank import BackendError, InputError, Reranker, Searcher
+from rerank.indexer.elastic.mapping import MappedFields
 from rerank.results import results_json
 from tests.indexer.support import ids, stored
 from tests.servers.proxy import Reply
@@ -135,3 +136,16 @@ def test_only_the_stamp_makes_an_index_ours(es_client, es_index):
 
     results = results_json(searcher.ask("kettle", collapse=True))["results"]
     assert [(r["document"], r["metadata"]) for r in results] == [("a", like_ours), ("b", like_ours)]
+
+
+def test_a_field_that_others_are_copied_to_is_read_itself_too(es_client, es_index):
+    properties = {"tags": {"type": "text", "copy_to": "body"}, "body": {"type": "text"}}
+    es_client.indices.create(index=es_index, mappings={"properties": properties})
+    es_client.index(index=es_index, document={"tags": "tea", "body": "kettle"}, refresh=True)
+    [hit] = Searcher(es_index, es=es_client, field="body").ask("kettle")
+    assert hit.text.split() == ["kettle", "tea"]
+
+
+def test_a_semantic_text_field_is_text():
+    mapped = MappedFields({"body": "semantic_text"})  # the test servers have no inference module
+    assert mapped.source_paths("docs", ["body"]) == ["body"]

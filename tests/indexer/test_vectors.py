@@ -30,9 +30,9 @@ def encoder(tmp_path):
     return save_encoder(tmp_path / "encoder")
 
 
-@pytest.fixture(params=["embedded", "knn", "opensearch"])
+@pytest.fixture(params=["embedded", "server"])
 def new_searcher(request):
-    url = {"knn": "knn_url", "opensearch": "es_url"}.get(request.param)
+    url = {"server": "server_url"}.get(request.param)
     place = {"index": f"test-{uuid.uuid4().hex[:12]}", "es": url and request.getfixturevalue(url)}
     yield lambda: Searcher(**place, reranker=Reranker(Indifferent(), first_stage_weight=0))
     if url:
