@@ -3,10 +3,11 @@
     python -m benchmarks.service DATA [--es URL [--opensearch]]
 
 DATA is a folder in BEIR's layout: corpus.jsonl and queries.jsonl, gzipped or not. Prints JSON,
-and exits 1 if the proxy adds over 25%, a request fails, or memory grows. Needs Linux's /proc.
+and exits 1 if one of its checks fails. Needs Linux.
 """
 
 import argparse
+import asyncio
 import http.client
 import itertools
 import json
@@ -23,6 +24,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import aiohttp
 from elasticsearch import Elasticsearch
 from elasticsearch.helpers import bulk
 
@@ -30,12 +32,16 @@ from rerank import Reranker
 from rerank.data.judgements import beir_file
 from rerank.indexer.elastic.client import connect
 from rerank.indexer.readers import read_rows
+from rerank.service.config import ServiceConfig
 from rerank.settings import Settings
+from tests.servers import choice
 from tests.servers.node import free_port
-from tests.servers.opensearch import cluster, installed_prefix
 
 FIELDS = ["title", "text"]
 MOST_OVERHEAD = 0.25
+MOST_FORWARDING_MS = 2
+OVERLOAD, LEAST_KEPT = 4, 0.8  # at four times the load, this share of the rate must be kept
+FAIR_REASONS = ("overloaded", "timeout", "no-hits")
 MOST_GROWTH = 0.05  # from the second quarter of the load to the last
 
 
@@ -83,6 +89,20 @@ def service(flags: list[str]) -> Iterator[tuple[int, int]]:
             process.terminate()
 
 
+def pin(service_pid: int) -> None:
+    """Keep the load generator, and a server that it started, off the service's core."""
+    own, *others = os.sched_getaffinity(0)
+
+    def move(pid: int, cores: list[int]) -> None:
+        cores = [own] if pid == service_pid else cores
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cores)
+            for child in (thread / "children").read_text().split():
+                move(int(child), cores)
+
+    move(os.getpid(), others)
+
+
 def overhead(
     client: Elasticsearch, index: str, port: int, questions: list[str], model: str, depth: int
 ) -> dict[str, float]:
@@ -114,6 +134,46 @@ def overhead(
         "questions": len(rows),
         **{f"mean_{part}_ms": round(1000 * seconds, 2) for part, seconds in means.items()},
         "overhead": round(means["proxy"] / (means["search"] + means["rerank"]) - 1, 3),
+    }
+
+
+def forwarding(client: Elasticsearch, index: str, port: int) -> dict[str, float]:
+    """Time a `get`, directly and through the proxy, in turns."""
+    identifier = client.search(index=index, size=1)["hits"]["hits"][0]["_id"]
+    ways = {"direct": client, "proxy": connect(Settings(es=f"http://127.0.0.1:{port}"))}
+    seconds: dict[str, list[float]] = {name: [] for name in ways}
+    for _ in range(1_000):
+        for name, way in ways.items():
+            began = time.perf_counter()
+            way.get(index=index, id=identifier)
+            seconds[name].append(time.perf_counter() - began)
+    direct, proxy = (1000 * statistics.median(seconds[name]) for name in ways)
+    return {"direct_ms": round(direct, 2), "added_ms": round(proxy - direct, 2)}
+
+
+async def overload(
+    index: str, port: int, questions: list[str], rate: float, seconds: float
+) -> dict[str, Any]:
+    """Send searches at a fixed rate, whether or not the earlier ones have been answered."""
+    url, began = f"http://127.0.0.1:{port}/{index}/_search", time.perf_counter()
+
+    async def search(question: str, due: float) -> tuple[str, float]:
+        async with session.post(url, json={"query": query_for(question)}) as reply:
+            await reply.read()
+            return reply.headers.get("x-rerank", str(reply.status)), time.perf_counter() - due
+
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+        tasks = []
+        for number in range(int(rate * seconds)):
+            due = began + number / rate
+            await asyncio.sleep(due - time.perf_counter())
+            tasks.append(asyncio.create_task(search(questions[number % len(questions)], due)))
+        outcomes, latencies = zip(*await asyncio.gather(*tasks), strict=True)
+    return {
+        "offered_per_second": round(rate),
+        "reranked_per_second": round(outcomes.count("reranked") / (time.perf_counter() - began), 1),
+        "outcomes": Counter(outcomes),
+        "slowest_ms": round(1000 * max(latencies)),
     }
 
 
@@ -165,7 +225,7 @@ def load(
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--es", help="a server to use; by default the tests' OpenSearch is started")
+    parser.add_argument("--es", help="a server to use; by default the tests' one is started")
     parser.add_argument("--opensearch", action="store_true")
     parser.add_argument("--model", default="decatt")
     parser.add_argument("--depth", type=int, default=100)
@@ -174,6 +234,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--pin", action="store_true", help="give the service one core to itself")
     return parser
 
 
@@ -184,24 +245,39 @@ def main() -> None:
     questions = [row["text"] for row in first_rows(given.data, "queries", 20_000)]
     with ExitStack() as stack:
         if not given.es:
-            prefix = installed_prefix() or parser.error("give --es or set RERANK_TEST_OPENSEARCH")
-            given.es, given.opensearch = stack.enter_context(cluster(prefix))[0].url, True
+            kind = choice.chosen_kind() or parser.error(
+                "give --es, or set RERANK_TEST_ELASTICSEARCH"
+            )
+            given.es = stack.enter_context(choice.started(kind)).url
+            given.opensearch = kind == "opensearch"
         client = connect(Settings(es=given.es, opensearch=given.opensearch))
         index = stack.enter_context(loaded_index(client, corpus))
         flags = [f"--{name}={getattr(given, name)}" for name in ("es", "model", "depth", "workers")]
         port, pid = stack.enter_context(service(flags + ["--opensearch"] * given.opensearch))
+        if given.pin:
+            pin(pid)
         alone = overhead(
             client, index, port, questions[: given.questions], given.model, given.depth
         )
         crowd = load(index, port, pid, questions, given.clients, given.seconds)
+        forwarded = forwarding(client, index, port)
+        rate = crowd["outcomes"]["reranked"] / given.seconds
+        flood = asyncio.run(overload(index, port, questions, OVERLOAD * rate, given.seconds / 2))
+    flood["share_of_rate_kept"] = round(flood["reranked_per_second"] / rate, 2)
+    answers = {"reranked", "429", *(f"skipped; reason={why}" for why in FAIR_REASONS)}
     _, early, _, late = crowd["megabytes_by_quarter"]
     checks = {
         "overhead": alone["overhead"] <= MOST_OVERHEAD,
         "no_errors": set(crowd["statuses"]) == {200},
         "level_memory": late <= early * (1 + MOST_GROWTH),
+        "forwarding": forwarded["added_ms"] <= MOST_FORWARDING_MS,
+        "rate_kept": flood["share_of_rate_kept"] >= LEAST_KEPT,
+        "all_answered_in_time": answers >= set(flood["outcomes"])
+        and flood["slowest_ms"] <= 2000 * ServiceConfig.timeout,
     }
     setup = {"documents": len(corpus), "depth": given.depth, "workers": given.workers}
-    print(json.dumps(setup | {"one_client": alone, "load": crowd, "checks": checks}, indent=2))
+    results = {"one_client": alone, "forwarded": forwarded, "load": crowd, "overload": flood}
+    print(json.dumps(setup | results | {"checks": checks}, indent=2))
     sys.exit(not all(checks.values()))
 
 

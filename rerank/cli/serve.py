@@ -1,5 +1,6 @@
 """`rerank serve`."""
 
+import dataclasses
 import os
 from typing import Any
 
@@ -27,7 +28,7 @@ from rerank.settings import load_settings
     "--queue",
     default=ServiceConfig.queue,
     show_default=True,
-    help="Requests that a worker holds at once. Any more get 429.",
+    help="Requests of each kind that a worker holds at once. Any more get 429.",
 )
 @click.option(
     "--timeout",
@@ -37,9 +38,28 @@ from rerank.settings import load_settings
     metavar="SECONDS",
     help="How long a search waits for the model before it answers in BM25's order.",
 )
-def serve(
-    host: str, port: int, no_auth: bool, workers: int, queue: int, timeout: float, **flags: Any
-) -> None:
+@click.option(
+    "--forward",
+    type=click.Choice(["reads", "all"]),
+    default=ServiceConfig.forward,
+    show_default=True,
+    help="Which other requests go on to the cluster. All includes writes.",
+)
+@click.option(
+    "--cors", multiple=True, metavar="ORIGIN", help="Let pages from this origin call the service."
+)
+@click.option("--shadow", is_flag=True, help="Answer in the cluster's order, and only measure.")
+@click.option(
+    "--share", type=float, metavar="FRACTION", help="Re-rank for this share of callers, as in 0.1."
+)
+@click.option(
+    "--share-header",
+    default=ServiceConfig.share_header,
+    show_default=True,
+    metavar="NAME",
+    help="The header that tells callers apart, for --share.",
+)
+def serve(host: str, port: int, workers: int, **flags: Any) -> None:
     """Serve a re-ranking proxy for Elasticsearch, rerank routes, and a page at /.
 
     With RERANK_API_KEY set, callers must send that key.
@@ -49,13 +69,15 @@ def serve(
       rerank serve --index faq
       rerank serve --es http://localhost:9200 --workers 4
     """
-    for module in ("fastapi", "uvicorn", "prometheus_client"):
+    for module in ("fastapi", "uvicorn", "httptools", "prometheus_client", "aiohttp"):
         require(module, extra="serve", purpose="rerank serve")
     from rerank.service.server import run
 
+    names = {field.name for field in dataclasses.fields(ServiceConfig)}
+    own = {name: flags.pop(name) for name in names & flags.keys()}
     settings = load_settings(**flags)
     api_key = os.environ.get("RERANK_API_KEY", "").strip() or None
-    config = ServiceConfig(settings, api_key, no_auth, timeout, queue)
+    config = ServiceConfig(settings, api_key, **own)
     if settings.es_api_key or settings.es_username or "@" in (settings.es or ""):
         say("The credentials set for Elasticsearch are not used: each caller sends its own.")
     run(config, host, port, workers)

@@ -1,7 +1,9 @@
 """The fuller interface that `Reranker` uses, and the adapter that gives it to any `Scorer`."""
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,8 +31,14 @@ class OutOfTimeError(Exception):
     """Scoring stopped at its deadline. `Reranker` turns this into a notice."""
 
 
+# The service sets this event when the caller has hung up, which brings the deadline forward.
+abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
 def check_deadline(deadline: float | None) -> None:
-    if deadline is not None and time.perf_counter() > deadline:
+    if deadline is None:
+        return
+    if time.perf_counter() > deadline or ((event := abandoned.get()) and event.is_set()):
         raise OutOfTimeError
 
 

@@ -1,10 +1,13 @@
 """The ASGI application: every route, behind the guard."""
 
 import functools
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 
 from rerank import __version__
 from rerank.ranking.stages import Stage
@@ -14,12 +17,11 @@ from rerank.service.config import ServiceConfig
 from rerank.service.guard import Guard
 from rerank.service.metrics import Metrics
 from rerank.service.proxy.cluster import Cluster
-from rerank.service.proxy.search import SearchProxy
+from rerank.service.proxy.gateway import SEARCH_DOCS, Gateway
 from rerank.service.replies import RefusalError
 from rerank.service.routes.ask import AskRoute
 from rerank.service.routes.pairs import PairRoutes
-from rerank.service.scoring import ScoringPool
-from rerank.service.threads import RequestThreads
+from rerank.service.scoring import THREADS, ScoringPool
 
 _STATIC = Path(__file__).parent / "static"
 _PAGE_FILES = {
@@ -32,7 +34,11 @@ _PAGE_HEADERS = {
     "form-action 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
+    "Vary": "Accept, User-Agent",  # a client of the cluster gets the cluster's answer at /
 }
+_EXPOSED_HEADERS = (
+    "X-Rerank", "X-Rerank-Notice", "X-Rerank-Arm", "Server-Timing", "X-Elastic-Product", "Warning",
+)  # fmt: skip
 
 
 def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
@@ -51,7 +57,14 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
         refine_top=settings.refine_top,
     )
     model_name = Path(settings.model).name  # not the whole path, which is nobody's business
-    threads = RequestThreads(config.queue, metrics)
+    # The rerank routes score on threads of their own, so that large calls cannot starve searches.
+    pairs = Reranker(stage(scorer, executor=ScoringPool(2 * THREADS).run))
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        if cluster:
+            await cluster.close()
 
     app = FastAPI(
         title="rerank",
@@ -60,13 +73,23 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers={HTTPException: _no_such_route},
+        lifespan=lifespan,
     )
-    app.add_middleware(Guard, config=config, metrics=metrics)
-    app.include_router(SearchProxy(config, cluster, reranker).routes(threads))
-    app.include_router(PairRoutes(Reranker(stage(scorer)), model_name).routes(threads))
-    app.include_router(AskRoute(config, cluster, reranker, pool).routes(threads))
+    gateway = Gateway(config, cluster, reranker, metrics)
+    app.add_middleware(Guard, gateway=gateway, config=config, metrics=metrics)
+    if config.cors:  # added last, so that it answers a preflight, which brings no key
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=config.cors,
+            allow_methods=["GET", "HEAD", "POST", "PUT", "DELETE"],
+            allow_headers=["*"],
+            expose_headers=_EXPOSED_HEADERS,
+        )
+    app.include_router(PairRoutes(config, pairs, model_name).routes(metrics))
+    app.include_router(AskRoute(config, cluster, reranker, pool).routes(metrics))
     app.include_router(_operations(metrics, model_name))
     app.include_router(_page())
+    app.openapi()["paths"] |= SEARCH_DOCS
     return app
 
 
@@ -103,11 +126,8 @@ def _page() -> APIRouter:
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
-    # Clients that release a scroll when they finish it overlook a 404, but not a 405.
-    is_scroll = request.scope["path"] == "/_search/scroll"
     raise RefusalError(
-        404 if is_scroll else error.status_code,
-        f"There is no route {request.method} {request.scope['path'][:200]}. /docs lists the "
-        "routes. The service forwards only searches: send other requests to the cluster itself.",
+        error.status_code,
+        f"There is no route {request.method} {request.scope['path'][:200]}. /docs lists them.",
         error.headers,
     )

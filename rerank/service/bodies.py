@@ -55,11 +55,14 @@ def parse_json(body: bytes) -> Any:
     return value
 
 
-def parse_as(model: type[Body], body: bytes) -> Body:
+def parse_body(body: bytes) -> Any:
     try:
-        value = parse_json(body)
+        return parse_json(body)
     except ValueError as error:
         raise RefusalError(422, f"The body is not JSON ({error}). Send a JSON object.") from None
+
+
+def validated(model: type[Body], value: Any) -> Body:
     try:
         return model.model_validate(value)
     except pydantic.ValidationError as error:

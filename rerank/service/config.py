@@ -2,6 +2,7 @@
 
 import dataclasses
 import ipaddress
+import re
 
 from rerank.errors import ConfigError
 from rerank.settings import Settings
@@ -11,9 +12,16 @@ MAX_NESTING = 128  # Elasticsearch's own limit of 30 nested bool queries takes 9
 MAX_DOCUMENTS = 1_000
 MAX_EXPLAINED = 50
 MAX_FIELDS = 100
+MAX_SEARCHES = 100  # re-ranked in one _msearch
+MAX_HEADER_BYTES = 64 * 2**10
+MAX_CONNECTIONS = 4_096
+HEADER_SECONDS = 10
 BODY_SECONDS = 30
+UPLOAD_SECONDS = 600
 SCORING_SECONDS = 25  # Elasticsearch gives an inference call 30
 DRAIN_SECONDS = 30
+
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9.:\[\]_-]+")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +31,11 @@ class ServiceConfig:
     no_auth: bool = False
     timeout: float = 1.0
     queue: int = 128
+    forward: str = "reads"
+    cors: tuple[str, ...] = ()
+    shadow: bool = False
+    share: float | None = None
+    share_header: str = "X-Rerank-Caller"
 
     def __post_init__(self) -> None:
         key = self.api_key
@@ -35,6 +48,17 @@ class ServiceConfig:
                 f"--timeout is in seconds: above 0 and at most {SCORING_SECONDS}, "
                 f"not {self.timeout}."
             )
+        for origin in self.cors:
+            if not _ORIGIN.fullmatch(origin):
+                raise ConfigError(
+                    f"--cors takes an origin such as https://shop.example, in lower case and with "
+                    f"no path, or *. {origin!r} is neither."
+                )
+        if self.share is not None and not 0 <= self.share <= 1:
+            raise ConfigError(f"--share is a fraction from 0 to 1, such as 0.1, not {self.share}.")
+        steers_proxy = self.forward == "all" or self.shadow or self.share is not None
+        if steers_proxy and not self.settings.uses_elasticsearch:
+            raise ConfigError("--forward, --shadow and --share are the search proxy's. Add --es.")
         if self.settings.model == "none":
             raise ConfigError(
                 "The service needs a model. For BM25's order, search with rerank_depth=0."

@@ -3,6 +3,7 @@
 import hmac
 import logging
 import time
+from collections import Counter
 
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -10,13 +11,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from rerank.errors import InputError
 from rerank.service.config import ServiceConfig, is_loopback
 from rerank.service.metrics import Metrics
+from rerank.service.proxy.gateway import Gateway
 from rerank.service.replies import RefusalError
-
-_PAIR_ROUTES = ("/rerank", "/v1/rerank", "/v2/rerank")
-# These hold no data and do no work. Any path that is not exactly one of them is guarded.
-_OPEN_PATHS = (
-    "/", "/static/page.css", "/static/page.js", "/health", "/metrics", "/docs", "/openapi.json",
-)  # fmt: skip
+from rerank.service.routing import OPEN_PATHS, PAIR_PATHS, Route, route_of
 
 _log = logging.getLogger("rerank.service")
 
@@ -24,21 +21,28 @@ _log = logging.getLogger("rerank.service")
 class Guard:
     """Plain ASGI, and ahead of the body: a refused request costs next to nothing."""
 
-    def __init__(self, app: ASGIApp, config: ServiceConfig, metrics: Metrics) -> None:
+    def __init__(
+        self, app: ASGIApp, gateway: Gateway, config: ServiceConfig, metrics: Metrics
+    ) -> None:
         self._app = app
+        self._gateway = gateway
         self._config = config
         self._metrics = metrics
-        self._admitted = 0
+        # Counted apart, so that one kind of request cannot take all the places.
+        self._admitted: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        route, started = _route(scope["path"]), time.perf_counter()
+        route = route_of(scope, self._config.settings.uses_elasticsearch)
+        label, started, answered = route.label, time.perf_counter(), False
 
         async def counted(message: Message) -> None:
-            if message["type"] == "http.response.start" and route != "other":
-                self._metrics.requests.labels(route, message["status"]).inc()
-                self._metrics.request_seconds.labels(route).observe(time.perf_counter() - started)
+            nonlocal answered
+            if not answered and label != "other":
+                self._metrics.requests.labels(label, message["status"]).inc()
+                self._metrics.request_seconds.labels(label).observe(time.perf_counter() - started)
+            answered = True
             await send(message)
 
         try:
@@ -48,28 +52,34 @@ class Guard:
         except InputError as error:
             refusal = RefusalError(422, str(error))
         except Exception:
-            _log.exception("A request to %s failed", route)
+            _log.exception("A request to %s failed", label)
             refusal = RefusalError(500, "The service failed. Its log has the cause.")
-        await refusal.reply(route)(scope, receive, counted)
+        if not answered:  # or else the server drops the connection, which marks the reply as cut
+            await refusal.reply(as_cluster=route.kind != "own")(scope, receive, counted)
 
-    async def _admit(self, route: str, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] in _OPEN_PATHS:
+    async def _admit(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
+        if route.kind == "own" and route.path in OPEN_PATHS:
             return await self._app(scope, receive, send)
-        self._check_caller(route, Request(scope))
-        if self._admitted >= self._config.queue:
+        request = Request(scope, receive)
+        self._check_caller(route, request)
+        lane = "pairs" if route.label in PAIR_PATHS else route.label
+        if self._admitted[lane] >= self._config.queue:
             raise RefusalError(
                 429,
                 f"The service is full ({self._config.queue} requests at once). Try again shortly, "
                 "or start it with more --workers.",
                 {"Retry-After": "1"},
             )
-        self._admitted += 1
+        self._admitted[lane] += 1
         try:
-            await self._app(scope, receive, send)
+            if route.kind == "own":
+                await self._app(scope, receive, send)
+            else:
+                await self._gateway.answer(route, request, send)
         finally:
-            self._admitted -= 1
+            self._admitted[lane] -= 1
 
-    def _check_caller(self, route: str, request: Request) -> None:
+    def _check_caller(self, route: Route, request: Request) -> None:
         if self._config.api_key:
             _check_key(self._config.api_key, route, request)
         elif self._config.local_only:
@@ -84,16 +94,10 @@ class Guard:
                 )
 
 
-def _route(path: str) -> str:
-    if path in (*_PAIR_ROUTES, "/ask"):
-        return path
-    return "search" if path.endswith(("/_search", "/_search/scroll")) else "other"
-
-
-def _check_key(key: str, route: str, request: Request) -> None:
+def _check_key(key: str, route: Route, request: Request) -> None:
     given = request.headers.get("x-rerank-key", "")
     how, challenge = "X-Rerank-Key: KEY (Authorization is for Elasticsearch)", {}
-    if route in _PAIR_ROUTES:
+    if route.kind == "own" and route.path in (*PAIR_PATHS, "/info"):
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         given = given or (token.strip() if scheme.lower() == "bearer" else "")
         how, challenge = "Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"}

@@ -12,7 +12,7 @@ _ERROR_TYPES = {
     405: "method_not_allowed", 408: "request_timeout", 413: "content_too_large",
     415: "unsupported_media_type", 422: "unprocessable_content", 429: "too_many_requests",
     500: "internal_server_error", 502: "bad_gateway", 503: "service_unavailable",
-    504: "gateway_timeout",
+    504: "gateway_timeout", 499: "client_closed_request",
 }  # fmt: skip
 
 
@@ -24,14 +24,16 @@ class RefusalError(Exception):
         self.status = status
         self.headers = headers
 
-    def reply(self, route: str) -> Response:
+    def reply(self, *, as_cluster: bool) -> Response:
         message, kind = str(self), _ERROR_TYPES[self.status]
-        if route == "search":
+        headers = dict(self.headers or {})
+        if as_cluster:
+            headers["X-Elastic-Product"] = "Elasticsearch"  # or some clients hide the message
             cause = {"type": f"rerank_{kind}", "reason": message}
             body = {"error": {"root_cause": [cause], **cause}, "status": self.status}
         else:  # TEI's clients read `error`, Cohere's `message` and Jina's `detail`
             body = {"error": message, "message": message, "detail": message, "error_type": kind}
-        return json_reply(body, self.status, self.headers)
+        return json_reply(body, self.status, headers)
 
 
 def dump(value: Any, *, pretty: bool = False) -> bytes:

@@ -4,11 +4,13 @@ import copy
 import dataclasses
 import json
 import logging
+import multiprocessing
 import os
 import signal
 import socket
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack
 from typing import Any
 
@@ -20,10 +22,13 @@ from uvicorn.config import LOGGING_CONFIG
 from rerank.errors import ConfigError
 from rerank.service.app import create_app
 from rerank.service.config import DRAIN_SECONDS, ServiceConfig, is_loopback
+from rerank.service.connections import GuardedProtocol, allow_more_connections
 from rerank.service.metrics import SHARED_FOLDER
 
 _HANDOVER = "_RERANK_SERVICE_CONFIG"  # uvicorn gives a worker no arguments
 _KEEP_ALIVE_SECONDS = 75  # past the 60 after which load balancers drop idle connections
+# How long the event loop waits, each time it wakes, for a scoring thread to let go of the GIL.
+_SWITCH_SECONDS = 0.001
 
 
 def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
@@ -33,6 +38,7 @@ def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
             "that callers must send, or pass --no-auth if something else keeps strangers out."
         )
     _check_address(host, port)
+    _prepare_process()
     app: Any = create_app(config)  # here for workers too: a bad model is one message, not a loop
     with ExitStack() as stack:
         if workers == 1:
@@ -52,6 +58,7 @@ def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
             log_config=_log_config(),
             access_log=False,  # a URL can hold a user's question
             server_header=False,
+            http=GuardedProtocol,
             ws="none",
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=DRAIN_SECONDS,
@@ -59,8 +66,22 @@ def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
 
 
 def worker_app() -> FastAPI:
+    _prepare_process()
+    threading.Thread(target=_end_with_supervisor, daemon=True).start()
     values = json.loads(os.environ[_HANDOVER])
     return create_app(TypeAdapter(ServiceConfig).validate_python(values))
+
+
+def _prepare_process() -> None:
+    allow_more_connections()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+
+
+def _end_with_supervisor() -> None:
+    """A supervisor that is killed outright cannot stop its workers, which would keep the port."""
+    if supervisor := multiprocessing.parent_process():
+        supervisor.join()
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _check_address(host: str, port: int) -> None:

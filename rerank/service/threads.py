@@ -1,40 +1,31 @@
-"""A thread for each admitted request, so that the event loop only moves bytes."""
+"""Threads for blocking work, so that the event loop only moves bytes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextvars
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
-from fastapi import Request, Response
+from rerank.service.replies import RefusalError
 
-from rerank.service.bodies import read_body
-from rerank.service.metrics import Metrics
-from rerank.service.trace import Trace, current_trace
-
-Handler = Callable[[Request, bytes], Response]
+T = TypeVar("T")
 
 
 class RequestThreads:
-    def __init__(self, most: int, metrics: Metrics) -> None:
-        self._pool = ThreadPoolExecutor(most, "rerank-request")
-        self._metrics = metrics
+    def __init__(self, count: int, patience: float | None = None) -> None:
+        """Work that has found no free thread after `patience` seconds is refused."""
+        self._pool = ThreadPoolExecutor(count, "rerank-request")
+        self._patience = patience
 
-    def endpoint(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
-        """Make a route of a blocking handler, whose name and docstring go into OpenAPI."""
-
-        async def answer(request: Request) -> Response:
-            body = await read_body(request)
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._pool, self._traced, handler, request, body)
-
-        answer.__name__, answer.__doc__ = handler.__name__, handler.__doc__
-        return answer
-
-    def _traced(self, handler: Handler, request: Request, body: bytes) -> Response:
-        trace = Trace()
-        current_trace.set(trace)
-        response = handler(request, body)
-        response.headers.update(trace.headers())
-        self._metrics.outcomes.labels(trace.skipped or "reranked").inc()
-        for stage, seconds in trace.seconds.items():
-            self._metrics.stage_seconds.labels(stage).observe(seconds)
-        return response
+    async def run(self, work: Callable[[], T]) -> T:
+        queued = self._pool.submit(contextvars.copy_context().run, work)
+        result = asyncio.wrap_future(queued)
+        try:
+            if self._patience is not None:
+                await asyncio.wait([result], timeout=self._patience)
+                if queued.cancel():  # which fails once the work has begun
+                    message = "The service is busy. Try again shortly, or give it more --workers."
+                    raise RefusalError(429, message, {"Retry-After": "1"})
+            return await result
+        finally:
+            result.cancel()

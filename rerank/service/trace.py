@@ -13,7 +13,8 @@ _NOTICE_CHARACTERS = 1_000  # well within the header buffer of a reverse proxy
 class Trace:
     seconds: dict[str, float] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
-    skipped: str | None = None  # why the hits were not re-ranked
+    # For each search or ranking, why it was not re-ranked, or None if it was.
+    outcomes: list[str | None] = field(default_factory=list)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -26,12 +27,15 @@ class Trace:
             self.seconds[name] = self.seconds.get(name, 0) + own
 
     def headers(self) -> dict[str, str]:
-        headers = {"X-Rerank": f"skipped; reason={self.skipped}" if self.skipped else "reranked"}
+        headers = {}
+        if self.outcomes:
+            said = [f"skipped; reason={why}" if why else "reranked" for why in self.outcomes]
+            headers["X-Rerank"] = ", ".join(said)
         if self.seconds:
             stages = (f"{name};dur={1000 * spent:.2f}" for name, spent in self.seconds.items())
             headers["Server-Timing"] = ", ".join(stages)
         if self.notices:
-            escaped = " ".join(self.notices).encode("unicode_escape").decode()
+            escaped = " ".join(dict.fromkeys(self.notices)).encode("unicode_escape").decode()
             headers["X-Rerank-Notice"] = escaped[:_NOTICE_CHARACTERS].strip()
         return headers
 

@@ -2,6 +2,7 @@ import uuid
 from contextlib import ExitStack
 
 import pytest
+from elasticsearch import Elasticsearch
 from elasticsearch.helpers import bulk
 
 from rerank import Searcher
@@ -23,6 +24,14 @@ def serve():
     """Start services that last until the end of the test."""
     with ExitStack() as stack:
         yield lambda *scorer, **options: stack.enter_context(running(*scorer, **options))
+
+
+@pytest.fixture
+def seen(es_proxy):
+    """The requests that reach the server through `es_proxy`."""
+    requests = []
+    es_proxy.handle = lambda request: requests.append(request) or es_proxy.forward(request)
+    return requests
 
 
 @pytest.fixture(scope="package")
@@ -72,4 +81,10 @@ def shop(es_client):
 def proxy(es_url):
     """Re-ranks the best 12 by their stars alone."""
     with running(Stars(), es=es_url, depth=12) as client:
+        yield client
+
+
+@pytest.fixture(scope="package")
+def client(proxy):
+    with Elasticsearch(str(proxy.base_url), request_timeout=120) as client:
         yield client

@@ -10,10 +10,21 @@ import uvicorn
 
 from rerank.service.app import create_app
 from rerank.service.config import ServiceConfig
+from rerank.service.connections import GuardedProtocol
 from rerank.settings import Settings
 
 MODEL = "decatt"
 PATIENCE = 120  # seconds: far more than anything here takes, even on a loaded machine
+KETTLE = {"match": {"name": {"query": "kettle"}}}
+RERANKED = [*range(11, -1, -1), *range(12, 30)]  # its hits in `shop`, through `proxy`
+
+
+def ids(reply):
+    return [int(hit["_id"]) for hit in reply["hits"]["hits"]]
+
+
+def timeless(reply):
+    return {key: value for key, value in dict(reply).items() if key != "took"}
 
 
 class Stars:
@@ -58,10 +69,12 @@ def client_for(url):
 
 
 @contextmanager
-def running(scorer=None, *, api_key=None, no_auth=False, timeout=25, queue=16, **settings):
+def running(scorer=None, **options):
     """Yield an HTTP client of a service that runs on a thread of this process."""
-    config = ServiceConfig(Settings(model=MODEL, **settings), api_key, no_auth, timeout, queue)
-    server = uvicorn.Server(uvicorn.Config(create_app(config, scorer), log_config=None, ws="none"))
+    own = {name: options.pop(name) for name in options.keys() & ServiceConfig.__annotations__}
+    config = ServiceConfig(Settings(model=MODEL, **options), **{"timeout": 25, "queue": 16} | own)
+    app = create_app(config, scorer)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, http=GuardedProtocol, ws="none"))
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
         listener.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

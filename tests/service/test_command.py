@@ -96,3 +96,18 @@ def test_a_port_in_use_is_named():
         result = CliRunner().invoke(main, ["serve", "--port", str(taken.getsockname()[1])])
     assert result.exit_code == 1
     assert "Choose another --port" in result.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
+def test_the_workers_end_with_a_supervisor_that_is_killed(tmp_path):
+    port, log = free_port(), tmp_path / "log"
+    command = [sys.executable, "-m", "rerank", "serve", f"--port={port}", "--workers=2"]
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, stderr=output, start_new_session=True)
+    try:
+        harness.wait_until(lambda: log.read_text().count("startup complete") == 2)
+        process.kill()
+        harness.wait_until(lambda: not is_listening(port))
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

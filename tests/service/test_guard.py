@@ -53,7 +53,7 @@ def test_a_large_body_is_refused_however_it_comes(faq_service):
     assert faq_service.post("/ask", content=iter([large])).status_code == 413
     zipped = {"Content-Encoding": "gzip"}
     small = gzip.compress(large, 1)
-    assert faq_service.post("/a/_search", content=small, headers=zipped).status_code == 413
+    assert faq_service.post("/rerank", content=small, headers=zipped).status_code == 413
     assert faq_service.post("/ask", content=small[:99], headers=zipped).status_code == 400
 
 
@@ -109,6 +109,6 @@ def test_metrics_count_by_route_and_never_by_path(serve):
 def test_openapi_describes_the_routes_and_their_bodies(faq_service):
     paths = faq_service.get("/openapi.json").json()["paths"]
     posts = {"/{index}/_search", "/rerank", "/v1/rerank", "/v2/rerank", "/ask"}
-    assert paths.keys() == posts | {"/health", "/metrics"}
+    assert paths.keys() == posts | {"/health", "/metrics", "/info"}
     body = paths["/rerank"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     assert body["required"] == ["query", "texts"]

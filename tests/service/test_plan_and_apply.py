@@ -1,9 +1,10 @@
 """The proxy's two pure halves, with no server between them."""
 
 import copy
+import json
 
 from rerank import Reranker
-from rerank.service.proxy.apply import apply_ranking
+from rerank.service.proxy.apply import apply_ranking, written
 from rerank.service.proxy.plan import plan_search
 from rerank.settings import Settings
 from tests.service.harness import Stars
@@ -20,7 +21,7 @@ def test_a_search_is_widened_and_its_page_cut_and_no_argument_changes():
     wider = body | {"from": 0, "size": 4, "fields": [{"field": "about.body"}]}
     assert plan.wider_search() == ({"routing": "a"}, wider)
     ranking = Reranker(Stars()).rank(plan.text, hits[:3], field=plan.fields.text)
-    reply = apply_ranking(plan, result, ranking, 2)
+    reply = json.loads(written(apply_ranking(plan, result, ranking, 2), parameters))
 
     assert (list(reply), reply["took"]) == (["took", "hits"], 6)
     assert [hit["_id"] for hit in reply["hits"]["hits"]] == [2, 1, 4]

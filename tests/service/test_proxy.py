@@ -5,24 +5,7 @@ from elasticsearch import BadRequestError, Elasticsearch, NotFoundError
 from elasticsearch.helpers import scan
 
 from rerank import Searcher
-from tests.service.harness import Stars
-
-KETTLE = {"match": {"name": {"query": "kettle"}}}
-RERANKED = [*range(11, -1, -1), *range(12, 30)]
-
-
-@pytest.fixture(scope="module")
-def client(proxy):
-    with Elasticsearch(str(proxy.base_url), request_timeout=120) as client:
-        yield client
-
-
-def ids(reply):
-    return [int(hit["_id"]) for hit in reply["hits"]["hits"]]
-
-
-def timeless(reply):
-    return {key: value for key, value in dict(reply).items() if key != "took"}
+from tests.service.harness import KETTLE, RERANKED, Stars, ids, timeless
 
 
 def test_the_official_client_gets_the_reranked_order(client, es_client, shop):
@@ -121,7 +104,7 @@ def test_an_index_of_ours_is_read_by_title_and_text(serve, es_url, es_index, sou
     service = serve(scorer, es=es_url)
     for search, texts in (
         ("q=kettle", {"Kettle 水壶", "A kettle is hot *"}),
-        ("q=text:kettle", {"Kettle 水壶", "A kettle is hot *"}),
+        ("q=title:kettle+text:kettle", {"Kettle 水壶", "A kettle is hot *"}),
         ("q=kettle&rerank_field=te*", {"水壶", "A kettle is hot *"}),
     ):
         target = f"/{es_index}/_search?{search}{source}"

@@ -1,7 +1,9 @@
 """What the proxy sends upstream, and what it does when the model or the cluster fails."""
 
+import contextlib
 import json
 import threading
+import time
 
 import pytest
 
@@ -10,13 +12,6 @@ from tests.servers.proxy import Reply
 from tests.service.harness import PATIENCE, Broken, Held, Stars
 
 SEARCH = {"query": {"match": {"name": {"query": "kettle"}}}, "from": 2, "size": 3}
-
-
-@pytest.fixture
-def seen(es_proxy):
-    requests = []
-    es_proxy.handle = lambda request: requests.append(request) or es_proxy.forward(request)
-    return requests
 
 
 @pytest.mark.parametrize(("scorer", "reason"), [(Broken, "scoring-failed"), (Held, "timeout")])
@@ -89,19 +84,6 @@ def test_a_search_left_alone_goes_byte_for_byte(serve, es_proxy, seen, shop):
     assert [(r.path, r.body) for r in seen] == [(f"/{shop}/_search?preference=a%20b&pretty", body)]
 
 
-def test_a_sorted_point_in_time_keeps_the_order_that_its_cursors_follow(serve, es_proxy):
-    """Elasticsearch adds a tiebreaker to the sort, and so cursors. OpenSearch does not."""
-    hits = [
-        {"_score": 1.0, "_source": {"name": "*" * number}, "sort": [1.0, number]}
-        for number in (1, 2)
-    ]
-    es_proxy.handle = lambda _: Reply.of(200, {"hits": {"hits": hits}})
-    search = {"query": SEARCH["query"], "sort": ["_score"], "pit": {"id": "any"}}
-    reply = serve(Stars(), es=es_proxy.url).post("/_search", json=search)
-    assert reply.json()["hits"]["hits"] == hits
-    assert reply.headers["x-rerank"] == "skipped; reason=sort"
-
-
 @pytest.mark.parametrize(("status", "searches"), [(400, 2), (404, 1), (429, 1), (500, 2)])
 def test_a_refused_search_is_repeated_only_if_widening_may_be_the_cause(
     serve, es_proxy, seen, status, searches
@@ -121,18 +103,50 @@ def test_only_the_first_search_of_an_alias_field_is_sent_twice(serve, es_proxy, 
         assert len(seen) == searches
 
 
-def test_nothing_but_searches_is_forwarded(serve, es_proxy, seen):
-    es_proxy.handle = seen.append
-    service = serve(Stars(), es=es_proxy.url)
-    for request in (
-        "DELETE /shop", "PUT /shop/_search", "GET /_cat/indices", "POST /shop/_delete_by_query",
-        "POST /_scripts/_search", "POST /shop/_doc/_search", "POST /shop%2F_doc/_search",
-        "POST /%2E%2E/_search", "DELETE /_search/scroll",
-    ):  # fmt: skip
-        reply = service.request(*request.split(), json={})
-        assert reply.status_code in (400, 404, 405), request
-        assert "only searches" in reply.text
-    assert not seen
+@pytest.mark.parametrize(
+    "hits",
+    [
+        None,
+        {"hits": None},
+        {"hits": [None]},
+        {"hits": [{"_id": "a", "_score": 1.0, "_source": None}]},
+        {"hits": [{"_id": "a", "_score": "1.0", "_source": {"name": "kettle"}}]},
+        {"hits": [{"_index": 7, "_score": 1.0, "fields": []}]},
+        {"hits": [{"_score": float("nan"), "_source": {"name": "kettle"}}]},
+    ],
+)
+def test_a_reply_of_another_shape_is_passed_through(serve, es_proxy, hits):
+    es_proxy.handle = lambda _: Reply.of(200, {"hits": hits})
+    reply = serve(Stars(), es=es_proxy.url).post("/shop/_search", json=SEARCH)
+    assert (reply.status_code, reply.text) == (200, json.dumps({"hits": hits}))
+    assert reply.headers["x-rerank"] == "skipped; reason=cluster-error"
+
+
+@pytest.mark.parametrize("path", ["/shop/_search", "/shop/_count", "/ask"])
+def test_a_reply_that_drips_gives_504(serve, es_proxy, path):
+    def drip(connection, _):
+        with contextlib.suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 200\r\n\r\n")
+            for _ in range(200):
+                time.sleep(0.02)
+                connection.sendall(b" ")
+
+    es_proxy.finish_request = drip
+    service = serve(Stars(), es=es_proxy.url, es_timeout=0.3, timeout=0.1)
+    assert service.post(path, json={"query": "kettle"}).status_code == 504
+
+
+@pytest.mark.parametrize(
+    ("sent", "statuses"),
+    [
+        (b"HTTP/1.1 200 OK\r\nWarning: 299 a\x01b\r\nContent-Length: 2\r\n\r\n{}", (200, 502)),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 20\r\n\r\n{}", (502,)),
+        (b"not HTTP\r\n\r\n", (502,)),
+    ],
+)
+def test_broken_http_still_gets_an_answer(serve, es_proxy, sent, statuses):
+    es_proxy.finish_request = lambda connection, _: connection.recv(9999) and connection.send(sent)
+    assert serve(Stars(), es=es_proxy.url).get("/shop/_search?q=kettle").status_code in statuses
 
 
 def test_a_dead_node_is_passed_over_and_a_dead_cluster_named(serve, es_url, shop):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rerank.service.proxy.query_text import find_query_text
+from rerank.service.proxy.query_text import find_query_text, first_stage_of, whole_query
 
 TITLE = {"match": {"title": "reset my password"}}
 BODY = {"match_phrase": {"body": {"query": "reset my password", "slop": 2}}}
@@ -43,11 +43,43 @@ def test_some_queries_hold_no_question(query):
     assert find_query_text(query).text == ""
 
 
-KEYS = st.sampled_from(["bool", "must", "match", "multi_match", "query_string", "query", "fields"])
+LAMP = {"match": {"name": "lamp"}}
+SHIPPING = {"match": {"tags": "free shipping"}}
+SLIGHT = {"match": {"tags": {"query": "free shipping", "boost": 0.01}}}
+EMBED = {"text_embedding": {"model_id": "a longer model's name", "model_text": "lamp"}}
+KNN = {"field": "v", "query_vector_builder": EMBED, "filter": SHIPPING}
+STANDARD = {"standard": {"query": LAMP}}
+
+
+@pytest.mark.parametrize(
+    ("body", "fields", "first_stage"),
+    [
+        ({"query": {"bool": {"must": LAMP, "should": SLIGHT}}}, ["name"], "bm25"),
+        ({"query": {"bool": {"must": LAMP, "should": SHIPPING}}}, ["name"], "bm25"),
+        ({"query": {"bool": {"should": [LAMP, SLIGHT]}}}, ["name"], "bm25"),
+        ({"query": {"bool": {"filter": SHIPPING, "should": LAMP}}}, ["name"], "bm25"),
+        ({"retriever": STANDARD}, ["name"], "bm25"),
+        ({"knn": KNN}, [], "vector"),
+        ({"retriever": {"knn": KNN}}, [], "vector"),
+        ({"knn": [{"field": "v", "query_vector": [1]}], "query": LAMP}, ["name"], "hybrid"),
+        ({"retriever": {"rrf": {"retrievers": [STANDARD, {"knn": KNN}]}}}, ["name"], "hybrid"),
+        ({"retriever": {"linear": {"retrievers": [{"retriever": {"knn": KNN}}]}}}, [], "vector"),
+        ({"query": {"semantic": {"field": "body", "query": "lamp"}}}, ["body"], "vector"),
+        ({"query": {"sparse_vector": {"field": "v", "query": "lamp"}}}, [], "vector"),
+        ({"query": {"neural": {"v": {"query_text": "lamp", "model_id": "12345"}}}}, [], "vector"),
+    ],
+)
+def test_the_question_comes_from_what_decides_the_match(body, fields, first_stage):
+    assert find_query_text(whole_query(body)) == ("lamp", fields)
+    assert first_stage_of(body) == first_stage
+
+
+NAMES = "bool must should boost match multi_match query_string query fields knn semantic field"
+KEYS = st.sampled_from(f"{NAMES} retriever retrievers rrf standard".split())
 LEAVES = st.none() | st.integers() | st.text('a:()"[- ^', max_size=12)
 
 
 @settings(max_examples=100, deadline=None, database=None)
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner)))
 def test_a_malformed_query_is_left_for_the_server_to_refuse(query):
-    assert isinstance(find_query_text(query).text, str)
+    assert isinstance(find_query_text(whole_query({"query": query, "retriever": query})).text, str)

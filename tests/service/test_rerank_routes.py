@@ -118,3 +118,29 @@ def test_a_tiny_request_does_not_make_the_next_look_too_slow_to_try(serve):
     service = serve(FixedCost())
     for texts in (["a"], ["a" * 100] * 50):
         assert service.post("/rerank", json={"query": "q", "texts": texts}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"model": "m", "top_n": 2},  # Open WebUI, LiteLLM
+        {"model": "m", "top_n": 2, "return_documents": "true", "return_len": "true"},  # RAGFlow
+        {"model": "m", "top_k": 2},
+    ],
+)
+@pytest.mark.parametrize("path", ["/rerank", "/v1/rerank"])
+def test_documents_get_coheres_reply_on_teis_path_too(serve, path, extra):
+    body = {"query": "q", "documents": ["a *", "b ***", "c **"], **extra}
+    results = serve(harness.Stars()).post(path, json=body).json()["results"]
+    assert [(one["index"], one["document"]["text"]) for one in results] == [
+        (1, "b ***"),
+        (2, "c **"),
+    ]
+
+
+def test_info_names_a_reranker_as_dify_expects(serve):
+    service = serve(harness.Stars(), api_key="key")
+    assert service.get("/info").status_code == 401
+    info = service.get("/info", headers={"Authorization": "Bearer key"}).json()
+    assert list(info["model_type"]) == ["reranker"]
+    assert info["max_input_length"] > 0 < info["max_client_batch_size"]

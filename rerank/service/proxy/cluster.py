@@ -1,91 +1,198 @@
 """The connection to the cluster. It holds no credentials: each request brings its caller's."""
 
-from collections.abc import Mapping
+import asyncio
+import functools
+import re
+from collections.abc import AsyncIterable, Mapping
 from typing import NamedTuple
 
+import aiohttp
 import elasticsearch
-from elastic_transport import HttpHeaders
-from fastapi import Request
+from fastapi import Response
+from yarl import URL
 
-from rerank.errors import BackendError
 from rerank.indexer.elastic import faults
-from rerank.indexer.elastic.client import connect
+from rerank.indexer.elastic.client import address, connect, plain_type
+from rerank.service.proxy.trust import trust_of
 from rerank.service.replies import RefusalError
 from rerank.service.trace import current_trace
 from rerank.settings import Settings
 
+LATE = "The cluster did not answer in time. Check its load, or raise RERANK_ES_TIMEOUT."
+
 # Who is asking, and on whose behalf. To drop a run-as header could widen what a caller sees.
 _CALLER_HEADERS = (
     "authorization", "es-client-authentication", "es-security-runas-user",
-    "opendistro_security_impersonate_as", "x-opaque-id", "traceparent", "tracestate",
+    "es-secondary-authorization", "opendistro_security_impersonate_as", "x-opaque-id",
+    "traceparent", "tracestate",
 )  # fmt: skip
-_FORMAT_HEADERS = ("accept", "content-type", "elastic-api-version")
-_REPLY_HEADERS = (
-    "content-type", "x-elastic-product", "elastic-api-version", "warning", "www-authenticate",
-    "retry-after", "x-opaque-id",
-)  # fmt: skip
+_FORMAT_HEADERS = ("accept", "accept-encoding", "content-type", "elastic-api-version", "user-agent")
+# These are about one connection, or would speak for the service's own origin.
+_NOT_PASSED_BACK = re.compile(
+    rb"connection|keep-alive|transfer-encoding|trailer|upgrade|proxy-.*|date|server|set-cookie"
+    rb"|access-control-.*|.*[^\w-].*"
+)
+_CONTROL_BYTES = re.compile(rb"[\x00-\x1f\x7f]")
+_LONGEST_REPLY_HEADER = 64 * 2**10
+NEVER_CONNECTED = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ServerFingerprintMismatch,
+)
+
+RawHeaders = list[tuple[bytes, bytes]]
 
 
 class Reply(NamedTuple):
     status: int
-    headers: dict[str, str]
+    headers: RawHeaders
     body: bytes
+
+    def response(self, body: bytes | None = None) -> Response:
+        """Pass it on, as it is or with another body."""
+        response = Response(self.body if body is None else body, self.status)
+        if body is None and not self.body:  # the length may be that of a HEAD
+            response.raw_headers = list(self.headers)
+        else:
+            response.raw_headers += [pair for pair in self.headers if pair[0] != b"content-length"]
+        return response
 
 
 class Cluster:
     def __init__(self, settings: Settings, connections: int) -> None:
         self.client = connect(settings, credentials=False, connections_per_node=connections)
-        self._timeout = settings.es_timeout
+        self.timeout, self.is_opensearch = settings.es_timeout, settings.opensearch
+        self._nodes = self.client.transport.node_pool
+        self._trust = {node.base_url: trust_of(node.config) for node in self._nodes.all()}
 
-    def client_of(self, request: Request) -> elasticsearch.Elasticsearch:
-        return self.client.options(headers=_chosen(request.headers, _CALLER_HEADERS))
+    def client_of(self, headers: Mapping[str, str]) -> elasticsearch.Elasticsearch:
+        return self.client.options(headers=_chosen(headers, _CALLER_HEADERS))
 
-    def send(
-        self, request: Request, target: str, body: bytes, as_json: bool = False, method: str = ""
-    ) -> Reply:
-        """Send bytes and return bytes, whatever the status, as the client's own calls cannot."""
-        headers = HttpHeaders(_chosen(request.headers, _CALLER_HEADERS + _FORMAT_HEADERS))
-        headers.setdefault("accept", "*/*")
-        if as_json and "json" not in request.headers.get("content-type", ""):
-            # The caller sent no body. Elasticsearch wants a version in both headers or in neither.
-            versioned = "compatible-with" in headers["accept"]
-            headers["content-type"] = headers["accept"] if versioned else "application/json"
-        try:
-            with current_trace.get().stage("search"), faults.explained(self.client, ""):
-                return self._from_any_node(method or request.method, target, body, headers)
-        except BackendError as error:
-            raise RefusalError(gateway_status(error), str(error)) from error
+    @functools.cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        """Made on first use, as it needs the running loop."""
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),  # the guard limits the requests
+            cookie_jar=aiohttp.DummyCookieJar(),  # one caller's session must not serve the next
+            timeout=aiohttp.ClientTimeout(sock_connect=self.timeout / len(self._trust)),
+            auto_decompress=False,
+            skip_auto_headers=("accept-encoding", "content-type"),
+            middlewares=(_without_retry,),
+            max_field_size=_LONGEST_REPLY_HEADER,
+        )
 
-    def _from_any_node(self, method: str, target: str, body: bytes, headers: HttpHeaders) -> Reply:
-        nodes = self.client.transport.node_pool
-        # One more than there are nodes: a kept connection may have closed. A scroll moves on
-        # with each request, so a repeat could skip a page.
-        retries = 0 if target.startswith("/_search/scroll") else len(nodes.all())
+    async def close(self) -> None:
+        if "_session" in vars(self):
+            await self._session.close()
+
+    async def open(
+        self,
+        method: str,
+        target: str,
+        headers: dict[str, str],
+        body: bytes | AsyncIterable[bytes],
+        repeatable: bool,
+    ) -> aiohttp.ClientResponse:
+        """Return a reply whose body is yet to be read, from the first node that can be reached."""
+        retries = len(self._trust)  # so one more try than nodes: a kept connection may have closed
         while True:
-            node = nodes.get()
+            node = self._nodes.get()
             try:
-                meta, data = node.perform_request(
+                response = await self._session.request(
                     method,
-                    target,
-                    body=body or None,
+                    URL(node.base_url + target, encoded=True),
                     headers=headers,
-                    request_timeout=self._timeout,
+                    data=body or None,
+                    ssl=self._trust[node.base_url],
+                    allow_redirects=False,
                 )
-            except elasticsearch.ConnectionTimeout:
-                nodes.mark_dead(node)
-                raise
-            except elasticsearch.ConnectionError:
-                nodes.mark_dead(node)
-                if (retries := retries - 1) < 0:
+            except aiohttp.ClientError as error:
+                unsent = isinstance(error, NEVER_CONNECTED)
+                if unsent or repeatable:  # an upload may have failed at the caller's end
+                    self._nodes.mark_dead(node)
+                if (retries := retries - 1) < 0 or not (unsent or repeatable):
                     raise
             else:
-                nodes.mark_live(node)
-                return Reply(meta.status, _chosen(meta.headers, _REPLY_HEADERS), data)
+                self._nodes.mark_live(node)
+                return response
+
+    def reply_headers(self, response: aiohttp.ClientResponse) -> RawHeaders:
+        headers = [
+            (name.lower(), _CONTROL_BYTES.sub(b" ", value).strip())
+            for name, value in response.raw_headers
+            if not _NOT_PASSED_BACK.fullmatch(name.lower())
+        ]
+        if self.is_opensearch and "x-elastic-product" not in response.headers:
+            headers.append((b"x-elastic-product", b"Elasticsearch"))
+        return headers
+
+    def refusal(self, error: Exception) -> RefusalError:
+        server = address(self.client)
+        if isinstance(error, TimeoutError):
+            return RefusalError(504, LATE)
+        if isinstance(error, aiohttp.ServerFingerprintMismatch):
+            return RefusalError(502, faults.insecure(server, "it has another fingerprint"))
+        if isinstance(error, aiohttp.ClientSSLError):
+            return RefusalError(502, faults.insecure(server, str(error.os_error)))
+        if isinstance(error, NEVER_CONNECTED):
+            return RefusalError(502, faults.unreachable(server))
+        return RefusalError(
+            502, f"{server} broke off its reply, or did not answer in HTTP. Check its log and URL."
+        )
 
 
-def gateway_status(error: BackendError) -> int:
-    return 504 if isinstance(error.__cause__, elasticsearch.ConnectionTimeout) else 502
+class Caller:
+    """The cluster, as one caller may use it."""
+
+    def __init__(self, cluster: Cluster, headers: Mapping[str, str]) -> None:
+        self.cluster = cluster
+        self.headers = _chosen(headers, _CALLER_HEADERS + _FORMAT_HEADERS)
+        if cluster.is_opensearch:
+            for name in self.headers.keys() & {"accept", "content-type"}:
+                self.headers[name] = plain_type(self.headers[name])
+
+    async def forward(self, method: str, target: str, body: bytes) -> Reply:
+        """Send a read in the caller's own formats."""
+        return await self._send(method, target, self.headers, body)
+
+    async def ask(self, method: str, target: str, body: bytes) -> Reply:
+        """Send JSON of ours, for a reply that we can read."""
+        headers = {name: value for name, value in self.headers.items() if name != "accept-encoding"}
+        if "json" not in headers.get("content-type", ""):
+            # The caller sent no body. Elasticsearch wants a version in both headers or in neither,
+            # and ignores an Accept that lists several types, as the JavaScript client's does.
+            accepted = headers.get("accept", "")
+            versioned = "compatible-with" in accepted and "," not in accepted
+            headers["content-type"] = accepted if versioned else "application/json"
+        return await self._send(method, target, headers, body)
+
+    async def _send(self, method: str, target: str, headers: dict[str, str], body: bytes) -> Reply:
+        cluster = self.cluster
+        # A scroll moves on with each request, so a repeat could skip a page.
+        repeatable = method != "DELETE" and not target.startswith("/_search/scroll")
+        try:
+            with current_trace.get().stage("search"):
+                async with (
+                    asyncio.timeout(cluster.timeout),
+                    await cluster.open(method, target, headers, body, repeatable) as response,
+                ):
+                    content = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise cluster.refusal(error) from error
+        return Reply(response.status, cluster.reply_headers(response), content)
+
+
+async def _without_retry(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """After one of these errors aiohttp would send a PUT or a DELETE again by itself."""
+    try:
+        return await send(request)
+    except NEVER_CONNECTED:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError from error
 
 
 def _chosen(headers: Mapping[str, str], names: tuple[str, ...]) -> dict[str, str]:
-    return {name: headers[name] for name in names if name in headers}
+    return {name: value for name in names if (value := headers.get(name)) is not None}

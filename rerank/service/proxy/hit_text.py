@@ -2,7 +2,7 @@
 
 `_source` is the cheap way. The `fields` option is the sure one: it does not depend on the caller's
 `_source` filter, and the server resolves patterns, multi-fields and aliases for it. It fails on
-an index that rerank created, where `text` is a `copy_to` target, so there `_source` is always read.
+an index of our format 1, where `text` is a `copy_to` target, so in ours `_source` is always read.
 """
 
 import itertools

@@ -17,8 +17,15 @@ from rerank.ranking.blend import FirstStageKind
 from rerank.service.bodies import parse_json
 from rerank.service.config import MAX_DOCUMENTS
 from rerank.service.proxy.boosts import Unboosted, unboosted
+from rerank.service.proxy.cursors import from_the_top, is_by_score, our_cursor
 from rerank.service.proxy.hit_text import TextFields
-from rerank.service.proxy.query_text import QueryText, find_query_text, first_stage_of
+from rerank.service.proxy.query_text import (
+    FUSING_RETRIEVERS,
+    QueryText,
+    find_query_text,
+    first_stage_of,
+    whole_query,
+)
 from rerank.service.replies import RefusalError
 from rerank.settings import MAX_DEPTH, Settings
 
@@ -30,9 +37,6 @@ OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
 }
 
 _OTHER_FORMATS = ("yaml", "cbor", "smile")
-_BY_SCORE = ["_score", "_score:desc", {"_score": {}}] + [
-    {"_score": way} for order in ("desc", "DESC") for way in (order, {"order": order})
-]
 # These are applied to the re-ranked page, and not by the server.
 _APPLIED_HERE = ("from", "size", "filter_path", "pretty")
 _WHERE_TO_SEARCH = (
@@ -61,15 +65,15 @@ class Plan:
     fields: TextFields
     depth: int
     page: slice
-    filter_path: str
-    pretty: bool
+    after: list[Any] | None  # a cursor of ours, from which the page is counted
     search: Search  # the caller's, less what is applied here
     first_stage: FirstStageKind
     weight: float | None
     unboosted: Unboosted | None  # its query without the boosts, if it has some that are to be kept
 
     def wider_search(self) -> Search:
-        window = {"from": 0, "size": max(self.depth, self.page.stop)}
+        size = self.depth + self.page.stop if self.after else max(self.depth, self.page.stop)
+        window = {"from": 0, "size": size}
         return self.search._replace(body=self.search.body | window | self.fields.to_request())
 
     def with_fields_option(self) -> "Plan":
@@ -126,13 +130,14 @@ def plan_search(
     if not isinstance(body.get("fields", []), list):
         raise LeaveAloneError("invalid")
     start, size = _count("from", parameters, body, 0), _count("size", parameters, body, 10)
-    found, sort = _query_text(parameters, body), parameters.get("sort", body.get("sort"))
+    found, standard = _query_text(parameters, body), _retriever(body, "standard")
+    depth, after = _within_window(depth, body), our_cursor(parameters, body)
+    body = from_the_top(body) if after else body
     reasons = {
         "disabled": depth == 0,
         "scroll": "scroll" in parameters,
-        # With a point in time any sort gives cursors for `search_after`, in the cluster's order.
-        "sort": sort and ("pit" in body or not _is_by_score(sort)),
-        "search-after": "search_after" in body,
+        "sort": not is_by_score(parameters, body) or standard.get("sort"),
+        "search-after": "search_after" in body or "search_after" in standard or (after and start),
         "rescore": body.get("rescore"),
         "no-hits": size == 0,
         "no-query-text": not found.text.strip(),
@@ -145,14 +150,20 @@ def plan_search(
     named = [name.strip() for name in parameters.get("rerank_field", "").split(",") if name.strip()]
     fields = TextFields(without_boosts(named or settings.field), found.fields, parameters, body)
     kept = {k: v for k, v in parameters.items() if k not in (*OWN_PARAMETERS, *_APPLIED_HERE)}
-    page, filter_path = slice(start, start + size), parameters.get("filter_path", "")
-    pretty = parameters.get("pretty", "false") != "false"
-    first_stage, search = first_stage_of(body), Search(kept, body)
+    first_stage, search = first_stage_of(body), Search(kept, _with_own_k(body, size))
     # With kNN beside the query, the query's own scores would not be the hits'.
     keeps_boosts = weight != 0 and first_stage == "bm25" and "q" not in parameters
-    plain = unboosted(body.get("query")) if keeps_boosts else None
+    plain = unboosted((standard or body).get("query")) if keeps_boosts else None
     return Plan(
-        found.text, fields, depth, page, filter_path, pretty, search, first_stage, weight, plain
+        text=found.text,
+        fields=fields,
+        depth=depth,
+        page=slice(start, start + size),
+        after=after,
+        search=search,
+        first_stage=first_stage,
+        weight=weight,
+        unboosted=plain,
     )
 
 
@@ -181,18 +192,20 @@ def _depth(parameters: Mapping[str, str], default: int) -> int:
     return int(given)
 
 
-def json_body(
-    parameters: Mapping[str, str], headers: Mapping[str, str], raw: bytes
-) -> dict[str, Any] | None:
+def is_all_json(parameters: Mapping[str, str], headers: Mapping[str, str], raw: bytes) -> bool:
+    """Whether the request's body, and the reply that it wants, are JSON."""
     wanted = parameters.get("format") or headers.get("accept", "")
     if "source" in parameters or any(name in wanted for name in _OTHER_FORMATS):
-        return None
+        return False
+    return not raw or "json" in headers.get("content-type", "")
+
+
+def json_object(raw: bytes) -> dict[str, Any] | None:
     try:
         body = parse_json(raw) if raw else {}
     except ValueError:
         return None
-    is_json = not raw or "json" in headers.get("content-type", "")
-    return body if is_json and isinstance(body, dict) else None
+    return body if isinstance(body, dict) else None
 
 
 def _count(name: str, parameters: Mapping[str, str], body: dict[str, Any], default: int) -> int:
@@ -206,14 +219,31 @@ def _is_count(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 10
 
 
-def _is_by_score(sort: Any) -> bool:
-    keys = sort if isinstance(sort, list) else [sort]
-    return len(keys) == 1 and keys[0] in _BY_SCORE
-
-
 def _query_text(parameters: Mapping[str, str], body: dict[str, Any]) -> QueryText:
-    query = body.get("query")
+    query = whole_query(body)
     if "q" in parameters:
         query = {"query_string": {"query": parameters["q"], "default_field": parameters.get("df")}}
     found = find_query_text(query)
     return found._replace(text=parameters.get("rerank_query", found.text))
+
+
+def _retriever(body: dict[str, Any], *kinds: str) -> dict[str, Any]:
+    """Return the options of the search's retriever, if it is of one of these kinds."""
+    given = body.get("retriever")
+    found = (given.get(kind) for kind in kinds) if isinstance(given, dict) else ()
+    return next((options for options in found if isinstance(options, dict)), {})
+
+
+def _within_window(depth: int, body: dict[str, Any]) -> int:
+    """A retriever that fuses lists has no hits beyond its window."""
+    fusing = _retriever(body, *FUSING_RETRIEVERS)
+    return min(depth, _count("rank_window_size", {}, fusing, 10)) if fusing else depth
+
+
+def _with_own_k(body: dict[str, Any], size: int) -> dict[str, Any]:
+    """`k` follows `size` unless it is given, so a wider search would have other totals."""
+    given = body.get("knn")
+    searches = given if isinstance(given, list) else [given]
+    if all(isinstance(one, dict) for one in searches) and any("k" not in one for one in searches):
+        return body | {"knn": [{"k": size} | one for one in searches]}
+    return body

@@ -21,8 +21,11 @@ SCORING_PARTS = {
     "nested": ("query",),
     "script_score": ("query",),
 }
+FUSING_RETRIEVERS = ("rrf", "linear")
+_SLIGHT_BOOST = 0.1
 
 _VECTOR_CLAUSES = {"knn", "neural", "neural_sparse", "semantic", "sparse_vector", "text_expansion"}
+_TEXT_TO_EMBED = re.compile(r"query|.*\.(model_text|query_text)")
 _VECTOR_FUNCTION = re.compile("cosineSimilarity|dotProduct|l[12]norm|knn_score")
 _READS_SCORE = re.compile(r"\b_score\b")
 
@@ -41,51 +44,103 @@ class QueryText(NamedTuple):
     fields: list[str]
 
 
+class _Clause(NamedTuple):
+    kind: str
+    spec: dict[str, Any]
+    decides: bool  # whether it has a say in which documents match
+    boost: float  # that of the queries around it
+
+
+def whole_query(body: dict[str, Any]) -> list[Any]:
+    """Return all that scores a search's hits, as queries."""
+    knn = body.get("knn")
+    nearest = [{"knn": one} for one in (knn if isinstance(knn, list) else [knn])]
+    return [body.get("query"), *nearest, *_retrieved(body.get("retriever"))]
+
+
 def find_query_text(query: Any) -> QueryText:
-    """Of several texts the longest is the question: the others tend to be a brand or a tag."""
-    found = [clause for clause in _clauses(query) if any(map(str.isalnum, clause.text))]
-    text = max((clause.text for clause in found), key=len, default="")
-    return QueryText(text, _named(clause for clause in found if clause.text == text))
+    """Take the question from the clauses that decide the match, and that count for something.
+
+    Of several such texts it is the longest: the others tend to be a brand or a tag.
+    """
+    found = [
+        ((clause.decides, clause.boost * _boost(options) > _SLIGHT_BOOST, len(one.text)), one)
+        for clause in _scoring_clauses(query)
+        for one, options in _leaf(clause.kind, clause.spec)
+        if any(map(str.isalnum, one.text))
+    ]
+    text = max(found, key=lambda pair: pair[0])[1].text if found else ""
+    return QueryText(text, _named(one for _, one in found if one.text == text))
 
 
 def first_stage_of(body: dict[str, Any]) -> FirstStageKind:
     """Say what scores a search's hits."""
     retriever = body.get("retriever")
     kinds = {step for path, _ in leaves(retriever) for step in path.split(".")}
-    query = body.get("query")
+    query = whole_query(body)
     if not (body.get("knn") or kinds & _VECTOR_CLAUSES or _scores_by_vectors(query)):
         return "hybrid" if "rrf" in kinds else "bm25"
-    return "hybrid" if "standard" in kinds or _scores_by_words(query) else "vector"
+    hidden = "standard" in kinds and not any(_retrieved(retriever))  # in a retriever we don't know
+    return "hybrid" if hidden or _scores_by_words(query) else "vector"
 
 
 def uses_vectors(script: Any) -> bool:
     return any(_VECTOR_FUNCTION.search(str(value)) for _, value in leaves(script))
 
 
-def _scoring_clauses(query: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+def _retrieved(retriever: Any) -> Iterator[Any]:
+    """Other retrievers, such as `rule` and `text_similarity_reranker`, set their own order."""
+    for kind, spec in retriever.items() if isinstance(retriever, dict) else ():
+        if not isinstance(spec, dict):
+            continue
+        if kind in ("standard", "knn"):
+            yield spec.get("query") if kind == "standard" else {"knn": spec}
+        elif kind == "retriever":  # one with a weight
+            yield from _retrieved(spec)
+        elif kind in FUSING_RETRIEVERS:
+            yield {"multi_match": spec}  # the short form, with `query` and `fields`
+            for inner in spec["retrievers"] if isinstance(spec.get("retrievers"), list) else ():
+                yield from _retrieved(inner)
+
+
+def _scoring_clauses(query: Any, decides: bool = True, boost: float = 1) -> Iterator[_Clause]:
     """A malformed query yields nothing, and so goes to the server for its own error."""
     if isinstance(query, list):
         for item in query:
-            yield from _scoring_clauses(item)
+            yield from _scoring_clauses(item, decides, boost)
     for kind, spec in query.items() if isinstance(query, dict) else ():
         if isinstance(spec, dict):
             for part in SCORING_PARTS.get(kind, ()):
-                yield from _scoring_clauses(spec.get(part))
-            yield kind, spec
+                needed = decides and not (part == "should" and _only_adds_to_score(spec))
+                yield from _scoring_clauses(spec.get(part), needed, boost * _boost(spec))
+            yield _Clause(kind, spec, decides, boost)
+
+
+def _only_adds_to_score(boolean: dict[str, Any]) -> bool:
+    """Whether a bool query's `should` is optional."""
+    least = boolean.get("minimum_should_match")
+    return bool(boolean.get("must") or boolean.get("filter")) and least in (None, 0, "0")
+
+
+def _boost(options: Any) -> float:
+    given = options.get("boost") if isinstance(options, dict) else None
+    return min(given, 1e9) if isinstance(given, int | float) and given >= 0 else 1
 
 
 def _scores_by_vectors(query: Any) -> bool:
     return any(
-        kind in _VECTOR_CLAUSES or uses_vectors(spec.get("script"))
-        for kind, spec in _scoring_clauses(query)
+        clause.kind in _VECTOR_CLAUSES or uses_vectors(clause.spec.get("script"))
+        for clause in _scoring_clauses(query)
     )
 
 
 def _scores_by_words(query: Any) -> bool:
     """A script's own query only picks the hits, unless the script reads `_score`."""
-    scripts = [spec.get("script") for _, spec in _scoring_clauses(query)]
+    clauses = list(_scoring_clauses(query))
+    scripts = [clause.spec.get("script") for clause in clauses]
     replaced = any(uses_vectors(one) and not _READS_SCORE.search(str(one)) for one in scripts)
-    return not replaced and any(_clauses(query))
+    of_words = (clause for clause in clauses if clause.kind not in _VECTOR_CLAUSES)
+    return not replaced and any(any(_leaf(clause.kind, clause.spec)) for clause in of_words)
 
 
 def _named(clauses: Iterable[QueryText]) -> list[str]:
@@ -93,28 +148,34 @@ def _named(clauses: Iterable[QueryText]) -> list[str]:
     return list(dict.fromkeys(name for name in names if name.strip("*.")))
 
 
-def _clauses(query: Any) -> Iterator[QueryText]:
-    for kind, spec in _scoring_clauses(query):
-        yield from _leaf(kind, spec)
-
-
-def _leaf(kind: str, spec: dict[str, Any]) -> Iterator[QueryText]:
+def _leaf(kind: str, spec: dict[str, Any]) -> Iterator[tuple[QueryText, Any]]:
+    """Yield each text of one clause, with the options that go with it."""
     if kind in _ONE_FIELD:
         for field, given in spec.items():
             text = given.get("query") if isinstance(given, dict) else given
             if isinstance(text, str):
-                yield QueryText(text, [field])
-    elif isinstance(text := spec.get("query"), str):
-        given = spec.get("fields") or spec.get("default_field")
-        fields = [f for f in (given if isinstance(given, list) else [given]) if isinstance(f, str)]
-        if kind in _MANY_FIELDS:
-            yield QueryText(text, fields)
-        elif kind in _TERMS:
-            words: dict[str, list[str]] = {}
-            for field, word in _terms(_TERMS[kind], text[:MAX_QUERY_CHARACTERS], ""):
-                words.setdefault(field, []).append(word)
-            for field, its_words in words.items():
-                yield QueryText(" ".join(its_words), [field] if field else fields)
+                yield QueryText(text, [field]), given
+    elif kind in _VECTOR_CLAUSES:
+        # Only a semantic_text field holds text. The others hold what a model made of it.
+        fields = [spec["field"]] if kind == "semantic" and type(spec.get("field")) is str else []
+        for path, text in leaves({key: spec[key] for key in spec if key != "filter"}):
+            if isinstance(text, str) and _TEXT_TO_EMBED.fullmatch(path):
+                yield QueryText(text, fields), spec
+    elif isinstance(spec.get("query"), str):
+        yield from ((found, spec) for found in _over_fields(kind, spec))
+
+
+def _over_fields(kind: str, spec: dict[str, Any]) -> Iterator[QueryText]:
+    text, given = spec["query"], spec.get("fields") or spec.get("default_field")
+    fields = [f for f in (given if isinstance(given, list) else [given]) if isinstance(f, str)]
+    if kind in _MANY_FIELDS:
+        yield QueryText(text, fields)
+    elif kind in _TERMS:
+        words: dict[str, list[str]] = {}
+        for field, word in _terms(_TERMS[kind], text[:MAX_QUERY_CHARACTERS], ""):
+            words.setdefault(field, []).append(word)
+        for field, its_words in words.items():
+            yield QueryText(" ".join(its_words), [field] if field else fields)
 
 
 def _terms(syntax: re.Pattern[str], text: str, default_field: str) -> Iterator[tuple[str, str]]:

@@ -1,106 +1,121 @@
-"""`/{index}/_search`: plan a wider search, send it, rank its hits, and apply that ranking."""
+"""`_search` and `_msearch`: re-rank what can be, and send the rest as the caller wrote it."""
 
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl, unquote_plus
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
-from rerank.errors import InputError
-from rerank.ranking.hits import with_vectors
-from rerank.ranking.results import Ranking
 from rerank.reranker import Reranker
 from rerank.service.config import ServiceConfig
-from rerank.service.proxy.apply import apply_ranking
-from rerank.service.proxy.cluster import Cluster
-from rerank.service.proxy.plan import (
-    OWN_PARAMETERS,
-    LeaveAloneError,
-    Plan,
-    json_body,
-    own_parameters,
-    plan_search,
-)
-from rerank.service.proxy.sender import Sender, upstream_path
-from rerank.service.proxy.vectors import IndexVectors
-from rerank.service.replies import RefusalError, dump
-from rerank.service.threads import RequestThreads
+from rerank.service.metrics import Metrics
+from rerank.service.proxy.apply import written
+from rerank.service.proxy.batch import Batch, many_searches, one_search
+from rerank.service.proxy.cluster import Caller
+from rerank.service.proxy.pipeline import Outcome, Pipeline
+from rerank.service.proxy.plan import OWN_PARAMETERS, is_all_json, own_parameters
+from rerank.service.proxy.rollout import Rollout
+from rerank.service.proxy.sender import MultiSender, Sender
+from rerank.service.routing import Route
 from rerank.service.trace import current_trace
 
-_INDEX = {"name": "index", "in": "path", "required": True, "schema": {"type": "string"}}
-_OWN = [
-    {"name": name, "in": "query", "schema": {"type": kind}, "description": description}
-    for name, (kind, description) in OWN_PARAMETERS.items()
-]
-_DOCS = {"parameters": [_INDEX, *_OWN]}
-_BODY_DOCS = {"requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}}
+_BYTES_READ_ON_THE_LOOP = 64 * 2**10
 
 
 class SearchProxy:
-    def __init__(self, config: ServiceConfig, cluster: Cluster | None, reranker: Reranker) -> None:
-        self._config = config
-        self._sender = Sender(cluster) if cluster else None
-        self._vectors = IndexVectors(cluster, config.settings) if cluster else None
-        self._reranker = reranker
+    def __init__(self, config: ServiceConfig, reranker: Reranker, metrics: Metrics) -> None:
+        self._settings = config.settings
+        self._pipeline = Pipeline(config, reranker)
+        self._rollout = Rollout(config, self._pipeline, metrics)
 
-    def routes(self, threads: RequestThreads) -> APIRouter:
-        router, search = APIRouter(tags=["Elasticsearch"]), threads.endpoint(self.search)
-        router.post("/{index:path}/_search", openapi_extra=_DOCS | _BODY_DOCS)(search)
-        router.get("/{index:path}/_search", openapi_extra=_DOCS, name="search_by_get")(search)
-        for path in ("/_search", "/_search/scroll"):
-            router.add_route(path, search, ["GET", "POST"], include_in_schema=False)
-        return router
+    async def search(
+        self, caller: Caller, route: Route, query: str, request: Request, body: bytes
+    ) -> Response:
+        given = dict(parse_qsl(query, keep_blank_values=True))
+        parameters = own_parameters(given, request.headers)
+        batch = await self._batch(route, parameters, request.headers, body)
+        sender, arm = (
+            _sender(caller, route, parameters, batch),
+            self._rollout.arm_of(request.headers),
+        )
+        outcomes = {key: Outcome(reason) for key, reason in batch.reasons.items()}
+        response = None
+        if arm == "rerank" and batch.plans:
+            response = await self._reranked(sender, batch, parameters, outcomes)
+        else:
+            outcomes |= dict.fromkeys(batch.plans, Outcome(arm))
+        if response is None:
+            target = _without_ours(route.path, query)
+            response = (await caller.forward(request.method, target, batch.whole)).response()
+        if arm == "shadow" and batch.plans and response.status_code == 200:
+            self._rollout.shadow(sender, batch.plans)
+        if self._rollout.is_on:
+            response.headers["X-Rerank-Arm"] = arm
+        self._rollout.measure(arm, outcomes.values())
+        current_trace.get().outcomes = [outcomes[key].skipped for key in sorted(outcomes)]
+        return response
 
-    def search(self, request: Request, body: bytes) -> Response:
-        """Search as on Elasticsearch. The header X-Rerank says if the hits were re-ranked."""
-        if self._sender is None:
-            raise RefusalError(404, "There is no cluster to search. Start the service with --es.")
-        trace, path = current_trace.get(), upstream_path(request)
-        parameters = own_parameters(request.query_params, request.headers)
-        try:
-            if path == "/_search/scroll":
-                raise LeaveAloneError("scroll")
-            search = json_body(parameters, request.headers, body)
-            plan = plan_search(parameters, search, self._config.settings)
-            plan, reply, result = self._sender.fetch(request, path, plan)
-            if result:
-                reply = reply._replace(body=self._reranked(request, path, plan, result))
-            else:
-                trace.skipped = "cluster-error"
-        except LeaveAloneError as reason:
-            trace.skipped = str(reason)
-            reply = self._sender.forward(request, path, body)
-        return Response(reply.body, reply.status, reply.headers)
+    async def _batch(
+        self, route: Route, parameters: dict[str, str], headers: Mapping[str, str], body: bytes
+    ) -> Batch:
+        if route.path == "/_search/scroll":
+            return Batch(body, reasons={0: "scroll"})
+        read = many_searches if route.kind == "msearch" else one_search
+        arguments = (body, is_all_json(parameters, headers, body), parameters, self._settings)
+        if len(body) > _BYTES_READ_ON_THE_LOOP:
+            return await asyncio.to_thread(read, *arguments)
+        return read(*arguments)
 
-    def _reranked(self, request: Request, path: str, plan: Plan, result: dict[str, Any]) -> bytes:
-        assert self._sender and self._vectors
-        trace, hits = current_trace.get(), result["hits"]["hits"][: plan.depth]
-        notices: list[str] = []
-        encoding, similarities = self._vectors.encoding(request, hits, notices), None
-        plan = self._sender.look_up(request, path, plan, plan.lookup(hits, vectors=bool(encoding)))
-        if plan.unboosted:
-            hits = [hit | {"_score": plan.text_score(hit)} for hit in hits]
-        try:
-            with trace.stage("rerank"):
-                if encoding:
-                    stored = list(map(plan.looked_up, hits))
-                    similarities = self._vectors.similarities(plan.text, encoding, stored, notices)
-                ranking = self._reranker.rank(
-                    plan.text,
-                    with_vectors(hits, similarities),
-                    field=plan.fields.text,
-                    timeout=self._config.timeout,
-                    first_stage=plan.first_stage,
-                    first_stage_weight=plan.weight,
-                )
-        except InputError as error:  # a hit is too long, which is not the caller's fault
-            ranking = Ranking(plan.text, [], [str(error)], skipped="scoring-failed")
-        trace.skipped, trace.notices = ranking.skipped, notices + ranking.notices
-        if ranking.skipped == "no-text":
-            trace.notices = [
-                f"No hit has text in {', '.join(plan.fields.names)}. "
-                "Name the fields to read with rerank_field or --field."
-            ]
-        spent = round(1000 * (trace.seconds.get("queue", 0) + trace.seconds["rerank"]))
-        try:
-            return dump(apply_ranking(plan, result, ranking, spent), pretty=plan.pretty)
-        except ValueError:  # a document holds a number too large for a double
-            raise LeaveAloneError("not-json") from None
+    async def _reranked(
+        self, sender: Sender, batch: Batch, parameters: dict[str, str], outcomes: dict[int, Outcome]
+    ) -> Response | None:
+        """Add the plans' outcomes. Return None if the request has to be sent as it came."""
+        if isinstance(sender, MultiSender):
+            reply = await self._responses(sender, batch, outcomes)
+        else:
+            outcomes |= await self._pipeline.run(sender, batch.plans)
+            reply = outcomes[0].result
+        if reply and sender.first_reply:
+            with suppress(ValueError):
+                return sender.first_reply.response(written(reply, parameters))
+        for key in batch.plans:
+            if outcomes[key].result:
+                outcomes[key] = Outcome("not-json" if reply else "cluster-error")
+        refusal = sender.refusal()
+        return refusal.response() if refusal else None
+
+    async def _responses(
+        self, sender: MultiSender, batch: Batch, outcomes: dict[int, Outcome]
+    ) -> dict[str, Any] | None:
+        started = time.perf_counter()
+        left_alone = sender.send_lines({key: batch.bodies[key] for key in batch.reasons})
+        ranked, responses = await asyncio.gather(
+            self._pipeline.run(sender, batch.plans), left_alone
+        )
+        outcomes |= ranked
+        if sender.refusal():
+            return None
+        responses |= {key: one.result for key, one in ranked.items() if one.result}
+        failed = {key: batch.bodies[key] for key, one in ranked.items() if not one.result}
+        responses |= await sender.send_lines(failed)
+        if len(responses) < len(outcomes):
+            return None
+        took = round(1000 * (time.perf_counter() - started))
+        return {"took": took, "responses": [responses[key] for key in sorted(responses)]}
+
+
+def _sender(caller: Caller, route: Route, parameters: dict[str, str], batch: Batch) -> Sender:
+    if route.kind == "search":
+        return Sender(caller, route.path)
+    ours = (*OWN_PARAMETERS, "filter_path", "pretty")
+    kept = {name: value for name, value in parameters.items() if name not in ours}
+    return MultiSender(caller, route.path, kept, batch.headers)
+
+
+def _without_ours(path: str, query: str) -> str:
+    pairs = query.split("&")
+    kept = [pair for pair in pairs if unquote_plus(pair.partition("=")[0]) not in OWN_PARAMETERS]
+    return f"{path}?{'&'.join(kept)}" if any(kept) else path

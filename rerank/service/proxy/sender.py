@@ -1,74 +1,93 @@
-"""Every request that the proxy makes of the cluster for one caller's search."""
+"""Sending the searches that the plans call for: one by itself, or several in one `_msearch`."""
 
 import json
-import re
-from collections import deque
+import math
+from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, unquote_plus, urlencode
+from urllib.parse import quote, urlencode
 
-from fastapi import Request
+from rerank.service.proxy.cluster import Caller, Reply
+from rerank.service.proxy.plan import Search
+from rerank.service.replies import dump
 
-from rerank.service.proxy.cluster import Cluster, Reply
-from rerank.service.proxy.plan import OWN_PARAMETERS, LeaveAloneError, Plan, Search
-from rerank.service.replies import RefusalError, dump
+Result = dict[str, Any]
 
-# `POST /_scripts/_search` would store a script named "_search". A slash is only for the
-# rounding in date math, as in <logs-{now/d}>.
-_NOT_AN_INDEX = re.compile(r"^(?:_(?!all$)|\.*$)|/(?![yMwdhHms][-+/{}])")
+_NUMBER = (int, float, type(None))
+_HIT_TYPES: dict[str, Any] = {
+    "_index": str, "_id": str, "_score": _NUMBER, "_source": dict, "fields": dict, "sort": list,
+    "ignored_field_values": dict,
+}  # fmt: skip
 
 
 class Sender:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        # Searches whose text had to be fetched again, so that the next like them asks at once.
-        self._not_in_source: deque[int] = deque(maxlen=256)
+    def __init__(self, caller: Caller, path: str) -> None:
+        self.caller, self.path = caller, path
+        self.first_reply: Reply | None = None
 
-    def forward(self, request: Request, path: str, body: bytes) -> Reply:
-        """Send the search as the caller wrote it, less the parameters that only we know."""
-        pairs = request.scope["query_string"].decode("latin-1").split("&")
-        kept = [p for p in pairs if unquote_plus(p.partition("=")[0]) not in OWN_PARAMETERS]
-        return self._cluster.send(request, f"{path}?{'&'.join(kept)}" if any(kept) else path, body)
+    async def send(self, searches: Mapping[int, Search]) -> dict[int, Result]:
+        """Return the result of each search that has a sound one."""
+        results = await self._results(searches) if searches else {}
+        return {key: result for key, result in results.items() if _is_sound(result)}
 
-    def fetch(self, request: Request, path: str, plan: Plan) -> tuple[Plan, Reply, Any]:
-        """Return a plan that can read the hits' text, the reply, and its JSON unless it failed."""
-        key = hash((path, *plan.fields.names))
-        if key in self._not_in_source:
-            plan = plan.with_fields_option()
-        reply = self._send(request, path, plan.wider_search())
-        # A 400 or a 500 may be only for what we added, size or fields: the caller's is tried then.
-        if reply.status not in (200, 400, 500):
-            return plan, reply, None
-        result, hits = _parsed(reply)
-        if plan.fields.from_source and not plan.fields.are_in_source(hits):
-            self._not_in_source.append(key)
-            return self.fetch(request, path, plan.with_fields_option())
-        return plan, reply, result
+    def place(self, key: int) -> str:
+        """Name what a search is run on."""
+        return self.path
 
-    def look_up(self, request: Request, path: str, plan: Plan, lookup: Search | None) -> Plan:
-        return (
-            plan.with_looked_up(_parsed(self._send(request, path, lookup))[1]) if lookup else plan
-        )
+    def refusal(self) -> Reply | None:
+        """A 400 or a 500 may be only for what we added, size or fields, so it is not final."""
+        reply = self.first_reply
+        return reply if reply and reply.status not in (200, 400, 500) else None
 
-    def _send(self, request: Request, path: str, search: Search) -> Reply:
-        target = f"{path}?{urlencode(search.parameters, quote_via=quote)}".removesuffix("?")
-        return self._cluster.send(request, target, dump(search.body), as_json=True)
+    async def _results(self, searches: Mapping[int, Search]) -> dict[int, Any]:
+        return {
+            key: await self._post(search.parameters, dump(search.body))
+            for key, search in searches.items()
+        }
+
+    async def _post(self, parameters: Mapping[str, str], body: bytes) -> Any:
+        target = f"{self.path}?{urlencode(parameters, quote_via=quote)}".removesuffix("?")
+        reply = await self.caller.ask("POST", target, body)
+        self.first_reply = self.first_reply or reply
+        try:
+            return json.loads(reply.body) if reply.status == 200 else None
+        except (ValueError, RecursionError):
+            return None
 
 
-def upstream_path(request: Request) -> str:
-    index = request.path_params.get("index")
-    if index is None:
-        return request.scope["path"]
-    if _NOT_AN_INDEX.search(index):
-        raise RefusalError(
-            400, f"{index[:80]!r} is not an index, and the service forwards only searches."
-        )
-    return f"/{quote(index, safe=',*:')}/_search"
+class MultiSender(Sender):
+    def __init__(
+        self, caller: Caller, path: str, parameters: Mapping[str, str], headers: list[bytes]
+    ) -> None:
+        """`headers` has the line that stands before each search."""
+        super().__init__(caller, path)
+        self._parameters, self._headers = parameters, headers
+
+    def place(self, key: int) -> str:
+        return f"{self.path} {self._headers[key]!r}"
+
+    async def send_lines(self, bodies: Mapping[int, bytes]) -> dict[int, Any]:
+        """Return each search's response, errors too, or nothing if the whole request failed."""
+        if not bodies:
+            return {}
+        lines = b"".join(b"%s\n%s\n" % (self._headers[key], bodies[key]) for key in bodies)
+        reply = await self._post(self._parameters, lines)
+        responses = reply.get("responses") if isinstance(reply, dict) else None
+        if isinstance(responses, list) and len(responses) == len(bodies):
+            return dict(zip(bodies, responses, strict=True))
+        return {}
+
+    async def _results(self, searches: Mapping[int, Search]) -> dict[int, Any]:
+        return await self.send_lines({key: dump(search.body) for key, search in searches.items()})
 
 
-def _parsed(reply: Reply) -> tuple[Any, list[dict[str, Any]]]:
-    """Return a search's result and its hits. An error has none."""
-    try:
-        result = json.loads(reply.body)
-        return result, result["hits"]["hits"]
-    except (ValueError, LookupError, TypeError):
-        raise LeaveAloneError("cluster-error") from None
+def _is_sound(result: Any) -> bool:
+    section = result.get("hits") if isinstance(result, dict) else None
+    hits = section.get("hits") if isinstance(section, dict) else None
+    if not isinstance(hits, list) or not isinstance(result.get("took", 0), int):
+        return False
+    return all(
+        isinstance(hit, dict)
+        and all(isinstance(value, _HIT_TYPES.get(key, object)) for key, value in hit.items())
+        and abs(hit.get("_score") or 0) < math.inf
+        for hit in hits
+    )

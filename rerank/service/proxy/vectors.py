@@ -6,32 +6,30 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import Request
-
 from rerank.encoders import Encoders
 from rerank.indexer.elastic import mapping
 from rerank.indexer.stamp import is_known, is_stamped_name, stamp_of
 from rerank.indexer.vectors import Encoding
-from rerank.service.proxy.cluster import Cluster
+from rerank.service.proxy.cluster import Caller
 from rerank.settings import Settings
 
 _INDEXES_REMEMBERED = 1_000
 
 
 class IndexVectors:
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
-        self._cluster, self._encoders = cluster, Encoders(settings)
+    def __init__(self, settings: Settings) -> None:
+        self._encoders = Encoders(settings)
         # A concrete index's encoding never changes.
         self._encodings: dict[str, Encoding | None] = {}
 
-    def encoding(
-        self, request: Request, hits: Sequence[Any], notices: list[str]
+    async def encoding(
+        self, caller: Caller, hits: Sequence[Any], notices: list[str]
     ) -> Encoding | None:
         """Return the encoding that all the hits share, if there is one."""
         names = {hit.get("_index", "") for hit in hits}
         if not all(map(is_stamped_name, names)):
             return None
-        encodings = {self._of(request, name, notices) for name in names}
+        encodings = {await self._of(caller, name, notices) for name in names}
         return encodings.pop() if len(encodings) == 1 else None
 
     def similarities(
@@ -46,15 +44,16 @@ class IndexVectors:
         vectors = list(map(mapping.vector_of, hits))
         return None if vector is None else encoding.similarities(vector, vectors)
 
-    def _of(self, request: Request, name: str, notices: list[str]) -> Encoding | None:
+    async def _of(self, caller: Caller, name: str, notices: list[str]) -> Encoding | None:
         if name in self._encodings:
             return self._encodings[name]
         encoding = None
-        if index := self._read(request, name, "_mapping"):
+        if index := await _read(caller, name, "_mapping"):
             stamp = stamp_of(index.get(name, {}))
             encoding = Encoding.of(stamp) if is_known(stamp) else None
         else:  # not remembered unless it surely has none, as another caller may be allowed more
-            fields = self._read(request, name, f"_field_caps?fields={mapping.VECTOR}").get("fields")
+            capabilities = await _read(caller, name, f"_field_caps?fields={mapping.VECTOR}")
+            fields = capabilities.get("fields")
             if fields != {}:
                 notices += [mapping.HIDDEN_VECTORS] * bool(fields)
                 return None
@@ -63,8 +62,9 @@ class IndexVectors:
         self._encodings[name] = encoding
         return encoding
 
-    def _read(self, request: Request, name: str, what: str) -> dict[str, Any]:
-        reply = self._cluster.send(request, f"/{quote(name, safe='')}/{what}", b"", method="GET")
-        with contextlib.suppress(ValueError):
-            return dict(json.loads(reply.body)) if reply.status == 200 else {}
-        return {}
+
+async def _read(caller: Caller, name: str, what: str) -> dict[str, Any]:
+    reply = await caller.ask("GET", f"/{quote(name, safe='')}/{what}", b"")
+    with contextlib.suppress(ValueError, TypeError):
+        return dict(json.loads(reply.body)) if reply.status == 200 else {}
+    return {}

@@ -1,10 +1,11 @@
 """`/ask`: a question to the configured index."""
 
+import asyncio
 import time
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from elasticsearch import ApiError
+from elasticsearch import ApiError, ConnectionTimeout
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
@@ -14,9 +15,11 @@ from rerank.reranker import Reranker, explain_hit
 from rerank.results import results_json
 from rerank.scorers.base import OutOfTimeError, check_deadline
 from rerank.search import Searcher, with_client
-from rerank.service.bodies import documented, parse_as
+from rerank.service.attending import endpoint
+from rerank.service.bodies import documented, parse_body, validated
 from rerank.service.config import MAX_DOCUMENTS, MAX_EXPLAINED, SCORING_SECONDS, ServiceConfig
-from rerank.service.proxy.cluster import Cluster, gateway_status
+from rerank.service.metrics import Metrics
+from rerank.service.proxy.cluster import LATE, Cluster
 from rerank.service.replies import RefusalError, json_reply
 from rerank.service.scoring import ScoringPool
 from rerank.service.threads import RequestThreads
@@ -43,21 +46,32 @@ class AskRoute:
     def __init__(
         self, config: ServiceConfig, cluster: Cluster | None, reranker: Reranker, pool: ScoringPool
     ) -> None:
-        self._timeout = config.timeout
+        self._config = config
         self._cluster = cluster
         self._pool = pool
         self._searcher = Searcher(
             config.settings, es=cluster.client if cluster else None, reranker=reranker
         )
 
-    def routes(self, threads: RequestThreads) -> APIRouter:
-        router = APIRouter(tags=["Questions"])
-        router.post("/ask", openapi_extra=documented(AskRequest))(threads.endpoint(self.ask))
+    def routes(self, metrics: Metrics) -> APIRouter:
+        router, threads = APIRouter(tags=["Questions"]), RequestThreads(self._config.queue)
+        settings = self._config.settings
+        # The client's own timeout is for each read, so it never ends a reply that drips.
+        seconds = settings.es_timeout + self._config.timeout if self._cluster else None
+
+        async def ask(request: Request, body: bytes) -> Response:
+            """Search the service's index and re-rank, answering as `rerank ask --json` does."""
+            try:
+                async with asyncio.timeout(seconds):
+                    return await threads.run(lambda: self.ask(request, body))
+            except TimeoutError:
+                raise RefusalError(504, LATE) from None
+
+        router.post("/ask", openapi_extra=documented(AskRequest))(endpoint(ask, metrics))
         return router
 
     def ask(self, request: Request, body: bytes) -> Response:
-        """Search the service's index and re-rank, answering as `rerank ask --json` does."""
-        asked = parse_as(AskRequest, body)
+        asked = validated(AskRequest, parse_body(body))
         options = asked.model_dump(exclude={"query", "explain"})
         if not asked.explain:
             return json_reply(results_json(self._ranking(request, asked.query, options)))
@@ -69,13 +83,13 @@ class AskRoute:
     def _ranking(self, request: Request, query: str, options: dict[str, Any]) -> Ranking:
         searcher, trace = self._searcher, current_trace.get()
         if self._cluster:
-            searcher = with_client(searcher, self._cluster.client_of(request))
+            searcher = with_client(searcher, self._cluster.client_of(request.headers))
         try:
             with trace.stage("search"):
-                ranking = searcher.ask(query, timeout=self._timeout, **options)
+                ranking = searcher.ask(query, timeout=self._config.timeout, **options)
         except BackendError as error:
             raise self._refusal(error) from error
-        trace.skipped = ranking.skipped
+        trace.outcomes = [ranking.skipped]
         return ranking
 
     def _refusal(self, error: BackendError) -> RefusalError:
@@ -90,7 +104,9 @@ class AskRoute:
             return RefusalError(status, str(error))
         if isinstance(error, IndexNotFoundError):
             return RefusalError(404, str(error))
-        return RefusalError(gateway_status(error) if self._cluster else 500, str(error))
+        if isinstance(error.__cause__, ConnectionTimeout):
+            return RefusalError(504, str(error))
+        return RefusalError(502 if self._cluster else 500, str(error))
 
     def _compared(self, whole: Ranking, page: slice) -> dict[str, Any]:
         """Give one page in both orders. Each hit carries its `rank` in ours."""

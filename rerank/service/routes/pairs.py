@@ -6,18 +6,25 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, StrictInt
 
+from rerank import __version__
 from rerank.errors import InputError
+from rerank.limits import MAX_TEXT_CHARACTERS
 from rerank.ranking.hits import read_hits
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.reranker import Reranker
 from rerank.scorers.light.words import split_words
-from rerank.service.bodies import documented, parse_as
-from rerank.service.config import MAX_DOCUMENTS, MAX_FIELDS, SCORING_SECONDS
+from rerank.service.attending import endpoint
+from rerank.service.bodies import documented, parse_body, validated
+from rerank.service.config import MAX_DOCUMENTS, MAX_FIELDS, SCORING_SECONDS, ServiceConfig
+from rerank.service.metrics import Metrics
 from rerank.service.replies import RefusalError, json_reply
+from rerank.service.routing import PAIR_PATHS
+from rerank.service.scoring import THREADS
 from rerank.service.threads import RequestThreads
 from rerank.service.trace import current_trace
 
 _UNSCORED_LOGIT = -100.0
+_LARGE_BYTES = 256 * 2**10
 
 
 class _Pairs(BaseModel):
@@ -25,6 +32,13 @@ class _Pairs(BaseModel):
 
     query: str
     top_n: Annotated[StrictInt, Field(ge=0)] | None = None
+    top_k: StrictInt | None = Field(None, description="Another name for top_n. 0 or less is all.")
+
+    @property
+    def count(self) -> int | None:
+        if self.top_n is None and self.top_k and self.top_k > 0:
+            return self.top_k
+        return self.top_n
 
 
 class TeiRequest(_Pairs):
@@ -42,35 +56,63 @@ class CohereRequest(_Pairs):
 
 
 class PairRoutes:
-    def __init__(self, reranker: Reranker, model_name: str) -> None:
+    def __init__(self, config: ServiceConfig, reranker: Reranker, model_name: str) -> None:
+        self._config = config
         self._reranker = reranker
         self._model_name = model_name
+        # Two lanes, so that a small call never waits behind large ones.
+        self._small, self._large = (RequestThreads(THREADS, config.timeout) for _ in range(2))
 
-    def routes(self, threads: RequestThreads) -> APIRouter:
+    def routes(self, metrics: Metrics) -> APIRouter:
+        async def rerank(request: Request, body: bytes) -> Response:
+            """Score texts for a question, best first.
+
+            `texts` on /rerank get Text Embeddings Inference's reply, `[{index, score, text?}]`.
+            `documents` get Cohere's and Jina's, `{results: [{index, relevance_score, document?}]}`.
+            """
+            lane = self._large if len(body) > _LARGE_BYTES else self._small
+            return await lane.run(lambda: self._answer(request.scope["path"], body))
+
         router = APIRouter(tags=["Rerank"])
-        router.post("/rerank", openapi_extra=documented(TeiRequest))(threads.endpoint(self.rerank))
-        endpoint = threads.endpoint(self.rerank_documents)
-        for path in ("/v2/rerank", "/v1/rerank"):
-            router.post(path, openapi_extra=documented(CohereRequest))(endpoint)
+        for path in PAIR_PATHS:
+            docs = documented(TeiRequest if path == "/rerank" else CohereRequest)
+            router.post(path, openapi_extra=docs)(endpoint(rerank, metrics))
+        router.get("/info")(self.info)
         return router
 
-    def rerank(self, _: Request, body: bytes) -> Response:
-        """Text Embeddings Inference's shape: `[{index, score, text?}]`, best first."""
-        asked = parse_as(TeiRequest, body)
+    async def info(self) -> dict[str, Any]:
+        """What Text Embeddings Inference says of its model. Dify asks before it re-ranks."""
+        labels = {"id2label": {"0": "LABEL_0"}, "label2id": {"LABEL_0": 0}}
+        return {
+            "model_id": self._model_name,
+            "model_type": {"reranker": labels},
+            "max_concurrent_requests": self._config.queue,
+            "max_input_length": MAX_TEXT_CHARACTERS,
+            "max_client_batch_size": MAX_DOCUMENTS,
+            "auto_truncate": True,
+            "version": __version__,
+        }
+
+    def _answer(self, path: str, body: bytes) -> Response:
+        given = parse_body(body)
+        has_documents = isinstance(given, dict) and "documents" in given and "texts" not in given
+        if path == "/rerank" and not has_documents:
+            return self._texts_reply(validated(TeiRequest, given))
+        return self._documents_reply(validated(CohereRequest, given), is_v1=path != "/v2/rerank")
+
+    def _texts_reply(self, asked: TeiRequest) -> Response:
         results = []
-        for ranked in self._rank(asked.query, asked.texts)[: asked.top_n]:
+        for ranked in self._rank(asked.query, asked.texts)[: asked.count]:
             logit = ranked.parts.get("model", _UNSCORED_LOGIT)
             result = {"index": ranked.index, "score": logit if asked.raw_scores else _score(ranked)}
             results.append(result | {"text": ranked.hit or ""} if asked.return_text else result)
         return json_reply(results)
 
-    def rerank_documents(self, request: Request, body: bytes) -> Response:
-        """Cohere's and Jina's shape: `{results: [{index, relevance_score, document?}]}`."""
-        asked, is_v1 = parse_as(CohereRequest, body), request.scope["path"] == "/v1/rerank"
+    def _documents_reply(self, asked: CohereRequest, is_v1: bool) -> Response:
         texts = _texts(asked)
         ranking = self._rank(asked.query, texts)
         results = []
-        for ranked in ranking[: asked.top_n]:
+        for ranked in ranking[: asked.count]:
             result: dict[str, Any] = {"index": ranked.index, "relevance_score": _score(ranked)}
             # Jina's clients expect documents back unless they decline them.
             if is_v1 if asked.return_documents is None else asked.return_documents:
@@ -102,7 +144,7 @@ class PairRoutes:
             raise RefusalError(503, message, {"Retry-After": "1"})
         if ranking.skipped == "scoring-failed":
             raise RefusalError(500, "The model failed. The service's log has the cause.")
-        trace.skipped, trace.notices = ranking.skipped, ranking.notices
+        trace.outcomes, trace.notices = [ranking.skipped], ranking.notices
         return ranking
 
 

@@ -1,0 +1,115 @@
+"""What a port that anyone can reach has to stand."""
+
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from rerank.scorers.base import BaseScorer, OutOfTimeError, check_deadline
+from rerank.service import config
+from tests.service.harness import KETTLE, PATIENCE, Held, Stars, wait_until
+
+PAIR = {"query": "q", "texts": ["a"]}
+
+
+def connected(service):
+    return socket.create_connection(("127.0.0.1", service.base_url.port), PATIENCE)
+
+
+@pytest.mark.parametrize("start", [b"GET /health HTTP/1.1\r\nX: ", b"GET /?"])
+def test_a_huge_header_gets_431(faq_service, start):
+    with connected(faq_service) as connection:
+        connection.sendall(start + b"a" * 60 * 2**20)
+        assert connection.recv(99).startswith(b"HTTP/1.1 431")
+
+
+def test_the_limit_is_for_each_request_and_not_for_its_body(faq_service):
+    for _ in range(3):
+        body, headers = PAIR | {"texts": ["a " * 10**5]}, {"x-long": "a" * 40_000}
+        assert faq_service.post("/rerank", json=body, headers=headers).status_code == 200
+
+
+def test_headers_that_never_end_time_out(faq_service, monkeypatch):
+    monkeypatch.setattr(config, "HEADER_SECONDS", 0.2)
+    with connected(faq_service) as silent, connected(faq_service) as second:
+        second.sendall(b"HEAD /health HTTP/1.1\r\n\r\n")
+        assert second.recv(999).startswith(b"HTTP/1.1 200")
+        second.sendall(b"GET /health HTTP/1.1\r\nX: ")
+        assert second.recv(999).startswith(b"HTTP/1.1 408")
+        assert silent.recv(99) == b""
+
+
+def test_idle_sockets_make_room_for_callers(serve, monkeypatch):
+    monkeypatch.setattr(config, "MAX_CONNECTIONS", 5)
+    monkeypatch.setattr(config, "HEADER_SECONDS", 2 * PATIENCE)
+    service = serve(Stars())
+    with ExitStack() as stack:
+        idle = [stack.enter_context(connected(service)) for _ in range(5)]
+        assert service.get("/health").status_code == 200
+        for connection in idle:
+            connection.setblocking(False)
+        closed = 0
+        for connection in idle:
+            with suppress(BlockingIOError):
+                closed += connection.recv(1) == b""
+        assert closed == 1
+
+
+class Endless(BaseScorer):
+    def __init__(self):
+        self.started, self.stopped = threading.Event(), threading.Event()
+
+    def score_many(self, requests, deadline=None):
+        self.started.set()
+        with suppress(OutOfTimeError):
+            wait_until(lambda: check_deadline(deadline + 2 * PATIENCE))
+        self.stopped.set()
+        raise OutOfTimeError
+
+
+def test_scoring_stops_when_the_caller_hangs_up(serve):
+    scorer, body = Endless(), json.dumps(PAIR).encode()
+    service = serve(scorer)
+    with connected(service) as connection:
+        connection.sendall(
+            b"POST /rerank HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(body) + body
+        )
+        assert scorer.started.wait(PATIENCE)
+    assert scorer.stopped.wait(PATIENCE)
+    assert 'route="/rerank",status="499"' in service.get("/metrics").text
+
+
+class HeldIfLarge(Held):
+    def score(self, query, texts):
+        return (Held if query == "large" else Stars).score(self, query, texts)
+
+
+def test_large_calls_hold_up_neither_searches_nor_small_calls(serve, es_url, shop):
+    scorer, large = HeldIfLarge(), {"query": "large", "texts": ["a " * 10**6]}
+    service = serve(scorer, es=es_url, timeout=2)
+    with ThreadPoolExecutor() as pool:
+        held = [pool.submit(service.post, "/rerank", json=large) for _ in range(2)]
+        assert all(scorer.entered.acquire(timeout=PATIENCE) for _ in held)
+        search = service.post(f"/{shop}/_search", json={"query": KETTLE})
+        small, third = (service.post("/rerank", json=body) for body in (PAIR, large))
+        scorer.release.set()
+    assert search.headers["x-rerank"] == "reranked"
+    assert (small.status_code, third.status_code) == (200, 429)
+
+
+def test_a_search_beyond_the_backlog_is_forwarded_as_it_is(serve, es_proxy, seen, shop):
+    scorer = Held()
+    service, path = serve(scorer, es=es_proxy.url, queue=8), f"/{shop}/_search?q=name:kettle"
+    with ThreadPoolExecutor(4) as pool:
+        held = [pool.submit(service.get, path) for _ in range(4)]
+        assert all(scorer.entered.acquire(timeout=PATIENCE) for _ in range(2))
+        wait_until(lambda: len(seen) == 4)
+        threading.Event().wait(1)  # for their replies to reach the model's queue
+        reply = service.get(path)
+        scorer.release.set()
+    assert reply.headers["x-rerank"] == "skipped; reason=overloaded"
+    assert (seen[4].path, seen[4].body) == (path, b"")
+    assert {future.result().headers["x-rerank"] for future in held} == {"reranked"}
