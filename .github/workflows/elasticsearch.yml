@@ -17,9 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { server: 8.19.0, client: 8 }
-          - { server: 9.1.0, client: 9 }
+        server: [8.19.0, 9.1.0]
     services:
       elasticsearch:
         image: docker.elastic.co/elasticsearch/elasticsearch:${{ matrix.server }}
@@ -40,7 +38,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install -e ".[serve]" "elasticsearch==${{ matrix.client }}.*" cohere httpx hypothesis jsonschema pytest
+      - run: pip install -e ".[serve]" cohere httpx hypothesis jsonschema pytest trustme
       - run: >-
           pytest tests/indexer/test_contract.py tests/indexer/test_foreign.py
           tests/service --ignore tests/service/test_page.py
