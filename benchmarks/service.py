@@ -34,14 +34,14 @@ from rerank.indexer.elastic.client import connect
 from rerank.indexer.readers import read_rows
 from rerank.service.config import ServiceConfig
 from rerank.settings import Settings
-from tests.servers import choice
-from tests.servers.node import free_port
+from tests.servers import choice, node
 
 FIELDS = ["title", "text"]
 MOST_OVERHEAD = 0.25
 MOST_FORWARDING_MS = 2
 OVERLOAD, LEAST_KEPT = 4, 0.8  # at four times the load, this share of the rate must be kept
 FAIR_REASONS = ("overloaded", "timeout", "no-hits")
+WARMING_SEARCHES = 4_000  # for the server's compiler
 MOST_GROWTH = 0.05  # from the second quarter of the load to the last
 
 
@@ -70,7 +70,7 @@ def loaded_index(client: Elasticsearch, corpus: list[dict[str, Any]]) -> Iterato
 @contextmanager
 def service(flags: list[str]) -> Iterator[tuple[int, int]]:
     """Yield the port and the process id of `rerank serve`."""
-    port = free_port()
+    port = node.free_port()
     command = [sys.executable, "-m", "rerank", "serve", f"--port={port}", *flags]
     with subprocess.Popen(command) as process:
         try:
@@ -248,14 +248,18 @@ def main() -> None:
             kind = choice.chosen_kind() or parser.error(
                 "give --es, or set RERANK_TEST_ELASTICSEARCH"
             )
+            node.JIT_LEVEL = 4
             given.es = stack.enter_context(choice.started(kind)).url
             given.opensearch = kind == "opensearch"
         client = connect(Settings(es=given.es, opensearch=given.opensearch))
         index = stack.enter_context(loaded_index(client, corpus))
         flags = [f"--{name}={getattr(given, name)}" for name in ("es", "model", "depth", "workers")]
         port, pid = stack.enter_context(service(flags + ["--opensearch"] * given.opensearch))
+        for question in questions[:WARMING_SEARCHES]:
+            client.search(index=index, query=query_for(question), size=given.depth)
         if given.pin:
             pin(pid)
+        load(index, port, pid, questions, given.clients, given.seconds / 2)  # fills the caches
         alone = overhead(
             client, index, port, questions[: given.questions], given.model, given.depth
         )

@@ -13,6 +13,8 @@ from pathlib import Path
 
 ADMIN = ("admin", "only-for-tests")  # on a node with security
 
+JIT_LEVEL = 1  # starts soonest. A benchmark raises it to Java's usual 4
+
 _NOBODY = 65534
 _START_SECONDS = 300
 
@@ -43,7 +45,7 @@ class Node:
             "PATH": os.environ["PATH"],
             f"{variables}_JAVA_HOME": str(java),
             f"{variables}_TMPDIR": str(folder / "tmp"),
-            f"{variables}_JAVA_OPTS": f"-Xms{heap} -Xmx{heap} -XX:TieredStopAtLevel=1",
+            f"{variables}_JAVA_OPTS": f"-Xms{heap} -Xmx{heap} -XX:TieredStopAtLevel={JIT_LEVEL}",
         }
         # The server writes beside its own files, and dies if it cannot create plugins/.
         for name in ("plugins", "tmp"):
