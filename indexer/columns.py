@@ -20,6 +20,7 @@ from rerank.fields import (
     values_at,
 )
 from rerank.indexer.limits import MAX_ID_BYTES, MAX_RECORD_CHARACTERS, TOO_LONG
+from rerank.indexer.readers.rows import PassageData
 from rerank.indexer.records import Record
 from rerank.indexer.values import as_text, plain
 
@@ -77,6 +78,7 @@ class RecordBuilder:
             row = {self._fields[0] if self._fields else "text": row}
         elif not isinstance(row, dict | Mapping):
             raise InputError(f"it is of type {type(row).__name__}, not an object with a text")
+        place = row.PLACE_KEYS if isinstance(row, PassageData) else ()
         row = plain(row)
         roles = self._roles_of(tuple(row))
         title = _text(row, roles.title) if roles.title else ""
@@ -92,9 +94,12 @@ class RecordBuilder:
             raise InputError(TOO_LONG)
         metadata = _metadata(row, roles.rest) if roles.rest else {}
         identifier = self._id(row, roles.id) if roles.id else ""
-        return Record(
-            identifier or _content_id(title, text, metadata), title, text, metadata, where
-        )
+        if not identifier:
+            rest = (
+                {key: metadata[key] for key in metadata if key not in place} if place else metadata
+            )
+            identifier = _content_id(title, text, rest)
+        return Record(identifier, title, text, metadata, where)
 
     def _id(self, row: dict[str, Any], path: str) -> str:
         value = row[path] if path in row else next(iter(values_at(row, path)), None)

@@ -32,12 +32,22 @@ def document_of(hit: Mapping[str, Any]) -> str:
     return f"file/{file}" if file else f"record/{source['document']}"
 
 
+def text_start(ranked: RankedHit) -> int:
+    """Where a hit's own text starts in what was ranked, which begins with its title."""
+    own = is_own_hit(ranked.hit)
+    return max(0, len(ranked.text) - len(ranked.hit["_source"]["text"])) if own else 0
+
+
 def _result(ranked: RankedHit) -> dict[str, Any]:
     source = ranked.hit.get("_source", {})
     if not is_own_hit(ranked.hit):
         source = {"title": "", "text": ranked.text, "metadata": source, "document": ranked.id}
+    answer, shift = None, text_start(ranked)
+    if found := ranked.answer:  # here the title is apart, so offsets count from the text's start
+        answer = {"text": found.text, "start": found.start - shift, "end": found.end - shift}
     return {
         "id": ranked.id,
+        "answer": answer,
         "title": source["title"],
         "text": source["text"],
         "score": ranked.score,

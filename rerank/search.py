@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from rerank.answers import answering
 from rerank.candidates import Candidates, find_candidates
 from rerank.encoders import Encoders
 from rerank.errors import InputError
@@ -19,7 +20,7 @@ from rerank.limits import check_count
 from rerank.ranking.hits import with_vectors
 from rerank.ranking.results import Ranking
 from rerank.reranker import Reranker, blend_options, scorer_of
-from rerank.results import document_of
+from rerank.results import document_of, text_start
 from rerank.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -130,7 +131,9 @@ class Searcher:
                 "case of their values."
             )
         answered = ranking.answered if sure or hits else False
-        return Ranking(question, hits[offset:end], notices, answered, ranking.skipped)
+        scorer = None if ranking.skipped else scorer_of(self.reranker)
+        page = [answering(hit, asked, text_start(hit), scorer) for hit in hits[offset:end]]
+        return Ranking(question, page, notices, answered, ranking.skipped)
 
     async def aask(
         self,

@@ -16,6 +16,7 @@ UNDECODABLE = "\ufdd0\ufdef"
 codecs.register_error("rerank.mark", lambda error: (UNDECODABLE, error.end))
 
 _SAMPLE_BYTES = 1 << 20
+_FEW_WORDS = 200  # characters
 _LONGEST_SKIP = 16 * MAX_RECORD_CHARACTERS
 # What Windows and spreadsheets write. Allowing every old code page makes short files a lottery.
 _CANDIDATES = (
@@ -97,9 +98,10 @@ class DecodedText:
         self._file.fail(where, TOO_LONG)
 
     def _example(self) -> str:
-        """A legacy encoding is a guess, so show some of what it gives."""
-        legacy = not self.encoding.lower().startswith("utf")
-        word = re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", self.head) if legacy else None
+        """A legacy encoding is a guess, and so is UTF-8 for a few words. Show what it gives."""
+        is_sure = self.encoding.lower().startswith("utf") and len(self.head) > _FEW_WORDS
+        shown = "" if is_sure else self.head.replace(UNDECODABLE, "\ufffd")
+        word = re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", shown)
         return f", which reads {word[0]!r} (if that is garbled, give --encoding)" if word else ""
 
 

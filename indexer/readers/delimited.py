@@ -4,7 +4,7 @@ import csv
 import dataclasses
 import itertools
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 from rerank.errors import InputError
@@ -21,6 +21,10 @@ from rerank.indexer.readers.tables import (
 
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+# As QnA Maker and databases write a break. Not C:\new, nor a \n that stands alone as a word.
+_ESCAPED_BREAK = re.compile(
+    r"(?<!\\)(?:(?:(?:\\r)?\\n){2,}|(?<=[^\s\"'`(])(?:\\r)?\\n(?![a-z\"'`]))"
+)
 # Going on after a stray quote parses lines again. This bound keeps the time linear.
 _MOST_REREADS = 3
 _UNCLOSED = (
@@ -62,10 +66,17 @@ def read_delimited(text: DecodedText, file: InputFile, usual: str) -> Iterator[R
         for cells, where in _cells(lines, delimiter, file):
             if any(UNDECODABLE in cell for cell in cells):
                 file.fail(where, text.undecodable())
+            elif delimiter == "\t" and any(map(_ESCAPED_BREAK.search, cells)):
+                file.note("read \\n in a cell as a line break")
+                yield [_ESCAPED_BREAK.sub(_line_breaks, cell) for cell in cells], where
             else:
                 yield cells, where
 
     return named_rows(decodable(), file)
+
+
+def _line_breaks(escapes: re.Match[str]) -> str:
+    return "\n" * escapes[0].count("n")
 
 
 def _dialect(lines: list[str], delimiter: str, file: InputFile) -> Dialect:
@@ -114,6 +125,9 @@ class _RowLines:
     def where(self) -> str:
         return self._file.line(self.taken[0][0])
 
+    def whole_span(self) -> str:
+        return self.where() + (f" to {self.taken[-1][0]}" if len(self.taken) > 1 else "")
+
     def keep_first_line(self) -> str:
         self._reread += sum(len(line) + 1 for _, line in self.taken[1:])
         if self._reread > 1_000_000 + _MOST_REREADS * self._read:
@@ -135,6 +149,8 @@ def _cells(
         strict=True,
         skipinitialspace=delimiter != " ",
     )
+    widths: Counter[int] = Counter()
+    unclosed = 0  # the line of a bad row, while it may still go on
     while True:
         feed.taken.clear()
         try:
@@ -143,16 +159,37 @@ def _cells(
             return
         except csv.Error:
             cells = None
-        if cells is not None and not (delimiter == "\t" and _swallows_rows(feed.taken, cells)):
-            yield cells, feed.where()
-        elif delimiter == "\t":  # most programs that write tabs do not quote at all
+        if delimiter == "\t" and (cells is None or _swallows_rows(feed.taken, cells)):
+            # Most programs that write tabs do not quote at all.
             yield feed.keep_first_line().split("\t"), feed.where()
-        else:
+        elif cells is None:
             feed.keep_first_line()
             file.fail(feed.where(), _UNCLOSED)
+            unclosed = feed.taken[0][0]
+        elif unclosed and widths and len(cells) < widths.most_common(1)[0][0]:
+            if any(cells):
+                file.fail(feed.whole_span(), f"it seems to go on from the cell in line {unclosed}")
+        else:
+            if _may_hold_rows(feed.taken, cells, delimiter):
+                lines_read = f"lines {feed.taken[0][0]} to {feed.taken[-1][0]}"
+                file.note(
+                    f"{lines_read} are one row; if they are not, close the quote in the first"
+                )
+            widths[len(cells)] += bool(cells)
+            unclosed = 0
+            yield cells, feed.whole_span()
 
 
 def _swallows_rows(lines: list[tuple[int, str]], cells: CellTexts) -> bool:
     """Whether a stray quote was closed by another, rows later: each line is a whole row."""
-    tabs = {line.count("\t") for _, line in lines}
+    tabs = {line.count("\t") for _, line in lines if line}
     return len(lines) > 1 and len(tabs) == 1 and tabs != {0} and len(cells) <= max(tabs) + 1
+
+
+def _may_hold_rows(lines: list[tuple[int, str]], cells: CellTexts, delimiter: str) -> bool:
+    """Whether a line inside a cell looks like a row. Prose has a space after its commas."""
+    if len(lines) == 1:
+        return False
+    joint = re.compile(rf"\S{re.escape(delimiter)}(?! )")
+    inner = (line for cell in cells for line in cell.split("\n")[1:])
+    return any(len(joint.findall(line)) >= max(1, len(cells) - 1) for line in inner)

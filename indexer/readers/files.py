@@ -14,29 +14,36 @@ from typing import Any
 from rerank.errors import InputError
 from rerank.indexer.readers.decoding import DecodedText, peekable
 from rerank.indexer.readers.delimited import read_delimited
-from rerank.indexer.readers.formats import SUFFIXES, detect_format, suffix_of
+from rerank.indexer.readers.formats import (
+    DOCUMENTS,
+    SUFFIXES,
+    detect_format,
+    document_format,
+    suffix_of,
+)
 from rerank.indexer.readers.json_rows import read_json, read_json_lines
 from rerank.indexer.readers.prose import read_lines, read_paragraphs
-from rerank.indexer.readers.rows import InputFile, Row
+from rerank.indexer.readers.rows import OLD_OFFICE, InputFile, Row
 
-FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "markdown", "text", "lines")
+FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "markdown", "mdx", *DOCUMENTS, "text", "lines")
 
 _UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as xlsx or CSV",
-    b"%PDF-": "a PDF. Extract its text first",
+    OLD_OFFICE: "an old or encrypted Office file. Save it as xlsx, docx or CSV",
     b"PAR1": "Parquet. Convert it to JSON Lines",
     b"BZh91AY": "compressed with bzip2. Pipe it in: bzcat FILE | rerank index -",
     b"\xfd7zXZ": "compressed with xz. Pipe it in: xzcat FILE | rerank index -",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Pipe it in: zstdcat FILE | rerank index -",
 }
-_MARKUP_SUFFIXES = (".html", ".htm", ".xml", ".rtf", ".xls")
+_MARKUP_SUFFIXES = (".xml", ".rtf", ".xls")
+# Beside its pages, Sphinx writes a copy of their sources, and files for the browser.
+_SPHINX_FOLDERS = {"_sources", "_static", "_images", "_downloads"}
 
 
 def read_rows(path: str | os.PathLike[str], **options: Any) -> Iterator[Row]:
     """Stream `(data, where)` rows from a file, a folder, or "-" for standard input.
 
     JSON keeps its keys and types. A table's keys are its header's names in lower case, and its
-    values are strings. A passage has title, text and document.
+    values are strings. A passage has title, text, document and its place there.
 
     The options are the fields of `InputFile`. Without `on_error`, the first bad row raises
     InputError. Damage after which a file cannot be read always raises.
@@ -53,7 +60,8 @@ def read_rows(path: str | os.PathLike[str], **options: Any) -> Iterator[Row]:
     for found in files_under(root, given.on_note):
         document = found.name if found == root else found.relative_to(root).as_posix()
         document = os.fsencode(document).decode(errors="replace").removesuffix(".gz")
-        yield from _read(found, document, dataclasses.replace(given, name=str(found)))
+        file = dataclasses.replace(given, name=str(found), path=found.resolve())
+        yield from _read(found, document, file)
 
 
 def files_under(path: Path, on_note: Callable[[str], None] = lambda _: None) -> list[Path]:
@@ -68,6 +76,9 @@ def files_under(path: Path, on_note: Callable[[str], None] = lambda _: None) -> 
     found = []
     for folder, inner, names in os.walk(path, onerror=_reraise):
         inner[:] = [name for name in inner if not name.startswith((".", "__MACOSX"))]
+        if "searchindex.js" in names and (copies := _SPHINX_FOLDERS.intersection(inner)):
+            on_note(f"{folder}: built by Sphinx, so {', '.join(sorted(copies))} are skipped")
+            inner[:] = set(inner) - copies
         found += [Path(folder, name) for name in names if not name.startswith((".", "~$"))]
     files = sorted(file for file in found if suffix_of(file.name) in SUFFIXES)
     if not files:
@@ -98,6 +109,10 @@ def _read(path: Path | None, document: str, file: InputFile) -> Iterator[Row]:
 
 def _rows(stream: io.BufferedReader, document: str, file: InputFile) -> Iterator[Row]:
     start, format = stream.peek(), file.format
+    if (whole := format or document_format(start, file.name)) in DOCUMENTS:
+        from rerank.indexer.readers.documents import read_document
+
+        return read_document(stream, dataclasses.replace(file, format=whole), document)
     for magic, what in _UNSUPPORTED.items():
         if start.startswith(magic) and not format:
             raise InputError(f"{file.name} is {what}.")
@@ -115,10 +130,10 @@ def _rows(stream: io.BufferedReader, document: str, file: InputFile) -> Iterator
     file.note(f"read as {format}")
     if format in ("csv", "tsv"):
         return read_delimited(text, file, "," if format == "csv" else "\t")
-    if format == "markdown":
+    if format in ("markdown", "mdx"):
         from rerank.indexer.readers.markdown import read_markdown
 
-        return read_markdown(text, file, document)
+        return read_markdown(text, dataclasses.replace(file, format=format), document)
     if format == "text":
         return read_paragraphs(text, file, document)
     readers = {"jsonl": read_json_lines, "json": read_json, "lines": read_lines}

@@ -10,21 +10,38 @@ from rerank.indexer.readers.rows import InputFile
 SUFFIXES = {
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".csv": "csv", ".tsv": "tsv",
     ".tab": "tsv", ".xlsx": "xlsx", ".xlsm": "xlsx", ".md": "markdown", ".markdown": "markdown",
-    ".txt": "text",
+    ".txt": "text", ".mdx": "mdx", ".html": "html", ".htm": "html", ".xhtml": "html", ".rst": "rst",
+    ".docx": "docx", ".pdf": "pdf",
 }  # fmt: skip
+DOCUMENTS = ("html", "rst", "docx", "pdf")
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{\s*["}]|"|\]\s*$))')
 _MARKDOWN_HEADING = re.compile(r"^#{1,6} \S", re.MULTILINE)
+_HTML_START = re.compile(rb"\W*<(?:!doctype html|html)", re.IGNORECASE)
 _WRAPPER = re.compile(r'"(?:data"\s*:\s*\[|hits"\s*:)\s*\{')
 
 
 def suffix_of(name: str) -> str:
-    return PurePath(name.lower().removesuffix(".gz")).suffix
+    name = name.lower().removesuffix(".gz")
+    return ".rst" if name.endswith(".rst.txt") else PurePath(name).suffix  # as Sphinx names them
+
+
+def document_format(start: bytes, name: str) -> str | None:
+    """Return one of `DOCUMENTS`, or None for a format that is read as a stream."""
+    by_name = SUFFIXES.get(suffix_of(name))
+    if start.startswith(b"%PDF-"):
+        return "pdf"
+    if start.startswith(b"PK\x03\x04"):
+        is_word = by_name == "docx" or (by_name != "xlsx" and b"word/document" in start)
+        return "docx" if is_word else None
+    if not suffix_of(name) and _HTML_START.match(start):
+        return "html"
+    return by_name if by_name in DOCUMENTS else None
 
 
 def detect_format(head: str, file: InputFile) -> str:
     by_name = SUFFIXES.get(suffix_of(file.name))
-    if by_name == "markdown":
+    if by_name in ("markdown", "mdx"):
         return by_name
     if by_name in ("json", "jsonl") or _JSON_START.match(head):
         return _json_format(head, by_name, file)

@@ -1,12 +1,16 @@
 """Plain text, cut into lines or passages."""
 
 from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
 
 from rerank.errors import InputError
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.readers.decoding import UNDECODABLE, DecodedText
-from rerank.indexer.readers.rows import InputFile, Row
+from rerank.indexer.readers.rows import InputFile, PassageData, Row
 
+# Under one heading, paragraphs join until a passage is this long.
+USUAL_PASSAGE = 1_000
 # With no blank line to end it, a passage ends at the first line end past this.
 LONGEST_PASSAGE = 4_000
 
@@ -35,9 +39,10 @@ def decodable_lines(text: DecodedText, file: InputFile) -> Iterator[tuple[int, s
 
 
 class Passage:
-    def __init__(self, file: InputFile, document: str) -> None:
-        self._file, self._document = file, document
+    def __init__(self, file: InputFile, document: str, *, bare_headings: bool = True) -> None:
+        self._file, self._document, self._bare_headings = file, document, bare_headings
         self.headings: dict[int, str] = {}
+        self._anchors: dict[int, str] = {}
         self.size = 0
         self._lines: list[str] = []
         self._first_line = 0
@@ -53,13 +58,15 @@ class Passage:
         if self.size > MAX_RECORD_CHARACTERS + LONGEST_PASSAGE:
             raise InputError(f"{self._file.line(self._first_line)}: {TOO_LONG}.")
 
-    def start_section(self, level: int, title: str) -> Iterator[Row]:
+    def start_section(self, level: int, title: str, anchor: str = "") -> Iterator[Row]:
         yield from self.finish()
         if self._section_is_empty and level <= max(self.headings):
             yield self._row("")  # a heading with nothing under it is all that the file says
         self.headings = {at: name for at, name in self.headings.items() if at < level}
         self.headings[level] = title
-        self._section_is_empty = True
+        self._anchors = {at: name for at, name in self._anchors.items() if at < level}
+        self._anchors[level] = anchor
+        self._section_is_empty = self._bare_headings
 
     def finish(self) -> Iterator[Row]:
         if text := "\n".join(self._lines).strip():
@@ -69,6 +76,22 @@ class Passage:
 
     def _row(self, text: str) -> Row:
         # With the top heading, which alone tells the kettle's "Warranty" from the toaster's.
-        title = " > ".join(filter(None, self.headings.values()))
-        data = {"title": title, "text": text, "document": self._document}
+        names = list(filter(None, self.headings.values()))
+        title = " > ".join(names if self._bare_headings else dict.fromkeys(names))
+        data = PassageData(title=title, text=text, document=self._document, **self._place())
+        if "page" in data:
+            return Row(data, f"{self._file.name}, page {data['page']}")
         return Row(data, self._file.line(self._first_line or 1))
+
+    def _place(self) -> dict[str, Any]:
+        """`source` is what a browser or an editor takes to open the file at this passage."""
+        path, format, number = self._file.path, self._file.format, self._first_line
+        anchor = next(filter(None, reversed(self._anchors.values())), "")
+        place = {"anchor": anchor, "page" if format == "pdf" else "line": number}
+        if path and format in ("html", "pdf"):
+            fragment = f"page={number}" if format == "pdf" else quote(anchor)
+            place["source"] = f"{path.as_uri()}#{fragment}".removesuffix("#")
+        elif path:
+            name = bytes(path).decode(errors="replace")
+            place["source"] = f"{name}:{number}" if number else name
+        return {key: value for key, value in place.items() if value}

@@ -1,11 +1,27 @@
 """What every reader takes and gives."""
 
+import zipfile
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from rerank.errors import InputError
 from rerank.fields import ID_NAMES, TEXT_NAMES, TITLE_NAMES, folded
+
+OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # starts an xls or a doc, and any encrypted Office file
+# What the Office libraries let through from a damaged file. XML parse errors are SyntaxErrors.
+ZIP_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, SyntaxError, TypeError,
+    ValueError, AttributeError, RuntimeError,
+)  # fmt: skip
+
+
+class PassageData(dict[str, Any]):
+    """Its id ignores the keys that say where it is, so it stays the same when that changes."""
+
+    PLACE_KEYS = ("source", "anchor", "line", "page")
 
 
 class Row(NamedTuple):
@@ -22,6 +38,7 @@ class InputFile:
     """One file's name, how to read it, and where its reader reports to. None means detect it."""
 
     name: str
+    path: Path | None = None  # None for standard input
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None

@@ -30,6 +30,8 @@ def header_position(rows: Sequence[CellTexts], names: frozenset[str]) -> int:
     widths = [width(cells) for cells in rows]
     usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
     first_full = next(position for position, found in enumerate(widths) if found >= usual)
+    if known[first_full] and usual > 1 and not any(known[:first_full]):
+        return first_full  # a later row that says "title" and "content" is data
     most_known = known.index(max(known))
     if known[most_known] >= 2 or (known[most_known] and usual == 1 and most_known <= 3):
         return most_known

@@ -6,7 +6,6 @@ import re
 import tempfile
 import warnings
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from typing import IO, Any
@@ -17,7 +16,7 @@ from openpyxl.utils.escape import unescape
 
 from rerank.errors import InputError, RerankError
 from rerank.indexer.limits import MAX_WORKBOOK_BYTES
-from rerank.indexer.readers.rows import InputFile, Row
+from rerank.indexer.readers.rows import ZIP_DAMAGE, InputFile, Row
 from rerank.indexer.readers.tables import (
     HEADER_SEARCH_ROWS,
     CellTexts,
@@ -28,11 +27,6 @@ from rerank.indexer.readers.tables import (
 
 _ZEROS = re.compile("0+")
 _LAST_ROW = 1_048_576  # Excel's own
-# What openpyxl lets through from a damaged file. XML parse errors are SyntaxErrors.
-_DAMAGE = (
-    zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, SyntaxError, TypeError,
-    ValueError, AttributeError, RuntimeError,
-)  # fmt: skip
 
 
 def read_workbook(stream: IO[bytes], file: InputFile) -> Iterator[Row]:
@@ -61,7 +55,7 @@ def _cells(stream: IO[bytes], file: InputFile) -> Iterator[tuple[CellTexts, str]
             yield from _sheet_cells(stream, sheet, file)
     except RerankError:
         raise
-    except _DAMAGE as error:
+    except ZIP_DAMAGE as error:
         raise InputError(
             f"{file.name} is not an xlsx workbook, or is damaged ({error}). "
             "Save it again as xlsx or CSV."

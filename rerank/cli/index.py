@@ -13,7 +13,10 @@ from rerank.settings import load_settings
 if TYPE_CHECKING:
     from rerank.indexer.loading import Files, LoadReport
 
-_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "markdown", "text", "lines")
+_FORMATS = (
+    "jsonl", "json", "csv", "tsv", "xlsx", "markdown", "mdx", "html", "rst", "docx", "pdf", "text",
+    "lines",
+)  # fmt: skip
 
 
 @click.command()
@@ -54,12 +57,14 @@ def index(
 ) -> None:
     """Load answers, adding or updating by id.
 
-    FILE is JSON Lines, JSON, CSV, TSV, xlsx, Markdown or plain text, gzipped or not; a folder of
-    them; or - for standard input. The format, encoding and columns are detected. With no FILE,
-    --vectors, --no-vectors and --encoder apply to the records that the index has.
+    FILE is JSON Lines, JSON, CSV, TSV, xlsx, HTML, Markdown, MDX, reStructuredText, docx, PDF or
+    plain text, gzipped or not; a folder of them; or - for standard input. The format, encoding
+    and columns are detected. With no FILE, --vectors, --no-vectors and --encoder apply to the
+    records that the index has.
 
     \b
     rerank index examples/faq.jsonl
+    rerank index docs/
     rerank index export.csv --index help --field Reply --replace
     """
     from rerank.cli.json_output import print_json_lines

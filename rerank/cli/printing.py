@@ -7,10 +7,10 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from rerank.answers import find_answer
 from rerank.cli.terminal import printable, results_console, say
-from rerank.ranking.results import RankedHit, Ranking
-from rerank.reranker import Reranker
-from rerank.text.excerpts import best_sentence
+from rerank.ranking.results import Answer, RankedHit, Ranking
+from rerank.reranker import Reranker, scorer_of
 from rerank.text.markup import without_markup
 from rerank.text.sentences import Span
 
@@ -34,6 +34,8 @@ def print_ranking(
     ):
         title, explanation = result.get("title", ""), result.get("explanation")
         paragraphs = _content(ranking.query, ranked, len(title), reranker, explanation)
+        if source := _source(result.get("metadata", {})):
+            paragraphs.append(Text(printable(source), "cyan", no_wrap=True))
         paragraphs.append(Text(_one_line(_figures(ranked, rank)), "dim"))
         if explanation:
             paragraphs += _reasons(explanation)
@@ -45,23 +47,34 @@ def print_ranking(
 def _content(
     query: str, ranked: RankedHit, start: int, reranker: Reranker, explanation: Any
 ) -> list[Text]:
-    """The title, which ends at `start`, and the text or its best part."""
+    """The answer if there is one, and the title, which ends at `start`. Or else the text."""
     text, end = without_markup(ranked.text), len(ranked.text)
     marked = [link["text_span"] for link in explanation["alignment"]] if explanation else []
-    paragraphs = []
-    if start:
-        title = _marked(text, (0, min(start, _TITLE_CHARACTERS)), marked, (0, start))
-        title.stylize_before("bold")
-        paragraphs.append(title)
+    title = _marked(text, (0, min(start, _TITLE_CHARACTERS)), marked, (0, start))
+    if ranked.answer and not explanation:
+        return list(filter(None, [_answer_and_sequel(ranked.answer, text), title]))
+    title.stylize_before("bold")
     if end - start <= _WHOLE_TEXT_CHARACTERS:
         shown = start, end
     elif explanation and explanation["window"][1] > start:
         shown = max(start, explanation["window"][0]), explanation["window"][1]
     else:
-        first, last = best_sentence(query, text[start:], reranker.relevance)
-        shown = start + first, start + last
-    paragraphs.append(_marked(text, shown, marked, (start, end)))
-    return [paragraph for paragraph in paragraphs if paragraph]
+        best = find_answer(query, text, start, scorer_of(reranker))
+        shown = (best.start, best.end) if best else (start, end)
+    return list(filter(None, [title, _marked(text, shown, marked, (start, end))]))
+
+
+def _answer_and_sequel(answer: Answer, text: str) -> Text:
+    """What follows the answer is often the rest of it, so a short ending is shown too."""
+    sequel = _one_line(text[answer.end :].rstrip())
+    if len(answer.text) + len(sequel) > _WHOLE_TEXT_CHARACTERS and sequel:
+        sequel = " …"
+    return Text.assemble((_one_line(answer.text), "bold"), sequel)
+
+
+def _source(metadata: dict[str, Any]) -> str:
+    found = (metadata.get(key) for key in ("url", "link", "source", "document"))
+    return next((_GAPS.sub(" ", one) for one in found if one and isinstance(one, str)), "")
 
 
 def _marked(text: str, shown: Span, marked: Sequence[Sequence[int]], whole: Span) -> Text:
@@ -112,7 +125,8 @@ def _print_indented(console: Console, label: str, paragraphs: list[Text]) -> Non
     width = max(20, min(console.width, _WIDEST) - len(label))
     for paragraph in paragraphs:
         # rich measures in cells, two for a Han character. A pipe gets whole lines, for grep.
-        for line in paragraph.wrap(console, width) if console.is_terminal else [paragraph]:
+        wraps = console.is_terminal and not paragraph.no_wrap  # a link has to stay in one piece
+        for line in paragraph.wrap(console, width) if wraps else [paragraph]:
             line.rstrip()
             console.print(Text.assemble(label, line))
             label = " " * len(label)

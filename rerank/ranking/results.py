@@ -1,7 +1,7 @@
 """What `Reranker.rank` returns."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, overload
 
 from rerank.ranking.hits import with_score
@@ -9,6 +9,13 @@ from rerank.ranking.hits import with_score
 SkipReason = Literal[
     "no-hits", "no-text", "no-model", "unreadable-query", "timeout", "scoring-failed"
 ]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str  # without any HTML tags
+    start: int  # offsets into the hit's `text`
+    end: int
 
 
 @dataclass(slots=True)
@@ -20,8 +27,13 @@ class RankedHit:
     score: float  # gives the order; comparable inside one ranking only
     relevance: float | None  # 0 to 1, from this pair alone; None if the hit was not scored
     first_stage_score: float | None
-    # In log-odds, what each of "model", "vector", "first_stage" and "refine" gave to `score`.
+    # In log-odds, what each of "model", "vector", "first_stage", "near_miss" and "refine" gave.
     parts: dict[str, float]
+
+    @property
+    def answer(self) -> Answer | None:
+        """In a result of `ask`, the sentence that answers best. None if it has only a title."""
+        return None
 
 
 class Ranking(Sequence[RankedHit]):
@@ -82,6 +94,7 @@ class Ranking(Sequence[RankedHit]):
                 "relevance": ranked.relevance,
                 "first_stage_score": ranked.first_stage_score,
             }
+            | ({"answer": asdict(ranked.answer)} if ranked.answer else {})
             for ranked in self
         ]
         return {

@@ -67,9 +67,17 @@ def test_an_empty_page_is_not_silent(rerank, faq):
 def test_a_long_answer_is_shown_by_its_best_sentence(rerank, faq):
     lines = rerank("ask", "voucher for gifts", "--model", "none").stdout.splitlines()
     assert lines[:2] == [
-        "1. How do I return an item and get a refund?",
-        "   … Gifts are refunded as a voucher.",
+        "1. Gifts are refunded as a voucher.",
+        "   How do I return an item and get a refund?",
     ]
+
+
+def test_an_answer_is_followed_by_its_title_and_a_source_in_one_piece(rerank, tmp_path):
+    page = tmp_path / "my manual.html"
+    page.write_text("<h1 id=care>Care</h1><p>Keep it dry. Descale it with vinegar.")
+    rerank("index", page)
+    lines = STYLE.sub("", rerank("ask", "vinegar", env=TERMINAL).stdout).splitlines()
+    assert lines[:3] == ["1. Descale it with vinegar.", "   Care", f"   {page.as_uri()}#care"]
 
 
 def test_users_text_stays_text(rerank):
@@ -86,9 +94,9 @@ def test_chinese_wraps_by_the_width_of_its_characters(rerank):
     output = rerank("ask", "如何申請退貨", "--model", "none", "--top", 1, env=TERMINAL).stdout
     first, *others = STYLE.sub("", output).splitlines()
 
-    assert first == "1. 如何申请退货？"
+    assert (first[:3], others[-3:].count("   如何申请退货？")) == ("1. ", 1)
     assert all(line.startswith("   ") for line in others)
-    assert max(map(cell_len, others)) in (39, 40)
+    assert max(map(cell_len, [first, *others])) in (39, 40)
 
 
 def test_chinese_needs_no_temp_folder_or_locale_and_is_silent(rerank, tmp_path):

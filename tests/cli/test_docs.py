@@ -50,6 +50,9 @@ ROWS = {
         "MAX_DOCUMENTS": "documents in one request",
         "MAX_EXPLAINED": "`explain`",
         "MAX_FIELDS": "fields to read",
+        "MAX_SEARCHES": "searches in one",
+        "MAX_HEADER_BYTES": "URL and headers",
+        "MAX_CONNECTIONS": "connections to one",
     },
     "rerank.indexer.limits": {
         "MAX_RECORD_CHARACTERS": "a line or a record",
@@ -58,6 +61,7 @@ ROWS = {
         "MAX_ID_BYTES": "an id",
         "MAX_COLUMNS": "columns of a table",
         "MAX_WORKBOOK_BYTES": "a workbook",
+        "MAX_DOCUMENT_BYTES": "a PDF or",
         "MAX_SAVED_HITS_CHARACTERS": "`rerank rank`",
         "MAX_QUERY_WORDS": "that BM25 uses",
         "MAX_FILTER_VALUES": "filter values",
@@ -70,7 +74,9 @@ def test_every_limit_is_in_its_row_of_the_table(module):
     limits = {k: v for k, v in vars(importlib.import_module(module)).items() if k.startswith("MAX")}
     for name, value in limits.items():
         stated = [n[0] for what, n in stated_limits() if n and re.search(ROWS[module][name], what)]
-        assert stated == [value / 2**20 if name == "MAX_BODY_BYTES" else value], name
+        assert stated == [
+            value / {"MAX_BODY_BYTES": 2**20, "MAX_HEADER_BYTES": 2**10}.get(name, 1)
+        ], name
 
 
 def test_every_column_name_is_documented():

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from rerank import InputError, Reranker, Searcher
-from rerank.text.excerpts import best_sentence
 from tests.indexer.support import ids, numbered, stored
 from tests.servers.node import free_port
 
@@ -178,13 +177,3 @@ def test_collapse_keeps_one_passage_of_a_file(tmp_path):
     searcher.add(tmp_path)
 
     assert (len(ids(searcher, "kettle")), len(ids(searcher, "kettle", collapse=True))) == (3, 2)
-
-
-@pytest.mark.parametrize(
-    "relevance",
-    [lambda _, texts: [None] * len(texts), lambda _, texts: [t.count("vinegar") for t in texts]],
-)
-def test_the_best_sentence_is_found_at_the_end_of_a_long_text(relevance):
-    text = "Nothing to see here. " * 1000 + "Use vinegar today. The end."
-    start, end = best_sentence("vinegar", text, relevance)
-    assert text[start:end] == "Use vinegar today."

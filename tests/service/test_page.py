@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from rerank import Searcher
 from tests.service.conftest import MARKUP
 from tests.service.harness import PATIENCE
 
@@ -40,7 +41,7 @@ def ask(page, question):
     page.keyboard.press("Enter")
 
 
-def test_both_orders_and_the_heat_map_by_keyboard(page, faq_service):
+def test_both_orders_and_the_matches_by_keyboard(page, faq_service):
     question, fetched = "how long is the kettle warranty on Mars", []
     answer = faq_service.post("/ask", json={"query": question, "explain": True}).json()
     page.on("request", lambda request: fetched.append(request.url))
@@ -55,8 +56,10 @@ def test_both_orders_and_the_heat_map_by_keyboard(page, faq_service):
     best = answer["results"][0]
     expect(page.locator("#after .hit").first).to_contain_text(f"relevance {best['relevance']:.2f}")
     expect(page.get_by_role("status")).to_contain_text("re-ranking")
-    weights = [f"{link['weight']:.2f}" for link in best["explanation"]["alignment"]]
-    assert sorted(filter(None, page.get_by_role("cell").all_inner_texts())) == sorted(weights)
+    links = [f"{link['text']} {link['weight']:.2f}" for link in best["explanation"]["alignment"]]
+    assert page.locator("td button").all_inner_texts() == links
+    scores = [float(text.split()[1]) for text in page.locator("#after .score").all_inner_texts()]
+    assert len(scores) > 1 and scores == sorted(scores, reverse=True)
     unmatched = ", ".join(word["query"] for word in best["explanation"]["unmatched"])
     assert page.get_by_text("No match for:").all_inner_texts() == (
         [f"No match for: {unmatched}"] if unmatched else []
@@ -111,7 +114,12 @@ def test_moves_then_empty_and_error_states(page, serve, faq_home):
     ask(page, " ")
     expect(page.get_by_role("status")).to_have_text("Type a question first.")
     ask(page, "kettle")
-    expect(page.get_by_role("alert")).to_contain_text("key is missing")
+    expect(page.get_by_role("alert")).to_contain_text("“Service key” is empty")
+    for key, fault in (("s3cret’", "holds ’"), ("wrong", "was not accepted")):
+        page.get_by_label("Service key").fill(key)
+        ask(page, "kettle")
+        expect(page.get_by_role("alert")).to_contain_text(f"“Service key” {fault}")
+        expect(page.get_by_label("Service key")).to_be_focused()
     page.get_by_label("Service key").fill("s3cret")
     ask(page, "kettle")
     expect(page.locator(".move")).to_have_text(["▲ up 2", "same place", "▼ down 2"])
@@ -122,3 +130,47 @@ def test_moves_then_empty_and_error_states(page, serve, faq_home):
     page.context.set_offline(True)
     ask(page, "kettle")
     expect(page.get_by_role("alert")).to_contain_text("did not reach the service")
+
+
+def test_the_address_holds_the_question(page, faq_service):
+    page.goto(str(faq_service.base_url))
+    for question in ("warranty & #1 退货", "password"):
+        ask(page, question)
+        expect(page.get_by_role("status")).to_contain_text("re-ranking")
+    page.reload()
+    expect(page.locator("#after .title").first).to_have_text("I forgot my password")
+    page.go_back()
+    expect(page.get_by_label("Question", exact=True)).to_have_value("warranty & #1 退货")
+
+
+def test_a_hung_service_times_out(page, faq_service):
+    page.add_init_script("const t = AbortSignal.timeout; AbortSignal.timeout = () => t(100);")
+    page.route("**/ask", lambda route: None)
+    page.goto(f"{faq_service.base_url}#q=kettle")
+    expect(page.get_by_role("alert")).to_contain_text("did not answer in")
+
+
+@pytest.mark.parametrize("width", [390, 1024, 1440])
+def test_a_long_answer_is_in_view_and_choosing_it_moves_nothing(page, serve, home, width):
+    title = "A title that is far too long for one line or two in a narrow column, number"
+    filler = "Nothing to see here.\n" * 60
+    Searcher("long").add(
+        {"title": f"{title} {n}", "text": f"{filler * (n % 2)}Descale it with vinegar.\n{filler}"}
+        for n in range(8)
+    )
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"{serve(index='long', home=str(home)).base_url}#q=descale+with+vinegar")
+    hits, answer = page.locator("#after .hit"), page.locator(".passage .answer")
+    expect(hits).to_have_count(8)
+    for order in ("before", "after"):
+        expect(page.locator(f"#{order} .title").first).to_be_in_viewport(ratio=1)
+    assert page.locator(".title").first.evaluate("e => e.scrollHeight <= e.clientHeight")
+    for hit in hits.all():
+        hit.focus()
+        before = hit.bounding_box()
+        page.keyboard.press("Enter")
+        assert hit.bounding_box() == before
+        expect(answer).to_be_in_viewport()
+        expect(page.get_by_role("rowheader", name="descale")).to_be_in_viewport()
+    assert "here.\nNothing" in page.locator(".passage").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") == width

@@ -110,11 +110,13 @@ class AskRoute:
 
     def _compared(self, whole: Ranking, page: slice) -> dict[str, Any]:
         """Give one page in both orders. Each hit carries its `rank` in ours."""
-        reply = results_json(whole)
-        ours = [result | {"rank": rank} for rank, result in enumerate(reply["results"], 1)]
-        theirs = sorted(ours, key=lambda result: result["first_stage_rank"])[page]
-        ranks = sorted({result["rank"] for result in ours[page] + theirs})
-        scored = [rank - 1 for rank in ranks if whole[rank - 1].relevance is not None]
+        by_bm25 = sorted(range(len(whole)), key=lambda position: whole[position].index)[page]
+        by_us = list(range(len(whole))[page])
+        shown = sorted({*by_us, *by_bm25})
+        hits = [whole[position] for position in shown]
+        reply = results_json(Ranking(whole.query, hits, whole.notices, whole.answered))
+        ours = {at: one | {"rank": at + 1} for at, one in zip(shown, reply["results"], strict=True)}
+        scored = [position for position in shown if whole[position].relevance is not None]
         deadline = time.perf_counter() + SCORING_SECONDS
 
         def explain() -> Iterator[dict[str, Any]]:
@@ -129,4 +131,7 @@ class AskRoute:
         else:
             for position, explanation in zip(scored, explanations, strict=True):
                 ours[position]["explanation"] = explanation
-        return reply | {"results": ours[page], "first_stage": theirs}
+        return reply | {
+            "results": [ours[at] for at in by_us],
+            "first_stage": [ours[at] for at in by_bm25],
+        }

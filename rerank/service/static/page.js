@@ -1,6 +1,7 @@
 // Whatever comes from the index goes into the page as text nodes, never as markup.
 
 const SHOWN = 10;
+const PATIENCE_SECONDS = 20;
 const byId = (id) => document.getElementById(id);
 
 let latest = null; // aborts the question under way
@@ -22,33 +23,57 @@ function heated(node, weight) {
   return node;
 }
 
+function inBox(id, fault) {
+  byId("credentials").open = true;
+  byId(id).focus();
+  return new Error(`The box “${byId(id).labels[0].textContent.trim()}” ${fault}`);
+}
+
 function requestHeaders() {
   const headers = { "Content-Type": "application/json" };
   const key = byId("key").value.trim();
   const login = byId("authorization").value.trim();
+  const isPassword = login.includes(":") && !/^(ApiKey|Basic|Bearer) /i.test(login);
+  for (const [id, value] of [["key", key], ["authorization", isPassword ? "" : login]]) {
+    const [odd] = value.match(/[^ -~]/u) ?? [];
+    if (odd) throw inBox(id, `holds ${odd}, which no key does. Paste it again as plain text.`);
+  }
   if (key) headers["X-Rerank-Key"] = key;
-  if (/^(ApiKey|Basic|Bearer) /i.test(login)) {
-    headers.Authorization = login;
-  } else if (login.includes(":")) {
+  if (isPassword) {
     headers.Authorization = `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(login)))}`;
   } else if (login) {
-    headers.Authorization = `ApiKey ${login}`;
+    headers.Authorization = /^(ApiKey|Basic|Bearer) /i.test(login) ? login : `ApiKey ${login}`;
   }
   return headers;
 }
 
 async function fetchAnswer(query, signal) {
   const body = JSON.stringify({ query, top_n: SHOWN, explain: true });
-  const response = await fetch("ask", { method: "POST", headers: requestHeaders(), body, signal })
-    .catch(() => {
-      throw new Error("The request did not reach the service. Check that it is running.");
-    });
-  const answer = await response.json().catch(() => null);
-  if (response.status === 401) byId("credentials").open = true;
+  const late = AbortSignal.timeout(1000 * PATIENCE_SECONDS);
+  const request = { method: "POST", headers: requestHeaders(), body, signal: AbortSignal.any([signal, late]) };
+  const response = await fetch("ask", request).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (late.aborted) {
+    throw new Error(`The service did not answer in ${PATIENCE_SECONDS} seconds. Check its load, and ask again.`);
+  }
+  if (!response) throw new Error("The request did not reach the service. Check that it is running.");
+  if (response.status === 401) {
+    const id = answer?.message?.startsWith("Elasticsearch") ? "authorization" : "key";
+    throw inBox(id, byId(id).value.trim() ? "was not accepted. Check it." : "is empty. Fill it in.");
+  }
   if (!response.ok || !answer) {
     throw new Error(answer?.message ?? `The service's reply (${response.status}) cannot be read.`);
   }
   return { answer, timings: response.headers.get("Server-Timing") ?? "" };
+}
+
+const questionInAddress = () => new URLSearchParams(location.hash.slice(1)).get("q") ?? "";
+
+function askFromAddress() {
+  byId("question").value = questionInAddress();
+  if (questionInAddress()) return ask();
+  latest?.abort();
+  show({ status: "Ask a question to see BM25's order beside the re-ranked one." });
 }
 
 async function ask() {
@@ -56,6 +81,8 @@ async function ask() {
   const { signal } = (latest = new AbortController());
   const query = byId("question").value.trim();
   if (!query) return show({ status: "Type a question first." });
+  // In the fragment, which no server sees or logs.
+  if (query !== questionInAddress()) history.pushState(null, "", `#${new URLSearchParams({ q: query })}`);
   byId("status").textContent = "Searching…";
   byId("results").ariaBusy = "true";
   try {
@@ -101,23 +128,19 @@ function rerankedItem(hit) {
   const gain = hit.first_stage_rank - hit.rank;
   const [arrow, way] = gain > 0 ? ["▲", "up"] : ["▼", "down"];
   return item(hit, hit.rank, [
+    span("score", `score ${hit.score.toFixed(2)}`),
     span("", hit.relevance === null ? "not scored" : `relevance ${hit.relevance.toFixed(2)}`),
     gain ? span(`move ${way}`, `${arrow} ${way} ${Math.abs(gain)}`) : span("move", "same place"),
   ]);
 }
 
 function item(hit, rank, figures) {
-  const onclick = (event) => {
-    choose(hit);
-    // In a narrow window the panel is above the lists. The arrow keys' own clicks stay in them.
-    if (event.isTrusted) byId("why").scrollIntoView({ block: "nearest" });
-  };
   const button = element(
     "button",
-    { type: "button", className: "hit", onclick },
+    { type: "button", className: "hit", onclick: () => choose(hit) },
     span("rank", rank),
     hit.title ? quoted("title", hit.title) : null,
-    quoted("text", hit.text.slice(0, 400)),
+    quoted("text", hit.answer?.text ?? ""),
     span("figures", ...figures),
   );
   button.dataset.rank = hit.rank;
@@ -128,22 +151,34 @@ function choose(hit) {
   for (const button of document.querySelectorAll(".hit")) {
     button.ariaPressed = String(Number(button.dataset.rank) === hit.rank);
   }
-  const parts = hit.explanation
-    ? explanationParts(hit.explanation)
-    : [element("p", { className: "passage" }, hit.text), element("p", {}, "It has no alignment.")];
-  byId("explanation").replaceChildren(element("p", { className: "figures" }, `id ${hit.id}`), ...parts);
+  const { explanation } = hit;
+  const text = passage(hit);
+  const details = explanation ? reasons(explanation, text) : [element("p", {}, "It has no alignment.")];
+  byId("explanation").replaceChildren(text, element("div", { className: "reasons" }, source(hit), ...details));
+  reveal(text, text.querySelector(".answer mark") ?? text.querySelector(".answer, mark"));
 }
 
-function explanationParts(explanation) {
+// Not scrollIntoView, which would move the page as well.
+function reveal(box, node) {
+  if (node) box.scrollTop = node.offsetTop - box.clientHeight / 3;
+}
+
+function source({ id, metadata }) {
+  const given = ["url", "link", "source", "document"].map((key) => metadata[key]);
+  const place = given.find((value) => value && typeof value === "string") ?? `id ${id}`;
+  const link = /^https?:\/\//i.test(place) && element("a", { href: place, rel: "noreferrer" }, place);
+  return element("p", { className: "figures" }, link || place);
+}
+
+function reasons(explanation, text) {
   const names = { first_stage: "BM25", near_miss: "near miss", refine: "refining model" };
   const shares = Object.entries(explanation.parts).map(([part, x]) => `${names[part] ?? part} ${signed(x)}`);
   const unmatched = listed(explanation.unmatched);
   return [
-    passage(explanation),
-    explanation.alignment.length ? heatMap(explanation) : null,
+    explanation.alignment.length ? matches(explanation, text) : null,
     unmatched ? element("p", {}, `No match for: ${unmatched}`) : null,
     element("p", { className: "figures" }, `Score in log-odds: ${shares.join(", ")}`),
-  ].filter(Boolean);
+  ];
 }
 
 // The model reads Chinese by the character. Neighbours are joined, to read as they were typed.
@@ -162,46 +197,50 @@ function wordsOf(links, side) {
   }));
 }
 
-function passage({ scored_text: text, alignment, window: [first, last] }) {
+function passage({ explanation, answer, text: own }) {
+  const { scored_text: text = own, alignment = [] } = explanation ?? {};
   const characters = [...text]; // offsets count code points, which a string's indexes do not
-  const cut = (start, end) => characters.slice(start, end).join("");
-  const unread = (part) => (/[\p{L}\p{N}]/u.test(part) ? span("unread", part) : part);
-  const pieces = [first > 200 ? "…" : null, unread(cut(Math.max(0, first - 200), first))];
-  let at = first;
-  for (const { start, end } of wordsOf(alignment, "text")) {
-    const weights = alignment.filter((l) => l.text_span[0] === start).map((l) => l.weight);
-    pieces.push(cut(at, start), heated(element("mark", {}, cut(start, end)), Math.max(...weights)));
-    at = end;
-  }
-  pieces.push(cut(at, last), unread(cut(last)));
-  return element("p", { className: "passage", lang: langOf(text) }, ...pieces);
+  const [first, last] = explanation?.window ?? [0, characters.length];
+  const title = characters.length - [...own].length;
+  const [from, to] = answer ? [title + answer.start, title + answer.end] : [0, 0];
+  const words = new Map(wordsOf(alignment, "text").map((word) => [word.start, word]));
+  const cuts = [0, title, first, last, from, to, characters.length, ...alignment.flatMap((l) => l.text_span)];
+  const edges = [...new Set(cuts)].sort((a, b) => a - b);
+  const box = element("p", { className: "passage", lang: langOf(text), tabIndex: 0 });
+  const [heading, best] = [span("heading"), span("answer")];
+  edges.slice(0, -1).forEach((start, n) => {
+    // Tags were blanked out to keep the offsets, and must not show as gaps.
+    let piece = characters.slice(start, edges[n + 1]).join("").replace(/(?<=\S|^) {2,}/g, " ");
+    if (words.has(start)) {
+      const weights = alignment.filter((l) => l.text_span[0] === start).map((l) => l.weight);
+      piece = heated(element("mark", {}, piece), Math.max(...weights));
+      piece.dataset.start = start;
+    } else if ((start < first || start >= last) && /[\p{L}\p{N}]/u.test(piece)) {
+      piece = span("unread", piece);
+    }
+    const part = start < title ? heading : start >= from && start < to ? best : null;
+    part?.append(piece);
+    box.append(part ?? piece);
+  });
+  return box;
 }
 
-function heatMap({ alignment }) {
-  const columns = wordsOf(alignment, "text");
-  const cell = (row, column) => {
-    const link = alignment.find(
-      (l) => l.query_span[0] === row.start && l.text_span[0] === column.start,
-    );
-    return link ? heated(element("td", {}, link.weight.toFixed(2)), link.weight) : element("td", {});
+function matches({ alignment }, text) {
+  const match = ({ text: word, text_span: [start], weight }) => {
+    const onclick = () => reveal(text, text.querySelector(`mark[data-start="${start}"]`));
+    const button = element("button", { type: "button", onclick }, quoted("", word), ` ${weight.toFixed(2)}`);
+    return heated(button, weight);
   };
-  const heads = columns.map(({ word }) => element("th", { scope: "col" }, quoted("", word)));
-  const rows = wordsOf(alignment, "query").map((row) =>
+  const rows = wordsOf(alignment, "query").map(({ word, start }) =>
     element(
       "tr",
       {},
-      element("th", { scope: "row" }, quoted("", row.word)),
-      ...columns.map((column) => cell(row, column)),
+      element("th", { scope: "row" }, quoted("", word)),
+      element("td", {}, ...alignment.filter((link) => link.query_span[0] === start).map(match)),
     ),
   );
-  const table = element(
-    "table",
-    { ariaLabel: "Attention from the question's words to the answer's" },
-    element("thead", {}, element("tr", {}, element("th", {}), ...heads)),
-    element("tbody", {}, ...rows),
-  );
-  const legend = element("p", { className: "figures" }, "Where each word of the question looked:");
-  return element("div", { className: "map" }, legend, table);
+  const caption = element("caption", {}, "Each word of the question, with its best matches");
+  return element("table", {}, caption, element("tbody", {}, ...rows));
 }
 
 function moveWithArrows(event) {
@@ -218,3 +257,5 @@ byId("form").addEventListener("submit", (event) => {
   event.preventDefault();
   ask();
 });
+addEventListener("hashchange", askFromAddress);
+if (questionInAddress()) askFromAddress();

@@ -103,8 +103,7 @@ def test_a_formula_without_a_value_is_not_an_empty_cell(load):
         ("a.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 99)[:-12], "incomplete gzip"),
         ("a.xlsx", workbook(S=[["text"]])[:900], "is damaged"),
         ("a.xls", b"\xd0\xcf\x11\xe0" + bytes(20), "Save it as xlsx"),
-        ("a.txt", b"%PDF-1.7", "PDF"),
-        ("a.html", "<p>text</p>", "--format"),
+        ("a.xml", "<p>text</p>", "--format"),
         ("a.bin", bytes(range(256)) * 9, "is not text.*--encoding"),
         ("a.json", '[{"text": "' + '\\"' * 500_000, "not valid JSON"),
         ("a.json", '[{"text": "a", "n": 1e' + "9" * 30 + "}]", "not valid JSON"),
@@ -184,3 +183,33 @@ def test_a_workbook_that_unpacks_too_far_is_refused_unopened(load):
         archive.filelist[0].file_size = MAX_WORKBOOK_BYTES + 1
     with pytest.raises(InputError, match="unpacks to more than the limit"):
         load("a.xlsx", content.getvalue())
+
+
+def test_every_line_of_a_cell_that_is_never_closed_is_named(load):
+    loaded = load("a.csv", 'id,text\n1,"one\ntwo\n\nthree\n2,fine\n')
+    assert loaded.texts == ["fine"]
+    assert [error.split("line ")[1][0] for error in loaded.errors] == ["2", "3", "5"]
+    [error] = load("a.csv", 'id,text\n1,"one\n2,two\n3,",three\n4,fine\n').errors
+    assert "line 2 to 4" in error
+
+
+def test_rows_that_a_stray_quote_may_have_swallowed_are_read_or_named(load):
+    rows = 'question\tanswer\na\t"Quoted start\n\nb\tplain\nc\tIt is 2"\nd\tlast\n'
+    assert load("a.tsv", rows).texts == ['"Quoted start', "plain", 'It is 2"', "last"]
+    for name, content in (
+        ("a.tsv", rows.replace("\n\n", "\nmore\n")),
+        ("a.csv", rows.replace("\t", ",")),
+    ):
+        assert any("lines 2 to 5 are one row" in note for note in load(name, content).notes)
+
+
+def test_a_data_row_that_looks_like_a_header_is_data(load):
+    assert load("a.csv", "term,text\na,b\ntitle,content\n").texts == ["b", "content"]
+
+
+def test_escaped_line_breaks_in_a_tsv_are_read_and_paths_are_not(load):
+    cells = [r"Choose one:\n\nVouchers work.\n- Cash", r"Open C:\new, and end lines with \n."]
+    assert load("a.tsv", "id\ttext\n" + "".join(f"{len(c)}\t{c}\n" for c in cells)).texts == [
+        "Choose one:\n\nVouchers work.\n- Cash",
+        cells[1],
+    ]

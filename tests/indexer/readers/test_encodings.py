@@ -70,3 +70,11 @@ def test_chinese_with_a_damaged_byte_is_refused_and_not_garbled(load, encoding):
 
     named = load("a.csv", content, encoding=encoding)
     assert (len(named.texts), len(named.errors)) == (len(CHINESE) - 1, 1)
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("It’s 5°C", "cp1252"), ("实时 模式", "gbk")])
+def test_one_short_row_is_read_rightly_or_a_message_names_the_flag(load, text, encoding):
+    content = f"id,text\n1,{text}\n".encode(encoding)
+    loaded = load("a.csv", content)
+    assert loaded.texts == [text] or "--encoding" in " ".join(loaded.notes + loaded.errors)
+    assert load("a.csv", content, encoding=encoding).texts == [text]

@@ -50,7 +50,7 @@ def test_markdown_is_cut_under_its_headings(load):
         ("Kettle manual > Safety", "Unplug it."),
         ("Kettle manual > Coming soon", ""),
     ]
-    assert records[0]["metadata"] == {"document": "manual.md"}
+    assert [records[0]["metadata"][key] for key in ("document", "line")] == ["manual.md", 4]
 
 
 @pytest.mark.parametrize("size", [1, 40, 60, 90])

@@ -1,0 +1,40 @@
+"""What the adapters share: ranking a framework's documents by their texts and scores."""
+
+import functools
+import numbers
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from rerank.ranking.blend import FirstStageKind
+from rerank.ranking.results import RankedHit
+from rerank.reranker import Reranker
+
+_RANK_OFFSET = 60  # as in reciprocal rank fusion
+
+
+@functools.lru_cache(maxsize=4)
+def shared_reranker(model: str, device: str) -> Reranker:
+    """Frameworks copy and serialise their components, so a component holds only the names."""
+    return Reranker(model, device=device)
+
+
+def rank_documents(
+    reranker: Reranker,
+    query: str,
+    documents: Sequence[tuple[str, Any]],
+    first_stage: FirstStageKind,
+    **options: Any,
+) -> Sequence[RankedHit]:
+    """Take each document's text and score, in the retriever's order."""
+    scores = [score for _, score in documents]
+    # Many retrievers give no scores, and some give distances. Their order still says much.
+    is_numbers = all(isinstance(score, numbers.Real) for score in scores)
+    if not is_numbers or (scores == sorted(scores) and len(set(scores)) > 1):
+        scores = [1 / (_RANK_OFFSET + rank) for rank in range(len(scores))]
+    hits = [
+        {"text": text, "_score": score} for (text, _), score in zip(documents, scores, strict=True)
+    ]
+    return reranker.rank(
+        query, hits, field=operator.itemgetter("text"), first_stage=first_stage, **options
+    )

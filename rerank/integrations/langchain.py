@@ -1,0 +1,44 @@
+"""A document compressor for LangChain."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.documents import BaseDocumentCompressor, Document
+from pydantic import ConfigDict, Field
+
+from rerank.integrations.documents import rank_documents, shared_reranker
+from rerank.ranking.blend import FirstStageKind
+
+
+class RerankCompressor(BaseDocumentCompressor):
+    """Returns copies of the best documents, with `relevance_score` in their metadata."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    first_stage: FirstStageKind
+    """What retrieved the documents: "bm25", "vector" or "hybrid"."""
+    top_n: int | None = Field(3, ge=0)
+    min_relevance: float | None = Field(None, ge=0, le=1)
+    first_stage_weight: float | None = Field(None, ge=0, le=1)
+    model: str = "decatt"
+    device: str = "cpu"
+    score_key: str = "score"
+    """Where a document's metadata has the retriever's score, if it has one."""
+
+    def compress_documents(
+        self, documents: Sequence[Document], query: str, callbacks: Any = None
+    ) -> Sequence[Document]:
+        documents = list(documents)
+        ranking = rank_documents(
+            shared_reranker(self.model, self.device),
+            query,
+            [(one.page_content, one.metadata.get(self.score_key)) for one in documents],
+            self.first_stage,
+            top_n=self.top_n,
+            min_relevance=self.min_relevance,
+            first_stage_weight=self.first_stage_weight,
+        )
+        best = [documents[ranked.index].model_copy(deep=True) for ranked in ranking]
+        for document, ranked in zip(best, ranking, strict=True):
+            document.metadata["relevance_score"] = ranked.score
+        return best

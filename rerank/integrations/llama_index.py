@@ -1,0 +1,41 @@
+"""A node postprocessor for LlamaIndex."""
+
+from llama_index.core.postprocessor.types import BaseNodePostprocessor
+from llama_index.core.schema import NodeWithScore, QueryBundle
+from pydantic import Field
+
+from rerank.errors import InputError
+from rerank.integrations.documents import rank_documents, shared_reranker
+from rerank.ranking.blend import FirstStageKind
+
+
+class RerankPostprocessor(BaseNodePostprocessor):
+    """Returns the best nodes, each in a new `NodeWithScore`."""
+
+    first_stage: FirstStageKind
+    """What retrieved the nodes: "bm25", "vector" or "hybrid"."""
+    top_n: int | None = Field(3, ge=0)
+    min_relevance: float | None = Field(None, ge=0, le=1)
+    first_stage_weight: float | None = Field(None, ge=0, le=1)
+    model: str = "decatt"
+    device: str = "cpu"
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "RerankPostprocessor"
+
+    def _postprocess_nodes(
+        self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
+    ) -> list[NodeWithScore]:
+        if query_bundle is None:
+            raise InputError("Re-ranking needs the question. Pass query_str or query_bundle.")
+        ranking = rank_documents(
+            shared_reranker(self.model, self.device),
+            query_bundle.query_str,
+            [(one.get_content(), one.score) for one in nodes],
+            self.first_stage,
+            top_n=self.top_n,
+            min_relevance=self.min_relevance,
+            first_stage_weight=self.first_stage_weight,
+        )
+        return [NodeWithScore(node=nodes[one.index].node, score=one.score) for one in ranking]

@@ -1,0 +1,99 @@
+"""Each adapter in a real pipeline of its framework."""
+
+import copy
+import os
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+from rerank import Reranker
+from rerank.integrations.documents import rank_documents
+
+os.environ["HAYSTACK_TELEMETRY_ENABLED"] = "false"
+
+QUESTION = "how long is the warranty on the kettle?"
+BEST = "The kettle has a warranty of two years."
+TEXTS = ["How long is the cord on the kettle? Is the kettle long?", "We ship on Mondays.", BEST]
+
+
+def test_langchain():
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.runnables import RunnableLambda, RunnablePassthrough
+    from langchain_core.vectorstores import InMemoryVectorStore
+
+    from rerank.integrations.langchain import RerankCompressor
+
+    class Kettles(Embeddings):
+        def embed_query(self, text):
+            return [1, text.count("kettle") + text.count("long")]
+
+        def embed_documents(self, texts):
+            return list(map(self.embed_query, texts))
+
+    retriever = InMemoryVectorStore.from_texts(TEXTS, Kettles()).as_retriever()
+    compressor = RerankCompressor(first_stage="vector", top_n=2, first_stage_weight=0.1)
+    chain = {"documents": retriever, "query": RunnablePassthrough()} | RunnableLambda(
+        lambda found: (found["documents"], compressor.compress_documents(**found))
+    )
+    found, best = chain.invoke(QUESTION)
+    assert (found[0].page_content, best[0].page_content, len(best)) == (TEXTS[0], BEST, 2)
+    assert best[0].metadata["relevance_score"] > best[1].metadata["relevance_score"]
+    assert not any(document.metadata for document in found)
+    assert pickle.loads(pickle.dumps(compressor)).compress_documents(found, QUESTION) == best
+    with pytest.raises(ValueError, match="first_stage"):
+        RerankCompressor()
+
+
+def test_llama_index():
+    from llama_index.core import MockEmbedding, VectorStoreIndex
+    from llama_index.core.llms import MockLLM
+    from llama_index.core.schema import NodeWithScore, TextNode
+
+    from rerank.integrations.llama_index import RerankPostprocessor
+
+    nodes = [TextNode(text=text) for text in TEXTS]
+    postprocessor = RerankPostprocessor(first_stage="vector", top_n=1)
+    engine = VectorStoreIndex(nodes, embed_model=MockEmbedding(2)).as_query_engine(
+        MockLLM(), similarity_top_k=3, node_postprocessors=[postprocessor]
+    )
+    assert [node.text for node in engine.query(QUESTION).source_nodes] == [BEST]
+
+    scored = [NodeWithScore(node=n, score=s) for n, s in zip(nodes, (0.9, 0.2, 0.19), strict=True)]
+    before = copy.deepcopy(scored)
+    twin = RerankPostprocessor.from_dict(postprocessor.to_dict())
+    assert twin.postprocess_nodes(scored, query_str=QUESTION)[0].text == TEXTS[0]
+    assert scored == before
+
+
+def test_haystack():
+    from haystack import Document, Pipeline
+    from haystack.components.retrievers import InMemoryBM25Retriever
+    from haystack.document_stores.in_memory import InMemoryDocumentStore
+
+    from rerank.integrations.haystack import RerankRanker
+
+    store, pipeline = InMemoryDocumentStore(), Pipeline()
+    store.write_documents([Document(content=text) for text in TEXTS])
+    pipeline.add_component("bm25", InMemoryBM25Retriever(store))
+    pipeline.add_component("ranker", RerankRanker(first_stage="bm25", top_k=2))
+    pipeline.connect("bm25", "ranker")
+    output = pipeline.run({"query": QUESTION}, include_outputs_from={"bm25"})
+    found, best = (output[name]["documents"] for name in ("bm25", "ranker"))
+    assert (found[0].content, best[0].content, len(best)) == (TEXTS[0], BEST, 2)
+    assert found[0].score > 1 > best[0].score
+    assert pipeline.to_dict()["components"]["ranker"]["init_parameters"]["top_k"] == 2
+    assert RerankRanker(first_stage="bm25").run("q", [Document()])["documents"][0].content is None
+
+
+@pytest.mark.parametrize("scores", [(0.9, 0.8, 0.1), (0.1, 0.2, 0.9), (None, None, None)])
+def test_scores_or_distances_or_the_order_alone_keep_their_say(scores):
+    ranking = rank_documents(Reranker(), QUESTION, list(zip(TEXTS, scores, strict=True)), "vector")
+    assert ranking[0].index == 0
+
+
+def test_no_framework_is_imported_until_it_is_used():
+    code = "import sys, rerank.integrations.documents; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"langchain_core", "llama_index", "haystack"} & set(loaded)
