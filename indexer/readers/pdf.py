@@ -7,6 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -20,12 +21,13 @@ from rerank.text.chinese import HAN
 
 _PDFIUM = threading.Lock()  # the library is not safe for threads
 _LINE = re.compile(r"[^\r\n]*\S")
-_HYPHEN_AT_A_BREAK = re.compile("[\x02\ufffe]")
+_HYPHEN_AT_A_BREAK = re.compile(r"\b(\w*)[\x02\ufffe](\w*)")  # PDFium's marks for one
 _BREAK_IN_CHINESE = re.compile(f"(?<=[{HAN}，、])\n(?=[{HAN}])")
 _CONTENTS_LINE = re.compile(r"(?:\. ?){5}\s*\d+$")
 _HEADING_SIZE = 1.12  # times the size of most text
 _PARAGRAPH_GAP = 1.25  # times the usual step from line to line
 _FEWEST_REPEATS = 3
+_SAMPLES = 7
 
 
 class _Line(NamedTuple):
@@ -72,18 +74,19 @@ def _pages(document: Any, file: InputFile) -> Iterator[list[_Line]]:
 
 
 def _line(text: Any, found: re.Match[str], page: int) -> _Line:
-    """Measure its first and last characters, so that a large initial makes no heading."""
+    """Measure a few of its characters, so that a large initial or a word of code is outvoted."""
     start = found.end() - len(found[0].lstrip())
-    ends = [raw.FPDFText_GetCharIndexFromTextIndex(text, at) for at in (start, found.end() - 1)]
-    sizes, fonts, matrix = [], [], raw.FS_MATRIX()
-    for at in ends:
+    letters = [at for at in range(start, found.end()) if not found.string[at].isspace()]
+    sizes, baselines, fonts, matrix = [], [], [], raw.FS_MATRIX()
+    for letter in letters[:: 1 + len(letters) // _SAMPLES]:
+        at = raw.FPDFText_GetCharIndexFromTextIndex(text, letter)
         raw.FPDFText_GetMatrix(text, at, matrix)
         sizes.append(raw.FPDFText_GetFontSize(text, at) * abs(complex(matrix.c, matrix.d)))
+        baselines.append(matrix.f)
         name = ctypes.create_string_buffer(128)
         raw.FPDFText_GetFontInfo(text, at, name, len(name), None)
         fonts.append(re.search(rb"Mono|Courier|Consol", name.value))
-    words = _HYPHEN_AT_A_BREAK.sub("", found[0])
-    return _Line(words, page, round(min(sizes), 1), matrix.f, all(fonts))
+    return _Line(found[0], page, round(median_low(sizes), 1), median_low(baselines), all(fonts))
 
 
 def _without_margins(pages: list[list[_Line]]) -> list[_Line]:
@@ -111,8 +114,18 @@ def _blocks(lines: list[_Line]) -> Iterator[Block]:
         characters[line.size] += len(line.text)
     usual = max(characters, key=characters.__getitem__, default=0)
     larger = sorted((size for size in characters if size > _HEADING_SIZE * usual), reverse=True)
+    unbroken = _HYPHEN_AT_A_BREAK.sub(" ", " ".join(line.text for line in lines))
+    words = set(re.findall(r"\w+", unbroken))
+
+    def mended(found: re.Match[str]) -> str:
+        """Keep the hyphen of a compound, whose parts are words and whose whole is not."""
+        whole = found[1] + found[2]
+        is_compound = words.issuperset(found.groups()) and whole not in words
+        return "-".join(found.groups()) if is_compound else whole
+
     for first, *rest in _paragraphs(lines):
         text = _BREAK_IN_CHINESE.sub("", "\n".join(line.text for line in (first, *rest)))
+        text = _HYPHEN_AT_A_BREAK.sub(mended, text)
         if first.size in larger:
             yield Block("heading", " ".join(text.split()), first.page, larger.index(first.size) + 1)
         else:
@@ -127,10 +140,12 @@ def _paragraphs(lines: list[_Line]) -> Iterator[list[_Line]]:
     usual = steps[len(steps) // 4] if steps else 1.2
     paragraph = lines[:1]
     for one, two in pairs:
+        step = abs(one.baseline - two.baseline) / (one.size or 1)
+        runs_on = one.text[-1:] not in ".!?:。！？" and not two.text.lstrip()[:1].isupper()
         if one.page == two.page:
-            goes_on = abs(one.baseline - two.baseline) <= _PARAGRAPH_GAP * usual * one.size
-        else:  # a sentence that runs over stays whole
-            goes_on = one.text[-1:] not in ".!?:。！？" and not two.text.lstrip()[:1].isupper()
+            goes_on = step <= _PARAGRAPH_GAP * usual or (runs_on and step < 2)
+        else:
+            goes_on = runs_on
         if not (goes_on and one.size == two.size):
             yield paragraph
             paragraph = []
