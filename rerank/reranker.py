@@ -204,6 +204,14 @@ def scorer_of(reranker: Reranker) -> BaseScorer | None:
     return stage.scorer if stage else None
 
 
+def weight_of(reranker: Reranker) -> float | None:
+    return reranker._first_stage_weight
+
+
+def has_one_model(reranker: Reranker) -> bool:
+    return reranker._model is not None and reranker._refiner is None
+
+
 def answer_threshold(reranker: Reranker) -> float:
     """Return the relevance from which the reranker counts a hit as a good answer."""
     return reranker._model.scorer.answer_threshold if reranker._model else 0

@@ -274,6 +274,11 @@ def candidates_of(
     return Candidates(question, found, found.matched, found.hits)
 
 
+def server_of(searcher: Searcher) -> "tuple[Elasticsearch, Settings] | None":
+    client = getattr(searcher.first_stage.index, "_client", None)
+    return None if client is None else (client, searcher._settings)
+
+
 def with_client(searcher: Searcher, client: "Elasticsearch") -> Searcher:
     """A copy that uses a caller's credentials. It shares the model and the known mapping."""
     twin = copy.copy(searcher)

@@ -62,7 +62,7 @@ class _Reader:
     def __init__(self, source: str, offset: int, depth: int) -> None:
         """`offset` lines of the file come before the source, and `depth` terms enclose it."""
         self._offset, self._depth, self._line = offset, depth, offset + 1
-        self._tree = utils.new_document("", copy.copy(_settings()))
+        self._tree: Any = utils.new_document("", copy.copy(_settings()))
         Parser().parse(source, self._tree)
 
     def blocks(self, parent: Any = None, level: int = 0) -> Iterator[Block]:

@@ -38,7 +38,7 @@ def html_blocks(content: str, file: InputFile) -> Iterator[Block]:
         encoding="utf-8", remove_comments=True, remove_pis=True, no_network=True, huge_tree=True
     )
     page: Element = etree.fromstring(content.encode(), parser) if content.strip() else None
-    if fatal := [error for error in parser.error_log if error.level_name == "FATAL"]:  # type: ignore[attr-defined]
+    if fatal := [error for error in parser.error_log if error.level_name == "FATAL"]:
         raise InputError(f"{file.line(fatal[0].line)}: {fatal[0].message.strip()}. Mend the page.")
     if page is None:
         return
@@ -56,7 +56,7 @@ def _prune(root: Element) -> None:
     for _, element in walk:
         if element is not root and (_is_furniture(element) or _is_menu(element)):
             unread.append(element)
-            walk.skip_subtree()  # type: ignore[attr-defined]
+            walk.skip_subtree()
     for element in unread:
         element.clear(keep_tail=True)
         element.tag = "div" if element.tag in _BLOCKS else "span"
@@ -112,7 +112,7 @@ class _Walk:
             elif (whole := self._as_a_whole(element)) is not None:
                 yield from whole
                 self._anchor = ""
-                walk.skip_subtree()  # type: ignore[attr-defined]
+                walk.skip_subtree()
             else:
                 self._anchor = _id_of(element) or self._anchor
                 self._bullet = "- " if element.tag == "li" else self._bullet

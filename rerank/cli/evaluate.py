@@ -35,6 +35,19 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
 @click.option(
     "--qrels", type=options.PATH, metavar="FILE", help="Judgements for the queries in DATA."
 )
+@click.option(
+    "--search",
+    type=options.PATH,
+    metavar="FILE",
+    help='Your own search\'s JSON body, as the baseline, with "{{query}}" for the question.',
+)
+@click.option(
+    "--judge",
+    metavar="MODEL",
+    help="The cross-encoder that labels hits.  [default: one for the language, if DATA has none]",
+)
+@click.option("--minutes", type=float, default=2, help="The judge's time.  [default: 2]")
+@options.position_bias_option
 @click.option("--split", default="test", help="The qrels of a BEIR folder.  [default: test]")
 @options.count("--limit", help="Use a fixed sample of N.")
 @click.option(
@@ -49,28 +62,31 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
 @options.count(
     "--changes",
     type=click.IntRange(min=0),
-    default=0,
-    help="Show the N questions that each model most helped, and most hurt.",
+    help="Show the N questions that each model most helped, and most hurt.  [default: 3 with a "
+    "judge, or else 0]",
 )
+@click.option("--sheet", type=options.PATH, metavar="FILE", help="Write a CSV of pairs to grade.")
 @click.option("--trec", type=options.PATH, metavar="DIR", help="Write TREC runs and their qrels.")
 @click.option("--plot", type=options.PATH, metavar="FILE", help="Draw quality against latency.")
 @options.json_option
 def evaluate(
     data: Path,
     models: tuple[str, ...],
-    changes: int,
+    changes: int | None,
+    sheet: Path | None,
     trec: Path | None,
     plot: Path | None,
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Compare models with BM25 on labelled questions, or classifiers on labelled pairs.
+    """Measure whether re-ranking helps a search, or a classifier on labelled pairs.
 
-    DATA is a file of labelled candidates or pairs, or a BEIR folder. With --index, --es or
-    --field it holds queries, as does a file with --qrels, and the candidates come from the index,
+    DATA is a file of labelled candidates or pairs, or a BEIR folder. Or it holds queries: with
+    --qrels, with clicks, or alone for a model to judge. Their candidates come from the index,
     which is only read.
 
     \b
+    rerank evaluate queries.txt --index faq --sheet to-grade.csv
     rerank evaluate labels.csv --model decatt --model my-model --changes 3
     rerank evaluate queries.tsv --qrels qrels.txt --es http://localhost:9200 \\
         --index articles --field title --field body
@@ -78,14 +94,19 @@ def evaluate(
     from rerank.cli.json_output import print_json
     from rerank.cli.report_printing import print_report
     from rerank.evaluation import compare, exports
+    from rerank.evaluation.sheet import check_sheet
     from rerank.search import Searcher
 
     has_corpus, given_depth = data.expanduser().is_dir(), flags["depth"]
-    live = any(flags[name] for name in _INDEX_FLAGS) or (flags["qrels"] and not has_corpus)
+    live = any(flags[name] for name in (*_INDEX_FLAGS, "search")) or (
+        not has_corpus and (flags["qrels"] or compare.needs_index(data.expanduser()))
+    )
     shared = (*_INDEX_FLAGS, "depth", "device", "first_stage_weight", "refine", "refine_top")
     settings = load_settings(**{name: flags.pop(name) for name in shared})
     if plot:
         exports.check_plot(plot)
+    if sheet:
+        check_sheet(sheet)
     report = compare.evaluate(
         data,
         _contenders(models or (settings.model,), settings, flags["threads"]),
@@ -94,11 +115,17 @@ def evaluate(
         device=settings.device,
         **flags,
     )
+    if changes is None:
+        changes = 3 if report.judged_by == "model" else 0
     if as_json:
         print_json(report.to_dict(changes))
     else:
         print_report(report, changes)
-    for path, write in ((trec, report.write_trec), (plot, report.plot)):
+    for path, write in (
+        (sheet, report.write_sheet),
+        (trec, report.write_trec),
+        (plot, report.plot),
+    ):
         if path:
             write(path)
             say(f"Wrote {path}.")

@@ -87,3 +87,10 @@ result_options = _together(
     click.option("--explain", is_flag=True, help="Show which words the model aligned."),
     json_option,
 )
+position_bias_option = click.option(
+    "--position-bias",
+    type=float,
+    default=1.0,
+    metavar="B",
+    help="For clicks: position p is looked at with chance 1/p^B. 0 corrects nothing.  [default: 1]",
+)

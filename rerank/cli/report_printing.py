@@ -7,7 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from rerank.cli.terminal import printable, results_console, say
-from rerank.evaluation.report import Report, System, metric_title
+from rerank.evaluation.metrics import Interval
+from rerank.evaluation.report import Moved, Report, System, metric_title
+from rerank.evaluation.weights import Recommendation
 
 _QUOTED_CHARACTERS = 90
 _PIPED_WIDTH = 10_000  # a table in a file is never folded
@@ -24,7 +26,11 @@ def print_report(report: Report, changes: int) -> None:
         _table(header, map(_quality, report.systems)),
     ]
     if models:
-        parts.append(_lines(_verdict(system, report) for system in models))
+        verdicts = [_verdict(system, report) for system in models]
+        moves = [_moves(system.name, system.moved) for system in models if system.moved]
+        parts.append(_lines(filter(None, [*verdicts, *moves, report.caution])))
+    if report.recommendation:
+        parts.append(_lines(_recommended(report.recommendation, report)))
     if rows := [row for system in models for row in _answering(system)]:
         header = ["ECE", "Brier", "Threshold", "Precision", "Recall", "F1"]
         rule = next(system.answering.rule for system in models if system.answering)
@@ -44,6 +50,10 @@ def _description(report: Report) -> str:
     data = report.data
     if report.task != "ranking":
         return f"{data['pairs']:,} pairs."
+    if report.judged_by == "model":
+        return (
+            f"{data['questions']:,} questions, of which {data['answerable']:,} were model-judged."
+        )
     return (
         f"{data['questions']:,} questions, {data['answerable']:,} with a relevant text; "
         f"{data['candidates']:,} candidates; first-stage recall {data['first_stage_recall']:.3f}."
@@ -78,8 +88,36 @@ def _verdict(system: System, report: Report) -> str:
         verdict = f"This data cannot tell {system.name} from {baseline}"
     else:
         verdict = f"{system.name} is {'better' if gain.low > 0 else 'worse'} than {baseline}"
-    interval = f"95% interval {gain.low:+.3f} to {gain.high:+.3f}"
-    return f"{verdict}: {metric_title(report.metric)} {gain.mean:+.3f} ({interval})."
+    source = {"model": ", model-judged", "clicks": ", by clicks"}.get(report.judged_by, "")
+    return f"{verdict}{source}: {metric_title(report.metric)} {_gain(gain)}."
+
+
+def _gain(gain: Interval) -> str:
+    return f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f})"
+
+
+def _moves(name: str, moved: Moved) -> str:
+    return (
+        f"{name} changes the first hit for {moved.first_hit:.0%} of the questions, and replaces "
+        f"{moved.first_page:.0%} of the first ten."
+    )
+
+
+def _recommended(found: Recommendation, report: Report) -> list[str]:
+    weight = f"{found.first_stage_weight:g}"
+    if not found.confirmed:
+        advice = "That is not confirmed, so keep first_stage_weight as it is."
+    elif found.first_stage_weight == 1:
+        advice = "Recommended: first_stage_weight = 1, which leaves the search in its own order."
+    else:
+        advice = f"Recommended: first_stage_weight = {weight} (--first-stage-weight {weight})"
+    return [
+        f"For {found.model}, the weight {weight} did best on {found.chosen_on:,} questions. "
+        f"On the other {found.checked_on:,}, {metric_title(report.metric)} changes by:",
+        f"  {_gain(found.over_baseline)} against {report.systems[0].name}",
+        f"  {_gain(found.over_current)} against the weight as it is",
+        advice,
+    ]
 
 
 def _answering(system: System) -> list[list[str]]:

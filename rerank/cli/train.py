@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from rerank.cli import options
 from rerank.cli.options import PATH, device_option
 from rerank.cli.terminal import say
 from rerank.settings import load_settings
@@ -25,7 +26,7 @@ def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
             if not isinstance(table := table.setdefault(part, {}), dict):
                 raise click.BadParameter(f"{part} is set both as a value and as a table.")
         table[name] = value
-    if clash := settings.keys() & {"source", "out", "data", "device", "cache"}:
+    if clash := settings.keys() & {"source", "out", "data", "device", "cache", "searcher"}:
         raise click.BadParameter(f"{min(clash)} is not a key of the config. See --help.")
     return settings
 
@@ -63,21 +64,28 @@ def _settings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     metavar="KEY=VALUE",
     help="Any other key of the config, such as network.blocks=2. Repeatable.",
 )
+@options.index_options
+@options.field_option
+@options.position_bias_option
 @device_option
 @click.option("--cache", type=PATH, metavar="DIR", help="For checkpoints and teachers' scores.")
 def train(source: Path, out: Path, settings: dict[str, Any], **flags: Any) -> None:
-    """Train a model from a TOML config, or from a file of labelled data.
+    """Train a model from a TOML config, or from a file of labelled data or of clicks.
 
     Flags override the config. To resume an interrupted run, give the same command again.
 
     \b
     rerank train labels.csv --out my-model
+    rerank train clicks.csv --index faq --out my-model
     rerank train configs/papers/abcnn3-wikiqa.toml --data data --out abcnn3-wikiqa
     """
+    from rerank.search import Searcher
     from rerank.training import run
     from rerank.training.card import summary
 
     flags["device"] = load_settings(device=flags["device"]).device
+    place = {name: flags.pop(name) for name in ("index", "es", "opensearch", "field")}
+    flags["searcher"] = Searcher(load_settings(**place)) if any(place.values()) else None
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         info = run.train(source, out, **(settings | given))

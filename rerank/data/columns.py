@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from rerank.errors import InputError
@@ -29,8 +30,16 @@ RELEVANT_IDS = ("relevant_ids", *TEXT_ID)
 ID = ("id", "_id")
 POSITIVE = ("positive", "positives", "pos")
 NEGATIVE = ("negative", "negatives", "neg")
+CLICKED = ("clicked", "click", "clicks", "is_clicked", "is_click", "was_clicked")
+POSITION = ("position", "rank")
+IMPRESSIONS = ("impressions", "views")
+SHEET_MARK = "rerank_sheet"  # the first column of a sheet to grade
 
-_HEADERS = (*QUERY, *TEXT, *CLASS, *GRADE, *QUERY_ID, *TEXT_ID, *POSITIVE, *NEGATIVE)
+_HEADERS = (*QUERY, *TEXT, *CLASS, *GRADE, *QUERY_ID, *TEXT_ID, *POSITIVE, *NEGATIVE, *CLICKED)
+_LIKE_A_LABEL = re.compile(
+    "label|grade|relevan|rating|rated|stars|judg|click|ctr|vote|helpful|correct|purchas|conver|dwell"
+    "|^rel$|^score$"
+)
 _SEPARATORS = re.compile(r"(?<=.)[-_ ]")
 _WORDS_FOR_GRADES = {"true": 1, "yes": 1, "relevant": 1, "false": 0, "no": 0, "irrelevant": 0}
 _HIGHEST_GRADE = 1000
@@ -52,6 +61,15 @@ class LabelledRow:
 
     def has(self, names: Names) -> bool:
         return self.get(names) is not None
+
+    def names(self, names: Names) -> bool:
+        """Whether it has such a column, even if that is null here."""
+        return any(_key(name) in self._values for name in names)
+
+    def unread_labels(self, read: Names) -> list[str]:
+        """Return the columns that look like labels, apart from those."""
+        others = (name for name in self.data if _key(name) not in map(_key, read))
+        return [name for name in others if _LIKE_A_LABEL.search(_key(name))]
 
     def get(self, names: Names) -> Any:
         found = (self._values.get(_key(name)) for name in names)
@@ -103,6 +121,16 @@ class LabelledRow:
             )
         return max(0, int(number))
 
+    def number(self, names: Names) -> float:
+        value = self.need(names)
+        number = _number(_WORDS_FOR_GRADES.get(str(value).lower(), value))
+        if number is None or number < 0:
+            raise InputError(f"{self.where} has {value!r} as {names[0]}. Write a number from 0 up.")
+        return number
+
+    def count(self, names: Names, default: int) -> int:
+        return default if self.get(names) in (None, "") else math.ceil(self.number(names))
+
     def first_stage_score(self) -> float | None:
         return _number(self.get(FIRST_STAGE))
 
@@ -121,11 +149,25 @@ def _number(value: Any) -> float | None:
         return None
 
 
+def first_row(path: Path) -> LabelledRow | None:
+    return None if path.is_dir() else next(read_labelled_rows(path))
+
+
 def read_labelled_rows(path: File, columns: Names = ()) -> Iterator[LabelledRow]:
     """Yield a file's rows, of which there must be some. `columns` name a table with no header."""
-    found = False
+    found = is_sheet = False
     for data, where in read_rows(path, expect=_HEADERS, columns=columns):
-        found = True
-        yield LabelledRow(data, where)
+        if SHEET_MARK in data:
+            is_sheet = True
+            data = {name: str(cell).removeprefix("'") for name, cell in data.items()}
+        row = LabelledRow(data, where)
+        if not (is_sheet and row.get(GRADE) == ""):  # a sheet may be graded in part
+            found = True
+            yield row
+    if is_sheet and not found:
+        raise InputError(
+            f"{path} has no grades yet. Under `grade`, write 0 for irrelevant, 1 for partly "
+            "relevant and 2 for relevant."
+        )
     if not found:
         raise InputError(f"{path} has no rows. Give it a header and at least one labelled row.")

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from rerank.data import columns
 from rerank.data.bm25 import TextSearch
+from rerank.data.clicks import is_click_log
 from rerank.data.columns import LabelledRow, read_labelled_rows
 from rerank.data.groups import Group
 from rerank.data.judgements import read_questions, search_corpus
+from rerank.data.queries import is_query_log, query_rows
 from rerank.errors import InputError
 from rerank.indexer.values import clean_text
 from rerank.text.sentences import sentence_spans
@@ -36,6 +38,21 @@ def holds_pairs(path: Path) -> bool:
     return not path.is_dir() and next(read_labelled_rows(path)).has(
         (*columns.TEXT_A, *columns.TEXT_B)
     )
+
+
+def unread_label_notices(path: Path) -> list[str]:
+    """Name the columns that look like labels, beside the one that is read."""
+    if path.is_dir():
+        return []
+    wanted: columns.Names = ()
+    if is_query_log(path):
+        row = next(query_rows(path), LabelledRow({}, ""))
+    else:
+        row = next(read_labelled_rows(path))
+        wanted = columns.CLICKED if is_click_log(path) else (*columns.GRADE, *columns.CLASS)
+    used = [name for name in wanted if row.names([name])][:1]
+    unread = row.unread_labels([*used, *columns.RELEVANT_IDS])
+    return [f"{path}: the column {name!r} looks like a label, and is not used." for name in unread]
 
 
 def read_pairs(path: Path) -> list[Pair]:

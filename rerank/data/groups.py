@@ -1,6 +1,7 @@
 """A question with its candidates: the unit of both training and evaluation."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 
 @dataclass
@@ -16,3 +17,13 @@ class Group:
     text_ids: list[str] | None = None
     grades: list[int] | None = None  # of every relevant document, retrieved or not
     cosines: list[float] | None = None  # a sentence encoder's
+    # With clicks: the ids that users were shown, and how much the question counts.
+    shown: frozenset[str] | None = None
+    weight: float = 1
+
+    def only(self, positions: Sequence[int]) -> "Group":
+        """Keep these texts, in this order."""
+        names = ("labels", "first_stage_scores", "teacher_scores", "cosines", "text_ids")
+        lists = {name: getattr(self, name) for name in names}
+        moved = {name: [values[n] for n in positions] for name, values in lists.items() if values}
+        return replace(self, texts=[self.texts[n] for n in positions], **moved)  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Questions with relevance judgements (qrels), and the candidates that a search finds for them."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from rerank.data import columns
 from rerank.data.bm25 import TextSearch
 from rerank.data.columns import LabelledRow, read_labelled_rows
 from rerank.data.groups import Group
+from rerank.data.queries import read_topics
 from rerank.errors import InputError
 from rerank.indexer.readers import read_rows
 from rerank.indexer.records import SENTENCE_MARK
@@ -19,7 +21,8 @@ from rerank.ranking.hits import read_hits
 if TYPE_CHECKING:
     from rerank.candidates import Candidates
 
-_BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+)")  # TREC's have a spare column
+# TREC's have a spare column.
+_BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+)(?:\s+#.*)?")
 _SENTENCE_ID = re.compile(rf"{SENTENCE_MARK}\d+$")
 
 
@@ -28,6 +31,7 @@ class JudgedQuery:
     id: str
     text: str
     grades: dict[str, int] = field(default_factory=dict)  # by document id
+    weight: float | None = None  # from clicks, whose grades name every document that was shown
 
     def with_candidates(self, found: Sequence[tuple[str, str, float]]) -> Group:
         """Take (id, text, score). A relevant document that was not found stays missing."""
@@ -40,6 +44,8 @@ class JudgedQuery:
             id=self.id,
             text_ids=ids,
             grades=[grade for grade in self.grades.values() if grade > 0],
+            shown=None if self.weight is None else frozenset(self.grades),
+            weight=self.weight or 1,
         )
 
 
@@ -49,7 +55,7 @@ def read_questions(path: Path, qrels: Path | None, split: str) -> list[JudgedQue
         path, qrels = beir_file(path, "queries"), qrels or _beir_qrels(path, split)
     if qrels is None:
         return _self_judged(path)
-    queries = _query_rows(path)
+    queries = read_topics(path)
     questions: dict[str, JudgedQuery] = {}
     for row in _qrels_rows(qrels):
         query_id = row.filled(columns.QUERY_ID)
@@ -60,8 +66,9 @@ def read_questions(path: Path, qrels: Path | None, split: str) -> list[JudgedQue
             )
         text = queries[query_id].filled((*columns.QUERY, "text"))
         question = questions.setdefault(query_id, JudgedQuery(query_id, text))
-        grade = row.grade() if row.has(columns.GRADE) else 1
-        question.grades[row.filled(columns.TEXT_ID)] = grade
+        question.grades[row.filled(columns.TEXT_ID)] = (
+            row.grade() if row.has(columns.GRADE) else _grade(row)
+        )
     return list(questions.values())
 
 
@@ -84,15 +91,13 @@ def search_index(
     search: Callable[[str], "Candidates"], questions: Sequence[JudgedQuery]
 ) -> tuple[list[Group], list[Group], list[float], list[str]]:
     """Return the models' groups, plain BM25's, each search's seconds, and the index's notices."""
-    judged = {text_id for question in questions for text_id in question.grades}
-    by_sentence = any(map(_SENTENCE_ID.search, judged))
+    text_id = judged_id(questions)
 
     def group_of(question: JudgedQuery, hits: list[Any], fields: list[str]) -> Group:
-        found = []
-        for hit in read_hits(hits, fields):
-            text_id = str(hit.id) if by_sentence else _SENTENCE_ID.sub("", str(hit.id))
-            found.append((text_id, hit.text, hit.first_stage_score or 0.0))
-        return question.with_candidates(found)
+        found = read_hits(hits, fields)
+        return question.with_candidates(
+            [(text_id(hit.id), hit.text, hit.first_stage_score or 0.0) for hit in found]
+        )
 
     search(questions[0].text)  # opens the index, or the connection
     results, seconds = timed_calls("Searching", search, [(each.text,) for each in questions])
@@ -102,13 +107,24 @@ def search_index(
         groups.append(replace(group, query=asked, cosines=found.similarities))
         plain.append(group_of(question, bm25, found.fields))
         notices += found.notices
+    check_ids(questions, groups)
+    return groups, plain, seconds, notices
+
+
+def judged_id(questions: Sequence[JudgedQuery]) -> Callable[[Any], str]:
+    """A sentence stands for its document, unless the judgements name sentences."""
+    by_sentence = any(_SENTENCE_ID.search(key) for question in questions for key in question.grades)
+    return str if by_sentence else lambda hit_id: _SENTENCE_ID.sub("", str(hit_id))
+
+
+def check_ids(questions: Sequence[JudgedQuery], groups: Sequence[Group]) -> None:
+    judged = {text_id for question in questions for text_id in question.grades}
     seen = [text_id for group in groups for text_id in group.text_ids or []]
     if seen and judged and judged.isdisjoint(seen):
         raise InputError(
             f"No hit has an id that the judgements name: they have ids such as {min(judged)!r}, "
             f"and the index such as {seen[0]!r}. Judge documents by the index's own ids."
         )
-    return groups, plain, seconds, notices
 
 
 def beir_file(folder: Path, name: str) -> Path:
@@ -129,30 +145,30 @@ def _beir_qrels(folder: Path, split: str) -> Path:
     return path
 
 
-def _first_line(path: Path) -> str:
-    return next((row.data["text"] for row in read_rows(path, format="lines")), "")
-
-
-def _query_rows(path: Path) -> dict[str, LabelledRow]:
-    """Only a judged query needs a text, so the rows are not checked for one here."""
-    ids = (*columns.ID, *columns.QUERY_ID)
-    first = _first_line(path)
-    header = LabelledRow(dict.fromkeys(first.split(), ""), "")
-    bare = ".tsv" in path.suffixes and not header.has(ids)  # as MS MARCO's
-    rows = read_labelled_rows(path, ("id", "query") if bare else ())
-    return {row.filled(ids): row for row in rows}
-
-
 def _qrels_rows(path: Path) -> Iterable[LabelledRow]:
-    if not _BARE_QRELS.fullmatch(_first_line(path)):
+    lines = (row for row in read_rows(path, format="lines") if not row.data["text"].startswith("#"))
+    first = list(itertools.islice(lines, 1))
+    if not (first and _BARE_QRELS.fullmatch(first[0].data["text"])):
         yield from read_labelled_rows(path)
         return
-    for data, where in read_rows(path, format="lines"):
+    for data, where in itertools.chain(first, lines):
         if not (parts := _BARE_QRELS.fullmatch(data["text"])):
             raise InputError(f"{where} is not a judgement. Write: QUERY-ID 0 DOCUMENT-ID GRADE.")
         yield LabelledRow(
             dict(zip(("query_id", "doc_id", "label"), parts.groups(), strict=True)), where
         )
+
+
+def _grade(row: LabelledRow) -> int:
+    """A row with no grade names a relevant document, unless another column may say otherwise."""
+    if row.get(columns.GRADE) not in (None, ""):
+        return row.grade()
+    if unread := row.unread_labels((*columns.GRADE, *columns.RELEVANT_IDS)):
+        raise InputError(
+            f"{row.where} has the column {unread[0]!r}, which looks like a label. Name it `label` "
+            "(or `clicked`, beside `position`), or remove it if every row is relevant."
+        )
+    return 1
 
 
 def _self_judged(path: Path) -> list[JudgedQuery]:
@@ -166,6 +182,5 @@ def _self_judged(path: Path) -> list[JudgedQuery]:
             )
         query_id = row.identifier((*columns.QUERY_ID, *columns.ID)) or str(len(questions) + 1)
         question = questions.setdefault(text, JudgedQuery(query_id, text))
-        grade = row.grade() if row.get(columns.GRADE) not in (None, "") else 1
-        question.grades |= dict.fromkeys(row.texts(columns.RELEVANT_IDS), grade)
+        question.grades |= dict.fromkeys(row.texts(columns.RELEVANT_IDS), _grade(row))
     return list(questions.values())

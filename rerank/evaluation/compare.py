@@ -1,5 +1,6 @@
 """`evaluate`: labelled data and models in, a report out."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Mapping, Sequence
@@ -8,22 +9,35 @@ from random import Random
 from typing import Any, TypeVar
 
 from rerank.classifier import PairClassifier
-from rerank.data.datasets import holds_pairs, read_groups, read_pairs, with_bm25
+from rerank.data import clicks
+from rerank.data.datasets import (
+    holds_pairs,
+    read_groups,
+    read_pairs,
+    unread_label_notices,
+    with_bm25,
+)
 from rerank.data.groups import Group
-from rerank.data.judgements import read_questions, search_corpus, search_index
-from rerank.errors import InputError
+from rerank.data.judgements import JudgedQuery, read_questions, search_corpus, search_index
+from rerank.data.queries import is_query_log, read_query_log
+from rerank.errors import InputError, require
 from rerank.evaluation import classifiers, rankers
+from rerank.evaluation.judge import Judge
 from rerank.evaluation.metrics import METRICS
+from rerank.evaluation.rankers import Contest
 from rerank.evaluation.report import Latency, Report
 from rerank.limits import check_count, check_range
 from rerank.reranker import Reranker, scorer_of
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.loading import Model
-from rerank.search import Searcher, candidates_of
+from rerank.search import Searcher, candidates_of, server_of
 from rerank.settings import Settings
 
 Contender = Model | Reranker | PairClassifier
 Item = TypeVar("Item")
+
+_BASELINES = (rankers.BASELINE, rankers.THEIR_BASELINE, classifiers.BASELINE)
+_MOST_UNLABELLED = 1_000  # more than a judge gets through in its usual time on a CPU
 
 
 def evaluate(
@@ -39,11 +53,15 @@ def evaluate(
     threshold: float | None = None,
     device: str = "cpu",
     threads: int | None = None,
+    search: str | os.PathLike[str] | None = None,
+    judge: Model | None = None,
+    minutes: float = 2,
+    position_bias: float = 1,
 ) -> Report:
     """Compare models with BM25 on the same questions, or classifiers on the same pairs.
 
     :param data: a file of labelled candidates or pairs, or a BEIR folder. With `searcher`,
-        the queries.
+        the queries: with judgements, with clicks, or alone for a model to judge.
     :param models: what `Reranker` or `PairClassifier` takes, or one already built.
         A mapping names them.
     :param searcher: a live index to take candidates from. It is only read.
@@ -53,16 +71,22 @@ def evaluate(
     :param limit: use a fixed random sample of this many questions or pairs.
     :param metric: the one that the report's `changes` and `plot` go by.
     :param threshold: the relevance that counts as an answer, in place of each model's own.
+    :param search: a file with your own search's body, as the baseline in place of BM25.
+    :param judge: the cross-encoder that labels the hits. By default one is chosen if needed.
+    :param minutes: the time that the judge may take.
+    :param position_bias: for clicks, position p is looked at with chance 1 / p ** this.
     """
     if metric not in METRICS:
         raise InputError(f"There is no metric {metric!r}. Choose from: {', '.join(METRICS)}.")
     check_range("threshold", threshold, most=1)
     check_count("depth", depth, least=1, optional=True)
     check_count("limit", limit, least=1, optional=True)
+    check_range("minutes", minutes)
+    check_range("position_bias", position_bias, most=clicks.MOST_BIAS)
     path, named = Path(data).expanduser(), _named(models)
     classifying = [name for name, model in named.items() if is_classifier(model)]
     if classifying:
-        if len(classifying) < len(named) or searcher or qrels or path.is_dir():
+        if len(classifying) < len(named) or searcher or qrels or search or judge or path.is_dir():
             raise InputError(
                 f"{classifying[0]} is a pair classifier. Evaluate it on a file of labelled pairs, "
                 "apart from any ranking model or index."
@@ -72,32 +96,70 @@ def evaluate(
         return classifiers.compare_classifiers(pairs, built)
 
     rerankers = _built(named, Reranker, device, threads)
+    judgements = None if qrels is None else Path(qrels).expanduser()
+    unlabelled = not judgements and is_query_log(path)
     seconds: list[float] = []
     notices: list[str] = []
-    plain = None
     if searcher or path.is_dir():
-        judgements = None if qrels is None else Path(qrels).expanduser()
-        questions = _sample(read_questions(path, judgements, split), limit)
-        if searcher:
+        questions = _questions(path, judgements, split, position_bias, metric)
+        questions = _sample(questions, limit or (_MOST_UNLABELLED if unlabelled else None))
+        if search:
+            contest, seconds, notices = _on_their_search(search, searcher, questions, depth)
+        elif searcher:
             reader = next(filter(scorer_of, rerankers.values()), None)
-            search = functools.partial(candidates_of, searcher, reranker=reader, depth=depth)
-            groups, plain, seconds, notices = search_index(search, questions)
+            find = functools.partial(candidates_of, searcher, reranker=reader, depth=depth)
+            groups, plain, seconds, notices = search_index(find, questions)
+            contest = Contest.with_bm25(groups, plain)
         else:
-            groups = search_corpus(path, questions, depth or Settings.depth)
-    elif qrels:
-        raise InputError("qrels need an index to search. Pass a searcher too.")
-    elif depth:
-        raise InputError(
-            f"depth applies to an index or a BEIR folder, and {path} has its own candidates. "
-            "Leave it out, or name the index to search."
-        )
+            contest = Contest.with_bm25(search_corpus(path, questions, depth or Settings.depth))
     else:
-        groups, notices = _frozen(path)
-        groups = _sample(groups, limit)
-    report = rankers.compare_rankers(groups, rerankers, metric, threshold, plain)
+        groups, notices = _frozen(path, has_queries=bool(qrels or search), depth=depth)
+        contest = Contest.with_bm25(_sample(groups, limit))
+    judging = Judge(judge, minutes, device, threads) if judge or unlabelled else None
+    report = rankers.compare_rankers(contest, rerankers, metric, threshold, judging)
     report.systems[0].latency = Latency.of(seconds) if seconds else None
-    report.notices[:0] = rankers.counted(rankers.BASELINE, notices)
+    report.notices[:0] = rankers.counted(contest.name, notices)
+    if judging and not unlabelled:
+        report.notices.append("The data's own labels are not used, since a judge was named.")
+    elif not judgements:
+        report.notices += unread_label_notices(path)
     return report
+
+
+def needs_index(path: Path) -> bool:
+    """Whether the file has queries or clicks, and no texts to rank."""
+    return is_query_log(path) or clicks.is_click_log(path)
+
+
+def _questions(
+    path: Path, qrels: Path | None, split: str, position_bias: float, metric: str
+) -> list[JudgedQuery]:
+    if qrels or not needs_index(path):
+        return read_questions(path, qrels, split)
+    if is_query_log(path):
+        return [JudgedQuery(str(n), text) for n, text in enumerate(read_query_log(path), 1)]
+    if metric != "ndcg@10":
+        raise InputError("Clicks are corrected for position in nDCG@10 only. Leave out the metric.")
+    return clicks.clicked_questions(clicks.read_clicks(path, position_bias))
+
+
+def _on_their_search(
+    template: str | os.PathLike[str],
+    searcher: Searcher | None,
+    questions: list[JudgedQuery],
+    depth: int | None,
+) -> tuple[Contest, list[float], list[str]]:
+    if not (server := searcher and server_of(searcher)):
+        raise InputError("A search body needs a cluster to run on. Give --es and --index.")
+    for module in ("fastapi", "aiohttp"):
+        require(module, extra="serve", purpose="Evaluating your own search")
+    from rerank.evaluation.their_search import TheirSearch, read_template
+
+    client, settings = server
+    settings = dataclasses.replace(settings, depth=depth or settings.depth)
+    theirs = TheirSearch(read_template(Path(template).expanduser()), client, settings)
+    groups, seconds, notices = theirs.search(questions)
+    return Contest(groups, groups, theirs.rank, rankers.THEIR_BASELINE), seconds, notices
 
 
 def _named(models: Contender | Sequence[Contender] | Mapping[str, Contender]) -> dict[str, Any]:
@@ -112,7 +174,7 @@ def _named(models: Contender | Sequence[Contender] | Mapping[str, Contender]) ->
         ]
     named: dict[str, Any] = {}
     for number, (name, model) in enumerate(given, 1):
-        taken = name in named or name in (rankers.BASELINE, classifiers.BASELINE)
+        taken = name in named or name in _BASELINES
         named[f"{name} {number}" if taken else name] = model
     return named
 
@@ -138,7 +200,14 @@ def _sample(items: list[Item], limit: int | None) -> list[Item]:
     return [items[position] for position in sorted(Random(0).sample(range(len(items)), limit))]
 
 
-def _frozen(path: Path) -> tuple[list[Group], list[str]]:
+def _frozen(path: Path, *, has_queries: bool, depth: int | None) -> tuple[list[Group], list[str]]:
+    if has_queries or needs_index(path):
+        raise InputError("Queries, qrels and clicks need an index to search. Pass a searcher too.")
+    if depth:
+        raise InputError(
+            f"depth applies to an index or a BEIR folder, and {path} has its own candidates. "
+            "Leave it out, or name the index to search."
+        )
     hint = " To classify these pairs, name a classifier as the model." * holds_pairs(path)
     try:
         groups = read_groups(path)

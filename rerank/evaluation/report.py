@@ -10,9 +10,10 @@ import numpy as np
 
 from rerank.data.groups import Group
 from rerank.errors import InputError
-from rerank.evaluation import exports
+from rerank.evaluation import exports, sheet
 from rerank.evaluation.calibration import Triggering
 from rerank.evaluation.metrics import Interval
+from rerank.evaluation.weights import Recommendation
 from rerank.ranking.blend import Values
 
 
@@ -25,6 +26,11 @@ class Latency(NamedTuple):
     @classmethod
     def of(cls, seconds: list[float]) -> "Latency":
         return cls(*(1000 * np.quantile(seconds, [0.5, 0.95])).tolist())
+
+
+class Moved(NamedTuple):
+    first_hit: float  # the share of questions where it changed
+    first_page: float  # the mean share of the first ten hits that are new
 
 
 @dataclass
@@ -44,6 +50,7 @@ class System:
     gains: dict[str, Interval] = field(default_factory=dict)  # over the baseline, with 95% bounds
     latency: Latency | None = None
     answering: Answering | None = None
+    moved: Moved | None = None
     # For a ranker, one entry for each question that has a relevant document.
     per_question: dict[str, Values] = field(default_factory=dict, repr=False)
     ranked: list[Group] = field(default_factory=list, repr=False)
@@ -51,13 +58,16 @@ class System:
 
 @dataclass
 class Report:
-    """`systems[0]` is the baseline: BM25, or for classifiers the commonest label."""
+    """`systems[0]` is the baseline: BM25 or your search, or for classifiers the commonest label."""
 
     task: str  # "ranking" or "classification"
     data: dict[str, float]  # counts, and the first stage's recall
     systems: list[System]
     metric: str  # the one that `changes` and `plot` go by
     notices: list[str] = field(default_factory=list)
+    judged_by: str = "labels"  # or "clicks", or "model"
+    caution: str = ""  # what a verdict from those two cannot tell
+    recommendation: Recommendation | None = None
 
     def __getitem__(self, name: str) -> System:
         return {system.name: system for system in self.systems}[name]
@@ -78,8 +88,8 @@ class Report:
                 "query": system.ranked[n].query,
                 "before": float(before[n]),
                 "after": float(after[n]),
-                "first_before": baseline.ranked[n].texts[0],
-                "first_after": system.ranked[n].texts[0],
+                "first_before": next(iter(baseline.ranked[n].texts), ""),
+                "first_after": next(iter(system.ranked[n].texts), ""),
             }
 
         return {
@@ -97,6 +107,7 @@ class Report:
                 "gains": {name: gain._asdict() for name, gain in system.gains.items()},
                 "latency_ms": system.latency and system.latency._asdict(),
                 "answering": system.answering and asdict(system.answering),
+                "moved": system.moved and system.moved._asdict(),
             }
             if changes and system is not self.systems[0]:
                 entry |= self.changes(system.name, changes)
@@ -107,7 +118,15 @@ class Report:
             "data": self.data,
             "systems": systems,
             "notices": self.notices,
+            "judged_by": self.judged_by,
+            "caution": self.caution,
+            "recommendation": self.recommendation and self.recommendation.to_dict(),
         }
+
+    def write_sheet(self, path: str | os.PathLike[str]) -> None:
+        """Write the pairs on which the first model and the baseline differ most, for grading."""
+        self._need_ranking("A sheet")
+        sheet.write_sheet(Path(path), self.systems[0].ranked, self.systems[:2][-1].ranked)
 
     def write_trec(self, folder: str | os.PathLike[str]) -> None:
         """Write a run file for each system, and qrels.txt, for trec_eval and its like."""

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from rerank.errors import InputError, ModelError, require
@@ -10,10 +11,18 @@ from rerank.scorers.base import BaseScorer, CustomScorer
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer, open_engine
 from rerank.scorers.protocol import Scorer
+from rerank.text.chinese import has_han
 
 Model = str | os.PathLike[str] | Scorer
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def default_cross_encoder(texts: Sequence[str]) -> str:
+    """The one that taught the shipped models in these texts' language."""
+    if sum(map(has_han, texts)) > len(texts) / 4:
+        return "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+    return "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 def load_scorer(model: Model, device: str = "cpu", threads: int | None = None) -> BaseScorer:

@@ -24,7 +24,6 @@ from rerank.scorers.light.folder import ModelFolder, ModelInfo
 from rerank.scorers.light.lexicon import Lexicon
 from rerank.scorers.light.tokeniser import Tokeniser
 from rerank.scorers.light.words import fold
-from rerank.text.chinese import has_han
 from rerank.training.config import TEACHER_DEFAULTS, Config, validated
 from rerank.training.loop import Outcome
 from rerank.training.losses import teacher_loss
@@ -34,8 +33,6 @@ from rerank.training.synonyms import Synonyms
 from rerank.training.teacher import Teacher
 from rerank.training.vocabulary import measure_idf
 
-_ENGLISH_TEACHER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-_CHINESE_TEACHER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 _TEACHER_SHARE = 0.62  # of the time that is left when it starts
 _GROUPS_PER_STEP, _MOST_GROUPS = 12, 20_000
 _HELD_OUT_ONE_IN, _FEWEST_HELD_OUT = 6, 5
@@ -103,11 +100,6 @@ def adapt_model(
     student = Student(start.info, lexicon, device, start=start)
     run_task(Task(student, config, groups, held_out, teacher_loss, _agreement, finish), out, None)
     return result
-
-
-def default_teacher(documents: list[Document]) -> str:
-    chinese = sum(has_han(document.full_text) for document in documents) > len(documents) / 4
-    return _CHINESE_TEACHER if chinese else _ENGLISH_TEACHER
 
 
 def _scored(groups: Iterator[Group], teacher: Teacher, deadline: float) -> list[Group]:

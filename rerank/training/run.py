@@ -1,5 +1,6 @@
 """`train` and `adapt`. They import torch only when they are called."""
 
+import logging
 import os
 import time
 from collections.abc import Iterable
@@ -9,11 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
-from rerank.data.mining.corpus_queries import read_query_log, sample_documents
+from rerank.data.clicks import MOST_BIAS, is_click_log
+from rerank.data.datasets import unread_label_notices
+from rerank.data.mining.corpus_queries import sample_documents
+from rerank.data.queries import read_query_log
 from rerank.errors import ConfigError, InputError, ModelError, require
+from rerank.limits import check_range
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo, check_destination
+from rerank.scorers.loading import default_cross_encoder
 from rerank.search import Searcher
 from rerank.training.config import TEACHER_DEFAULTS, Config, merged, read_config, validated
+from rerank.training.from_clicks import labelled_file
 
 if TYPE_CHECKING:
     from rerank.training.adaptation import Adaptation
@@ -28,6 +35,8 @@ def train(
     data: Place | None = None,
     device: str = "cpu",
     cache: Place | None = None,
+    searcher: Searcher | None = None,
+    position_bias: float = 1,
     **overrides: Any,
 ) -> ModelInfo:
     """Train a model, write its folder to `out`, and return what the folder's model.json holds.
@@ -38,6 +47,8 @@ def train(
     :param data: the folder that a config's paths start from, by default the config's own;
         or labelled data, to use in place of the config's.
     :param cache: the folder for checkpoints and a teacher's scores.
+    :param searcher: for a click log, the index that has its texts. By default the settings' one.
+    :param position_bias: for a click log, as in `evaluate`.
     :param overrides: any keys of the config, such as `seed=1` or `network={"blocks": 2}`.
     """
     require("torch", extra="torch", purpose="Training")
@@ -49,6 +60,19 @@ def train(
 
     config, folder = _config(_path(source), None if data is None else _path(data), overrides)
     destination, kept = _destination(out), _path(cache or default_cache())
+    given = folder / config.train if config.train else folder
+    if given.is_file():
+        for notice in unread_label_notices(given):
+            logging.getLogger("rerank").warning(notice)
+    if given.is_file() and is_click_log(given):
+        check_range("position_bias", position_bias, most=MOST_BIAS)
+        with labelled_file(given, searcher or Searcher(), position_bias, kept) as labelled:
+            overrides |= {"train": labelled}
+            return train(source, out, data=data, device=device, cache=cache, **overrides)
+    if searcher:
+        raise InputError(
+            "An index gives the texts for a click log, and this is none. Leave it out."
+        )
     if config.architecture:
         checked_options(config.architecture, config.network)
     make_task = distillation_task if config.distil else labelled_task
@@ -82,7 +106,7 @@ def adapt(
         raise InputError(f"minutes must be more than 0, not {minutes!r}.")
     deadline = time.monotonic() + 60 * minutes
     require("torch", extra="torch", purpose="Adapting a model")
-    from rerank.training.adaptation import adapt_model, default_teacher
+    from rerank.training.adaptation import adapt_model
     from rerank.training.teacher import Teacher
 
     destination, start = _destination(out), ModelFolder(model)
@@ -90,7 +114,8 @@ def adapt(
         raise ModelError(f"{model} is a pair classifier. Only a ranking model can be adapted.")
     searcher = index if isinstance(index, Searcher) else Searcher(index)
     log, documents = read_query_log(queries), sample_documents(searcher.export(), Random(seed))
-    scorer = Teacher(teacher or default_teacher(documents), _path(cache or default_cache()), device)
+    teacher = teacher or default_cross_encoder([document.full_text for document in documents])
+    scorer = Teacher(teacher, _path(cache or default_cache()), device)
     return adapt_model(start, documents, log, scorer, destination, seed=seed, deadline=deadline)
 
 

@@ -6,7 +6,8 @@ from click.testing import CliRunner
 from rerank import InputError, ModelError, Reranker, Searcher, adapt
 from rerank.cli import main
 from rerank.data.mining.collection import Document
-from rerank.data.mining.corpus_queries import corpus_groups, faq_drills, read_query_log
+from rerank.data.mining.corpus_queries import corpus_groups, faq_drills
+from rerank.data.queries import read_query_log
 from rerank.scorers.light.folder import ModelFolder
 from rerank.training import adaptation, loop
 from tests.format_1 import FIXTURES

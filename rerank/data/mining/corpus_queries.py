@@ -1,21 +1,16 @@
 """Training groups from a corpus that has no labels."""
 
 import itertools
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from random import Random
 from typing import Any
 
-from rerank.data import columns
-from rerank.data.columns import read_labelled_rows
 from rerank.data.groups import Group
 from rerank.data.mining import queries
 from rerank.data.mining.collection import Collection, Document, Query, clipped
 from rerank.data.mining.kinds import DEPTH, choose, mine
 from rerank.errors import InputError
-from rerank.indexer.readers import read_rows
 
 _GROUP_SIZE = 5
 _DOCUMENTS_READ = 100_000
@@ -48,20 +43,6 @@ def _document(title: str, text: str) -> Document:
         if opening
         else Document(title, text)
     )
-
-
-def read_query_log(log: str | os.PathLike[str] | Iterable[str] | None) -> list[str]:
-    if log is None:
-        return []
-    if not isinstance(log, str | os.PathLike):
-        lines = list(log)
-    elif {".txt", ".log"}.intersection(Path(log).suffixes):
-        lines = [row.data["text"] for row in read_rows(log, format="lines")]
-    else:
-        lines = [row.text((*columns.QUERY, "text")) for row in read_labelled_rows(Path(log))]
-    if not all(isinstance(line, str) for line in lines) or not any(map(str.strip, lines)):
-        raise InputError("`queries` holds no queries. Give strings, or a file with one a line.")
-    return list(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 
 def corpus_groups(documents: list[Document], log: list[str], seed: int) -> Iterator[Group]:

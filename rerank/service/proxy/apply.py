@@ -19,7 +19,7 @@ def apply_ranking(
     if not ranking.skipped:
         # Lifted above every hit past the depth, so that scores fall across all pages.
         floor = hits[: plan.depth][-1].get("_score") or 0
-        order = _order(plan, hits[: plan.depth], ranking)
+        order = order_of(plan, hits[: plan.depth], ranking)
         best = [
             with_score(hits[at], floor + own.score) for at, own in zip(order, ranking, strict=True)
         ]
@@ -39,7 +39,7 @@ def written(reply: dict[str, Any], parameters: Mapping[str, str]) -> bytes:
     return dump(filtered(reply, parameters.get("filter_path", "")), pretty=pretty)
 
 
-def _order(plan: Plan, hits: list[dict[str, Any]], ranking: Ranking) -> list[int]:
+def order_of(plan: Plan, hits: list[dict[str, Any]], ranking: Ranking) -> list[int]:
     ranked, scores = [one.index for one in ranking], [hit.get("_score") for hit in hits]
     text_scores = list(map(plan.text_score, hits))
     if plan.unboosted and all(type(score) in (int, float) for score in scores + text_scores):

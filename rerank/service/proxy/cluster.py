@@ -4,7 +4,7 @@ import asyncio
 import functools
 import re
 from collections.abc import AsyncIterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import aiohttp
 import elasticsearch
@@ -139,6 +139,10 @@ class Cluster:
         return RefusalError(
             502, f"{server} broke off its reply, or did not answer in HTTP. Check its log and URL."
         )
+
+
+class Asker(Protocol):
+    async def ask(self, method: str, target: str, body: bytes) -> Reply: ...
 
 
 class Caller:

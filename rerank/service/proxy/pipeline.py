@@ -46,15 +46,17 @@ class Fetched:
 
 
 class Pipeline:
-    def __init__(self, config: ServiceConfig, reranker: Reranker) -> None:
-        self._timeout, self._reranker = config.timeout, reranker
+    def __init__(self, config: ServiceConfig) -> None:
+        self._timeout = config.timeout
         self._vectors = IndexVectors(config.settings)
         self._threads = RequestThreads(config.queue)
         self._backlog = Backlog(config.timeout, config.queue)
         # Searches whose text had to be fetched again, so that the next like them asks at once.
         self._not_in_source: deque[int] = deque(maxlen=256)
 
-    async def run(self, sender: Sender, plans: Mapping[int, Plan]) -> dict[int, Outcome]:
+    async def run(
+        self, reranker: Reranker, sender: Sender, plans: Mapping[int, Plan]
+    ) -> dict[int, Outcome]:
         if not plans or self._backlog.is_full():
             return dict.fromkeys(plans, Outcome("overloaded"))
         outcomes = dict.fromkeys(plans, Outcome("cluster-error"))
@@ -64,7 +66,9 @@ class Pipeline:
             deadline = time.perf_counter() + self._timeout  # one for all of an _msearch
             with self._backlog.at_model():
                 outcomes |= await self._threads.run(
-                    lambda: {key: self._safely(one, deadline) for key, one in fetched.items()}
+                    lambda: {
+                        key: self._safely(reranker, one, deadline) for key, one in fetched.items()
+                    }
                 )
         if any(outcome.skipped is None for outcome in outcomes.values()):
             self._backlog.scored_in(current_trace.get().seconds["rerank"])
@@ -83,7 +87,7 @@ class Pipeline:
             fetched[key].plan = fetched[key].plan.with_looked_up(result["hits"]["hits"])
         return {key: one for key, one in fetched.items() if key in found or key not in lookups}
 
-    def rank(self, fetched: Fetched, timeout: float | None) -> Ranking:
+    def rank(self, reranker: Reranker, fetched: Fetched, timeout: float | None) -> Ranking:
         plan, hits, similarities = fetched.plan, fetched.hits, None
         if plan.unboosted:
             hits = [hit | {"_score": plan.text_score(hit)} for hit in hits]
@@ -93,7 +97,7 @@ class Pipeline:
                 similarities = self._vectors.similarities(
                     plan.text, fetched.encoding, stored, fetched.notices
                 )
-            return self._reranker.rank(
+            return reranker.rank(
                 plan.text,
                 with_vectors(hits, similarities),
                 field=plan.fields.text,
@@ -121,17 +125,17 @@ class Pipeline:
                 fetched[key] = Fetched(plans[key], result)
         return fetched | await self._wider(sender, again) if again else fetched
 
-    def _safely(self, fetched: Fetched, deadline: float) -> Outcome:
+    def _safely(self, reranker: Reranker, fetched: Fetched, deadline: float) -> Outcome:
         try:
-            return self._outcome(fetched, deadline)
+            return self._outcome(reranker, fetched, deadline)
         except Exception:  # no fault of ours may cost the caller its search
             _log.exception("A search could not be re-ranked")
             return Outcome("scoring-failed")
 
-    def _outcome(self, fetched: Fetched, deadline: float) -> Outcome:
+    def _outcome(self, reranker: Reranker, fetched: Fetched, deadline: float) -> Outcome:
         trace, plan, started = current_trace.get(), fetched.plan, time.perf_counter()
         with trace.stage("rerank"):
-            ranking = self.rank(fetched, max(deadline - started, _SHORTEST_TIMEOUT))
+            ranking = self.rank(reranker, fetched, max(deadline - started, _SHORTEST_TIMEOUT))
         if ranking.skipped == "no-text":
             trace.notices.append(
                 f"No hit has text in {', '.join(plan.fields.names)}. "

@@ -82,6 +82,10 @@ class Plan:
         fields.from_source = False
         return replace(self, fields=fields)
 
+    def with_weight(self, weight: float | None) -> "Plan":
+        """At 0 the model ranks alone, without the boosts too."""
+        return replace(self, weight=weight, unboosted=None if weight == 0 else self.unboosted)
+
     def lookup(self, hits: list[dict[str, Any]], *, vectors: bool) -> Search | None:
         """Return a search for what the wider search could not bring: text, vectors, text scores."""
         hits = [hit for hit in hits[: self.depth] if "_index" in hit and "_id" in hit]
@@ -152,7 +156,7 @@ def plan_search(
     kept = {k: v for k, v in parameters.items() if k not in (*OWN_PARAMETERS, *_APPLIED_HERE)}
     first_stage, search = first_stage_of(body), Search(kept, _with_own_k(body, size))
     # With kNN beside the query, the query's own scores would not be the hits'.
-    keeps_boosts = weight != 0 and first_stage == "bm25" and "q" not in parameters
+    keeps_boosts = first_stage == "bm25" and "q" not in parameters
     plain = unboosted((standard or body).get("query")) if keeps_boosts else None
     return Plan(
         text=found.text,
@@ -162,9 +166,9 @@ def plan_search(
         after=after,
         search=search,
         first_stage=first_stage,
-        weight=weight,
+        weight=None,
         unboosted=plain,
-    )
+    ).with_weight(weight)
 
 
 def own_parameters(parameters: Mapping[str, str], headers: Mapping[str, str]) -> dict[str, str]:
@@ -220,7 +224,7 @@ def _is_count(text: str) -> bool:
 
 
 def _query_text(parameters: Mapping[str, str], body: dict[str, Any]) -> QueryText:
-    query = whole_query(body)
+    query: Any = whole_query(body)
     if "q" in parameters:
         query = {"query_string": {"query": parameters["q"], "default_field": parameters.get("df")}}
     found = find_query_text(query)
@@ -243,7 +247,7 @@ def _within_window(depth: int, body: dict[str, Any]) -> int:
 def _with_own_k(body: dict[str, Any], size: int) -> dict[str, Any]:
     """`k` follows `size` unless it is given, so a wider search would have other totals."""
     given = body.get("knn")
-    searches = given if isinstance(given, list) else [given]
+    searches: list[Any] = given if isinstance(given, list) else [given]
     if all(isinstance(one, dict) for one in searches) and any("k" not in one for one in searches):
         return body | {"knn": [{"k": size} | one for one in searches]}
     return body

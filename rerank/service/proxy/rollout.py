@@ -3,23 +3,25 @@
 import asyncio
 import contextvars
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 
 from rerank.service.config import ServiceConfig
 from rerank.service.metrics import Metrics
-from rerank.service.proxy.pipeline import Outcome, Pipeline
+from rerank.service.proxy.pipeline import Outcome
 from rerank.service.proxy.plan import Plan
 from rerank.service.proxy.sender import Sender
 from rerank.service.replies import RefusalError
 from rerank.service.trace import Trace, current_trace
 
+Run = Callable[[Sender, Mapping[int, Plan]], Awaitable[dict[int, Outcome]]]
+
 _MOST_SHADOWS = 8  # at once. It bounds what measuring adds to the cluster's load and to ours
 
 
 class Rollout:
-    def __init__(self, config: ServiceConfig, pipeline: Pipeline, metrics: Metrics) -> None:
-        self._config, self._pipeline, self._metrics = config, pipeline, metrics
+    def __init__(self, config: ServiceConfig, run: Run, metrics: Metrics) -> None:
+        self._config, self._run, self._metrics = config, run, metrics
         self._shadows: set[asyncio.Task[None]] = set()
         self.is_on = config.shadow or config.share is not None
 
@@ -51,7 +53,7 @@ class Rollout:
         current_trace.set(trace := Trace())
         outcomes = dict.fromkeys(plans, Outcome("cluster-error"))
         with suppress(RefusalError):
-            outcomes = await self._pipeline.run(sender, plans)
+            outcomes = await self._run(sender, plans)
         self._metrics.record(trace)
         self.measure("shadow", outcomes.values())
         for outcome in outcomes.values():

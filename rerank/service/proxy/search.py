@@ -1,6 +1,7 @@
 """`_search` and `_msearch`: re-rank what can be, and send the rest as the caller wrote it."""
 
 import asyncio
+import functools
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -28,8 +29,8 @@ _BYTES_READ_ON_THE_LOOP = 64 * 2**10
 class SearchProxy:
     def __init__(self, config: ServiceConfig, reranker: Reranker, metrics: Metrics) -> None:
         self._settings = config.settings
-        self._pipeline = Pipeline(config, reranker)
-        self._rollout = Rollout(config, self._pipeline, metrics)
+        self._run = functools.partial(Pipeline(config).run, reranker)
+        self._rollout = Rollout(config, self._run, metrics)
 
     async def search(
         self, caller: Caller, route: Route, query: str, request: Request, body: bytes
@@ -76,7 +77,7 @@ class SearchProxy:
         if isinstance(sender, MultiSender):
             reply = await self._responses(sender, batch, outcomes)
         else:
-            outcomes |= await self._pipeline.run(sender, batch.plans)
+            outcomes |= await self._run(sender, batch.plans)
             reply = outcomes[0].result
         if reply and sender.first_reply:
             with suppress(ValueError):
@@ -92,9 +93,7 @@ class SearchProxy:
     ) -> dict[str, Any] | None:
         started = time.perf_counter()
         left_alone = sender.send_lines({key: batch.bodies[key] for key in batch.reasons})
-        ranked, responses = await asyncio.gather(
-            self._pipeline.run(sender, batch.plans), left_alone
-        )
+        ranked, responses = await asyncio.gather(self._run(sender, batch.plans), left_alone)
         outcomes |= ranked
         if sender.refusal():
             return None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from rerank.service.proxy.cluster import Caller, Reply
+from rerank.service.proxy.cluster import Asker, Reply
 from rerank.service.proxy.plan import Search
 from rerank.service.replies import dump
 
@@ -20,7 +20,7 @@ _HIT_TYPES: dict[str, Any] = {
 
 
 class Sender:
-    def __init__(self, caller: Caller, path: str) -> None:
+    def __init__(self, caller: Asker, path: str) -> None:
         self.caller, self.path = caller, path
         self.first_reply: Reply | None = None
 
@@ -56,7 +56,7 @@ class Sender:
 
 class MultiSender(Sender):
     def __init__(
-        self, caller: Caller, path: str, parameters: Mapping[str, str], headers: list[bytes]
+        self, caller: Asker, path: str, parameters: Mapping[str, str], headers: list[bytes]
     ) -> None:
         """`headers` has the line that stands before each search."""
         super().__init__(caller, path)

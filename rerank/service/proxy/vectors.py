@@ -10,7 +10,7 @@ from rerank.encoders import Encoders
 from rerank.indexer.elastic import mapping
 from rerank.indexer.stamp import is_known, is_stamped_name, stamp_of
 from rerank.indexer.vectors import Encoding
-from rerank.service.proxy.cluster import Caller
+from rerank.service.proxy.cluster import Asker
 from rerank.settings import Settings
 
 _INDEXES_REMEMBERED = 1_000
@@ -23,7 +23,7 @@ class IndexVectors:
         self._encodings: dict[str, Encoding | None] = {}
 
     async def encoding(
-        self, caller: Caller, hits: Sequence[Any], notices: list[str]
+        self, caller: Asker, hits: Sequence[Any], notices: list[str]
     ) -> Encoding | None:
         """Return the encoding that all the hits share, if there is one."""
         names = {hit.get("_index", "") for hit in hits}
@@ -44,7 +44,7 @@ class IndexVectors:
         vectors = list(map(mapping.vector_of, hits))
         return None if vector is None else encoding.similarities(vector, vectors)
 
-    async def _of(self, caller: Caller, name: str, notices: list[str]) -> Encoding | None:
+    async def _of(self, caller: Asker, name: str, notices: list[str]) -> Encoding | None:
         if name in self._encodings:
             return self._encodings[name]
         encoding = None
@@ -63,7 +63,7 @@ class IndexVectors:
         return encoding
 
 
-async def _read(caller: Caller, name: str, what: str) -> dict[str, Any]:
+async def _read(caller: Asker, name: str, what: str) -> dict[str, Any]:
     reply = await caller.ask("GET", f"/{quote(name, safe='')}/{what}", b"")
     with contextlib.suppress(ValueError, TypeError):
         return dict(json.loads(reply.body)) if reply.status == 200 else {}
