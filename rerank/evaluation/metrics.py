@@ -1,4 +1,4 @@
-"""Ranking metrics from trec_eval, a classifier's metrics, and a paired bootstrap."""
+"""Ranking metrics as trec_eval defines them, a classifier's metrics, and a paired bootstrap."""
 
 import hashlib
 from collections import Counter
@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pytrec_eval
 from numpy.typing import ArrayLike, NDArray
 
 from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.ranking.blend import Values
 
-# Our names, and trec_eval's. Its nDCG has linear gain.
-METRICS = {"map": "map", "mrr": "recip_rank", "ndcg@10": "ndcg_cut_10", "p@1": "P_1"}
+METRICS = ("map", "mrr", "ndcg@10", "p@1")
+_DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
 _RESAMPLES = 2000
 
 
@@ -55,19 +54,20 @@ def _pair_hash(query: str, text: str) -> int:
 
 def question_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> dict[str, Values]:
     """Return each of `METRICS` for each group. A group with nothing relevant scores 0."""
-    qrels, run = {}, {}
-    for number, (group, own) in enumerate(zip(groups, scores, strict=True)):
-        labels = [max(0, int(label)) for label in group.labels or []]
-        if labels:
-            qrels[str(number)] = {str(i): g for i, g in enumerate([*labels, *missed_grades(group)])}
-            # Ranks, not scores: trec_eval rounds scores, and breaks their ties by document id.
-            order = ranked_order(group, own)
-            run[str(number)] = {str(i): float(-rank) for rank, i in enumerate(order)}
-    found = pytrec_eval.RelevanceEvaluator(qrels, set(METRICS.values())).evaluate(run)
-    return {
-        name: np.array([found.get(str(n), {}).get(measure, 0.0) for n in range(len(groups))])
-        for name, measure in METRICS.items()
-    }
+    rows = [_metrics_of(group, own) for group, own in zip(groups, scores, strict=True)]
+    return dict(zip(METRICS, np.array(rows, np.float64).reshape(-1, len(METRICS)).T, strict=True))
+
+
+def _metrics_of(group: Group, scores: ArrayLike) -> tuple[float, ...]:
+    """Tests hold these to trec_eval's, whose Python binding has no wheel for Linux on Arm."""
+    labels = [max(0, int(label)) for label in group.labels or []]
+    grades = np.array(labels)[ranked_order(group, scores)] if labels else np.zeros(0)
+    if not len(ranks := 1 + np.flatnonzero(grades)):
+        return (0,) * len(METRICS)
+    ideal = np.sort([*labels, *missed_grades(group)])[::-1]
+    precisions = np.arange(1, len(ranks) + 1) / ranks
+    gain, best = (own[:10] @ _DISCOUNTS[: len(own)] for own in (grades, ideal))
+    return precisions.sum() / np.count_nonzero(ideal), 1 / ranks[0], gain / best, ranks[0] == 1
 
 
 def answerable(groups: Sequence[Group]) -> list[int]:

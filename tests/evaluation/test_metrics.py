@@ -2,6 +2,9 @@ import math
 
 import numpy as np
 import pytest
+import pytrec_eval
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rerank.data.groups import Group
 from rerank.evaluation.calibration import (
@@ -16,6 +19,7 @@ from rerank.evaluation.metrics import (
     first_stage_recall,
     mean_metrics,
     paired_bootstrap,
+    question_metrics,
     ranked_order,
 )
 
@@ -33,6 +37,22 @@ def test_metrics_count_the_relevant_documents_that_were_not_retrieved():
         }
     )
     assert first_stage_recall(group) == pytest.approx(2 / 3)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=30), st.lists(st.integers(1, 3)))
+def test_the_metrics_are_trec_evals(labels, missed):
+    names = {"map": "map", "mrr": "recip_rank", "ndcg@10": "ndcg_cut_10", "p@1": "P_1"}
+    run = {str(rank): -float(rank) for rank in range(len(labels))}
+    qrels = {str(rank): grade for rank, grade in enumerate(labels + missed)}
+    expected = pytrec_eval.RelevanceEvaluator({"q": qrels}, set(names.values())).evaluate(
+        {"q": run}
+    )
+    group = Group("q", list(run), labels, grades=labels + missed)
+    found = question_metrics([group], [list(run.values())])
+    assert {name: own[0] for name, own in found.items()} == pytest.approx(
+        {name: expected["q"][measure] for name, measure in names.items()}
+    )
 
 
 def test_scores_too_close_for_single_precision_still_rank():
