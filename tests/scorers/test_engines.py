@@ -18,13 +18,13 @@ from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable
 from rerank.scorers.light.words import fold
-from tests.engines import engine_on, kernel_module
+from tests.engines import LANES, engine_on, kernel_module
 from tests.format_1 import FIXTURES
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, filler, order
 
 TOLERANCE = 1e-4
 ENGINES = ["decatt onnx", "decatt torch", "abcnn3 onnx", "abcnn3 torch"]
-KERNELS = ["decatt 4", "decatt 8", "decatt 16"]
+KERNELS = [f"{model} {lanes}" for model in SHIPPED for lanes in LANES]
 
 
 @functools.cache

@@ -4,12 +4,17 @@ from numpy.typing import NDArray
 from rerank.scorers.light.lexicon import Floats, Ints
 
 WIDEST_LANES: int
+DECATT: int
+ABCNN: int
 WIDTH: int
+ENCODED_WIDTH: int
 BLOCK: int
 MAX_LENGTH: int
+ABCNN_LENGTH: int
 
 def score(
     lanes: int,
+    architecture: int,
     dimension: int,
     network: Floats,
     vocabulary_size: int,
@@ -27,6 +32,17 @@ def score(
     starts: Ints,
     lengths: Ints,
     out: Floats,
+    threads: int,
+    /,
+) -> None: ...
+def encode_words(
+    lanes: int,
+    architecture: int,
+    dimension: int,
+    network: Floats,
+    vectors: Floats,
+    idf: Floats,
+    encoded: Floats,
     /,
 ) -> None: ...
 def remember(slots: Ints, seed: int, words: tuple[str, ...], rows: Ints, /) -> None: ...
@@ -44,10 +60,8 @@ def find_rows(
     unseen: list[str],
     /,
 ) -> None: ...
-def describe_words(
-    lanes: int,
+def spell_words(
     dimension: int,
-    network: Floats,
     vocabulary_size: int,
     codes: NDArray[np.int8],
     scales: Floats,
@@ -57,7 +71,6 @@ def describe_words(
     seed: int,
     folded_words: tuple[str, ...],
     vectors: Floats,
-    encoded: Floats,
     idf: Floats,
     weights: Floats,
     /,

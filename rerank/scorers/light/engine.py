@@ -1,15 +1,18 @@
 """What runs a light network: the job it is given, and the interface of each way to run it."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.table import Arrays, WordTable
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
+try:
+    from rerank.scorers.light.kernel_table import KernelLexicon, KernelTable, can_read
+
+    HAS_KERNEL = True
+except ImportError:  # no compiler built it
+    HAS_KERNEL = False
 
 
 class Job(NamedTuple):
@@ -26,11 +29,15 @@ class Job(NamedTuple):
 
 
 class Engine:
+    name: str
+    characters_per_step = 160_000  # bounds a call's memory, however many hits it has
+
     def __init__(self, folder: ModelFolder) -> None:
         self.tokeniser = folder.tokeniser
+        self._known = KernelLexicon(folder) if HAS_KERNEL and can_read(folder.lexicon) else None
 
     def new_table(self) -> WordTable:
-        return WordTable(self.tokeniser)
+        return KernelTable(self._known) if self._known else WordTable(self.tokeniser)
 
     def run(self, table: WordTable, jobs: Sequence[Job], deadline: float | None) -> list[Floats]:
         """Return each job's outputs, (texts, classes)."""
@@ -39,11 +46,3 @@ class Engine:
     def align(self, arrays: Arrays) -> Floats | None:
         """Return the network's alignment (G, K, m, n), if it has one."""
         raise NotImplementedError
-
-
-def in_threads(work: Callable[[Part], Result], parts: Sequence[Part], threads: int) -> list[Result]:
-    """The threads end with the call, so an idle process has none and is safe to fork."""
-    if threads < 2 or len(parts) < 2:
-        return list(map(work, parts))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, parts))

@@ -1,46 +1,58 @@
-"""The default network on its fused C kernel. Importing fails where no compiler built that."""
-
-import itertools
-from collections.abc import Sequence
+"""The shipped networks on their fused C kernel. Importing fails where no compiler built that."""
 
 import numpy as np
 
 from rerank.scorers.base import check_deadline
 from rerank.scorers.light import _kernel
-from rerank.scorers.light.engine import Job, in_threads
+from rerank.scorers.light.engine import Job
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.kernel_table import MOST_ROWS, KernelModel, KernelTable
+from rerank.scorers.light.kernel_table import KernelLexicon, KernelTable, can_read
+from rerank.scorers.light.kernel_weights import packed
 from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import WordTable
 
-# In the order of `unpack` in kernel/layout.h.
-_LAYERS = (
-    "word_hidden", "word_output", "text_features", "query_features", "importance", "prior_hidden",
-    "prior_output", "head_hidden", "head_output", "query_context.filters", "text_context.filters",
-    "intent", "attend_layer", "compare_query", "compare_text", "query_reader.place",
-    "query_reader.surroundings",
-)  # fmt: skip
-# A network of format 1 is one of format 2 that gives these last inputs no weight.
-_FEATURES_SINCE_FORMAT_1 = {
-    "text_features.weight": 2, "query_features.weight": 3, "prior_hidden.weight": 3,
-    "head_hidden.weight": 1, "query_reader.place.weight": 1, "prior_weights": 1,
+_ARCHITECTURES = {
+    "lexical-decatt": _kernel.DECATT,
+    "lexical-decatt-2": _kernel.DECATT,
+    "lexical-abcnn3": _kernel.ABCNN,
+    "lexical-abcnn3-2": _kernel.ABCNN,
+}
+_OPTIONS = {
+    "width": _kernel.WIDTH, "lexical": True, "attend": True, "max_length": _kernel.ABCNN_LENGTH,
 }  # fmt: skip
-_WEIGHTS_SINCE_FORMAT_1 = {  # with values that leave them no effect
-    "null_score": [-2e3], "salience.weight": [0] * _kernel.WIDTH, "salience.bias": [0],
-}  # fmt: skip
-_WORDS_PER_THREAD = 4000  # fewer do not repay starting one
+_INSTRUCTIONS = {16: "AVX-512", 8: "AVX2", 4: "128-bit vectors"}
+_WORDS_PER_THREAD = 400  # fewer do not repay starting one
+
+Network = tuple[int, int, int, Floats]  # lanes, architecture, dimension and packed weights
 
 
 def fits(folder: ModelFolder) -> bool:
-    info, fused = folder.info, {"width": _kernel.WIDTH, "lexical": True, "attend": True}
+    info, architecture = folder.info, _ARCHITECTURES.get(folder.info.architecture)
+    longest = _kernel.ABCNN_LENGTH if architecture == _kernel.ABCNN else _kernel.MAX_LENGTH
     return (
-        info.architecture in ("lexical-decatt", "lexical-decatt-2")
-        and fused | info.network == fused
-        and folder.lexicon.dimension % _kernel.BLOCK == 0
-        and len(folder.lexicon.vocabulary) < MOST_ROWS
-        and max(info.window, info.max_query_words) <= _kernel.MAX_LENGTH
+        architecture is not None
+        and _OPTIONS | info.network == _OPTIONS
+        and can_read(folder.lexicon)
+        and max(info.window, info.max_query_words) <= longest
     )
+
+
+class EncodedTable(KernelTable):
+    """Also keeps all of the network's work on a word that depends on the word alone."""
+
+    def __init__(self, known: KernelLexicon, network: Network) -> None:
+        super().__init__(known)
+        self.encoded: Floats = np.zeros((len(self.terms), _kernel.ENCODED_WIDTH), np.float32)
+        self._network = network
+
+    def _fill(self, rows: slice, words: list[str]) -> None:
+        super()._fill(rows, words)
+        _kernel.encode_words(*self._network, self.vectors[rows], self.idf[rows], self.encoded[rows])
+
+    def _grow(self, capacity: int) -> None:
+        super()._grow(capacity)
+        self.encoded = self._grown(self.encoded, capacity)
 
 
 class KernelEngine(OnnxEngine):
@@ -50,57 +62,26 @@ class KernelEngine(OnnxEngine):
         self, folder: ModelFolder, threads: int | None, lanes: int = _kernel.WIDEST_LANES
     ) -> None:
         super().__init__(folder, threads)
+        self.name = f"C kernel, {_INSTRUCTIONS[lanes]}"
+        architecture = _ARCHITECTURES[folder.info.architecture]
         try:
-            self._model = KernelModel(folder, _packed(folder), lanes)
+            weights = packed(folder.weights(), architecture, folder.info.format_version)
+            self._network = lanes, architecture, folder.lexicon.dimension, weights
             self.new_table().rows(["word"])
-        except (KeyError, ValueError) as error:
+        except (KeyError, ValueError, IndexError) as error:
             raise folder.misfit(error) from error
 
     def new_table(self) -> WordTable:
-        return KernelTable(self._model)
+        assert self._known
+        return EncodedTable(self._known, self._network)
 
     def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
-        assert isinstance(table, KernelTable)
+        assert isinstance(table, EncodedTable)
         check_deadline(deadline)
         size = len(table)  # first: another thread may be growing the arrays
         vectors = table.vectors[:size], table.encoded[:size]
-        known = (*vectors, table.idf[:size], table.weights[:size], table.terms[:size])
+        words = (*vectors, table.idf[:size], table.weights[:size], table.terms[:size])
         logits = np.empty((len(job.lengths), 1), np.float32)
-
-        def score(texts: slice) -> None:
-            part = job.starts[texts], job.lengths[texts], logits[texts]
-            arguments = (*self._model.arguments, *known, job.query, job.words, *part)
-            _kernel.score(*arguments)
-
-        threads = max(1, min(self._threads, len(job.words) // _WORDS_PER_THREAD))
-        edges = (len(logits) * share // threads for share in range(threads + 1))
-        in_threads(score, list(itertools.starmap(slice, itertools.pairwise(edges))), threads)
+        threads = max(1, min(self._threads, len(logits), len(job.words) // _WORDS_PER_THREAD))
+        _kernel.score(*self._network, *table.known.arguments, *words, *job, logits, threads)
         return logits
-
-
-def _packed(folder: ModelFolder) -> Floats:
-    weights = folder.weights()
-    version = 1 if folder.info.architecture == "lexical-decatt" else 2
-    if version == 1:
-        weights |= {name: np.array(own) for name, own in _WEIGHTS_SINCE_FORMAT_1.items()}
-        for name, count in _FEATURES_SINCE_FORMAT_1.items():
-            weights[name] = np.pad(
-                weights[name], [(0, 0)] * (weights[name].ndim - 1) + [(0, count)]
-            )
-    parts: Sequence[Floats] = [
-        *(_layer(weights, name) for name in _LAYERS),
-        *(weights[name] for name in ("prior_weights", "cosine_weight", *_WEIGHTS_SINCE_FORMAT_1)),
-        np.array(version),
-    ]
-    flat = np.concatenate([part.ravel() for part in parts])
-    # Start on a cache line, or every vector load would straddle two.
-    spare = np.empty(len(flat) + _kernel.BLOCK, np.float32)
-    start = -spare.ctypes.data // spare.itemsize % _kernel.BLOCK
-    spare[start : start + len(flat)] = flat
-    return spare[start : start + len(flat)]
-
-
-def _layer(weights: dict[str, Floats], name: str) -> Floats:
-    matrix = weights[f"{name}.weight"]  # (outputs, inputs)
-    bias = weights.get(f"{name}.bias", np.zeros(len(matrix), np.float32))
-    return np.pad(np.vstack([matrix.T, bias]), [(0, 0), (0, -len(matrix) % _kernel.BLOCK)])

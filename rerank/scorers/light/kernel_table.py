@@ -1,4 +1,4 @@
-"""A `WordTable` whose words are found, spelled and encoded by the C kernel."""
+"""A `WordTable` whose words are found and spelled by the C kernel, for any engine."""
 
 import os
 
@@ -6,13 +6,17 @@ import numpy as np
 
 from rerank.scorers.light import _kernel
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.lexicon import Floats, Ints
+from rerank.scorers.light.lexicon import Ints, Lexicon
 from rerank.scorers.light.table import ROW_BITS, WordTable
 from rerank.scorers.light.wholes import COMMON_HAN, simplified_forms
 from rerank.text.stems import stem_ids
 
-MOST_ROWS = 2**20 - 1  # that a slot can name
+_MOST_ROWS = 2**20 - 1  # that a slot can name
 _INDEXED_WORDS = 65_536  # any further ones are still found, through the table's own dict
+
+
+def can_read(lexicon: Lexicon) -> bool:
+    return lexicon.dimension % _kernel.BLOCK == 0 and len(lexicon.vocabulary) < _MOST_ROWS
 
 
 class WordIndex:
@@ -26,14 +30,13 @@ class WordIndex:
         _kernel.remember(self.slots, self.seed, tuple(words), rows)
 
 
-class KernelModel:
-    """A folder as the kernel reads it. All of an engine's tables share one."""
+class KernelLexicon:
+    """A folder's words as the kernel reads them. All of an engine's tables share one."""
 
-    def __init__(self, folder: ModelFolder, network: Floats, lanes: int) -> None:
+    def __init__(self, folder: ModelFolder) -> None:
         self.version, self.tokeniser = folder.info.format_version, folder.tokeniser
         lexicon, words = folder.lexicon, folder.lexicon.vocabulary
-        known = len(words), lexicon.codes, lexicon.scales, lexicon.weights, lexicon.idf
-        self.arguments = (lanes, lexicon.dimension, network, *known)  # the first, of each call
+        self.arguments = len(words), lexicon.codes, lexicon.scales, lexicon.weights, lexicon.idf
         self.vocabulary = WordIndex(len(words))
         self.vocabulary.add(words, np.arange(len(words)))
         self.simplified = np.arange(COMMON_HAN.start, COMMON_HAN.stop, dtype=np.int32)
@@ -42,38 +45,30 @@ class KernelModel:
 
 
 class KernelTable(WordTable):
-    """Also keeps the word encoder's output, which depends on the word alone."""
-
-    def __init__(self, model: KernelModel) -> None:
-        super().__init__(model.tokeniser)
-        self.encoded: Floats = np.zeros((len(self.terms), _kernel.WIDTH), np.float32)
-        self._model, self._index = model, WordIndex(_INDEXED_WORDS)
+    def __init__(self, known: KernelLexicon) -> None:
+        super().__init__(known.tokeniser)
+        self.known, self._index = known, WordIndex(_INDEXED_WORDS)
 
     def read(self, texts: list[str]) -> tuple[Ints, Ints]:
         lengths = np.empty(len(texts), np.int64)
         rows, wholes = np.empty((2, sum(map(len, texts))), np.int64)
         unseen: list[str] = []
-        model, index, vocabulary = self._model, self._index, self._model.vocabulary
-        known = index.slots, index.seed, vocabulary.slots, vocabulary.seed, model.simplified
-        _kernel.find_rows(model.version, *known, tuple(texts), lengths, rows, wholes, unseen)
+        known, index, vocabulary = self.known, self._index, self.known.vocabulary
+        indexes = index.slots, index.seed, vocabulary.slots, vocabulary.seed, known.simplified
+        _kernel.find_rows(known.version, *indexes, tuple(texts), lengths, rows, wholes, unseen)
         rows = rows[: lengths.sum()]
         if unseen:
             rows[rows < 0] = found = self._added(unseen)
             if len(self) < _INDEXED_WORDS:
                 index.add(unseen, found)
-        if model.version > 1:
+        if known.version > 1:
             rows |= wholes[: len(rows)] << ROW_BITS
         return rows, lengths
 
     def _fill(self, rows: slice, words: list[str]) -> None:
-        lexicon, vocabulary = self._lexicon, self._model.vocabulary
+        lexicon, vocabulary = self._lexicon, self.known.vocabulary
         folded = lexicon.canonical_forms(words)
         self.terms[rows] = stem_ids(folded)
         spelling = vocabulary.slots, vocabulary.seed, tuple(folded)
-        outputs = self.vectors[rows], self.encoded[rows], self.idf[rows], self.weights[rows]
-        arguments = (*self._model.arguments, *spelling, *outputs)
-        _kernel.describe_words(*arguments)
-
-    def _grow(self, capacity: int) -> None:
-        super()._grow(capacity)
-        self.encoded = self._grown(self.encoded, capacity)
+        outputs = self.vectors[rows], self.idf[rows], self.weights[rows]
+        _kernel.spell_words(lexicon.dimension, *self.known.arguments, *spelling, *outputs)

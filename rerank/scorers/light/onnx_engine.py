@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from rerank.errors import ModelError
 from rerank.scorers.base import check_deadline, length_sorted_batches
-from rerank.scorers.light.engine import Engine, Job, in_threads
+from rerank.scorers.light.engine import Engine, Job
 from rerank.scorers.light.folder import GRAPH, ModelFolder
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.table import Arrays, WordTable, padded
@@ -35,6 +36,8 @@ def import_onnxruntime() -> Any:
 
 
 class OnnxEngine(Engine):
+    name = "ONNX Runtime"
+
     def __init__(self, folder: ModelFolder, threads: int | None) -> None:
         super().__init__(folder)
         self._path = folder.path
@@ -57,7 +60,11 @@ class OnnxEngine(Engine):
             return self._output("logits", table.arrays(query, text[None]))[0]
 
         batches = list(length_sorted_batches(job.lengths, _WORDS_PER_BATCH))
-        outputs = in_threads(score, batches, self._threads)
+        if self._threads < 2 or len(batches) < 2:
+            outputs = list(map(score, batches))
+        else:  # the threads end with the call, so an idle process has none and is safe to fork
+            with ThreadPoolExecutor(self._threads) as pool:
+                outputs = list(pool.map(score, batches))
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 
     def _output(self, name: str, arrays: Arrays) -> Floats:

@@ -1,6 +1,5 @@
 """A model folder as a scorer: words, windows, an engine, and calibrated logits."""
 
-import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +10,7 @@ import numpy as np
 
 from rerank.errors import require
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
-from rerank.scorers.light.engine import Engine, Job
+from rerank.scorers.light.engine import HAS_KERNEL, Engine, Job
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.languages import foreign_script, in_another_language
 from rerank.scorers.light.lexicon import Floats, Ints
@@ -25,8 +24,7 @@ from rerank.scorers.light.windows import (
     window_starts,
 )
 
-# Together these bound memory, however many hits a call has and however many calls there are.
-_CHARACTERS_PER_STEP = 160_000
+# With the engine's steps, these bound memory, however many hits a call has and however many calls there are.
 _HUGE_TEXT = 20_000  # characters
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
@@ -43,7 +41,7 @@ def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine
         resolved = resolve_device(device)
         if resolved.type != "cpu":
             return TorchEngine(folder, resolved)
-    with contextlib.suppress(ImportError):
+    if HAS_KERNEL:
         from rerank.scorers.light.kernel_engine import KernelEngine, fits
 
         if fits(folder):
@@ -203,7 +201,7 @@ class LightScorer(BaseScorer):
                     work.texts.append(piece)
                     work.owners.append(owner)
                     size += len(piece) + 1
-                if size > _CHARACTERS_PER_STEP:
+                if size > self._engine.characters_per_step:
                     yield step
                     step, work, size = [], None, 0
         if step:

@@ -1,4 +1,4 @@
-/* The shapes that the kernel shares with kernel_engine.py and with the torch network. */
+/* The shapes that the kernel shares with kernel_weights.py and with the torch networks. */
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -13,7 +13,11 @@ enum { P_TOPIC, P_LEAD_TOPIC, P_MATCHED_LEAD, P_TEXT_LENGTH, P_QUERY_IDF, P_MISS
        PAIR_FEATURES };
 enum { NEAR_START, NEAR_END, WORDS_BEFORE, IDF_SO_FAR, OWN_WEIGHT, PLACE_FEATURES };
 
-enum { WIDTH = 48, PRIOR_WIDTH = 16, HEAD_WIDTH = 64 };
+enum { DECATT, ABCNN };
+enum { WIDTH = 48, PRIOR_WIDTH = 16, HEAD_WIDTH = 64, ABCNN_LENGTH = 320 };
+enum { TAPS = 3 * WIDTH, ENCODED_WIDTH = WIDTH + TAPS }; /* a word, and its three shares in a convolution */
+enum { POOLED_STEP = 7 * WIDTH }; /* room for either head's inputs */
+enum { GROUP = 8 };  /* rows that one pass over a matrix serves */
 enum { BLOCK = 16 }; /* the widest vector; padded sizes are multiples of it */
 enum { REACH = 14 }; /* of the widest sum over nearby words */
 
@@ -24,22 +28,36 @@ enum { CODE = 1 << 30, UNLISTED = 1 << 29 }; /* bits of a whole's id, as in lexi
 #define WHOLE_OF(word) ((int32_t)((word) >> 32))
 
 #define FADE 0.75f
-#define LEAST_LEAD 0.1f
+#define UNRELATED 0.45f
 #define MOST_SALIENCE 8.f
 #define PADDED(size) (((size) + BLOCK - 1) / BLOCK * BLOCK)
 
 static inline float at_least(float x, float floor) { return x > floor ? x : floor; } /* fmaxf is a call */
 
-/* (inputs + 1, outputs), with the bias as the last row. Outputs are padded to a whole block. */
-typedef const float *Layer;
+static inline int at_most(int x, int limit) { return x < limit ? x : limit; }
+
+static inline void prefetch(const float *row, int size) {
+    for (int k = 0; k < size; k += BLOCK) __builtin_prefetch(row + k, 0, 2);
+}
+
+/* A matrix whose rows start `step` apart, so a step of 0 repeats one row. */
+typedef struct { float *at; int step; } Rows;
+typedef struct { const float *at; int row_step, column_step; } Strided;
+#define ROWS(array, step) ((Rows){(float *)(array), step})
+#define BY_ROW(array, step) ((Strided){array, step, 1})
+#define BY_COLUMN(array, step) ((Strided){array, 1, step})
+
+/* (inputs, outputs), then the bias if it has one. */
+typedef float *Layer;
 
 typedef struct {
-    int dimension;
-    Layer word_hidden, word_output, text_features, query_features, importance, prior_hidden,
-        prior_output, head_hidden, head_output, query_context, text_context, intent, attend,
-        compare_query, compare_text, place, surroundings;
-    const float *prior_weights, *cosine_weight, *null_score, *version;
-    const float *salience; /* (WIDTH + 1), ending in the bias */
+    int architecture, dimension, pooled;
+    Layer word_hidden, word_output, place, surroundings, importance, text_features, query_words,
+        query_features, convolution_bias, prior_hidden, prior_output, prior_weights, head_hidden,
+        head_output;
+    Layer query_context, intent, attend, cosine_weight, null_score, compare_query, compare_text,
+        compare_text_bias, salience, least_lead; /* DecAtt's */
+    Layer channels;                              /* ABCNN's */
 } Network;
 
 typedef struct { /* The rows from `words` on are random, for words that cannot be spelled */
@@ -56,105 +74,117 @@ typedef struct { /* a row per word that has been seen */
 } Table;
 
 typedef struct { /* each text is a slice of `words` */
+    Network network;
+    Table table;
     const int64_t *query, *words, *starts, *lengths;
-    int query_length, texts, longest;
+    float *logits;
+    int query_length, texts, longest, next_text;
 } Job;
 
-/* Point `network` into the packed weights, and return how many floats it takes. */
-static size_t unpack(Network *network, const float *weights, int dimension) {
-    const struct { Layer *layer; int inputs, outputs; } order[] = {
-        {&network->word_hidden, dimension + 1, 2 * WIDTH},
-        {&network->word_output, 2 * WIDTH, WIDTH},
-        {&network->text_features, TEXT_FEATURES, WIDTH},
-        {&network->query_features, QUERY_FEATURES, WIDTH},
-        {&network->importance, WIDTH, 1},
-        {&network->prior_hidden, QUERY_FEATURES, PRIOR_WIDTH},
-        {&network->prior_output, PRIOR_WIDTH, 1},
-        {&network->head_hidden, 4 * WIDTH + PAIR_FEATURES, HEAD_WIDTH},
-        {&network->head_output, HEAD_WIDTH, 1},
-        {&network->query_context, 3 * WIDTH, WIDTH},
-        {&network->text_context, 3 * WIDTH, WIDTH},
-        {&network->intent, WIDTH, WIDTH},
-        {&network->attend, WIDTH, WIDTH},
-        {&network->compare_query, 3 * WIDTH, WIDTH},
-        {&network->compare_text, 3 * WIDTH, WIDTH},
-        {&network->place, PLACE_FEATURES, WIDTH},
-        {&network->surroundings, 2 * WIDTH, WIDTH},
-    };
+typedef struct { float **array; size_t size; } Part;
+
+/* Point each part into `memory`, on a cache line of its own, and return how many floats they take. */
+static size_t place_parts(const Part *parts, size_t count, float *memory) {
     size_t used = 0;
-    for (size_t i = 0; i < sizeof order / sizeof *order; i++) {
-        *order[i].layer = weights + used;
-        used += (size_t)(order[i].inputs + 1) * PADDED(order[i].outputs);
-    }
-    network->dimension = dimension;
-    network->prior_weights = weights + used;
-    network->cosine_weight = network->prior_weights + 1 + PAIR_FEATURES;
-    network->null_score = network->cosine_weight + 1;
-    network->salience = network->null_score + 1;
-    network->version = network->salience + WIDTH + 1;
-    return used + PAIR_FEATURES + WIDTH + 5;
+    for (size_t i = 0; i < count; used += PADDED(parts[i++].size)) *parts[i].array = memory ? memory + used : NULL;
+    return used;
 }
 
-/* Working memory for one job. M and N are the padded lengths of the query and of a text.
- * Matrix products round rows up to a block; the surplus rows hold finite values that nothing reads. */
+/* Point `net` into the packed weights, and return how many floats it takes. */
+static size_t unpack(Network *net, float *weights, int architecture, int dimension) {
+    const int decatt = architecture == DECATT;
+    net->architecture = architecture, net->dimension = dimension, net->pooled = (decatt ? 4 : 6) * WIDTH;
+    const Part shared[] = {
+        {&net->word_hidden, (dimension + 2) * 2 * WIDTH},
+        {&net->word_output, (2 * WIDTH + 1) * ENCODED_WIDTH},
+        {&net->place, (PLACE_FEATURES + 1) * WIDTH},
+        {&net->surroundings, (2 * WIDTH + 1) * WIDTH},
+        {&net->importance, WIDTH + 1},
+        {&net->text_features, TEXT_FEATURES * ENCODED_WIDTH},
+        {&net->query_words, WIDTH * TAPS},
+        {&net->query_features, QUERY_FEATURES * TAPS},
+        {&net->convolution_bias, WIDTH},
+        {&net->prior_hidden, (QUERY_FEATURES + 1) * PRIOR_WIDTH},
+        {&net->prior_output, PRIOR_WIDTH + 1},
+        {&net->prior_weights, 1 + PAIR_FEATURES},
+        {&net->head_hidden, (net->pooled + PAIR_FEATURES + 1) * HEAD_WIDTH},
+        {&net->head_output, HEAD_WIDTH + 1},
+    }, of_decatt[] = {
+        {&net->query_context, (3 * WIDTH + 1) * WIDTH},
+        {&net->intent, (WIDTH + 1) * TAPS},
+        {&net->attend, (WIDTH + 1) * WIDTH},
+        {&net->cosine_weight, 1},
+        {&net->null_score, 1},
+        {&net->compare_query, 2 * WIDTH * WIDTH},
+        {&net->compare_text, 2 * WIDTH * WIDTH},
+        {&net->compare_text_bias, 2 * WIDTH},
+        {&net->salience, WIDTH + 1},
+        {&net->least_lead, 1},
+    }, of_abcnn = {&net->channels, ABCNN_LENGTH * TAPS};
+    const size_t used = place_parts(shared, sizeof shared / sizeof(Part), weights);
+    return used + place_parts(decatt ? of_decatt : &of_abcnn, decatt ? sizeof of_decatt / sizeof(Part) : 1,
+                              weights + used);
+}
+
+/* One thread's working memory. M and N are the padded lengths of the query and of a text.
+ * Matrix products round rows up to a group; the surplus rows hold values that nothing reads. */
 typedef struct {
     int m, M, n, N;
     float query_idf_sum, query_weight_sum;
+    float *zeros;
     /* Once a query. */
     float *query_vectors;           /* (dimension, M) */
     float *topic;                   /* (dimension) */
-    float *a, *a_intent;            /* (M, WIDTH) */
-    float *attended_query;          /* (WIDTH, M) */
+    float *a;                       /* (M, WIDTH) */
+    float *query_by_column;         /* (WIDTH, M) */
+    float *told_by_query;           /* (M, TAPS) */
     float *query_idf, *query_weights, *importance; /* (M) */
     /* Once a text. */
-    float *gathered;                /* (BLOCK, dimension) */
+    float *spare;                   /* (GROUP, dimension) */
     float *text_topic, *lead_topic; /* (dimension) */
     float *by_text_word;            /* (N, M) */
-    float *cosines, *soft, *over_text, *over_query; /* (M, N) */
+    float *cosines, *soft, *over_text, *over_query; /* (m, N) */
     float *same, *same_before;      /* (1 + N) */
     float *same_whole;              /* (N) */
     float *mask, *lead, *decay, *text_idf, *text_weights, *text_codes; /* (N) */
     float *covered;                 /* (REACH + N + REACH) */
     float *text_features;           /* (TEXT_FEATURES, N) */
     float *query_features;          /* (M, QUERY_FEATURES) */
-    float *told, *feature_view;     /* (M, WIDTH) */
-    float *inputs;                  /* (1 + longer + 1, WIDTH) */
-    float *b, *hidden, *aligned;    /* (longer, WIDTH) */
-    float *joined;                  /* (longer, 3 * WIDTH) */
+    float *told;                    /* (M, TAPS) */
+    float *b, *wide;                /* (N, WIDTH) */
+    float *hidden, *joined;         /* (M, WIDTH) and (M, TAPS), or a block of the text */
+    float *pooled;                  /* (GROUP, POOLED_STEP) */
     int64_t *text_terms;            /* (N) */
     int32_t *text_wholes;           /* (N) */
     float pair[PAIR_FEATURES];
 } Scratch;
 
-/* Return the allocation that holds `s`'s arrays, zeroed, or NULL. */
-static void *allocate(Scratch *s, const Job *job, int dimension) {
-    const size_t M = PADDED(job->query_length + !job->query_length), N = PADDED(job->longest + 1);
-    const size_t longer = M > N ? M : N, D = dimension;
+/* Return the bytes that `s` needs. Given that much `memory`, also make it ready there. */
+static size_t lay_out(Scratch *s, const Job *job, void *memory) {
+    /* A wide convolution gives two more rows than it takes. */
+    const size_t M = PADDED(job->query_length + 2), N = PADDED(job->longest + 2), D = job->network.dimension;
+    const size_t longer = M > N ? M : N, line = BLOCK * sizeof(float);
     float *terms, *wholes;
-    const struct { float **array; size_t size; } parts[] = {
-        {&s->query_vectors, D * M}, {&s->topic, D}, {&s->a, M * WIDTH}, {&s->a_intent, M * WIDTH},
-        {&s->attended_query, WIDTH * M}, {&s->query_idf, M}, {&s->importance, M},
-        {&s->gathered, BLOCK * D}, {&s->text_topic, D}, {&s->lead_topic, D},
-        {&s->by_text_word, N * M}, {&s->cosines, M * N}, {&s->soft, M * N},
-        {&s->over_text, M * N}, {&s->over_query, M * N}, {&s->same, 1 + N},
-        {&s->same_before, 1 + N}, {&s->mask, N}, {&s->lead, N}, {&s->decay, N}, {&s->text_idf, N},
-        {&s->covered, N + 2 * REACH}, {&s->text_features, TEXT_FEATURES * N},
-        {&s->query_features, M * QUERY_FEATURES}, {&s->inputs, (longer + 2) * WIDTH},
-        {&s->b, longer * WIDTH}, {&s->hidden, longer * WIDTH}, {&s->aligned, longer * WIDTH},
-        {&s->joined, longer * 3 * WIDTH}, {&terms, 2 * N}, {&wholes, N}, {&s->query_weights, M},
-        {&s->text_weights, N}, {&s->text_codes, N}, {&s->same_whole, N}, {&s->told, M * WIDTH},
-        {&s->feature_view, M * WIDTH},
+    const Part parts[] = {
+        {&s->zeros, M + ENCODED_WIDTH}, {&s->query_vectors, D * M}, {&s->topic, D},
+        {&s->a, (M + 2) * WIDTH}, {&s->query_by_column, WIDTH * M}, {&s->told_by_query, M * TAPS},
+        {&s->query_idf, M}, {&s->query_weights, M}, {&s->importance, M}, {&s->spare, GROUP * D},
+        {&s->text_topic, D}, {&s->lead_topic, D}, {&s->by_text_word, N * M},
+        {&s->cosines, M * N}, {&s->soft, M * N}, {&s->over_text, M * N}, {&s->over_query, M * N},
+        {&s->same, 1 + N}, {&s->same_before, 1 + N}, {&s->same_whole, N}, {&s->mask, N},
+        {&s->lead, N}, {&s->decay, N}, {&s->text_idf, N}, {&s->text_weights, N},
+        {&s->text_codes, N}, {&s->covered, N + 2 * REACH}, {&s->text_features, TEXT_FEATURES * N},
+        {&s->query_features, M * QUERY_FEATURES}, {&s->told, M * TAPS}, {&s->b, N * WIDTH},
+        {&s->wide, longer * WIDTH}, {&s->hidden, M * WIDTH}, {&s->joined, M * TAPS},
+        {&s->pooled, GROUP * POOLED_STEP}, {&terms, 2 * N}, {&wholes, N},
     };
-    const size_t count = sizeof parts / sizeof *parts, line = BLOCK * sizeof(float);
-    size_t total = BLOCK;
-    for (size_t i = 0; i < count; i++) total += PADDED(parts[i].size);
-    void *memory = calloc(total, sizeof(float));
-    if (!memory) return NULL;
-    float *next = (float *)(((uintptr_t)memory + line - 1) / line * line);
-    for (size_t i = 0; i < count; next += PADDED(parts[i++].size)) *parts[i].array = next;
-    s->text_terms = (int64_t *)terms, s->text_wholes = (int32_t *)wholes;
-    s->m = job->query_length;
-    s->M = M;
-    for (size_t j = 0; j < N; j++) s->decay[j] = 1 / (1 + (j / 12.f) * (j / 12.f));
-    return memory;
+    float *aligned = (float *)(((uintptr_t)memory + line - 1) / line * line);
+    const size_t size = place_parts(parts, sizeof parts / sizeof(Part), aligned) * sizeof(float);
+    if (memory) {
+        memset(aligned, 0, size);
+        s->a += WIDTH, s->text_terms = (int64_t *)terms, s->text_wholes = (int32_t *)wholes;
+        s->m = job->query_length, s->M = PADDED(s->m + !s->m);
+        for (size_t j = 0; j < N; j++) s->decay[j] = 1 / (1 + (j / 12.f) * (j / 12.f));
+    }
+    return size + line;
 }

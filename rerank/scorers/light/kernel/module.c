@@ -1,27 +1,37 @@
-/* The fused DecAtt kernel as a Python module. It checks every size and row that it is given,
+/* The kernel as a Python module. It checks every size and row that it is given,
  * and works without the GIL. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "layout.h"
+#include "threads.h"
 #include "words.h"
 #include "wholes.h"
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#define MANY_REGISTERS 1
+#else
+#define MANY_REGISTERS 0
+#endif
 #define LANES 4
 #define TARGET
 #define OWN(name) name##_portable
-#include "decatt.h"
+#include "networks.h"
 
 #ifdef __x86_64__
+#include <immintrin.h>
 #define LANES 8
+#define MANY_REGISTERS 0
 #define TARGET __attribute__((target("avx2,fma")))
 #define OWN(name) name##_avx2
-#include "decatt.h"
+#include "networks.h"
 
 #define LANES 16
+#define MANY_REGISTERS 1
 #define TARGET __attribute__((target("avx512f,avx2,fma")))
 #define OWN(name) name##_avx512
-#include "decatt.h"
+#include "networks.h"
 
 #define FOR_LANES(lanes, name) (lanes == 16 ? name##_avx512 : lanes == 8 ? name##_avx2 : name##_portable)
 #else
@@ -43,10 +53,11 @@ static int widest_lanes(void) {
 
 #define COUNT(buffer, type) ((size_t)(buffer).len / sizeof(type))
 
-static int read_network(Network *network, int lanes, int dimension, const Py_buffer *weights) {
-    return lanes <= widest_lanes() && dimension > 0 && dimension <= MAX_LENGTH
-           && dimension % BLOCK == 0
-           && unpack(network, weights->buf, dimension) == COUNT(*weights, float);
+static int fits_vectors(int dimension) { return dimension > 0 && dimension <= MAX_LENGTH && dimension % BLOCK == 0; }
+
+static int read_network(Network *network, int lanes, int architecture, int dimension, const Py_buffer *weights) {
+    return lanes <= widest_lanes() && fits_vectors(dimension) && (architecture == DECATT || architecture == ABCNN)
+           && unpack(network, weights->buf, architecture, dimension) == COUNT(*weights, float);
 }
 
 /* `arrays` are its codes, scales, weights and IDF. */
@@ -83,34 +94,47 @@ static PyObject *score(PyObject *module, PyObject *arguments) {
     enum { NETWORK, CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, VECTORS, ENCODED, IDF, WEIGHTS, TERMS,
            QUERY, WORDS, STARTS, LENGTHS, OUT, BUFFERS };
     Py_buffer b[BUFFERS];
-    int lanes, dimension, allocated = 0;
+    int lanes, architecture, dimension, threads;
     Py_ssize_t known;
-    if (!PyArg_ParseTuple(arguments, "iiy*ny*y*y*y*y*y*y*y*y*y*y*y*y*w*", &lanes, &dimension, b, &known,
-                          b + 1, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, b + 10, b + 11,
-                          b + 12, b + 13, b + 14))
+    if (!PyArg_ParseTuple(arguments, "iiiy*ny*y*y*y*y*y*y*y*y*y*y*y*y*w*i", &lanes, &architecture, &dimension,
+                          b, &known, b + 1, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, b + 10,
+                          b + 11, b + 12, b + 13, b + 14, &threads))
         return NULL;
-    Network network;
-    Table table = {b[VECTORS].buf, b[ENCODED].buf, b[IDF].buf, b[WEIGHTS].buf, b[TERMS].buf};
     const size_t rows = COUNT(b[IDF], float), texts = COUNT(b[LENGTHS], int64_t);
-    const size_t words = COUNT(b[WORDS], int64_t);
-    Job job = {b[QUERY].buf, b[WORDS].buf, b[STARTS].buf, b[LENGTHS].buf,
-               COUNT(b[QUERY], int64_t), texts, 0};
-    int valid = read_network(&network, lanes, dimension, &b[NETWORK])
-                && read_lexicon(&table.lexicon, known, dimension, &b[CODES])
+    const size_t words = COUNT(b[WORDS], int64_t), longest = architecture == ABCNN ? ABCNN_LENGTH : MAX_LENGTH;
+    Job job = {{0}, {b[VECTORS].buf, b[ENCODED].buf, b[IDF].buf, b[WEIGHTS].buf, b[TERMS].buf},
+               b[QUERY].buf, b[WORDS].buf, b[STARTS].buf, b[LENGTHS].buf, b[OUT].buf,
+               COUNT(b[QUERY], int64_t), texts};
+    int valid = read_network(&job.network, lanes, architecture, dimension, &b[NETWORK])
+                && read_lexicon(&job.table.lexicon, known, dimension, &b[CODES])
                 && COUNT(b[VECTORS], float) == rows * dimension && COUNT(b[WEIGHTS], float) == rows
-                && COUNT(b[ENCODED], float) == rows * WIDTH && COUNT(b[TERMS], int64_t) == rows
-                && COUNT(b[QUERY], int64_t) <= MAX_LENGTH && texts <= INT_MAX
+                && COUNT(b[ENCODED], float) == rows * ENCODED_WIDTH && COUNT(b[TERMS], int64_t) == rows
+                && COUNT(b[QUERY], int64_t) <= longest && texts <= INT_MAX / 2 && threads > 0
                 && COUNT(b[OUT], float) == texts && words_exist(&b[QUERY], rows)
-                && words_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], MAX_LENGTH + 1)
+                && words_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], longest + 1)
                 && COUNT(b[STARTS], int64_t) == texts && rows_exist(&b[STARTS], words + 1);
     for (int text = 0; valid && text < job.texts; text++) {
         valid = (size_t)(job.starts[text] + job.lengths[text]) <= words;
         if (job.lengths[text] > job.longest) job.longest = job.lengths[text];
     }
+    return finish(b, BUFFERS, valid, valid && in_threads(FOR_LANES(lanes, score), &job, threads));
+}
+
+static PyObject *encode_words(PyObject *module, PyObject *arguments) {
+    enum { NETWORK, VECTORS, IDF, ENCODED, BUFFERS };
+    Py_buffer b[BUFFERS];
+    int lanes, architecture, dimension, allocated = 0;
+    if (!PyArg_ParseTuple(arguments, "iiiy*y*y*w*", &lanes, &architecture, &dimension, b, b + 1, b + 2, b + 3))
+        return NULL;
+    Network network;
+    const size_t count = COUNT(b[IDF], float);
+    const int valid = read_network(&network, lanes, architecture, dimension, &b[NETWORK])
+                      && COUNT(b[VECTORS], float) == count * dimension
+                      && COUNT(b[ENCODED], float) == count * ENCODED_WIDTH;
     if (valid) {
-        Py_BEGIN_ALLOW_THREADS
-        allocated = FOR_LANES(lanes, score)(&network, &table, &job, b[OUT].buf);
-        Py_END_ALLOW_THREADS
+        PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
+        allocated = FOR_LANES(lanes, encode_words)(&network, b[VECTORS].buf, b[IDF].buf, count, b[ENCODED].buf);
+        if (state) PyEval_RestoreThread(state);
     }
     return finish(b, BUFFERS, valid, allocated);
 }
@@ -174,27 +198,23 @@ static PyObject *find_rows(PyObject *module, PyObject *arguments) {
     return finish(b, BUFFERS, 1, listed);
 }
 
-static PyObject *describe_words(PyObject *module, PyObject *arguments) {
-    enum { NETWORK, CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, SLOTS, VECTORS, ENCODED, IDF, WEIGHTS, BUFFERS };
+static PyObject *spell_words(PyObject *module, PyObject *arguments) {
+    enum { CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, SLOTS, VECTORS, IDF, WEIGHTS, BUFFERS };
     Py_buffer b[BUFFERS];
-    int lanes, dimension, allocated = 0;
+    int dimension;
     unsigned long long seed;
     Py_ssize_t known;
     PyObject *words;
-    if (!PyArg_ParseTuple(arguments, "iiy*ny*y*y*y*y*KO!w*w*w*w*", &lanes, &dimension, b, &known, b + 1,
-                          b + 2, b + 3, b + 4, b + 5, &seed, &PyTuple_Type, &words, b + 6, b + 7, b + 8,
-                          b + 9))
+    if (!PyArg_ParseTuple(arguments, "iny*y*y*y*y*KO!w*w*w*", &dimension, &known, b, b + 1, b + 2, b + 3, b + 4,
+                          &seed, &PyTuple_Type, &words, b + 5, b + 6, b + 7))
         return NULL;
-    Network network;
     Index index;
     Lexicon lexicon;
     const size_t count = PyTuple_GET_SIZE(words);
-    const int valid = read_network(&network, lanes, dimension, &b[NETWORK])
-                      && read_lexicon(&lexicon, known, dimension, &b[CODES])
+    const int valid = fits_vectors(dimension) && read_lexicon(&lexicon, known, dimension, &b[CODES])
                       && read_index(&index, &b[SLOTS], seed, words)
                       && COUNT(b[IDF], float) == count && COUNT(b[WEIGHTS], float) == count
-                      && COUNT(b[VECTORS], float) == count * dimension
-                      && COUNT(b[ENCODED], float) == count * WIDTH;
+                      && COUNT(b[VECTORS], float) == count * dimension;
     if (valid) {
         float *vectors = b[VECTORS].buf, *idf = b[IDF].buf, *weights = b[WEIGHTS].buf;
         PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
@@ -202,22 +222,23 @@ static PyObject *describe_words(PyObject *module, PyObject *arguments) {
             const int64_t row = spell(&index, &lexicon, PyTuple_GET_ITEM(words, i), vectors + i * dimension);
             idf[i] = lexicon.idf[row], weights[i] = lexicon.weights[row];
         }
-        allocated = FOR_LANES(lanes, encode_words)(&network, vectors, idf, count, b[ENCODED].buf);
         if (state) PyEval_RestoreThread(state);
     }
-    return finish(b, BUFFERS, valid, allocated);
+    return finish(b, BUFFERS, valid, 1);
 }
 
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
-static PyMethodDef methods[] = {METHOD(score), METHOD(remember), METHOD(find_rows),
-                                METHOD(describe_words), {0}};
+static PyMethodDef methods[] = {METHOD(score), METHOD(encode_words), METHOD(remember), METHOD(find_rows),
+                                METHOD(spell_words), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddIntConstant(module, "WIDEST_LANES", widest_lanes())
-                   || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, BLOCK)
-                   || PyModule_AddIntMacro(module, MAX_LENGTH)))
+                   || PyModule_AddIntMacro(module, DECATT) || PyModule_AddIntMacro(module, ABCNN)
+                   || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, ENCODED_WIDTH)
+                   || PyModule_AddIntMacro(module, BLOCK) || PyModule_AddIntMacro(module, MAX_LENGTH)
+                   || PyModule_AddIntMacro(module, ABCNN_LENGTH)))
         Py_CLEAR(module);
     return module;
 }

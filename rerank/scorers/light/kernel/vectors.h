@@ -1,4 +1,4 @@
-/* Vector arithmetic. Included once per instruction set, with LANES, TARGET and OWN() defined. */
+/* Vector arithmetic. networks.h includes it once per instruction set. */
 #define Vector OWN(Vector)
 #define Bits OWN(Bits)
 #define splat OWN(splat)
@@ -24,8 +24,16 @@ typedef int32_t Bits __attribute__((vector_size(4 * LANES)));
 INLINE Vector splat(float x) { return x - (Vector){0}; }
 
 INLINE Vector vmax(Vector x, Vector y) {
+#if LANES == 16
+    return _mm512_max_ps(x, y);
+#elif LANES == 8
+    return _mm256_max_ps(x, y);
+#elif defined(__aarch64__)
+    return vmaxq_f32(x, y);
+#else
     const Bits greater = x > y;
     return (Vector)((greater & (Bits)x) | (~greater & (Bits)y));
+#endif
 }
 
 /* For x <= 0: 2^k times a Taylor series in the rest. The floor keeps products clear of
@@ -38,67 +46,70 @@ INLINE Vector vexp(Vector x) {
     return (1 + r * (1 + r * (0.5f + r * (1 / 6.f + r * high)))) * (Vector)((k + 127) << 23);
 }
 
-INLINE Vector vtanh(Vector x) { /* for x >= 0 */
-    const Vector e = vexp(-2 * x);
-    return (1 - e) / (1 + e);
+INLINE Vector vtanh(Vector x) {
+    const Bits sign = (Bits)x & INT32_MIN;
+    const Vector e = vexp(-2 * (Vector)((Bits)x ^ sign));
+    return (Vector)((Bits)((1 - e) / (1 + e)) | sign);
 }
 
 INLINE float lane_sum(Vector x) {
-    float quarter[4] = {0};
-    for (int i = 0; i < LANES; i += 4)
-        for (int j = 0; j < 4; j++) quarter[j] += x[i + j];
-    return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
+#if LANES == 16
+    return _mm512_reduce_add_ps(x);
+#else
+    return ((x[0] + x[2]) + (x[1] + x[3]))
+           + (LANES == 8 ? (x[LANES - 4] + x[LANES - 2]) + (x[LANES - 3] + x[LANES - 1]) : 0);
+#endif
 }
 
 INLINE float lane_max(Vector x) {
-    float most = x[0];
-    for (int i = 1; i < LANES; i++) most = x[i] > most ? x[i] : most;
-    return most;
+#if LANES == 16
+    return _mm512_reduce_max_ps(x);
+#else
+    for (int half = LANES / 2; half; half /= 2)
+        for (int i = 0; i < half; i++) x[i] = at_least(x[i], x[half + i]);
+    return x[0];
+#endif
 }
 
 /* `rows` by `vectors` of a product. Both are constants, so that the sums stay in registers. */
-INLINE void tile(float *out, const float *left, int row_step, int inner_step, int inner,
-                 const float *right, int columns, const float *bias, int rows, int vectors) {
+INLINE void tile(Rows out, Rows start, Strided left, Rows right, int inner, int row, int column,
+                 int rows, int vectors) {
     Vector sums[8][3];
     for (int r = 0; r < rows; r++)
-        for (int v = 0; v < vectors; v++) sums[r][v] = bias ? AT(bias, v * LANES) : splat(0);
-    for (int k = 0; k < inner; k++, left += inner_step, right += columns)
+        for (int v = 0; v < vectors; v++) sums[r][v] = AT(start.at, (row + r) * start.step + column + v * LANES);
+    const float *x = left.at + row * left.row_step, *y = right.at + column;
+    for (int k = 0; k < inner; k++, x += left.column_step, y += right.step)
         for (int r = 0; r < rows; r++)
-            for (int v = 0; v < vectors; v++) sums[r][v] += left[r * row_step] * AT(right, v * LANES);
+            for (int v = 0; v < vectors; v++) sums[r][v] += x[r * left.row_step] * AT(y, v * LANES);
     for (int r = 0; r < rows; r++)
-        for (int v = 0; v < vectors; v++) AT(out, r * columns + v * LANES) = sums[r][v];
+        for (int v = 0; v < vectors; v++) AT(out.at, (row + r) * out.step + column + v * LANES) = sums[r][v];
 }
 
-/* out (rows, columns) = left (rows, inner) @ right (inner, columns) + bias. */
-static TARGET void product(float *out, const float *left, int row_step, int inner_step, int rows,
-                           int inner, const float *right, int columns, const float *bias) {
+/* out (rows, columns) = start + left (rows, inner) @ right (inner, columns). */
+static TARGET void product(Rows out, Rows start, Strided left, Rows right, int rows, int inner,
+                           int columns) {
     int c = 0;
     for (; c + 3 * LANES <= columns; c += 3 * LANES) {
         int r = 0;
-        for (; LANES == 16 && r + 4 < rows; r += 8) /* only AVX-512 has the registers for it */
-            tile(out + r * columns + c, left + r * row_step, row_step, inner_step, inner,
-                 right + c, columns, bias ? bias + c : NULL, 8, 3);
-        for (; r < rows; r += 4)
-            tile(out + r * columns + c, left + r * row_step, row_step, inner_step, inner,
-                 right + c, columns, bias ? bias + c : NULL, 4, 3);
+        for (; MANY_REGISTERS && r + 4 < rows; r += 8) tile(out, start, left, right, inner, r, c, 8, 3);
+        for (; r < rows; r += 4) tile(out, start, left, right, inner, r, c, 4, 3);
     }
     for (; c < columns; c += LANES)
-        for (int r = 0; r < rows; r += 8)
-            tile(out + r * columns + c, left + r * row_step, row_step, inner_step, inner,
-                 right + c, columns, bias ? bias + c : NULL, 8, 1);
+        for (int r = 0; r < rows; r += 8) tile(out, start, left, right, inner, r, c, 8, 1);
 }
 
 /* Rows of `in` start `step` apart. A step shorter than `inputs` makes it a convolution. */
 INLINE void linear(float *out, const float *in, int step, int rows, Layer layer, int inputs,
                    int outputs) {
-    product(out, in, step, 1, rows, inputs, layer, outputs, layer + inputs * outputs);
+    product(ROWS(out, outputs), ROWS(layer + inputs * outputs, 0), BY_ROW(in, step), ROWS(layer, outputs),
+            rows, inputs, outputs);
 }
 
 /* A layer with one output, after a ReLU if `floor` is 0. */
 INLINE float to_scalar(const float *in, float floor, Layer layer, int inputs) {
-    float sum = layer[inputs * BLOCK];
-    for (int k = 0; k < inputs; k++) sum += (in[k] > floor ? in[k] : floor) * layer[k * BLOCK];
-    return sum;
+    Vector sum = {0};
+    EACH(k, inputs) sum += vmax(AT(in, k), splat(floor)) * AT(layer, k);
+    return lane_sum(sum) + layer[inputs];
 }
 
 INLINE float cosine(const float *x, float x_weight, const float *y, float y_weight, int size) {
