@@ -1,16 +1,24 @@
 """A model folder on an engine of the test's choosing."""
 
+import functools
 import os
 import shutil
 
 import pytest
-import torch
+from hypothesis import strategies as st
 
+from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.scorer import LightScorer
-from rerank.scorers.light.torch_engine import TorchEngine
+from tests.format_1 import FIXTURES
+from tests.ranking.support import ANSWER, filler
 
 LANES = ["4", "8", "16"]  # the C kernel, with vectors of that many floats
+KERNELS = [f"{model} {lanes}" for model in SHIPPED for lanes in LANES]
+
+_ODD = "水 壶 保修 保修期 ? 4471 1.2 KX-1.2 C++ c zzxqy naïve кот kettles"
+_WORDS = st.sampled_from(f"{ANSWER} {filler(16)} {_ODD}".split())
+TEXTS = st.lists(_WORDS, max_size=70).map(" ".join)
 
 
 def kernel_module():
@@ -25,6 +33,10 @@ def engine_on(folder, kind):
     if kind == "onnx":
         return OnnxEngine(folder, 1)
     if kind == "torch":
+        import torch
+
+        from rerank.scorers.light.torch_engine import TorchEngine
+
         return TorchEngine(folder, torch.device("cpu"))
     if int(kind) > kernel_module()._kernel.WIDEST_LANES:
         pytest.skip(f"this processor has no vectors of {kind} floats")
@@ -33,3 +45,19 @@ def engine_on(folder, kind):
 
 def scorer_on(folder, kind):
     return LightScorer(folder, engine_on(folder, kind))
+
+
+@functools.cache
+def folder_of(model):
+    return ModelFolder(model if model in SHIPPED else FIXTURES / model)
+
+
+@functools.cache
+def engine_of(name):
+    model, kind = name.split()
+    return engine_on(folder_of(model), kind)
+
+
+@functools.cache
+def scorer_of(name):
+    return LightScorer(folder_of(name.split()[0]), engine_of(name))

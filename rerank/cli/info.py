@@ -4,21 +4,37 @@ import click
 
 from rerank.cli import options
 from rerank.cli.terminal import printable
-from rerank.settings import load_settings
+from rerank.errors import RerankError
+from rerank.settings import Settings, load_settings
 
 
 @click.command()
 @options.index_options
 @options.json_option
 def info(as_json: bool, **flags: Any) -> None:
-    """Show where an index is, and how much it holds."""
+    """Show the model and what runs it, where an index is, and how much it holds."""
     from rerank.cli.json_output import print_json
     from rerank.search import Searcher
 
-    facts = Searcher(load_settings(**flags)).info()
+    settings = load_settings(**flags)
+    model = {"model": settings.model, "engine": _engine(settings)}
     if as_json:
-        print_json(facts)
-        return
+        print_json(Searcher(settings).info() | model)
+    else:
+        _print(model)  # first, so that it shows where there is no index
+        _print(Searcher(settings).info())
+
+
+def _engine(settings: Settings) -> str:
+    from rerank.scorers.loading import engine_name
+
+    try:
+        return "none" if settings.model == "none" else engine_name(settings.model, settings.device)
+    except RerankError as error:  # the index can be described all the same
+        return f"none: {error}"
+
+
+def _print(facts: dict[str, Any]) -> None:
     for name, value in facts.items():
         if isinstance(value, dict):
             value = ", ".join(f"{path} ({kind})" for path, kind in value.items())

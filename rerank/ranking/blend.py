@@ -1,5 +1,6 @@
 """Mixing a model's logits with what the stage before it knows."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -42,13 +43,22 @@ def blend(
 
     The earlier scores are centred and given the logits' spread, so their own scale is moot.
     """
-    least = _LEAST_SPREAD_SHARE * abs(earlier.mean()) if kind == "bm25" else 0
-    standardised = (earlier - earlier.mean()) / max(earlier.std(), least, 1e-12)
-    return (1 - weight) * logits, weight * max(logits.std(), 1e-3) * standardised
+    mean, spread = _mean_and_spread(earlier)
+    least = _LEAST_SPREAD_SHARE * abs(mean) if kind == "bm25" else 0
+    scale = weight * max(_mean_and_spread(logits)[1], 1e-3) / max(spread, least, 1e-12)
+    return (1 - weight) * logits, scale * (earlier - mean)
+
+
+def _mean_and_spread(values: Values) -> tuple[float, float]:
+    """On a call's few values, NumPy's `mean` and `std` take several times as long."""
+    mean = math.fsum(own := values.tolist()) / len(own)
+    return mean, math.dist(own, [mean] * len(own)) / math.sqrt(len(own))
 
 
 def tiers_of(scores: Values) -> Tiers | None:
     """Cut wherever a positive score is a cliff below the next higher one. None means no cut."""
+    if (lowest := min(own := scores.tolist(), default=0)) > 0 and max(own) < CLIFF * lowest:
+        return None
     rising = np.sort(scores)
     edges = rising[:-1][(rising[:-1] > 0) & (rising[1:] >= CLIFF * rising[:-1])]
     return len(edges) - np.searchsorted(edges, scores) if len(edges) else None

@@ -49,12 +49,11 @@ def with_vectors(hits: list[Any], similarities: Sequence[float] | None) -> list[
 
 def read_hits(hits: Any, field: Field) -> list[Candidate]:
     hits, paths = _as_list(hits), _paths(field)
+    if not callable(field) and (simple := _simple(hits, paths)):
+        return simple
     candidates: list[Candidate] = []
     mappings, field_found = [], False
     for hit in hits:
-        if not callable(field) and (simple := _simple(hit, paths)):
-            candidates.append(simple)
-            continue
         mapping = _as_mapping(hit)
         if callable(field):
             values = _scalars(field(hit))
@@ -75,25 +74,60 @@ def read_hits(hits: Any, field: Field) -> list[Candidate]:
     return candidates
 
 
-def _simple(hit: Any, paths: Sequence[str]) -> Candidate | None:
-    """Read the commonest shape, a dict with strings in top-level fields, at a third of the cost."""
-    if type(hit) is not dict or "fields" in hit:
-        return None
-    source, score, parts = hit.get("_source", hit), hit.get("_score"), []
-    if type(source) is not dict or type(score) is not float or not abs(score) < _LARGEST_SCORE:
-        return None
-    lacks_text = paths is JOINED_NAMES  # with only a title there, another usual name may have it
-    for path in paths:
-        if type(value := source.get(path)) is str:
-            if value:
-                parts.append(value)
-                lacks_text = lacks_text and (path in JOINED_TITLE_NAMES or value.isspace())
-        elif value is not None or path in hit or "." in path:
+def _simple(hits: list[Any], paths: Sequence[str]) -> list[Candidate] | None:
+    """Read the commonest shapes column by column, which is several times as fast.
+
+    They are strings, or dicts whose texts are strings in top-level fields.
+    """
+    nothing: list[Any] = [None] * len(hits)
+    if _all_are(hits, str):
+        ids, texts, scores = nothing, hits, nothing
+    elif _all_are(hits, dict):
+        keys = set[Any]().union(*hits)
+        ids = [hit.get("_id", hit.get("id")) for hit in hits]
+        key = "_score" if "_score" in keys else "score"
+        texts, scores = _simple_texts(hits, keys, paths), [hit.get(key) for hit in hits]
+        if key in keys and not (_all_are(scores, float) and math.hypot(*scores) < _LARGEST_SCORE):
             return None
-    text = " ".join(parts)
-    if lacks_text or not 0 < len(text) <= MAX_TEXT_CHARACTERS or text.isspace():
+    else:
         return None
-    return Candidate(hit, hit.get("_id", hit.get("id")), text, score)
+    if not (_all_have_text(texts) and max(map(len, texts)) <= MAX_TEXT_CHARACTERS):
+        return None
+    columns = zip(hits, ids, texts, scores, strict=True)
+    return list(map(tuple.__new__, itertools.repeat(Candidate), columns))
+
+
+def _simple_texts(hits: list[Any], keys: set[Any], paths: Sequence[str]) -> list[str]:
+    """Return none where any hit needs a closer look."""
+    sources = hits
+    if "fields" in keys or "." in "".join(paths):
+        return []
+    if "_source" in keys:
+        sources = [hit.get("_source") for hit in hits]
+        if not (keys.isdisjoint(paths) and _all_are(sources, dict)):
+            return []
+        keys = set[Any]().union(*sources)
+    found = [path for path in paths if path in keys]
+    columns = [[source.get(path) for source in sources] for path in found]
+    if not set(map(type, itertools.chain(*columns))) <= {str, type(None)}:
+        return []
+    # With only a title there, another usual name may have the text.
+    if paths is JOINED_NAMES and not any(
+        path in JOINED_TEXT_NAMES and _all_have_text(column)
+        for path, column in zip(found, columns, strict=True)
+    ):
+        return []
+    if len(columns) == 1:
+        return columns[0]
+    return [" ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+
+
+def _all_are(values: list[Any], kind: type) -> bool:
+    return set(map(type, values)) == {kind}
+
+
+def _all_have_text(texts: list[str]) -> bool:
+    return bool(texts) and all(texts) and not any(map(str.isspace, texts))
 
 
 def with_score(hit: Any, score: float) -> Any:

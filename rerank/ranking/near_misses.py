@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +29,13 @@ class _Code(NamedTuple):
 
 
 class CodeMatches:
-    def __init__(self, query: str, texts: Sequence[str]) -> None:
+    def __init__(self, query: str, texts: Iterable[str]) -> None:
         self._asked = list(dict.fromkeys(_codes(query)))[:_MOST_CODES]
         self._found = [list(_codes(text)) for text in texts] if self._asked else []
+
+    def __bool__(self) -> bool:
+        """Whether the question has a code."""
+        return bool(self._asked)
 
     def penalties(self, positions: Sequence[int], logits: Values) -> Values:
         """Return what puts near misses below the best exact match, for those texts' logits."""

@@ -156,7 +156,7 @@ class DraftRanking:
 
     @cached_property
     def _codes(self) -> CodeMatches:
-        return CodeMatches(self.query, [candidate.text for candidate in self.candidates])
+        return CodeMatches(self.query, (without_markup(own.text) for own in self.candidates))
 
     def _within_rules(
         self, logits: Values, parts: dict[str, Values], given: Values | None
@@ -167,7 +167,8 @@ class DraftRanking:
         """
         if self._weight == 0:
             return logits
-        if (added := self._codes.penalties(self.order[: len(logits)], logits)).any():
+        codes = self._codes
+        if codes and (added := codes.penalties(self.order[: len(logits)], logits)).any():
             parts["near_miss"], logits = added, logits + added
         tiers = None if given is None else tiers_of(given)
         if tiers is not None and (added := lifts(logits, tiers[: len(logits)])).any():

@@ -2,16 +2,20 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerank.errors import ModelError
 from rerank.scorers.protocol import Scorer
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 class Request(NamedTuple):
@@ -99,3 +103,11 @@ def length_sorted_batches(lengths: NDArray[np.int64], budget: int) -> Iterator[N
         end = start + max(1, budget // max(1, int(lengths[order[start]])))
         yield order[start:end]
         start = end
+
+
+def in_threads(work: Callable[[Part], Result], parts: Sequence[Part], threads: int) -> list[Result]:
+    """The threads end with the call, so an idle process has none and is safe to fork."""
+    if threads < 2 or len(parts) < 2:
+        return list(map(work, parts))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, parts))

@@ -46,7 +46,8 @@ def run_in_batches(
                 raise
             if len(batch) == 1:
                 raise ModelError(
-                    'The device has no memory for even one pair. Free some, or use device="cpu".'
+                    "The device has no memory for even the smallest batch. "
+                    'Free some, or use device="cpu".'
                 ) from error
             budget = max(1, len(batch) // 2 * int(lengths[batch[0]]))
     positions, results = zip(*done, strict=True)

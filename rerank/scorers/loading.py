@@ -59,6 +59,13 @@ def load_scorer(model: Model, device: str = "cpu", threads: int | None = None) -
     return scorer
 
 
+def engine_name(model: str, device: str) -> str:
+    """Say what would run the model. A cross-encoder is not downloaded to find that out."""
+    if _is_transformer(model):
+        return "torch"
+    return open_engine(ModelFolder(model), device, None).name
+
+
 def _is_transformer(model: str | os.PathLike[str]) -> bool:
     path = Path(model).expanduser()
     if model in SHIPPED or (path / MANIFEST).exists():

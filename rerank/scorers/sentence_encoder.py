@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from rerank.errors import ModelError, RerankError, require
-from rerank.scorers.base import length_sorted_batches
+from rerank.scorers.base import in_threads, length_sorted_batches
 from rerank.scorers.encoder_config import EncoderConfig
 from rerank.scorers.encoder_files import GRAPHS, EncoderFiles
-from rerank.scorers.light.engine import in_threads
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import import_onnxruntime
 from rerank.scorers.light.table import padded

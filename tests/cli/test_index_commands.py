@@ -7,6 +7,7 @@ import pytest
 
 from rerank.cli.index import _FORMATS
 from rerank.indexer.readers.files import FORMATS
+from tests.engines import kernel_module
 from tests.indexer.support import EXAMPLES
 
 ONE_BAD_LINE = '{"id": "a", "text": "x"}\n{oops\n{"id": "c", "text": "z"}\n{"text": ""}\n'
@@ -93,6 +94,29 @@ def test_delete(rerank, faq):
 
     rerank("delete", "--yes")
     assert "no index named 'rerank-default'" in rerank("info", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"),
+    [
+        ("decatt", "C kernel"),
+        ("abcnn3", "C kernel"),
+        ("none", "none"),
+        ("someone/never-downloaded", "torch"),
+        ("./missing", "none: "),
+    ],
+)
+def test_info_names_the_engine(rerank, faq, monkeypatch, model, engine):
+    kernel_module()
+    monkeypatch.setenv("RERANK_MODEL", model)
+    facts = json.loads(rerank("info", "--json").stdout)
+    assert (facts["model"], facts["records"]) == (model, 20)
+    assert facts["engine"].startswith(engine)
+
+
+def test_info_names_the_engine_with_no_kernel_and_no_index(rerank, monkeypatch):
+    monkeypatch.setattr("rerank.scorers.light.scorer.HAS_KERNEL", False)
+    assert "engine      ONNX Runtime" in rerank("info", status=1).stdout
 
 
 def test_the_commands_on_elasticsearch(rerank, es_url, es_index, monkeypatch, home):

@@ -141,6 +141,36 @@ _VALUES = st.recursive(
 )
 
 
+def assert_read_alike_on_both_paths(hits, field):
+    def read(given):
+        try:
+            return repr([candidate[1:] for candidate in read_hits(given, field)])
+        except InputError as error:
+            return str(error)
+
+    # Proxies are not dicts, so they take the general path.
+    assert read(hits) == read(map(types.MappingProxyType, hits))
+
+
+_USUAL = st.sampled_from(["a b", "c", "d", "", " ", None, 0])
+_SOURCES = st.fixed_dictionaries({"text": _USUAL}, optional={"title": _USUAL, "passage": _USUAL})
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(
+    st.lists(st.tuples(_SOURCES, st.floats(0, 9) | st.sampled_from([1e200, 2, None])), max_size=2),
+    st.sampled_from(["_score", "score", "rating"]),
+    st.sampled_from([None, {}, {"title": "outer"}]),
+    st.sampled_from([None, "title", ["text", "title"]]),
+)
+def test_the_usual_shapes_are_read_alike_on_both_paths(records, score_key, outer, field):
+    hits = [
+        {score_key: score} | (source if outer is None else outer | {"_source": source})
+        for source, score in records
+    ]
+    assert_read_alike_on_both_paths(hits, field)
+
+
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.lists(st.dictionaries(_KEYS, _VALUES, max_size=4), max_size=3),
@@ -150,10 +180,7 @@ _VALUES = st.recursive(
 def test_any_mappings_are_ranked_whole_and_read_alike_on_both_paths(mappings, score, field):
     readable = {"text": "x", "a": "x", "a.b": "x"}
     hits = [{"_score": score} | hit for hit in [readable, *mappings]]
-    proxies = map(types.MappingProxyType, hits)  # not dicts, so they take the general path
-    assert repr([c[1:] for c in read_hits(hits, field)]) == repr(
-        [c[1:] for c in read_hits(proxies, field)]
-    )
+    assert_read_alike_on_both_paths(hits, field)
     lengths = types.SimpleNamespace(score=lambda query, texts: map(len, texts))
     ranking = Reranker(lengths).rank("q", hits, field=field)
     assert sorted(order(ranking)) == list(range(len(hits)))

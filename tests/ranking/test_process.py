@@ -41,12 +41,13 @@ def test_a_forked_child_can_rank(model):
 def test_onnx_runtime_starts_without_telemetry(tmp_path):
     """With it, a device id and a queue of events appear in the home folder."""
     run_python(f"""
-        import os
+        import os, sys
         os.environ.clear()  # it also stays off where it finds the variables of a CI service
         os.environ["HOME"] = {str(tmp_path)!r}
         from rerank import Reranker
 
-        Reranker("abcnn3").rank("kettle", ["a cord", "a kettle"])
+        Reranker().explain("kettle", "a kettle")  # the alignment comes from the graph
+        assert "onnxruntime" in sys.modules
     """)
     assert list(tmp_path.iterdir()) == []
 

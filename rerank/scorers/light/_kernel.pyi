@@ -45,7 +45,9 @@ def encode_words(
     encoded: Floats,
     /,
 ) -> None: ...
-def remember(slots: Ints, seed: int, words: tuple[str, ...], rows: Ints, /) -> None: ...
+def remember(
+    slots: Ints, seed: int, unseen: tuple[str, ...], first: int, words: Ints, /
+) -> None: ...
 def find_rows(
     format_version: int,
     slots: Ints,
@@ -54,9 +56,8 @@ def find_rows(
     vocabulary_seed: int,
     simplified: NDArray[np.int32],
     texts: tuple[str, ...],
-    lengths: Ints,
-    rows: Ints,
-    wholes: Ints,
+    words: Ints,
+    ends: Ints,
     unseen: list[str],
     /,
 ) -> None: ...

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rerank.errors import ModelError
-from rerank.scorers.base import check_deadline, length_sorted_batches
+from rerank.scorers.base import check_deadline, in_threads, length_sorted_batches
 from rerank.scorers.light.engine import Engine, Job
 from rerank.scorers.light.folder import GRAPH, ModelFolder
 from rerank.scorers.light.lexicon import Floats, Ints
@@ -60,11 +59,7 @@ class OnnxEngine(Engine):
             return self._output("logits", table.arrays(query, text[None]))[0]
 
         batches = list(length_sorted_batches(job.lengths, _WORDS_PER_BATCH))
-        if self._threads < 2 or len(batches) < 2:
-            outputs = list(map(score, batches))
-        else:  # the threads end with the call, so an idle process has none and is safe to fork
-            with ThreadPoolExecutor(self._threads) as pool:
-                outputs = list(pool.map(score, batches))
+        outputs = in_threads(score, batches, self._threads)
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 
     def _output(self, name: str, arrays: Arrays) -> Floats:

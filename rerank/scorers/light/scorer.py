@@ -1,21 +1,24 @@
 """A model folder as a scorer: words, windows, an engine, and calibrated logits."""
 
+import bisect
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rerank.errors import require
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
 from rerank.scorers.light.engine import HAS_KERNEL, Engine, Job
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.languages import foreign_script, in_another_language
-from rerank.scorers.light.lexicon import Floats, Ints
+from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import ROW_MASK, WordTable, padded
+from rerank.scorers.light.tokeniser import without_question_marks
 from rerank.scorers.light.windows import (
     FOCUS,
     MAX_WINDOWS,
@@ -24,16 +27,18 @@ from rerank.scorers.light.windows import (
     window_starts,
 )
 
-# With the engine's steps, these bound memory, however many hits a call has and however many calls there are.
+# With the engine's steps, these bound memory, whatever the size and the number of calls.
 _HUGE_TEXT = 20_000  # characters
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
-_SHORT_AND_LONG = 30, 150  # words
+_SHORT, _LONG = 30, 150  # words
 
 
 def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine:
     """The CPU needs no torch; any other device runs the torch module."""
-    if device != "cpu":
+    # A core has scored a call's hits with these before a GPU has launched its kernels.
+    small = folder.info.architecture.startswith("lexical")
+    if device != "cpu" and not (device == "auto" and small):
         require("torch", extra="torch", purpose=f"device={device!r}")
         from rerank.scorers.devices import resolve_device
         from rerank.scorers.light.torch_engine import TorchEngine
@@ -58,55 +63,48 @@ class Window(NamedTuple):
 
 
 @dataclass
-class _Work:
-    """Some of one request's texts, waiting for the engine."""
-
-    query: list[str]
-    scores: Scores
-    tally: "_Tally"
-    texts: list[str] = field(default_factory=list)
-    owners: list[int] = field(default_factory=list)  # each one's position in the request
-
-
-@dataclass
 class _Tally:
+    """What is known so far of one request."""
+
+    query: str
+    logits: NDArray[np.float64]
+    query_words: int = 0
     words: int = 0
     pieces: int = 0
     partly_read: int = 0
+
+
+class _Work(NamedTuple):
+    """Some of one request's texts, waiting for the engine."""
+
+    tally: _Tally
+    texts: Sequence[str]
+    owners: range | list[int]  # each one's position in the request
 
 
 class LightScorer(BaseScorer):
     def __init__(self, folder: ModelFolder, engine: Engine) -> None:
         self.info = folder.info
         self.answer_threshold = folder.info.answer_threshold
-        self.tokeniser = folder.tokeniser
+        self.tokeniser, self.engine_name = folder.tokeniser, engine.name
         self._engine, self._focus = engine, FOCUS[folder.info.format_version]
         self._table, self._process = engine.new_table(), os.getpid()
 
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
-        results = [Scores(np.full(len(request.texts), -np.inf)) for request in requests]
-        tallies = [_Tally() for _ in requests]
-        for step in self._steps(requests, results, tallies):
+        tallies = [_Tally(query, np.full(len(texts), -np.inf)) for query, texts in requests]
+        for step in self._steps(requests, tallies):
             check_deadline(deadline)
             table = self._current_table()
             jobs, owners = zip(*(self._job(work, table) for work in step), strict=True)
             outputs = self._engine.run(table, jobs, deadline)
             for work, own, output in zip(step, owners, outputs, strict=True):
-                np.maximum.at(work.scores.logits, own, self._calibrated(output))
-        # A model that was tuned names no languages, as it may have learnt any.
-        english = "English" in self.info.training.get("languages", ())
-        for request, scores, tally in zip(requests, results, tallies, strict=True):
-            scores.foreign = english and in_another_language(*request, self.tokeniser.lexicon)
-            scores.first_stage_weight = self.first_stage_weight(tally.words / (tally.pieces or 1))
-            if tally.partly_read:
-                scores.notices.append(
-                    f"Long texts ({tally.partly_read}) were searched whole for the question's "
-                    f"words, and the model read the best {MAX_WINDOWS} windows of "
-                    f"{self.info.window} words in each."
-                )
-        return results
+                if isinstance(own, range):  # each text had one window
+                    work.tally.logits[own.start : own.stop] = self._calibrated(output)
+                else:
+                    np.maximum.at(work.tally.logits, own, self._calibrated(output))
+        return list(map(self._scores, requests, tallies))
 
     def outputs(
         self, pairs: Iterable[tuple[list[str], list[list[str]]]], deadline: float | None = None
@@ -125,15 +123,15 @@ class LightScorer(BaseScorer):
 
     def first_stage_weight(self, mean_words: float) -> float:
         """BM25's term counts say more about a passage than about a sentence."""
-        shares = self.info.short_text_share, 1
-        return self.info.first_stage_weight * float(np.interp(mean_words, _SHORT_AND_LONG, shares))
+        shortness = min(1, max(0, (_LONG - mean_words) / (_LONG - _SHORT)))
+        return self.info.first_stage_weight * (1 - shortness * (1 - self.info.short_text_share))
 
     def cannot_read(self, query: str) -> str | None:
+        if query.isascii() and "LATIN" in self.info.scripts and any(map(str.isalnum, query)):
+            return None
         words = self.query_words(query)
         if not words:
             return "the question has no words"
-        if query.isascii() and "LATIN" in self.info.scripts:
-            return None
         script = foreign_script(words, self.info.scripts)
         return script and f"it was not trained on the {script} script"
 
@@ -179,33 +177,50 @@ class LightScorer(BaseScorer):
             self._process = os.getpid()
         return table
 
-    def _steps(
-        self, requests: Sequence[Request], results: list[Scores], tallies: list[_Tally]
-    ) -> Iterator[list[_Work]]:
+    def _scores(self, request: Request, tally: _Tally) -> Scores:
+        info, notices = self.info, []
+        if tally.query_words > info.max_query_words:
+            notices.append(
+                f"The model read only the question's first {info.max_query_words} words."
+            )
+        if tally.partly_read:
+            notices.append(
+                f"Long texts ({tally.partly_read}) were searched whole for the question's "
+                f"words, and the model read the best {MAX_WINDOWS} windows of "
+                f"{info.window} words in each."
+            )
+        # A model that was tuned names no languages, as it may have learnt any.
+        english = "English" in info.training.get("languages", ())
+        foreign = english and in_another_language(*request, self.tokeniser.lexicon)
+        weight = self.first_stage_weight(tally.words / (tally.pieces or 1))
+        return Scores(tally.logits, notices, weight, foreign)
+
+    def _steps(self, requests: Sequence[Request], tallies: list[_Tally]) -> Iterator[list[_Work]]:
         """Gather the requests' texts into steps of bounded size."""
         step: list[_Work] = []
-        size = 0
-        for request, scores, tally in zip(requests, results, tallies, strict=True):
-            query = self.query_words(request.query)
-            if len(self.tokeniser.query_words(request.query)) > len(query):
-                scores.notices.append(
-                    f"The model read only the question's first {len(query)} words."
-                )
-            work = None
-            for owner, text in enumerate(request.texts):
-                for piece in (
-                    (text,) if len(text) < _HUGE_TEXT else self._pieces(query, text, tally)
-                ):
-                    if work is None:
-                        step.append(work := _Work(query, scores, tally))
-                    work.texts.append(piece)
-                    work.owners.append(owner)
-                    size += len(piece) + 1
-                if size > self._engine.characters_per_step:
+        room = most = self._engine.characters_per_step
+        for (query, texts), tally in zip(requests, tallies, strict=True):
+            owners: range | list[int] = range(len(texts))
+            if max(map(len, texts), default=0) >= _HUGE_TEXT:
+                texts, owners = self._without_huge(texts, tally)
+            ends = list(itertools.accumulate([len(text) + 1 for text in texts], initial=0))
+            start = 0
+            while start < len(texts):
+                end = min(len(texts), bisect.bisect(ends, ends[start] + room))
+                step.append(_Work(tally, texts[start:end], owners[start:end]))
+                room -= ends[end] - ends[start] + len(query)
+                start = end
+                if room < 0:
                     yield step
-                    step, work, size = [], None, 0
+                    step, room = [], most
         if step:
             yield step
+
+    def _without_huge(self, texts: Sequence[str], tally: _Tally) -> tuple[list[str], list[int]]:
+        query = self.query_words(tally.query)
+        cut = [[t] if len(t) < _HUGE_TEXT else self._pieces(query, t, tally) for t in texts]
+        owners = [owner for owner, pieces in enumerate(cut) for _ in pieces]
+        return list(itertools.chain.from_iterable(cut)), owners
 
     def _pieces(self, query: list[str], text: str, tally: _Tally) -> list[str]:
         """Keep only a huge text's best windows, so that its other words never enter the cache."""
@@ -214,27 +229,39 @@ class LightScorer(BaseScorer):
         chosen = choose_windows_of_words(query, words, window, self._focus, self.tokeniser.lexicon)
         return [self.tokeniser.joined(words[span]) for span in chosen]
 
-    def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints]:
+    def _job(self, work: _Work, table: WordTable) -> tuple[Job, range | list[int]]:
         """Return the windows to score, and the position in the request of each one's text."""
-        query, window = table.rows(work.query), self.info.window
-        asked = query & ROW_MASK
-        words, lengths = table.read(work.texts)
-        starts, owners = np.cumsum(lengths) - lengths, np.array(work.owners)
-        further: list[tuple[int, int, int]] = []  # (text, start, length) of all but first windows
-        for text in np.flatnonzero(lengths > window).tolist():
-            start, length = int(starts[text]), int(lengths[text])
-            work.tally.partly_read += len(window_starts(length, window)) > MAX_WINDOWS
-            terms = table.terms[words[start : start + length] & ROW_MASK]
+        tally, window = work.tally, self.info.window
+        words, ends = table.read([without_question_marks(tally.query), *work.texts])
+        tally.query_words = int(ends[0])
+        query = words[: min(tally.query_words, self.info.max_query_words)]
+        job, owners = Job(query, words, ends[:-1], ends[1:] - ends[:-1]), work.owners
+        lengths = job.lengths.tolist()
+        if max(lengths) > window:
+            job, texts = self._in_windows(job, table, tally)
+            lengths, owners = job.lengths[: len(lengths)].tolist(), [owners[at] for at in texts]
+        tally.words += sum(lengths)
+        tally.pieces += len(lengths)
+        return job, owners
+
+    def _in_windows(self, job: Job, table: WordTable, tally: _Tally) -> tuple[Job, list[int]]:
+        """Also return each window's text. Every text's first window comes before the others."""
+        window, asked = self.info.window, job.query & ROW_MASK
+        terms, idf = table.terms[asked], table.idf[asked]
+        starts, lengths = job.starts.tolist(), job.lengths.tolist()
+        texts = list(range(len(starts)))
+        for text in np.flatnonzero(job.lengths > window).tolist():
+            start, length = starts[text], lengths[text]
+            tally.partly_read += len(window_starts(length, window)) > MAX_WINDOWS
             first, *rest = choose_windows(
-                table.terms[asked], table.idf[asked], terms, window, self._focus
+                terms,
+                idf,
+                table.terms[job.words[start : start + length] & ROW_MASK],
+                window,
+                self._focus,
             )
-            starts[text] += first.start
-            further += [(text, start + span.start, span.stop - span.start) for span in rest]
-        lengths = np.minimum(lengths, window)
-        work.tally.words += int(lengths.sum())
-        work.tally.pieces += len(lengths)
-        if further:
-            texts, more_starts, more_lengths = np.array(further).T
-            starts, lengths = np.append(starts, more_starts), np.append(lengths, more_lengths)
-            owners = np.append(owners, owners[texts])
-        return Job(query, words, starts, lengths), owners
+            starts[text], lengths[text] = start + first.start, window
+            texts += [text] * len(rest)
+            starts += [start + span.start for span in rest]
+            lengths += [span.stop - span.start for span in rest]
+        return Job(job.query, job.words, *np.array([starts, lengths], np.int64)), texts

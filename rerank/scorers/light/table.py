@@ -54,11 +54,11 @@ class WordTable:
             rows[missing] = self._added([words[position] for position in missing])
         return rows
 
-    def read(self, texts: list[str]) -> tuple[Ints, Ints]:
-        """Return the rows of all the texts' words, end to end, and each text's number of words."""
+    def read(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
+        """Return the rows of all the texts' words, end to end, and where each text ends."""
         words = list(map(self.tokeniser.words, texts))
-        lengths = np.fromiter(map(len, words), np.int64, len(words))
-        return self.rows(list(itertools.chain.from_iterable(words))), lengths
+        ends = np.cumsum(list(map(len, words)), dtype=np.int64)
+        return self.rows(list(itertools.chain.from_iterable(words))), ends
 
     def arrays(self, query: Ints, text: Ints) -> Arrays:
         """Gather the distinct words of padded rows (G, m) and (G, K, n)."""
@@ -84,17 +84,21 @@ class WordTable:
             if in_wholes := [word.partition(" ") for word in new if " " in word]:
                 new = self._unseen(word.partition(" ")[0] for word in new)
             if new:
-                start, end = len(self), len(self) + len(new)
-                if end > len(self.terms):
-                    self._grow(2 * end)
-                self._fill(slice(start, end), new)
                 # Last, so that a reader without the lock never finds a row that is still empty.
-                self._size = end
-                self._rows.update(zip(new, itertools.count(start)))
+                self._rows.update(zip(new, itertools.count(self._append(new))))
             for part, _, whole in in_wholes:
                 above = self._lexicon.whole_id(whole) << ROW_BITS
                 self._rows[f"{part} {whole}"] = self._rows[part] | above
         return np.fromiter(map(self._rows.__getitem__, words), np.int64, len(words))
+
+    def _append(self, words: list[str]) -> int:
+        """Return the first of their new rows. The caller holds the lock."""
+        start, end = self._size, self._size + len(words)
+        if end > len(self.terms):
+            self._grow(2 * end)
+        self._fill(slice(start, end), words)
+        self._size = end
+        return start
 
     def _unseen(self, words: Iterable[str]) -> list[str]:
         return list(itertools.filterfalse(self._rows.__contains__, dict.fromkeys(words)))

@@ -23,12 +23,12 @@ class Tokeniser:
         return " ".join(words)
 
     def query_words(self, query: str) -> list[str]:
-        return self.words(_without_question_marks(query))
+        return self.words(without_question_marks(query))
 
     def query_spans(self, query: str) -> list[Span]:
-        return self.spans(_without_question_marks(query))
+        return self.spans(without_question_marks(query))
 
 
-def _without_question_marks(query: str) -> str:
+def without_question_marks(query: str) -> str:
     """Blank them, keeping offsets: a query means the same with and without one."""
     return query.replace("?", " ").replace("？", " ")

@@ -27,14 +27,17 @@ def choose_windows(
 
     def best(starts: Ints, size: int, most: int) -> list[slice]:
         promise = np.zeros(len(starts))
-        for term, idf in zip(query_terms, query_idf, strict=True) if len(starts) > most else ():
+        for term, idf in zip(query_terms, query_idf, strict=True):
             places = np.flatnonzero(terms == term)
             count = np.searchsorted(places, starts + size) - np.searchsorted(places, starts)
             promise += idf * count / (count + 0.3)
         chosen = np.sort(starts[np.argsort(-promise, kind="stable")[:most]])
         return [slice(start, start + size) for start in chosen.tolist()]
 
-    windows = best(np.array(window_starts(len(terms), window)), window, MAX_WINDOWS)
+    starts = window_starts(len(terms), window)
+    windows = [slice(start, start + window) for start in starts]
+    if len(starts) > MAX_WINDOWS:
+        windows = best(np.array(starts), window, MAX_WINDOWS)
     if 0 < focus < window < len(terms) / 2:
         last = len(terms) - focus
         windows += best(np.append(np.arange(0, last, focus // _STEPS_PER_FOCUS), last), focus, 1)

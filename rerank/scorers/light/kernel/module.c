@@ -6,6 +6,7 @@
 #include "layout.h"
 #include "threads.h"
 #include "words.h"
+#include "spelling.h"
 #include "wholes.h"
 
 #ifdef __aarch64__
@@ -144,58 +145,73 @@ static int read_index(Index *index, const Py_buffer *slots, uint64_t seed, PyObj
     const size_t size = COUNT(*slots, uint64_t);
     *index = (Index){slots->buf, size - 1, seed};
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(strings); i++)
-        if (!PyUnicode_Check(PyTuple_GET_ITEM(strings, i))) return 0;
+        if (!PyUnicode_Check(PyTuple_GET_ITEM(strings, i)) || PyUnicode_GET_LENGTH(PyTuple_GET_ITEM(strings, i)) > INT_MAX / 2)
+            return 0;
     return size && !(size & (size - 1));
 }
 
-static PyObject *remember(PyObject *module, PyObject *arguments) {
-    enum { SLOTS, ROWS, BUFFERS };
-    Py_buffer b[BUFFERS];
-    unsigned long long seed;
-    PyObject *words;
-    if (!PyArg_ParseTuple(arguments, "w*KO!y*", b, &seed, &PyTuple_Type, &words, b + 1)) return NULL;
-    Index index;
-    const int64_t *rows = b[ROWS].buf;
-    const size_t count = PyTuple_GET_SIZE(words);
-    const int valid = read_index(&index, &b[SLOTS], seed, words) && COUNT(b[ROWS], int64_t) == count
-                      && rows_exist(&b[ROWS], ROW_MASK);
-    for (size_t i = 0; valid && i < count; i++)
-        set_row(&index, hash_of(&index, PyTuple_GET_ITEM(words, i)), rows[i]);
-    return finish(b, BUFFERS, valid, 1);
+static Text text_in(PyObject *strings, size_t place) {
+    return place < (size_t)PyTuple_GET_SIZE(strings) ? text_of(PyTuple_GET_ITEM(strings, place)) : (Text){0};
 }
 
+/* Index unseen words under the rows from `first` on, and give those rows to `words` that wait for them. */
+static PyObject *remember(PyObject *module, PyObject *arguments) {
+    enum { SLOTS, WORDS, BUFFERS };
+    Py_buffer b[BUFFERS];
+    unsigned long long seed;
+    unsigned first;
+    PyObject *unseen;
+    if (!PyArg_ParseTuple(arguments, "w*KO!Iw*", b, &seed, &PyTuple_Type, &unseen, &first, b + 1)) return NULL;
+    Index index;
+    int64_t *words = b[WORDS].buf;
+    if (!read_index(&index, &b[SLOTS], seed, unseen)) return finish(b, BUFFERS, 0, 1);
+    for (size_t i = 0; i < (size_t)PyTuple_GET_SIZE(unseen); i++) {
+        if (first + i > index.mask / 2 || first + i >= ROW_MASK) break; /* it is full */
+        prefetch_slot(&index, hash_of(&index, text_in(unseen, i + LOOK_AHEAD)));
+        set_row(&index, hash_of(&index, text_in(unseen, i)), first + i);
+    }
+    for (size_t i = 0; i < COUNT(b[WORDS], int64_t); i++)
+        words[i] = words[i] < 0 ? (words[i] & ~UNSEEN) + first : words[i];
+    return finish(b, BUFFERS, 1, 1);
+}
+
+/* Write the texts' words end to end, and where each text ends. */
 static PyObject *find_rows(PyObject *module, PyObject *arguments) {
-    enum { SLOTS, VOCABULARY, SIMPLIFIED, LENGTHS, ROWS, WHOLES, BUFFERS };
+    enum { SLOTS, VOCABULARY, SIMPLIFIED, WORDS, ENDS, BUFFERS };
     Py_buffer b[BUFFERS];
     int format;
     unsigned long long seed, vocabulary_seed;
     PyObject *texts, *unseen;
-    if (!PyArg_ParseTuple(arguments, "iy*Ky*Ky*O!w*w*w*O!", &format, b, &seed, b + 1, &vocabulary_seed,
-                          b + 2, &PyTuple_Type, &texts, b + 3, b + 4, b + 5, &PyList_Type, &unseen))
+    if (!PyArg_ParseTuple(arguments, "iy*Ky*Ky*O!w*w*O!", &format, b, &seed, b + 1, &vocabulary_seed, b + 2,
+                          &PyTuple_Type, &texts, b + 3, b + 4, &PyList_Type, &unseen))
         return NULL;
     Index index;
     Wholes known = {.simplified = b[SIMPLIFIED].buf};
     const size_t count = PyTuple_GET_SIZE(texts);
-    size_t characters = 0;
-    int valid = read_index(&index, &b[SLOTS], seed, texts) && COUNT(b[LENGTHS], int64_t) == count
+    size_t characters = 0, total = 0;
+    int valid = read_index(&index, &b[SLOTS], seed, texts) && COUNT(b[ENDS], int64_t) == count
                 && read_index(&known.vocabulary, &b[VOCABULARY], vocabulary_seed, texts)
-                && COUNT(b[SIMPLIFIED], int32_t) == COMMON_HAN && b[WHOLES].len == b[ROWS].len;
-    for (size_t i = 0; valid && i < count; i++)
-        characters += PyUnicode_GET_LENGTH(PyTuple_GET_ITEM(texts, i));
-    if (!valid || characters > COUNT(b[ROWS], int64_t)) return finish(b, BUFFERS, 0, 1);
+                && COUNT(b[SIMPLIFIED], int32_t) == COMMON_HAN;
+    for (size_t i = 0; valid && i < count; i++) characters += text_in(texts, i).length;
+    if (!valid || characters > COUNT(b[WORDS], int64_t)) return finish(b, BUFFERS, 0, 1);
+    Found *found = malloc((characters + 1) * sizeof(Found));
+    if (!found) return finish(b, BUFFERS, 1, 0);
 
-    int64_t *lengths = b[LENGTHS].buf, *rows = b[ROWS].buf, *wholes = b[WHOLES].buf;
+    int64_t *words = b[WORDS].buf, *ends = b[ENDS].buf;
     PyThreadState *state = characters >= CHARACTERS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-    for (size_t i = 0, at = 0; i < count; at += lengths[i++]) {
-        PyObject *text = PyTuple_GET_ITEM(texts, i);
-        lengths[i] = format == 1 ? find_words(&index, text, rows + at)
-                                 : find_wholes(&index, &known, text, rows + at, wholes + at);
-    }
+    for (size_t i = 0; i < count; ends[i++] = total)
+        total += format == 1 ? find_words(&index, text_in(texts, i), found + total)
+                             : find_wholes(&index, &known, text_in(texts, i), found + total);
+    const size_t missing = look_up(&index, found, total, words);
     if (state) PyEval_RestoreThread(state);
-    int listed = 1;
-    for (size_t i = 0, at = 0; listed && i < count; at += lengths[i++])
-        listed = list_unseen(&index, PyTuple_GET_ITEM(texts, i), format, rows + at, lengths[i], unseen);
-    return finish(b, BUFFERS, 1, listed);
+
+    Index listed = {.mask = 1};
+    while (listed.mask <= 2 * missing) listed.mask = 2 * listed.mask + 1;
+    int allocated = (listed.slots = calloc(listed.mask + 1, sizeof *listed.slots)) != NULL;
+    for (size_t i = 0, at = 0; allocated && missing && i < count; at = ends[i++])
+        allocated = list_unseen(&listed, PyTuple_GET_ITEM(texts, i), format, found + at, words + at, ends[i] - at, unseen);
+    free(listed.slots), free(found);
+    return finish(b, BUFFERS, 1, allocated);
 }
 
 static PyObject *spell_words(PyObject *module, PyObject *arguments) {
@@ -219,7 +235,8 @@ static PyObject *spell_words(PyObject *module, PyObject *arguments) {
         float *vectors = b[VECTORS].buf, *idf = b[IDF].buf, *weights = b[WEIGHTS].buf;
         PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
         for (size_t i = 0; i < count; i++) {
-            const int64_t row = spell(&index, &lexicon, PyTuple_GET_ITEM(words, i), vectors + i * dimension);
+            prefetch_spelling(&index, &lexicon, text_in(words, i + 2), text_in(words, i + 4));
+            const int64_t row = spell(&index, &lexicon, text_in(words, i), vectors + i * dimension);
             idf[i] = lexicon.idf[row], weights[i] = lexicon.weights[row];
         }
         if (state) PyEval_RestoreThread(state);

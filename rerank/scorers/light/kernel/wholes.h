@@ -7,22 +7,21 @@ typedef struct {
     const int32_t *simplified; /* (COMMON_HAN) */
 } Wholes;
 
-static inline Py_UCS4 narrow_at(PyObject *text, Py_ssize_t at) {
-    if ((size_t)at >= (size_t)PyUnicode_GET_LENGTH(text)) return ' ';
-    return narrow(PyUnicode_READ_CHAR(text, at));
-}
+static inline Py_UCS4 narrow_at(Text text, int at) { return narrow(char_at(text, at)); }
 
 static inline int is_joint(Py_UCS4 c) { return c == '-' || c == '.' || c == '_' || c == '/'; }
 
 static inline int starts_part(Py_UCS4 c) { return class_of(c) == LETTER || class_of(c) == DIGIT; }
 
 /* Return the length of the lexicon's longest word at `start`, or 1, and set its id. */
-static int han_word(const Wholes *known, PyObject *text, Py_ssize_t start, int64_t *id) {
+static int han_word(const Wholes *known, Text text, int start, int64_t *id) {
     uint64_t hashes[1 + LONGEST_HAN_WORD] = {known->vocabulary.seed};
     int size = 0;
-    for (Py_UCS4 c; size < LONGEST_HAN_WORD && class_of(c = narrow_at(text, start + size)) == HAN; size++)
+    for (Py_UCS4 c; size < LONGEST_HAN_WORD && class_of(c = narrow_at(text, start + size)) == HAN; size++) {
         hashes[size + 1] = absorb(hashes[size], c - FIRST_COMMON_HAN < COMMON_HAN
                                                     ? (Py_UCS4)known->simplified[c - FIRST_COMMON_HAN] : c);
+        prefetch_slot(&known->vocabulary, hashes[size + 1]);
+    }
     for (; size > 1; size--)
         if ((*id = 1 + row_of(&known->vocabulary, hashes[size]))) return size;
     *id = 0;
@@ -30,10 +29,10 @@ static int han_word(const Wholes *known, PyObject *text, Py_ssize_t start, int64
 }
 
 /* Lexicon.whole_id() of the ASCII from `start` to `end`. `joints` drops or unifies its joints. */
-static int64_t code_id(const Wholes *known, PyObject *text, Py_ssize_t start, Py_ssize_t end, int joints) {
+static int64_t code_id(const Wholes *known, Text text, int start, int end, int joints) {
     uint64_t hash = known->vocabulary.seed;
     uint32_t checksum = UINT32_MAX;
-    for (Py_ssize_t at = start; at < end; at++) {
+    for (int at = start; at < end; at++) {
         Py_UCS4 c = narrow_at(text, at);
         if (joints && is_joint(c)) {
             if (class_of(narrow_at(text, at - 1)) != DIGIT || class_of(narrow_at(text, at + 1)) != DIGIT) continue;
@@ -47,16 +46,14 @@ static int64_t code_id(const Wholes *known, PyObject *text, Py_ssize_t start, Py
 }
 
 /* Write the parts of the chain at `*at`, move past it, and return their number. */
-static Py_ssize_t read_chain(const Index *index, const Wholes *known, PyObject *text, Py_ssize_t *at,
-                             int64_t *rows, int64_t *wholes) {
-    const Py_ssize_t start = *at;
-    Py_ssize_t count = 0, next = start, end, first_end = 0, last_start;
+static int read_chain(const Index *index, const Wholes *known, Text text, int *at, Found *found) {
+    const int start = *at;
+    int count = 0, next = start, end, first_end = 0, last_start;
     int has_digit = 0;
     do {
         has_digit |= class_of(narrow_at(text, next)) == DIGIT;
-        end = find_word(index, text, last_start = next, 2, rows + count);
-        if (!count) first_end = end;
-        wholes[count++] = 0;
+        end = find_word(index, text, last_start = next, 2, found + count);
+        if (!count++) first_end = end;
         next = end + is_joint(narrow_at(text, end));
     } while (starts_part(narrow_at(text, next)));
     *at = end;
@@ -66,31 +63,47 @@ static Py_ssize_t read_chain(const Index *index, const Wholes *known, PyObject *
     const int dot = narrow_at(text, start - 1) == '.'
                     && (Py_UNICODE_ISSPACE(before) || before == '(' || before == '/' || before >= 0x3000);
     if (!(has_digit || dot || mark) || end - start > LONGEST_CODE) return count;
-    for (Py_ssize_t i = start; i < end; i++)
+    for (int i = start; i < end; i++)
         if (narrow_at(text, i) >= 128) return count;
     if (has_digit) {
         const int64_t id = code_id(known, text, start, end, 1);
-        for (Py_ssize_t part = 0; part < count; part++) wholes[part] = id;
+        for (int part = 0; part < count; part++) found[part].whole = id;
         return count;
     }
-    if (dot) wholes[0] = code_id(known, text, start - 1, first_end, 0);
-    if (mark) wholes[count - 1] = code_id(known, text, last_start - (dot && count == 1), end + mark, 0);
+    if (dot) found[0].whole = code_id(known, text, start - 1, first_end, 0);
+    if (mark) found[count - 1].whole = code_id(known, text, last_start - (dot && count == 1), end + mark, 0);
     return count;
 }
 
+/* Most chains are one run of ASCII letters. If the one at `*at` is, write it and move past it. */
+static inline int read_plain_word(const Index *index, Text text, int *at, Found *found) {
+    uint64_t hash = index->seed;
+    int end = *at;
+    Py_UCS4 c;
+    for (; ((c = char_at(text, end)) | 32) - 'a' < 26; end++) hash = absorb(hash, c | 32);
+    const int ends_chain = c == ' ' || c == ',' || c == ')' || (c == '.' && char_at(text, end + 1) == ' ');
+    if (end == *at || !ends_chain || narrow_at(text, *at - 1) == '.') return 0;
+    *found = (Found){hash, *at};
+    *at = end + 1;
+    return 1;
+}
+
 /* As find_words(), and also write the id of each word's whole. Needs no GIL. */
-static Py_ssize_t find_wholes(const Index *index, const Wholes *known, PyObject *text, int64_t *rows,
-                              int64_t *wholes) {
-    Py_ssize_t count = 0;
-    for (Py_ssize_t at = 0; at < PyUnicode_GET_LENGTH(text);) {
+static int find_wholes(const Index *index, const Wholes *known, Text text, Found *found) {
+    int count = 0;
+    for (int at = 0; at < text.length;) {
+        if (read_plain_word(index, text, &at, found + count)) {
+            count++;
+            continue;
+        }
         const int first = class_of(narrow_at(text, at));
         if (first == LETTER || first == DIGIT) {
-            count += read_chain(index, known, text, &at, rows + count, wholes + count);
+            count += read_chain(index, known, text, &at, found + count);
         } else if (first == HAN || first == SIGN) {
             int64_t id = 0;
             for (int left = first == HAN ? han_word(known, text, at, &id) : 1; left; left--) {
-                at = find_word(index, text, at, 2, rows + count);
-                wholes[count++] = id;
+                at = find_word(index, text, at, 2, found + count);
+                found[count++].whole = id;
             }
         } else {
             at++;

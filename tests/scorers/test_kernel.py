@@ -1,0 +1,95 @@
+"""The C kernel against Python and ONNX Runtime. No test needs torch: wheels run them too."""
+
+import copy
+import dataclasses
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from rerank.scorers.light.scorer import LightScorer
+from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable
+from rerank.scorers.light.words import fold
+from tests.engines import KERNELS, TEXTS, engine_of, folder_of, kernel_module, scorer_of
+from tests.ranking.support import QUESTION, filler
+
+
+@pytest.mark.parametrize("name", KERNELS)
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(query=TEXTS, texts=st.lists(TEXTS, min_size=1, max_size=4))
+def test_the_kernel_gives_the_graphs_scores(name, query, texts):
+    texts = [*texts, filler(700)]
+    expected = scorer_of(f"{name.split()[0]} onnx").score(query, texts)
+    assert scorer_of(name).score(query, texts) == pytest.approx(expected, abs=1e-4)
+
+
+_HARD_CHARACTERS = "aB3_-.+#/(?$%？ é\u0301ß水壺保修期〇Ａ１．²\ud800𠀀ing\xa0"
+
+
+@pytest.mark.parametrize("model", ["decatt", "model-v1"])
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.text() | st.text(_HARD_CHARACTERS) | st.text("c1.-+# /"), max_size=3))
+@example(texts=["C/C++ (.NET) .a.b# ＫＸ－1382-A 1.2. mp3 1-" + "2" * 64, "水壺的保修期"])
+@example(
+    texts=["The the THE", "кот ก 𠀀 aกb " + "x" * 41]
+)  # hashed words of one to four bytes a letter
+@example(texts=[" ".join(map(str, range(15_000)))])  # enough to release the GIL
+def test_the_kernel_reads_the_words_that_python_does(model, texts):
+    tokeniser = folder_of(model).tokeniser
+    for text in texts:
+        spanned = [fold(text[start:end]) for start, end in tokeniser.spans(text)]
+        assert [fold(word.partition(" ")[0]) for word in tokeniser.words(text)] == spanned
+    native, plain = engine_of(f"{model} 4").new_table(), WordTable(tokeniser)
+    expected, expected_ends = plain.read(texts)
+    for _ in ("unseen", "remembered"):
+        rows, ends = native.read(texts)
+        assert ends.tolist() == expected_ends.tolist()
+        assert (rows >> ROW_BITS).tolist() == (expected >> ROW_BITS).tolist()
+        for name in ("terms", "idf", "weights", "vectors"):
+            found = getattr(native, name)[rows & ROW_MASK]
+            wanted = getattr(plain, name)[expected & ROW_MASK]
+            np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-6)
+
+
+def test_more_distinct_words_than_the_table_first_holds():
+    texts = [" ".join(map(str, range(start, start + 1000))) for start in range(0, 70_000, 1000)]
+    table = engine_of("decatt 4").new_table()
+    rows, _ = table.read(texts)
+    assert len(set(rows.tolist())) == 70_000
+    again, _ = table.read(texts)
+    assert (again[:60_000] == rows[:60_000]).all()
+    assert (table.terms[again & ROW_MASK] == table.terms[rows & ROW_MASK]).all()
+    fresh = engine_of("decatt 4").new_table()
+    assert (
+        fresh.encoded[fresh.rows(["0", "69999"])] == table.encoded[rows[[0, -1]] & ROW_MASK]
+    ).all()
+
+
+@pytest.mark.parametrize(
+    "damage", [{"words": [9]}, {"query": [-1]}, {"starts": [1]}, {"lengths": [2]}, {"starts": []}]
+)
+def test_the_kernel_refuses_rows_and_slices_that_do_not_exist(damage):
+    engine = engine_of("decatt 4")
+    table, parts = engine.new_table(), {"query": [1], "words": [1], "starts": [0], "lengths": [1]}
+    table.rows(["kettle"])
+    job = kernel_module().Job(**{k: np.array(v, np.int64) for k, v in (parts | damage).items()})
+    with pytest.raises(ValueError, match="do not fit"):
+        engine.run(table, [job], None)
+
+
+def test_only_the_fused_shape_takes_the_kernel():
+    folder = copy.copy(folder_of("decatt"))
+    assert kernel_module().fits(folder)
+    for network in ({"width": 64}, {"attend": False}):
+        folder.info = dataclasses.replace(folder.info, network=network)
+        assert not kernel_module().fits(folder)
+
+
+@pytest.mark.parametrize("threads", [2, 3, 200])
+def test_the_kernels_threads_give_one_threads_logits_exactly(model, threads):
+    folder, texts = folder_of(model), [f"{n} kettles {filler(n % 90)}" for n in range(400)]
+    one, many = (
+        LightScorer(folder, kernel_module().KernelEngine(folder, count)) for count in (1, threads)
+    )
+    assert many.score(QUESTION, texts) == one.score(QUESTION, texts)
