@@ -79,6 +79,9 @@ def on_onnx_runtime(name: str, graph: bytes, threads: int) -> Rank:
     return rank
 
 
-def on_sentence_transformers(name: str) -> Rank:
-    model = CrossEncoder(name, device="cpu")
+def on_sentence_transformers(name: str, device: str = "cpu") -> Rank:
+    """In float32 on a CPU, which is its default, and in half precision elsewhere."""
+    model = CrossEncoder(name, device=device)
+    if device != "cpu":
+        model.half()
     return lambda query, hits: model.rank(query, [h["text"] for h in hits], show_progress_bar=False)

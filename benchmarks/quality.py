@@ -19,8 +19,8 @@ from rerank.training.teacher import Teacher
 
 
 class Remembered:
-    def __init__(self, name: str, cache: Path) -> None:
-        self._teacher = Teacher(name, cache)
+    def __init__(self, name: str, cache: Path, *, int8: bool = False) -> None:
+        self._teacher = Teacher(name, cache, int8=int8)
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         group = Group(query, list(texts))
@@ -33,6 +33,7 @@ def main() -> None:
     parser.add_argument("--suites", nargs="+", default=list(SUITES), choices=[*SUITES, "dev"])
     parser.add_argument("--models", nargs="+", default=["none", *SHIPPED])
     parser.add_argument("--refine", help="a cross-encoder for each model's best 10")
+    parser.add_argument("--int8", action="store_true", help="as a refiner runs without bf16")
     parser.add_argument("--first-stage-weight", type=float)
     parser.add_argument("--cache", type=Path, default=default_cache())
     parser.add_argument("--save", type=Path, help="a JSON file to add the English means to")
@@ -40,7 +41,7 @@ def main() -> None:
 
     def scorer(name: str) -> str | Scorer:
         light = name in ("none", *SHIPPED) or Path(name, MANIFEST).exists()
-        return name if light else Remembered(name, arguments.cache)
+        return name if light else Remembered(name, arguments.cache, int8=arguments.int8)
 
     means = {}
     for suite in arguments.suites:

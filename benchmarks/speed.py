@@ -30,8 +30,8 @@ from rerank.scorers.encoder_files import find_encoder
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.scorer import LightScorer
+from rerank.scorers.loading import load_scorer
 from rerank.scorers.sentence_encoder import SentenceEncoder
-from rerank.scorers.transformer import TransformerScorer
 
 _ROUNDS = {10: 200, 100: 100, 1000: 10}
 _LEAST_ROUNDS = 3  # of every contender, on up to 100 hits
@@ -110,18 +110,16 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, os.cpu_count()])
     parser.add_argument("--seconds", type=float, default=3, help="for each contender in a cell")
     parser.add_argument("--minilm-up-to", type=int, default=1000, metavar="HITS")
-    parser.add_argument("--device", help="also time decatt on this GPU, such as cuda")
     parser.add_argument("--save", type=Path, help="a JSON file for every median, in milliseconds")
     arguments = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
-    graph, refiner = peers.int8_graph(TINYBERT), TransformerScorer(MINILM)
+    graph, refiner = peers.int8_graph(TINYBERT), load_scorer(MINILM, refines=True)
     tinybert, minilm = map(peers.on_sentence_transformers, (TINYBERT, MINILM))
     encoder = SentenceEncoder(find_encoder(ENGLISH))
     every = {kind: Texts(arguments.data, KINDS[kind]) for kind in arguments.kinds}
     medians = {}
-    columns = [*_COLUMNS, *([f"decatt, {arguments.device}"] if arguments.device else [])]
-    print_header(["texts", "hits", "threads", "p50 ms", "p99 ms", *columns, "MiniLM-L6 / cascade"])
+    print_header(["texts", "hits", "threads", "p50 ms", "p99 ms", *_COLUMNS, "MiniLM-L6 / cascade"])
     for kind, size, threads in itertools.product(every, arguments.hits, arguments.threads):
         torch.set_num_threads(threads)
         ours: dict[str, Callable[[], Reranker]] = {
@@ -131,8 +129,6 @@ def main() -> None:
         }
         if kind != "Chinese":
             ours["with vectors"] = lambda n=threads: WithVectors(encoder, n)
-        if arguments.device:
-            ours[f"decatt, {arguments.device}"] = lambda: Reranker(device=arguments.device)
         others = {
             "TinyBERT-L2, int8 ONNX": peers.on_onnx_runtime(TINYBERT, graph, threads),
             "TinyBERT-L2": tinybert,
@@ -147,7 +143,7 @@ def main() -> None:
         times = time_cell(every[kind], size, ours, others, arguments.seconds)
         own = [1000 * seconds for seconds in times["decatt"].values()]
         p50, p99 = (f"{value:,.1f}" for value in np.percentile(own, [50, 99]))
-        ratios = [*(ratio(times, name) for name in columns), ratio(times, "MiniLM-L6", "cascade")]
+        ratios = [*(ratio(times, name) for name in _COLUMNS), ratio(times, "MiniLM-L6", "cascade")]
         print_row(kind, f"{size:,}", threads, p50, p99 if len(own) >= 100 else "", *ratios)
         for name, seconds in times.items():
             median = 1000 * float(np.median(list(seconds.values())))

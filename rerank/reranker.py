@@ -53,10 +53,11 @@ class Reranker:
     def _load(
         self, model: Model | Stage, refine: Model | Stage | None, device: str, threads: int | None
     ) -> None:
-        def stage(given: Model | Stage, **role: Any) -> Stage:
+        def stage(given: Model | Stage, *, refines: bool = False, fail_open: bool = False) -> Stage:
             if isinstance(given, Stage):  # the service builds its own, to score on its threads
                 return given
-            return Stage(load_scorer(given, device, threads), **role)
+            scorer = load_scorer(given, device, threads, refines=refines)
+            return Stage(scorer, refines=refines, fail_open=fail_open)
 
         self._model = None if model == "none" else stage(model)
         self._refiner = None

@@ -149,7 +149,7 @@ def _contenders(
         if name != "none":  # which is the baseline
             contenders[name] = reranker(model=name)
         if settings.refine:
-            refiner = refiner or load_scorer(settings.refine, **shared)
+            refiner = refiner or load_scorer(settings.refine, refines=True, **shared)
             refined = reranker(model=name, refine=refiner, refine_top=settings.refine_top)
             contenders[f"{name} + {settings.refine}"] = refined
     return contenders

@@ -67,7 +67,8 @@ def _metrics_of(group: Group, scores: ArrayLike) -> tuple[float, ...]:
     ideal = np.sort([*labels, *missed_grades(group)])[::-1]
     precisions = np.arange(1, len(ranks) + 1) / ranks
     gain, best = (own[:10] @ _DISCOUNTS[: len(own)] for own in (grades, ideal))
-    return precisions.sum() / np.count_nonzero(ideal), 1 / ranks[0], gain / best, ranks[0] == 1
+    average = precisions.sum() / np.count_nonzero(ideal)
+    return average, 1 / ranks[0], float(gain / best), ranks[0] == 1
 
 
 def answerable(groups: Sequence[Group]) -> list[int]:

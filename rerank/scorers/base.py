@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -109,5 +109,6 @@ def in_threads(work: Callable[[Part], Result], parts: Sequence[Part], threads: i
     """The threads end with the call, so an idle process has none and is safe to fork."""
     if threads < 2 or len(parts) < 2:
         return list(map(work, parts))
+    context = copy_context()  # for `abandoned`
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, parts))
+        return list(pool.map(lambda part: context.copy().run(work, part), parts))

@@ -25,7 +25,9 @@ def default_cross_encoder(texts: Sequence[str]) -> str:
     return "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
-def load_scorer(model: Model, device: str = "cpu", threads: int | None = None) -> BaseScorer:
+def load_scorer(
+    model: Model, device: str = "cpu", threads: int | None = None, *, refines: bool = False
+) -> BaseScorer:
     if isinstance(model, BaseScorer):
         return model
     if isinstance(model, Scorer):
@@ -42,7 +44,9 @@ def load_scorer(model: Model, device: str = "cpu", threads: int | None = None) -
         from rerank.scorers.transformer import TransformerScorer
 
         name = os.path.expanduser(model)  # noqa: PTH111
-        return (ModularScorer if is_modular(name) else TransformerScorer)(name, device, threads)
+        if is_modular(name):
+            return ModularScorer(name, device, threads)
+        return TransformerScorer(name, device, threads, int8="auto" if refines else False)
     folder = ModelFolder(model)
     if folder.info.labels:
         raise ModelError(

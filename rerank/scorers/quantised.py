@@ -1,4 +1,4 @@
-"""A transformer with 8-bit weights on ONNX Runtime, for bulk work on a CPU."""
+"""A transformer with 8-bit weights on ONNX Runtime, for a CPU."""
 
 import logging
 import tempfile
@@ -25,7 +25,7 @@ class _FirstOutput(nn.Module):
         return self.model(**dict(zip(self.input_names, inputs, strict=True)))[0]
 
 
-def int8_forward(model: Any, input_names: list[str]) -> Forward:
+def int8_forward(model: Any, input_names: list[str], threads: int) -> Forward:
     """Export and quantise a float32 model, which takes some seconds."""
     require("onnx", extra="torch", purpose="Quantising a model")
     onnxruntime = import_onnxruntime()
@@ -48,11 +48,13 @@ def int8_forward(model: Any, input_names: list[str]) -> Forward:
         # Its advice to pre-process is for vision models, and would set up the root logger.
         logging.root.addHandler(silence := logging.NullHandler())
         try:
-            quantize_dynamic(full, int8, op_types_to_quantize=["MatMul"], per_channel=True)
+            # With all 8 bits, sums overflow on an x86 processor that lacks VNNI.
+            quantize_dynamic(full, int8, ["MatMul"], per_channel=True, reduce_range=True)
         finally:
             logging.root.removeHandler(silence)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
+        options.intra_op_num_threads = threads
+        options.enable_mem_pattern = False  # it would keep a plan for every shape that it sees
         session = onnxruntime.InferenceSession(int8, options, ["CPUExecutionProvider"])
     used = [given.name for given in session.get_inputs()]
     return lambda inputs: torch.from_numpy(

@@ -104,6 +104,7 @@ class SentenceEncoder:
         torch = require("torch", extra="torch", purpose=purpose)
         transformers = require("transformers", extra="torch", purpose=purpose)
         from rerank.scorers.devices import resolve_device
+        from rerank.scorers.quantised import int8_forward
         from rerank.scorers.transformer import LOADING, forward_of
 
         with LOADING:
@@ -112,7 +113,10 @@ class SentenceEncoder:
             )
         place, names = resolve_device(device), ["input_ids", "attention_mask"]
         self._budget = _TOKENS_PER_BATCH["cpu" if place.type == "cpu" else "gpu"]
-        forward = forward_of(model, names, place, int8=int8)
+        if int8 and place.type == "cpu":
+            forward = int8_forward(model.float(), names, torch.get_num_threads())
+        else:
+            forward = forward_of(model, names, place)
 
         def states(*arrays: Ints) -> Floats:
             with torch.inference_mode():

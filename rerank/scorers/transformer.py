@@ -1,16 +1,19 @@
 """A Hugging Face cross-encoder as a scorer."""
 
 import contextlib
+import importlib.util
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, Literal
 
 import numpy as np
 import torch
 import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from rerank.errors import ModelError
-from rerank.scorers.base import BaseScorer, Request, Scores
+from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline, in_threads
 from rerank.scorers.devices import resolve_device, run_in_batches
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.windows import MAX_WINDOWS, window_starts
@@ -20,20 +23,34 @@ _MAX_TOKENS = 512
 _MAX_QUERY_TOKENS = 96
 _TOKENS_PER_BATCH = {"cpu": 768, "gpu": 32_768}  # on a CPU, padding costs more than batches save
 _PAIRS_PER_STEP = 1024
+_TEXTS_TOKENISED_AT_ONCE = 256
+_MOST_PARAMETERS_TO_QUANTISE = 150_000_000  # more would make loading take minutes
 _INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 _UNKNOWN_SHARE = 0.25
 _FIRST_TOKEN_HEADS = {"bert", "electra", "roberta", "xlm-roberta"}
 
 
 class TransformerScorer(BaseScorer):
+    """:param int8: on a CPU, use 8-bit weights. "auto" does where they are the fastest choice."""
+
     def __init__(
-        self, name: str, device: str = "cpu", threads: int | None = None, *, int8: bool = False
+        self,
+        name: str,
+        device: str = "cpu",
+        threads: int | None = None,
+        *,
+        int8: bool | Literal["auto"] = False,
     ) -> None:
         self._device = resolve_device(device)
-        self._threads = threads
+        self._on_cpu, self._threads = self._device.type == "cpu", threads
         tokenizer, model = _load(name)
         _skip_unread_outputs(model)
-        self._forward = forward_of(model, tokenizer.model_input_names, self._device, int8=int8)
+        self._int8 = self._on_cpu and (_gains_from_int8(model) if int8 == "auto" else int8)
+        if self._int8:
+            with LOADING:
+                self._forward = int8_forward(model.float(), tokenizer.model_input_names, threads=1)
+        else:
+            self._forward = forward_of(model, tokenizer.model_input_names, self._device)
         self._padding_id = tokenizer.pad_token_id or 0
         self._unknown_id = tokenizer.unk_token_id
         self._tokenizer = tokenizer.backend_tokenizer
@@ -74,8 +91,7 @@ class TransformerScorer(BaseScorer):
             notices.append(f"The transformer read only the question's first {most} tokens.")
         window = self._room - len(query)
         partly_read = 0
-        for owner, text in enumerate(map(encodable, request.texts)):
-            tokens = self._tokenizer.encode(text, add_special_tokens=False)
+        for owner, (text, tokens) in enumerate(self._tokenised(request.texts)):
             if len(tokens) <= window:
                 yield owner, self._tokenizer.post_process(query, tokens)
                 continue
@@ -94,31 +110,56 @@ class TransformerScorer(BaseScorer):
                 "that hold most of the question's tokens."
             )
 
+    def _tokenised(self, texts: Sequence[str]) -> Iterator[tuple[str, Any]]:
+        """A GPU would wait for one core. On a CPU we start no threads that a fork would lose."""
+        for start in range(0, len(texts), _TEXTS_TOKENISED_AT_ONCE):
+            own = list(map(encodable, texts[start : start + _TEXTS_TOKENISED_AT_ONCE]))
+            if self._on_cpu:
+                every = (self._tokenizer.encode(text, add_special_tokens=False) for text in own)
+            else:
+                every = self._tokenizer.encode_batch(own, add_special_tokens=False)
+            yield from zip(own, every, strict=True)
+
     def _drain(self, waiting: list[tuple[Scores, int, Any]], deadline: float | None) -> None:
         if not waiting:
             return
-        pairs = [pair for _, _, pair in waiting]
-        with torch_threads(self._threads):
-            logits = run_in_batches(
-                lambda positions: self._logits([pairs[position] for position in positions]),
-                np.array([len(pair) for pair in pairs]),
-                _TOKENS_PER_BATCH["cpu" if self._device.type == "cpu" else "gpu"],
-                deadline,
-            )
+        if self._int8:
+            waiting.sort(key=lambda own: -len(own[2]))  # so that the threads end together
+        score = self._one_by_one if self._int8 else self._in_batches
+        logits = score([pair for _, _, pair in waiting], deadline)
         for (scores, owner, _), logit in zip(waiting, logits, strict=True):
             scores.logits[owner] = max(scores.logits[owner], logit)
         waiting.clear()
 
+    def _in_batches(self, pairs: list[Any], deadline: float | None) -> Floats:
+        with torch_threads(self._threads):
+            return run_in_batches(
+                lambda positions: self._logits([pairs[position] for position in positions]),
+                np.array([len(pair) for pair in pairs]),
+                _TOKENS_PER_BATCH["cpu" if self._on_cpu else "gpu"],
+                deadline,
+            )
+
+    def _one_by_one(self, pairs: list[Any], deadline: float | None) -> Floats:
+        """Activations are rounded by their batch's range, so in one a logit would vary."""
+
+        def logit(pair: Any) -> Floats:
+            check_deadline(deadline)
+            return self._logits([pair])
+
+        return np.concatenate(in_threads(logit, pairs, self._threads or torch.get_num_threads()))
+
     def _logits(self, pairs: list[Any]) -> Floats:
         inputs: Ints = np.zeros((3, len(pairs), max(map(len, pairs))), np.int64)
-        inputs[0] = self._padding_id
-        for row, pair in enumerate(pairs):
-            inputs[:, row, : len(pair)] = pair.ids, pair.type_ids, pair.attention_mask
+        filled = np.arange(inputs.shape[2]) < np.array([len(pair) for pair in pairs])[:, None]
+        inputs[0], inputs[2] = self._padding_id, filled
+        inputs[0, filled] = np.fromiter(chain.from_iterable(p.ids for p in pairs), np.int64)
+        inputs[1, filled] = np.fromiter(chain.from_iterable(p.type_ids for p in pairs), np.int64)
         logits = self._forward(dict(zip(_INPUTS, torch.from_numpy(inputs), strict=True)))
         return (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).numpy()
 
 
-LOADING = threading.Lock()  # transformers' lazy imports are not thread-safe
+LOADING = threading.Lock()  # transformers' lazy imports and torch's export are not thread-safe
 
 
 def _load(name: str) -> tuple[Any, Any]:
@@ -161,12 +202,36 @@ def _skip_unread_outputs(model: Any) -> None:
         model.base_model.encoder.layer[-1].attention.register_forward_hook(first_token)
 
 
-def forward_of(model: Any, input_names: list[str], device: torch.device, *, int8: bool) -> Forward:
+def _gains_from_int8(model: Any) -> bool:
+    return (
+        _fastest_precision(torch.device("cpu")) == torch.float32
+        and model.config.model_type in _FIRST_TOKEN_HEADS  # which are known to export
+        and model.num_parameters() <= _MOST_PARAMETERS_TO_QUANTISE
+        and importlib.util.find_spec("onnx") is not None
+    )
+
+
+def forward_of(model: Any, input_names: list[str], device: torch.device) -> Forward:
     """Return the model as a function that takes and gives tensors on the CPU."""
-    if int8 and device.type == "cpu":
-        return int8_forward(model.float(), input_names)
     model.to(device, _fastest_precision(device)).eval()
-    return lambda inputs: model(**{n: inputs[n].to(device) for n in input_names})[0].float().cpu()
+
+    def forward(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        with _without_cudnn() if device.type == "cuda" else contextlib.nullcontext():
+            output = model(**{name: inputs[name].to(device) for name in input_names})[0]
+        return output.float().cpu()
+
+    return forward
+
+
+_CHOOSING_ATTENTION = threading.Lock()  # the choice is the whole process's
+
+
+@contextlib.contextmanager
+def _without_cudnn() -> Iterator[None]:
+    """Its attention builds a plan for every new shape, and nearly every call has one."""
+    others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    with _CHOOSING_ATTENTION, sdpa_kernel(others):
+        yield
 
 
 def _fastest_precision(device: torch.device) -> torch.dtype:

@@ -49,7 +49,7 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     stage = functools.partial(Stage, fail_open=True, executor=pool.run)
     refiner = None
     if settings.refine:
-        refiner = stage(load_scorer(settings.refine, settings.device), refines=True)
+        refiner = stage(load_scorer(settings.refine, settings.device, refines=True), refines=True)
     reranker = Reranker(
         stage(scorer),
         first_stage_weight=settings.first_stage_weight,

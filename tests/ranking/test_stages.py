@@ -183,6 +183,46 @@ def test_a_transformer_scores_as_transformers_itself_does(tinybert):
     assert tinybert.score(QUESTION, KETTLE) == pytest.approx(expected, abs=0.25)  # bf16's error
 
 
+def test_without_bf16_a_refiner_has_8_bit_weights_and_its_logits_stand_alone(monkeypatch):
+    import torch
+
+    monkeypatch.setattr(transformer, "_fastest_precision", lambda _: torch.float32)
+    full, refiner = (load_scorer(TINYBERT, threads=2, refines=role) for role in (False, True))
+    texts = [*KETTLE, filler(900)]
+    expected, found = full.score(QUESTION, texts), refiner.score(QUESTION, texts)
+    assert found == pytest.approx(expected, abs=0.4)
+    assert found != pytest.approx(expected, abs=1e-3)
+    assert found == [refiner.score(QUESTION, [text])[0] for text in texts]
+
+
+@pytest.mark.parametrize("kind", sorted(transformer._FIRST_TOKEN_HEADS))
+def test_each_kind_of_refiner_that_is_quantised_takes_any_length(kind):
+    import torch
+    import transformers
+
+    sizes = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 32, "vocab_size": 50}
+    sizes |= {"num_hidden_layers": 2, "num_labels": 32, "initializer_range": 0.2}
+    config = transformers.AutoConfig.for_model(kind, **sizes)
+    torch.manual_seed(0)
+    network = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    inputs = {"input_ids": torch.arange(2, 20)[None], "attention_mask": torch.ones(1, 18).long()}
+    expected = network(**inputs).logits.detach()
+    transformer._skip_unread_outputs(network)
+    found = transformer.int8_forward(network, list(inputs), threads=1)(inputs)
+    torch.testing.assert_close(found, expected, atol=0.05 * expected.abs().max(), rtol=0)
+
+
+def test_a_gpus_way_of_tokenising_gives_the_same_logits(tinybert, monkeypatch):
+    texts = [*KETTLE, "\ud800", filler(900)]
+    monkeypatch.setitem(transformer._TOKENS_PER_BATCH, "gpu", transformer._TOKENS_PER_BATCH["cpu"])
+    expected = tinybert.score(QUESTION, texts)
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")  # later tests fork
+    monkeypatch.setattr(transformer, "_TEXTS_TOKENISED_AT_ONCE", 2)
+    monkeypatch.setattr(tinybert, "_on_cpu", False)
+    with transformer._without_cudnn():
+        assert tinybert.score(QUESTION, texts) == expected
+
+
 @pytest.mark.parametrize("kind", sorted(transformer._FIRST_TOKEN_HEADS))
 def test_skipping_unread_outputs_changes_no_logit(kind):
     import torch

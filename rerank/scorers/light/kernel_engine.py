@@ -83,5 +83,6 @@ class KernelEngine(OnnxEngine):
         words = (*vectors, table.idf[:size], table.weights[:size], table.terms[:size])
         logits = np.empty((len(job.lengths), 1), np.float32)
         threads = max(1, min(self._threads, len(logits), len(job.words) // _WORDS_PER_THREAD))
-        _kernel.score(*self._network, *table.known.arguments, *words, *job, logits, threads)
+        arguments = (*self._network, *table.known.arguments, *words, *job, logits, threads)
+        _kernel.score(*arguments)
         return logits
