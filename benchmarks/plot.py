@@ -48,14 +48,14 @@ def main() -> None:
         mean = quality[in_quality]
         if colour == _PEER:
             mean = max(mean, quality[f"{in_quality}, no first-stage scores"])
-        place = speed[f"sentences/100/1/{in_speed}"], mean
+        place = speed[f"sentences/100/2/{in_speed}"], mean
         axes.scatter(*place, color=colour, s=60)
         axes.annotate(
             label, place, (0, -10), textcoords="offset points", ha="center", va="top", color=colour
         )
     axes.axhline(quality["BM25"], color=_PEER, linestyle=":")
     axes.text(0.01, quality["BM25"] + 0.002, "BM25 alone", transform=axes.get_yaxis_transform())
-    axes.set(xscale="log", xlabel="milliseconds for 100 sentences, one CPU thread")
+    axes.set(xscale="log", xlabel="milliseconds for 100 sentences, two CPU threads")
     axes.set(ylabel="mean MAP or nDCG@10, six English sets")
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.margins(x=0.15, y=0.1)

@@ -29,6 +29,8 @@ from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.light.onnx_engine import import_onnxruntime
 
 _PASSES = 15
+_WIDTH, _DIMENSION = 48, 192
+_NEW_WORD = 2 * _WIDTH * (_DIMENSION + 4 * _WIDTH)  # multiply-adds
 _RANK_ONLY = """
 import json, sys, time
 from rerank import Reranker
@@ -135,15 +137,18 @@ def where_time_goes(texts: Texts) -> list[str]:
     reranker, works = Reranker(scorer), next(texts.passes(100))
     reranker.rank(*texts.warm_up)
     scorer._job, engine.run = counted("words", scorer._job), counted("network", engine.run)
-    rest = timed(lambda: [reranker.rank(*work) for work in works]) - sum(spent.values())
-    limit = sum(multiply_adds(len(job.query), job.lengths) for job in jobs) / matrix_speed()
-    return [f"{1000 * seconds / len(works):.1f}" for seconds in (*spent.values(), rest, limit)]
+    known = len(scorer._table)
+    whole = timed(lambda: [reranker.rank(*work) for work in works])
+    needed = sum(multiply_adds(len(job.query), job.lengths) for job in jobs)
+    limit = (needed + _NEW_WORD * (len(scorer._table) - known)) / matrix_speed()
+    parts = (*spent.values(), whole - sum(spent.values()), limit)
+    return [*(f"{1000 * seconds / len(works):.1f}" for seconds in parts), f"{whole / limit:.1f}"]
 
 
-def multiply_adds(m: int, lengths: np.ndarray, width: int = 48, dimension: int = 192) -> int:
+def multiply_adds(m: int, lengths: np.ndarray) -> int:
     """Of `decatt` on a query of m words, with each word's encoding already cached."""
-    a_text_word = 7 * width * width + 8 * width + (m + 2) * dimension + 3 * m * width
-    a_pair = m * (3 * width * width + 11 * (width + 16)) + 4 * width * 64
+    a_text_word = 10 * 4 * _WIDTH + (m + 2) * _DIMENSION + 3 * _WIDTH**2 + 4 * m * _WIDTH
+    a_pair = m * (2 * _WIDTH**2 + 14 * (3 * _WIDTH + 16)) + 4 * _WIDTH * 64
     return int(a_text_word * lengths.sum() + a_pair * len(lengths))
 
 
@@ -174,7 +179,8 @@ def main() -> None:
     data = parser_for(__doc__).parse_args().data
     cold_start()
     growth(data)
-    print_header(["100 hits", "words ms", "network ms", "the rest ms", "limit ms", "two threads ×"])
+    parts = ["words ms", "network ms", "the rest ms", "limit ms"]
+    print_header(["100 hits", *parts, "call / limit", "two threads ×"])
     for kind, name in KINDS.items():
         texts = Texts(data, name)
         print_row(kind, *where_time_goes(texts), f"{two_threads(texts):.2f}")

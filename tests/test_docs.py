@@ -57,7 +57,7 @@ def table(page, header):
 
 def test_the_readmes_milliseconds_are_those_of_the_benchmarks():
     rows = table(ROOT / "docs/benchmarks.md", "p50 ms \\| p99 ms")
-    (speed,) = [row for row in rows if list(row.values())[:3] == ["sentences", "100", "1"]]
+    (speed,) = [row for row in rows if list(row.values())[:3] == ["sentences", "100", "2"]]
     columns = ["abcnn3", "with vectors", "cascade", "TinyBERT-L2, int8 ONNX", "MiniLM-L6"]
     times = [float(speed["p50 ms"]) * float(re.sub("[,×†]", "", speed[name])) for name in columns]
     shown = [list(row.values())[-1] for row in table(PAGES[0], "ms for 100 sentences")]

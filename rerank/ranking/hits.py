@@ -83,7 +83,7 @@ def _simple(hits: list[Any], paths: Sequence[str]) -> list[Candidate] | None:
     if _all_are(hits, str):
         ids, texts, scores = nothing, hits, nothing
     elif _all_are(hits, dict):
-        keys = set[Any]().union(*hits)
+        keys = set(itertools.chain(*hits))
         ids = [hit.get("_id", hit.get("id")) for hit in hits]
         key = "_score" if "_score" in keys else "score"
         texts, scores = _simple_texts(hits, keys, paths), [hit.get(key) for hit in hits]
@@ -106,7 +106,7 @@ def _simple_texts(hits: list[Any], keys: set[Any], paths: Sequence[str]) -> list
         sources = [hit.get("_source") for hit in hits]
         if not (keys.isdisjoint(paths) and _all_are(sources, dict)):
             return []
-        keys = set[Any]().union(*sources)
+        keys = set(itertools.chain(*sources))
     found = [path for path in paths if path in keys]
     columns = [[source.get(path) for source in sources] for path in found]
     if not set(map(type, itertools.chain(*columns))) <= {str, type(None)}:
@@ -142,6 +142,8 @@ def with_score(hit: Any, score: float) -> Any:
 
 
 def _as_list(hits: Any) -> list[Any]:
+    if type(hits) is list and len(hits) <= MAX_HITS:
+        return hits
     body = getattr(hits, "body", hits)  # the client's response object
     if isinstance(body, Mapping):
         hits = body.get("hits")
