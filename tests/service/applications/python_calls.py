@@ -9,6 +9,10 @@ from elasticsearch.helpers import scan
 KETTLE = {"match": {"name": "kettle"}}
 
 
+def on_elasticsearch(client):
+    return "distribution" not in client.info()["version"]
+
+
 def with_client(client, index):
     yield client.ping()
     yield client.info().body
@@ -22,7 +26,8 @@ def with_client(client, index):
     yield client.get(index=index, id="3").body
     yield [bool(client.exists(index=index, id=one)) for one in ("3", "a/b")]
     yield client.mget(index=index, ids=["1", "absent"]).body
-    yield client.field_caps(index=index, fields="pri*").body
+    if on_elasticsearch(client):  # OpenSearch does not look for the fields in the body
+        yield client.field_caps(index=index, fields="pri*").body
     yield client.explain(index=index, id="3", query=KETTLE).body
     yield client.indices.analyze(index=index, text="Kettles").body
     yield sorted(hit["_id"] for hit in scan(client, index=index, size=7))
@@ -47,7 +52,7 @@ def with_dsl(client, index):
     yield sorted(hit.meta.id for hit in search.params(size=7).scan())
     many = dsl.MultiSearch(using=client).add(search[:12]).add(search.sort("-price"))
     yield [response.to_dict() for response in many.execute()]
-    if "distribution" not in client.info()["version"]:  # OpenSearch has no `_pit`
+    if on_elasticsearch(client):  # OpenSearch has no `_pit`
         yield sorted(hit.meta.id for hit in search.extra(size=5).iterate())
 
 
