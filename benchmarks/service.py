@@ -40,6 +40,7 @@ FIELDS = ["title", "text"]
 MOST_OVERHEAD = 0.25
 MOST_FORWARDING_MS = 2
 OVERLOAD, LEAST_KEPT = 4, 0.8  # at four times the load, this share of the rate must be kept
+BUSY_CLIENTS = 6  # enough to keep a worker busy, and too few to overload it
 FAIR_REASONS = ("overloaded", "timeout", "no-hits")
 WARMING_SEARCHES = 4_000  # for the server's compiler
 MOST_GROWTH = 0.05  # from the second quarter of the load to the last
@@ -265,7 +266,9 @@ def main() -> None:
         )
         crowd = load(index, port, pid, questions, given.clients, given.seconds)
         forwarded = forwarding(client, index, port)
-        rate = crowd["outcomes"]["reranked"] / given.seconds
+        # The crowd may itself overload a slow machine, and so understate what it can re-rank.
+        few = load(index, port, pid, questions, BUSY_CLIENTS, given.seconds / 2)
+        rate = max(one["outcomes"]["reranked"] / one["seconds"] for one in (few, crowd))
         flood = asyncio.run(overload(index, port, questions, OVERLOAD * rate, given.seconds / 2))
     flood["share_of_rate_kept"] = round(flood["reranked_per_second"] / rate, 2)
     answers = {"reranked", "429", *(f"skipped; reason={why}" for why in FAIR_REASONS)}
