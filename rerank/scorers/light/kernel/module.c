@@ -3,6 +3,13 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+/* Before our macros, which would rewrite names in them. */
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
 #include "layout.h"
 #include "threads.h"
 #include "words.h"
@@ -10,7 +17,6 @@
 #include "wholes.h"
 
 #ifdef __aarch64__
-#include <arm_neon.h>
 #define MANY_REGISTERS 1
 #else
 #define MANY_REGISTERS 0
@@ -21,7 +27,6 @@
 #include "networks.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
 #define LANES 8
 #define MANY_REGISTERS 0
 #define TARGET __attribute__((target("avx2,fma")))

@@ -11,7 +11,7 @@
 static TARGET void OWN(score)(Job *job, void *memory) {
     const Network *net = &job->network;
     const Table *table = &job->table;
-    Scratch scratch, *s = &scratch;
+    Scratch scratch = {0}, *s = &scratch;
     lay_out(s, job, memory);
     OWN(read_query)(net, table, job->query, s);
     if (net->architecture == DECATT) OWN(prepare_decatt)(net, s);
