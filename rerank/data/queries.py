@@ -31,11 +31,12 @@ def is_query_log(path: Path) -> bool:
 def read_query_log(log: str | os.PathLike[str] | Iterable[str] | None) -> list[str]:
     if log is None:
         return []
+    name = "`queries`"
     if isinstance(log, str | os.PathLike):
-        log = [row.text(TEXTS) for row in query_rows(Path(log))]
+        name, log = os.fspath(log), [row.text(TEXTS) for row in query_rows(Path(log))]
     lines = list(log)
     if not all(isinstance(line, str) for line in lines) or not any(map(str.strip, lines)):
-        raise InputError("`queries` holds no queries. Give strings, or a file with one a line.")
+        raise InputError(f"{name} holds no queries. Give strings, or a file with one a line.")
     return list(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 

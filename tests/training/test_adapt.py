@@ -77,6 +77,9 @@ def test_what_cannot_work_is_refused(index, tmp_path):
         adapt(index, out, minutes=1e-9, cache=tmp_path)
     with pytest.raises(InputError, match="holds no queries"):
         adapt(index, out, queries=[" "])
+    (tmp_path / "log.txt").touch()
+    with pytest.raises(InputError, match=r"log\.txt holds no queries"):
+        adapt(index, out, queries=tmp_path / "log.txt")
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(ModelError, match="not a model folder"):
         adapt(index, tmp_path)
