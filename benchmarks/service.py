@@ -235,6 +235,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--queue", type=int, default=ServiceConfig.queue)
     parser.add_argument("--pin", action="store_true", help="give the service one core to itself")
     return parser
 
@@ -254,7 +255,8 @@ def main() -> None:
             given.opensearch = kind == "opensearch"
         client = connect(Settings(es=given.es, opensearch=given.opensearch))
         index = stack.enter_context(loaded_index(client, corpus))
-        flags = [f"--{name}={getattr(given, name)}" for name in ("es", "model", "depth", "workers")]
+        passed_on = ("es", "model", "depth", "workers", "queue")
+        flags = [f"--{name}={getattr(given, name)}" for name in passed_on]
         port, pid = stack.enter_context(service(flags + ["--opensearch"] * given.opensearch))
         for question in questions[:WARMING_SEARCHES]:
             client.search(index=index, query=query_for(question), size=given.depth)

@@ -1,6 +1,8 @@
 """Limits on one ranking call. docs/limits.md lists these beside those on files and requests."""
 
 import numbers
+import os
+import sys
 
 from rerank.errors import InputError
 
@@ -20,3 +22,8 @@ def check_count(name: str, value: object, *, least: int, optional: bool = False)
         return
     if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+
+
+def usable_cores() -> int:
+    """A container or `taskset` may allow fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

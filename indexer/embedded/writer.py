@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -19,8 +18,9 @@ from rerank.indexer.embedded.vector_files import VectorFiles
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record, StoredFields, candidates
 from rerank.indexer.vectors import key_of, text_of
+from rerank.limits import usable_cores
 
-_WRITER_THREADS = min(4, os.cpu_count() or 1)
+_WRITER_THREADS = min(4, usable_cores())
 # A full buffer becomes a segment. Much less than this, and merging those doubles a load's work.
 _WRITER_BYTES = 24_000_000 * _WRITER_THREADS
 # tantivy queues this many documents for its threads, however long they are.

@@ -1,12 +1,12 @@
 """A sentence encoder: one unit vector per text. It needs torch only if it has no ONNX file."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from rerank.errors import ModelError, RerankError, require
+from rerank.limits import usable_cores
 from rerank.scorers.base import in_threads, length_sorted_batches
 from rerank.scorers.encoder_config import EncoderConfig
 from rerank.scorers.encoder_files import GRAPHS, EncoderFiles
@@ -87,7 +87,7 @@ class SentenceEncoder:
         onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         # A session with threads of its own hangs a forked child, so batches get the threads.
-        options.intra_op_num_threads, self._threads = 1, os.cpu_count() or 1
+        options.intra_op_num_threads, self._threads = 1, usable_cores()
         options.enable_mem_pattern, options.log_severity_level = False, 3
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         names = [given.name for given in session.get_inputs()]

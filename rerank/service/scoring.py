@@ -1,6 +1,9 @@
 """The threads that score. No request waits for them past its deadline."""
 
+import contextlib
 import contextvars
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,11 +19,12 @@ T = TypeVar("T")
 THREADS = 2
 # Under overload, the threads would otherwise all go to requests with no time left to use them.
 _SHARE_OF_TIME_TO_QUEUE = 0.5
+_NICENESS = 5  # a third of an ordinary thread's share of a busy core
 
 
 class ScoringPool:
     def __init__(self, threads: int = THREADS) -> None:
-        self._pool = ThreadPoolExecutor(threads, "rerank-scoring")
+        self._pool = ThreadPoolExecutor(threads, "rerank-scoring", _yield_to_the_event_loop)
         # Requests wait here and not in the pool, where those that gave up would pile up.
         self._free = threading.Semaphore(threads)
 
@@ -43,3 +47,10 @@ class ScoringPool:
             if not wait([future], deadline - time.perf_counter()).done:
                 raise OutOfTimeError
             return future.result()
+
+
+def _yield_to_the_event_loop() -> None:
+    """Every request waits for the loop, which scoring would starve when the cores are full."""
+    if sys.platform == "linux":  # elsewhere a priority is the whole process's
+        with contextlib.suppress(OSError):
+            os.nice(_NICENESS)

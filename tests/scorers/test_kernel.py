@@ -2,13 +2,16 @@
 
 import copy
 import dataclasses
+import os
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rerank.scorers.light.scorer import LightScorer
+from rerank.scorers.light.folder import ModelFolder
+from rerank.scorers.light.scorer import LightScorer, open_engine
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable
 from rerank.scorers.light.words import fold
 from tests.engines import KERNELS, TEXTS, engine_of, folder_of, kernel_module, scorer_of
@@ -93,3 +96,14 @@ def test_the_kernels_threads_give_one_threads_logits_exactly(model, threads):
         LightScorer(folder, kernel_module().KernelEngine(folder, count)) for count in (1, threads)
     )
     assert many.score(QUESTION, texts) == one.score(QUESTION, texts)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a process to cores")
+def test_a_process_that_may_use_one_core_starts_no_second_thread():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        engine = open_engine(ModelFolder("decatt"), "cpu", None)
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert engine._threads == 1

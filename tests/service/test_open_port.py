@@ -1,7 +1,9 @@
 """What a port that anyone can reach has to stand."""
 
 import json
+import os
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -113,3 +115,18 @@ def test_a_search_beyond_the_backlog_is_forwarded_as_it_is(serve, es_proxy, seen
     assert reply.headers["x-rerank"] == "skipped; reason=overloaded"
     assert (seen[4].path, seen[4].body) == (path, b"")
     assert {future.result().headers["x-rerank"] for future in held} == {"reranked"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority")
+def test_scoring_gives_way_to_the_threads_that_answer(serve):
+    priorities, usual = [], os.nice(0)
+
+    class Watched:
+        def score(self, query, texts):
+            priorities.append(os.nice(0))
+            return [0.0]
+
+    service = serve(Watched())
+    assert [service.post("/rerank", json=PAIR).status_code for _ in range(3)] == [200] * 3
+    assert priorities == [min(19, usual + 5)] * 3
+    assert os.nice(0) == usual

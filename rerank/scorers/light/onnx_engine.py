@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rerank.errors import ModelError
+from rerank.limits import usable_cores
 from rerank.scorers.base import check_deadline, in_threads, length_sorted_batches
 from rerank.scorers.light.engine import Engine, Job
 from rerank.scorers.light.folder import GRAPH, ModelFolder
@@ -41,7 +42,7 @@ class OnnxEngine(Engine):
         super().__init__(folder)
         self._path = folder.path
         self._graph = folder.read(GRAPH)
-        self._threads = threads or min(_DEFAULT_THREADS, os.cpu_count() or 1)
+        self._threads = threads or min(_DEFAULT_THREADS, usable_cores())
 
     def run(self, table: WordTable, jobs: Sequence[Job], deadline: float | None) -> list[Floats]:
         return [self._run_job(table, job, deadline) for job in jobs]
