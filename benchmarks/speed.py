@@ -25,6 +25,7 @@ from benchmarks.texts import KINDS, Texts, Work
 from rerank import Ranking, Reranker
 from rerank.encoders import ENGLISH
 from rerank.indexer.vectors import cosines, quantised
+from rerank.limits import usable_cores
 from rerank.ranking.hits import with_vectors
 from rerank.scorers.encoder_files import find_encoder
 from rerank.scorers.light.folder import ModelFolder
@@ -107,7 +108,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--hits", type=int, nargs="+", default=[10, 100, 1000])
     parser.add_argument("--kinds", nargs="+", default=list(KINDS), choices=KINDS)
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, os.cpu_count()])
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, usable_cores()])
     parser.add_argument("--seconds", type=float, default=3, help="for each contender in a cell")
     parser.add_argument("--minilm-up-to", type=int, default=1000, metavar="HITS")
     parser.add_argument("--save", type=Path, help="a JSON file for every median, in milliseconds")

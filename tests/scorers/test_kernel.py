@@ -10,7 +10,6 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.scorer import LightScorer, open_engine
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable
 from rerank.scorers.light.words import fold
@@ -103,7 +102,7 @@ def test_a_process_that_may_use_one_core_starts_no_second_thread():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(allowed)])
     try:
-        engine = open_engine(ModelFolder("decatt"), "cpu", None)
+        engine = open_engine(folder_of("decatt"), "cpu", None)
     finally:
         os.sched_setaffinity(0, allowed)
     assert engine._threads == 1
