@@ -1,4 +1,4 @@
-"""The public names, arguments, flags and settings, a line each.
+"""The public names, arguments, attributes, flags, settings and routes, a line each.
 
 After adding to them: python -m tests.public_surface >> tests/fixtures/public-surface.txt
 """
@@ -50,9 +50,41 @@ def flags():
             yield from ((name, flag) for flag in own)
 
 
+def _attributes():
+    for kind in (rerank.RankedHit, rerank.Ranking, rerank.Searcher):
+        members = inspect.getmembers(kind, lambda member: isinstance(member, property))
+        yield from (f"{kind.__name__}.{name}" for name, _ in members)
+    yield from (f"Ranking.{name}" for name in vars(rerank.Ranking("", [])) if name[0] != "_")
+
+
+def _adapters():
+    from rerank.integrations.haystack import RerankRanker
+    from rerank.integrations.langchain import RerankCompressor
+    from rerank.integrations.llama_index import RerankPostprocessor
+
+    yield from _arguments("RerankRanker", RerankRanker.__init__)
+    yield from _arguments("RerankRanker.run", RerankRanker.run)
+    for adapter in (RerankCompressor, RerankPostprocessor):
+        yield from (f"{adapter.__name__} takes {name}" for name in adapter.__annotations__)
+
+
+def _routes():
+    from rerank.service.app import create_app
+    from rerank.service.config import ServiceConfig
+
+    for path, methods in create_app(ServiceConfig(Settings())).openapi()["paths"].items():
+        for method, operation in methods.items():
+            yield (route := f"{method.upper()} {path}")
+            body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+            names = [parameter["name"] for parameter in operation.get("parameters", ())]
+            names += body.get("schema", {}).get("properties", ())
+            yield from (f"{route} takes {name}" for name in names)
+
+
 def surface():
     settings = [f"setting {field.name}" for field in dataclasses.fields(Settings)]
-    return {*_python(), *(f"rerank {name} {flag}" for name, flag in flags()), *settings}
+    commands = [f"rerank {name} {flag}" for name, flag in flags()]
+    return {*_python(), *_attributes(), *_adapters(), *_routes(), *commands, *settings}
 
 
 if __name__ == "__main__":

@@ -3,11 +3,13 @@
 import asyncio
 import functools
 import json
+import tomllib
 
 import pytest
 
 from rerank import Reranker, Searcher
 from rerank.scorers.light.folder import ModelFolder
+from rerank.settings import load_settings
 from tests import format_2
 from tests.engines import LANES, scorer_on
 from tests.format_1 import CASES, FIXTURES, MODELS
@@ -29,6 +31,14 @@ def test_nothing_public_has_gone_or_moved():
 
 def test_all_that_is_public_is_pinned():
     assert sorted(surface() - set(PINNED.read_text().splitlines())) == []
+
+
+def test_a_settings_file_of_format_1_is_read_whole(monkeypatch):
+    monkeypatch.delenv("RERANK_HOME")
+    monkeypatch.setenv("RERANK_CONFIG", str(path := FIXTURES / "settings-v1.toml"))
+    written = tomllib.loads(path.read_text()) | {"field": ("title^2", "body")}
+    written |= {name: str(FIXTURES / written[name]) for name in ("home", "es_ca_certs", "model")}
+    assert {name: getattr(load_settings(), name) for name in written} == written
 
 
 def test_a_subclass_with_release_1s_arguments_is_still_called():

@@ -1,0 +1,31 @@
+"""The ranking rules give what release 2's gave."""
+
+import json
+
+import pytest
+
+from tests import recorded_calls
+
+
+def near(value):
+    if isinstance(value, list):
+        return list(map(near, value))
+    return pytest.approx(value, rel=1e-4, abs=1e-4) if isinstance(value, float | dict) else value
+
+
+def check(kind, calls):
+    recorded = json.loads(recorded_calls.RECORDED.read_text())[kind]
+    for number, (found, wanted) in enumerate(zip(calls, recorded, strict=True)):
+        assert found == near(wanted), number
+
+
+def test_the_librarys_orders(tmp_path):
+    check("library", recorded_calls.library_calls(tmp_path))
+
+
+def test_the_orders_of_ask(tmp_path):
+    check("ask", recorded_calls.ask_calls(tmp_path))
+
+
+def test_the_proxys_orders(tmp_path, knn_url, es_index):
+    check("proxy", recorded_calls.proxy_calls(tmp_path, knn_url, es_index))
