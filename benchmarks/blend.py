@@ -11,13 +11,13 @@ import numpy as np
 
 from benchmarks.suite import (
     DEVELOPMENT,
+    blended,
     figure_of_scores,
     parser_for,
     print_header,
     print_row,
     read_suite,
 )
-from rerank.ranking.blend import blend
 from rerank.scorers.base import Request
 from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer, open_engine
@@ -42,12 +42,12 @@ def main() -> None:
         }
 
         def figure(name: str, weight: float, share: float, scored: dict = scored) -> float:
-            blended = [
-                np.add(*blend(own.logits, np.array(group.first_stage_scores), weight * part))
+            mixed = [
+                blended(own.logits, group, weight * part)
                 for group, own in zip(sets[name], scored[name], strict=True)
                 for part in [share + (1 - share) * own.first_stage_weight]
             ]
-            return figure_of_scores(name, sets[name], blended)
+            return figure_of_scores(name, sets[name], mixed)
 
         print_header([model, *(f"share {share}" for share in SHARES)])
         for weight in WEIGHTS:

@@ -12,11 +12,11 @@ from benchmarks.suite import parser_for
 from rerank import Reranker, Searcher
 from rerank.data.groups import Group
 from rerank.data.judgements import JudgedQuery, read_questions
-from rerank.encoders import Encoders, default_encoder
 from rerank.evaluation.metrics import mean_metrics
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
 from rerank.indexer.vectors import key_of
+from rerank.retrieval.index_encoders import Encoders, default_encoder
 from rerank.settings import Settings
 from rerank.training.run import default_cache
 
@@ -61,6 +61,7 @@ class Corpora:
             own = [vectors[key_of(text)] for text in group.texts]
             if question is not None:
                 group.cosines = encoder.encoding.similarities(question, own)
+                group.encoder = encoder.encoding.encoder
 
 
 def ndcg(questions: Sequence[JudgedQuery], found: Sequence[Sequence[str]]) -> float:

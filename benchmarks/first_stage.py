@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.corpora import Corpora, ndcg, nearest_hits, parser_with_cache
 from benchmarks.suite import SUITES, figure, print_header, print_row, read_suite
 from rerank import Searcher
-from rerank.ranking import blend
+from rerank.ranking import constraints
 
 _AFTER_VECTORS = ("lotte", "hint3", "cosqa")
 _WIDENED = {"hint3": "cranfield", "capretrieval": "stard"}  # with a set of off-topic questions
@@ -81,8 +81,8 @@ def widening(corpora: Corpora) -> None:
 def cliffs(corpora: Corpora, suites: dict[str, dict]) -> None:
     """What the rule costs where no search has boosts."""
     print_header(["", *suites])
-    for title, cliff in (("without cliffs", 1e30), ("with cliffs", blend.CLIFF)):
-        blend.CLIFF = cliff
+    for title, cliff in (("without cliffs", 1e30), ("with cliffs", constraints.CLIFF)):
+        constraints.CLIFF = cliff
         each = (
             [figure(n, g, corpora.reranker) for n, g in sets.items()] for sets in suites.values()
         )

@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.suite import hits_of, parser_for, print_header, print_row, read_set
+from benchmarks.suite import parser_for, print_header, print_row, read_set
 from benchmarks.texts import KINDS, Texts, Work
 from rerank import Reranker
 from rerank.scorers.light.folder import SHIPPED, ModelFolder
@@ -57,7 +57,7 @@ def in_new_process(model: str, works: list[Work]) -> tuple[float, int]:
 def growth(data: Path) -> None:
     groups = {name: read_set(data, name) for name in KINDS.values()}
     query = groups["squad"][0].query
-    sentences = [hit for group in groups["squad"] for hit in hits_of(group)]
+    sentences = [hit for group in groups["squad"] for hit in group.hits()]
     prose = " ".join(dict.fromkeys(text for group in groups["scifact"] for text in group.texts))
     cases: dict[str, list[Work]] = {
         "1,000 sentences": [(query, sentences[:1000])] * 5,
@@ -69,7 +69,7 @@ def growth(data: Path) -> None:
     for name, works in cases.items():
         milliseconds, memory = in_new_process(SHIPPED[0], works)
         print_row(name, SHIPPED[0], f"{milliseconds:.0f}", memory)
-    mixed = [(group.query, hits_of(group)) for own in groups.values() for group in own]
+    mixed = [(group.query, group.hits()) for own in groups.values() for group in own]
     for model in SHIPPED:
         print_row(
             f"{len(mixed):,} calls on all three kinds", model, "", in_new_process(model, mixed)[1]

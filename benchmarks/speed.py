@@ -23,10 +23,10 @@ from benchmarks import peers
 from benchmarks.suite import MINILM, TINYBERT, parser_for, print_header, print_row
 from benchmarks.texts import KINDS, Texts, Work
 from rerank import Ranking, Reranker
-from rerank.encoders import ENGLISH
 from rerank.indexer.vectors import cosines, quantised
 from rerank.limits import usable_cores
-from rerank.ranking.hits import with_vectors
+from rerank.ranking.candidates import with_similarities
+from rerank.retrieval.index_encoders import ENGLISH
 from rerank.scorers.encoder_files import find_encoder
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.onnx_engine import OnnxEngine
@@ -62,7 +62,7 @@ class WithVectors(Reranker):
     def rank(self, query: str, hits: list) -> Ranking:
         question = quantised(self._encoder.encode([query], questions=True))[0]
         similarities = cosines(question, self._stored[: len(hits)]).tolist()
-        return super().rank(query, with_vectors(hits, similarities))
+        return super().rank(query, with_similarities(hits, similarities, ENGLISH))
 
 
 def seconds_of(rank: peers.Rank, work: Work) -> float:

@@ -12,7 +12,7 @@ from rerank.data.datasets import read_groups, with_bm25
 from rerank.data.groups import Group
 from rerank.data.mining.collection import Collection, load_collection
 from rerank.evaluation.metrics import mean_metrics, ranked_order
-from rerank.ranking.hits import with_vectors
+from rerank.ranking.signals import standardised
 
 MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
@@ -94,14 +94,14 @@ def _in_bm25_order(group: Group) -> Group:
     )
 
 
-def hits_of(group: Group) -> list[dict[str, object]]:
-    scored = zip(group.texts, group.first_stage_scores or [], strict=True)
-    return with_vectors([{"text": text, "_score": score} for text, score in scored], group.cosines)
+def blended(logits: np.ndarray, group: Group, share: float) -> np.ndarray:
+    """Mix logits with the group's BM25 scores as the ranking does, without its constraints."""
+    return (1 - share) * logits + share * standardised(np.array(group.first_stage_scores), logits)
 
 
 def figure(name: str, groups: Sequence[Group], reranker: Reranker, *, scores: bool = True) -> float:
     """Return the set's MAP or nDCG@10 through `Reranker.rank`."""
-    rankings = (reranker.rank(g.query, hits_of(g) if scores else g.texts) for g in groups)
+    rankings = (reranker.rank(g.query, g.hits() if scores else g.texts) for g in groups)
     places = [-np.argsort([ranked.index for ranked in ranking]) for ranking in rankings]
     return figure_of_scores(name, groups, places)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.suite import hits_of, read_set
+from benchmarks.suite import read_set
 
 KINDS = {"sentences": "squad", "abstracts": "scifact", "Chinese": "dbqa"}
 _WARM_TEXTS, _TEXTS_PER_PASS = 1000, 2000
@@ -20,7 +20,7 @@ class Texts:
     def __init__(self, data: Path, name: str) -> None:
         first: dict[object, tuple[str, dict[str, Any]]] = {}
         for group in read_set(data, name):
-            for hit in hits_of(group):
+            for hit in group.hits():
                 first.setdefault(hit["text"], (group.query, hit))
         self._found = list(first.values())
         self.warm_up = self._work(0, _WARM_TEXTS)

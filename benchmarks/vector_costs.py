@@ -19,11 +19,11 @@ from benchmarks import indexing, peers
 from benchmarks.passages import questions, write_passages
 from benchmarks.suite import MINILM, print_header, print_row
 from rerank import Searcher
-from rerank.encoders import ENGLISH, Encoders
 from rerank.indexer.loading import Files, Loader
 from rerank.indexer.vectors import Encoding
-from rerank.ranking.hits import with_vectors
-from rerank.search import candidates_of
+from rerank.ranking.candidates import with_similarities
+from rerank.retrieval.index_encoders import ENGLISH, Encoders
+from rerank.retrieval.searcher import candidates_of, model_of
 from rerank.settings import Settings
 
 _ENCODED, _QUESTIONS, _QUESTIONS_OF_MINILM = 2_000, 200, 5
@@ -52,9 +52,9 @@ def against_minilm(searcher: Searcher, settings: Settings) -> None:
     encoders, minilm = Encoders(settings), peers.on_sentence_transformers(MINILM)
     encoding, times = Encoding.of(searcher.first_stage.index.stamp() or {}), []
     for question in questions(_QUESTIONS_OF_MINILM + 1):
-        found = candidates_of(searcher, question, searcher.reranker, 100).found
+        found = candidates_of(searcher, question, model_of(searcher.reranker), 100).found
         texts = [{"text": hit["_source"]["text"], "_score": hit["_score"]} for hit in found.hits]
-        hits = with_vectors(texts[:100], found.similarities[:100])
+        hits = with_similarities(texts[:100], found.similarities[:100], ENGLISH)
         ours = milliseconds(encoders.question_vector, question, encoding, [])
         ours += milliseconds(searcher.reranker.rank, question, hits)
         times.append((ours, milliseconds(minilm, question, hits)))

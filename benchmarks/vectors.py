@@ -13,6 +13,7 @@ from benchmarks.corpora import Corpora, ndcg, nearest_hits, parser_with_cache
 from benchmarks.suite import (
     SUITES,
     Sets,
+    blended,
     figure_of_scores,
     print_figures,
     print_header,
@@ -21,9 +22,8 @@ from benchmarks.suite import (
     read_suite,
 )
 from rerank.data.groups import Group
-from rerank.evaluation.calibration import platt_scaling
-from rerank.ranking.blend import blend
-from rerank.reranker import scorer_of
+from rerank.evaluation.thresholds import platt_scaling
+from rerank.retrieval.searcher import model_of
 from rerank.scorers.base import Request
 
 WHOLE = ("lotte", "hint3", "cosqa", "scifact", "capretrieval")
@@ -44,8 +44,8 @@ def frozen(corpora: Corpora, suite: str, sets: Sets) -> float:
     for title, weight in (("the cosine", 0), ("the cosine and BM25", _BM25_BESIDE_COSINE)):
         figures = []
         for name, groups in sets.items():
-            parts = (blend(cosines_of(g), np.array(g.first_stage_scores), weight) for g in groups)
-            figures.append(figure_of_scores(name, groups, [np.add(*own) for own in parts]))
+            mixed = [blended(cosines_of(group), group, weight) for group in groups]
+            figures.append(figure_of_scores(name, groups, mixed))
         print_row(title, *figures, float(np.mean(figures)))
     return print_figures("the light model with vectors", sets, corpora.reranker)
 
@@ -75,7 +75,7 @@ def whole(corpora: Corpora) -> None:
 
 def weights(corpora: Corpora, sets: Sets) -> None:
     """Try multiples of the similarity beside the logit, and fit each sum to the labels."""
-    scorer, scored = scorer_of(corpora.reranker), {}
+    scorer, scored = model_of(corpora.reranker), {}
     assert scorer
     for name, groups in sets.items():
         corpora.add_similarities(groups)
@@ -84,13 +84,13 @@ def weights(corpora: Corpora, sets: Sets) -> None:
     for multiple in _MULTIPLES:
         figures, every, labels = [], [], []
         for name, groups in sets.items():
-            blended = []
+            mixed = []
             for group, own in zip(groups, scored[name], strict=True):
-                logits, bm25 = own.logits + multiple * cosines_of(group), group.first_stage_scores
-                blended.append(np.add(*blend(logits, np.array(bm25), own.first_stage_weight)))
+                logits = own.logits + multiple * cosines_of(group)
+                mixed.append(blended(logits, group, own.first_stage_weight))
                 every.append(logits[:8])  # as many texts as the models' own calibration sees
                 labels.append(np.array(group.labels[:8]) > 0)
-            figures.append(figure_of_scores(name, groups, blended))
+            figures.append(figure_of_scores(name, groups, mixed))
         fit = platt_scaling(np.concatenate(every), np.concatenate(labels))
         print_row(multiple, *figures, float(np.mean(figures)), *fit)
 

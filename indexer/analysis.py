@@ -10,7 +10,7 @@ from rerank.fields import folded, leaves
 from rerank.indexer.limits import MAX_QUERY_WORDS
 from rerank.indexer.records import StoredFields
 from rerank.text.chinese import HAN, segment
-from rerank.text.codes import whole_code
+from rerank.text.codes import CHAIN, whole_code
 from rerank.text.markup import without_markup
 from rerank.text.unicode import SURROGATE, normalised
 
@@ -25,7 +25,6 @@ _SIGN_OF_A_CODE = re.compile(
     r"[-._/+#](?:(?<=[0-9][-._/])[A-Za-z0-9]|(?<=[A-Za-z][-._/])[0-9]|(?<=[A-Za-z]\+)\+"
     r"|(?<=[A-Za-z]#)(?!\w)|(?<![^\s(]\.)(?<=\.)[A-Za-z])"
 )
-_CODE = re.compile(r"(?:(?<![^\s(])\.)?[A-Za-z0-9]++(?:[-._/][A-Za-z0-9]++)*+(?:\+\+|#(?!\w))?")
 _LONGEST_CODE = 64
 _SPELT_WORD = re.compile(r"(?<![\w-])[a-z]{5,30}(?![\w-])")
 _MOST_SPELT_WORDS = 8
@@ -59,7 +58,7 @@ def codes(text: str) -> list[str]:
         return []
     tokens = filter(_SIGN_OF_A_CODE.search, text.split())
     wholes = (
-        whole_code(chain) for token in tokens for chain in _CODE.findall(token) if _is_code(chain)
+        whole_code(chain) for token in tokens for chain in CHAIN.findall(token) if _is_code(chain)
     )
     return [whole if whole.isalnum() else spelling(whole) for whole in wholes]
 

@@ -14,12 +14,12 @@ from rerank.errors import (
 )
 
 if TYPE_CHECKING:
-    from rerank.classifier import PairClassifier
     from rerank.evaluation.compare import evaluate
+    from rerank.ranking.reranker import Reranker
     from rerank.ranking.results import RankedHit, Ranking
-    from rerank.reranker import Reranker
+    from rerank.retrieval.searcher import Searcher
+    from rerank.scorers.pair_classifier import PairClassifier
     from rerank.scorers.protocol import Scorer
-    from rerank.search import Searcher
     from rerank.training.run import adapt, train
 
 __version__ = "0.3.0"
@@ -45,12 +45,12 @@ __all__ = [
 
 # Imported on first use, so that `rerank --help` loads nothing heavy.
 _MODULES = {
-    "PairClassifier": "rerank.classifier",
+    "PairClassifier": "rerank.scorers.pair_classifier",
     "RankedHit": "rerank.ranking.results",
     "Ranking": "rerank.ranking.results",
-    "Reranker": "rerank.reranker",
+    "Reranker": "rerank.ranking.reranker",
     "Scorer": "rerank.scorers.protocol",
-    "Searcher": "rerank.search",
+    "Searcher": "rerank.retrieval.searcher",
     "adapt": "rerank.training.run",
     "evaluate": "rerank.evaluation.compare",
     "train": "rerank.training.run",

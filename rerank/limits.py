@@ -9,6 +9,9 @@ from rerank.errors import InputError
 MAX_QUERY_CHARACTERS = 100_000
 MAX_HITS = 100_000
 MAX_TEXT_CHARACTERS = 16_000_000
+# Of one request to the service.
+MAX_DOCUMENTS = 1_000
+MAX_FIELDS = 100
 
 
 def check_range(name: str, value: float | None, *, most: float = float("inf")) -> None:

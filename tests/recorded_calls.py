@@ -22,7 +22,7 @@ from tests.format_1 import FIXTURES
 from tests.service.harness import running
 
 RECORDED = FIXTURES / "orders-v2.json"
-WORDS = (
+WORDS = (  # noqa: SIM905
     "kettle limescale descale chalky warranty guarantee parcel delivery shipping toaster boils "
     "minutes water lid cord the a in when do"
 ).split(" ")
@@ -69,6 +69,11 @@ def _text(random, most=14):
 def _records():
     random = Random(1)
     return [{"id": n, "text": _text(random), "price": random.randint(1, 9)} for n in range(60)]
+
+
+def as_json(calls):
+    """Without the scratch folder's name, which a notice may hold."""
+    return re.sub(r'vocabulary of /[^ "]*', "vocabulary of ENCODER", json.dumps(calls))
 
 
 def _summary(ranking):
@@ -189,5 +194,5 @@ if __name__ == "__main__":
             "ask": list(ask_calls(Path(scratch), *model)),
             "proxy": list(proxy_calls(Path(scratch), node.url, "recorded", *model)),
         }
-    rounded = json.loads(json.dumps(calls), parse_float=lambda text: round(float(text), 6))
+    rounded = json.loads(as_json(calls), parse_float=lambda text: round(float(text), 6))
     Path(out).write_text(json.dumps(rounded, separators=(",", ":")).replace(",[[[", ",\n[[["))

@@ -15,6 +15,7 @@ def near(value):
 
 def check(kind, calls):
     recorded = json.loads(recorded_calls.RECORDED.read_text())[kind]
+    calls = json.loads(recorded_calls.as_json(list(calls)))
     for number, (found, wanted) in enumerate(zip(calls, recorded, strict=True)):
         assert found == near(wanted), number
 

@@ -1,6 +1,5 @@
 """The embedded index: tantivy, on disk, with no server."""
 
-import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from tantivy import Query
 
 from rerank.errors import BackendError
+from rerank.forking import Lock
 from rerank.indexer.embedded import searching
 from rerank.indexer.embedded.folder import IndexFolder, data_files
 from rerank.indexer.embedded.snapshot import Snapshot, records_from, schema
@@ -27,7 +27,7 @@ class EmbeddedIndex:
         self.name = name
         self._folder = IndexFolder(home, name)
         self._notices = ignored_fields(name, fields)
-        self._opening = threading.Lock()
+        self._opening = Lock()
         self._snapshot: Snapshot | None = None
 
     def search(self, wanted: Wanted) -> Retrieved:

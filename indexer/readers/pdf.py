@@ -3,7 +3,6 @@
 import ctypes
 import itertools
 import re
-import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -14,12 +13,13 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from rerank.errors import InputError
+from rerank.forking import Lock
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.readers.blocks import Block
 from rerank.indexer.readers.rows import InputFile
 from rerank.text.chinese import HAN
 
-_PDFIUM = threading.Lock()  # the library is not safe for threads
+_PDFIUM = Lock()  # the library is not safe for threads
 _LINE = re.compile(r"[^\r\n]*\S")
 _HYPHEN_AT_A_BREAK = re.compile(r"\b(\w*)[\x02\ufffe](\w*)")  # PDFium's marks for one
 _BREAK_IN_CHINESE = re.compile(f"(?<=[{HAN}，、])\n(?=[{HAN}])")

@@ -38,7 +38,7 @@ def adapt(
     rerank adapt --index faq --out faq-model
     rerank ask "how do I descale it?" --index faq --model faq-model
     """
-    from rerank.search import Searcher
+    from rerank.retrieval.searcher import Searcher
     from rerank.training import run
 
     searcher = Searcher(index, es=es, opensearch=opensearch, field=field or None)

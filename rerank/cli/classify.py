@@ -9,7 +9,7 @@ from rerank.cli.terminal import printable, say
 from rerank.settings import load_settings
 
 if TYPE_CHECKING:
-    from rerank.classifier import PairClassifier
+    from rerank.scorers.pair_classifier import PairClassifier
 
 _ROWS_PER_BATCH = 256
 
@@ -35,8 +35,8 @@ def classify(
     """
     if len(texts) != (0 if file else 2):
         raise click.UsageError("Give either two texts, each in quotes, or --file.")
-    from rerank.classifier import PairClassifier
     from rerank.cli.json_output import print_json, print_json_lines
+    from rerank.scorers.pair_classifier import PairClassifier
 
     classifier = PairClassifier(model, device=load_settings(device=device).device)
     if file:

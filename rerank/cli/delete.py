@@ -18,7 +18,7 @@ def delete(ids: tuple[str, ...], yes: bool, **flags: Any) -> None:
     \b
     rerank delete --index faq --id 12 --id 13
     """
-    from rerank.search import Searcher
+    from rerank.retrieval.searcher import Searcher
 
     settings = load_settings(**flags)
     searcher = Searcher(settings)

@@ -95,7 +95,7 @@ def evaluate(
     from rerank.cli.report_printing import print_report
     from rerank.evaluation import compare, exports
     from rerank.evaluation.sheet import check_sheet
-    from rerank.search import Searcher
+    from rerank.retrieval.searcher import Searcher
 
     has_corpus, given_depth = data.expanduser().is_dir(), flags["depth"]
     live = any(flags[name] for name in (*_INDEX_FLAGS, "search")) or (
@@ -135,11 +135,10 @@ def _contenders(
     models: tuple[str, ...], settings: Settings, threads: int | None
 ) -> dict[str, "Contender"]:
     from rerank.evaluation.compare import is_classifier
-    from rerank.reranker import Reranker
+    from rerank.ranking.reranker import configured_reranker
     from rerank.scorers.loading import load_scorer
 
-    shared: dict[str, Any] = {"device": settings.device, "threads": threads}
-    reranker = functools.partial(Reranker, first_stage_weight=settings.first_stage_weight, **shared)
+    reranker = functools.partial(configured_reranker, settings, threads=threads)
     contenders: dict[str, Contender] = {}
     refiner = None
     for name in models:
@@ -147,9 +146,10 @@ def _contenders(
             contenders[name] = name
             continue
         if name != "none":  # which is the baseline
-            contenders[name] = reranker(model=name)
+            contenders[name] = reranker(model=name, refine=None)
         if settings.refine:
-            refiner = refiner or load_scorer(settings.refine, refines=True, **shared)
-            refined = reranker(model=name, refine=refiner, refine_top=settings.refine_top)
-            contenders[f"{name} + {settings.refine}"] = refined
+            refiner = refiner or load_scorer(
+                settings.refine, settings.device, threads, refines=True
+            )
+            contenders[f"{name} + {settings.refine}"] = reranker(model=name, refine=refiner)
     return contenders

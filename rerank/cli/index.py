@@ -69,7 +69,7 @@ def index(
     """
     from rerank.cli.json_output import print_json_lines
     from rerank.indexer.loading import IncompleteLoadError
-    from rerank.search import Searcher
+    from rerank.retrieval.searcher import Searcher
 
     if encoder and vectors is False:
         raise click.UsageError("Give --encoder or --no-vectors, not both.")

@@ -7,10 +7,11 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from rerank.answers import find_answer
 from rerank.cli.terminal import printable, results_console, say
+from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, RankedHit, Ranking
-from rerank.reranker import Reranker, scorer_of
+from rerank.retrieval.answers import find_answer
+from rerank.retrieval.searcher import model_of
 from rerank.text.markup import without_markup
 from rerank.text.sentences import Span
 
@@ -59,7 +60,7 @@ def _content(
     elif explanation and explanation["window"][1] > start:
         shown = max(start, explanation["window"][0]), explanation["window"][1]
     else:
-        best = find_answer(query, text, start, scorer_of(reranker))
+        best = find_answer(query, text, start, model_of(reranker))
         shown = (best.start, best.end) if best else (start, end)
     return list(filter(None, [title, _marked(text, shown, marked, (start, end))]))
 

@@ -6,7 +6,7 @@ from rerank.cli import options
 from rerank.settings import load_settings
 
 if TYPE_CHECKING:
-    from rerank.ranking.blend import FirstStageKind
+    from rerank.ranking.candidates import FirstStageKind
 
 
 @click.command()
@@ -45,8 +45,8 @@ def rank(
     from rerank.cli.showing import show
     from rerank.fields import without_boosts
     from rerank.indexer.readers.saved_hits import read_saved_hits
-    from rerank.results import notices_of
-    from rerank.search import configured_reranker
+    from rerank.ranking.reranker import configured_reranker
+    from rerank.retrieval.as_json import notices_of
 
     settings = load_settings(**flags)
     name = getattr(file, "name", "<stdin>")

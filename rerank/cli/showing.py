@@ -3,8 +3,8 @@
 from typing import Any
 
 from rerank.cli.json_output import print_json
+from rerank.ranking.reranker import Reranker, explain_hit
 from rerank.ranking.results import Ranking
-from rerank.reranker import Reranker, explain_hit
 
 
 def show(

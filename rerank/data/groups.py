@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+from rerank.ranking.candidates import with_similarities
 
 
 @dataclass
@@ -17,9 +20,16 @@ class Group:
     text_ids: list[str] | None = None
     grades: list[int] | None = None  # of every relevant document, retrieved or not
     cosines: list[float] | None = None  # a sentence encoder's
+    encoder: str = ""  # its name
     # With clicks: the ids that users were shown, and how much the question counts.
     shown: frozenset[str] | None = None
     weight: float = 1
+
+    def hits(self) -> list[dict[str, Any]]:
+        """Return the texts as `Reranker.rank` takes them."""
+        scored = zip(self.texts, self.first_stage_scores or [], strict=True)
+        hits = [{"text": text, "_score": score} for text, score in scored]
+        return with_similarities(hits, self.cosines, self.encoder)
 
     def only(self, positions: Sequence[int]) -> "Group":
         """Keep these texts, in this order."""

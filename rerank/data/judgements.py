@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rerank.data import columns
 from rerank.data.bm25 import TextSearch
@@ -17,9 +17,7 @@ from rerank.indexer.readers import read_rows
 from rerank.indexer.records import SENTENCE_MARK
 from rerank.progress import timed_calls
 from rerank.ranking.hits import read_hits
-
-if TYPE_CHECKING:
-    from rerank.candidates import Candidates
+from rerank.retrieval.widening import Found
 
 # TREC's have a spare column.
 _BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+)(?:\s+#.*)?")
@@ -88,7 +86,7 @@ def search_corpus(folder: Path, questions: Sequence[JudgedQuery], depth: int) ->
 
 
 def search_index(
-    search: Callable[[str], "Candidates"], questions: Sequence[JudgedQuery]
+    search: Callable[[str], Found], questions: Sequence[JudgedQuery]
 ) -> tuple[list[Group], list[Group], list[float], list[str]]:
     """Return the models' groups, plain BM25's, each search's seconds, and the index's notices."""
     text_id = judged_id(questions)
@@ -102,9 +100,9 @@ def search_index(
     search(questions[0].text)  # opens the index, or the connection
     results, seconds = timed_calls("Searching", search, [(each.text,) for each in questions])
     groups, plain, notices = [], [], []
-    for question, (asked, found, _, bm25) in zip(questions, results, strict=True):
+    for question, (asked, found, _, bm25, encoder) in zip(questions, results, strict=True):
         group = group_of(question, found.hits, found.fields)
-        groups.append(replace(group, query=asked, cosines=found.similarities))
+        groups.append(replace(group, query=asked, cosines=found.similarities, encoder=encoder))
         plain.append(group_of(question, bm25, found.fields))
         notices += found.notices
     check_ids(questions, groups)

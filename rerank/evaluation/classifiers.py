@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rerank.classifier import PairClassifier
 from rerank.data.datasets import Pair
 from rerank.errors import InputError
 from rerank.evaluation.metrics import classification_metrics, paired_bootstrap
 from rerank.evaluation.rankers import counted
 from rerank.evaluation.report import Latency, Report, System
 from rerank.progress import timed_calls
+from rerank.scorers.pair_classifier import PairClassifier
 
 BASELINE = "the commonest label"
 

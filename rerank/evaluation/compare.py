@@ -8,7 +8,6 @@ from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
 
-from rerank.classifier import PairClassifier
 from rerank.data import clicks
 from rerank.data.datasets import (
     holds_pairs,
@@ -20,17 +19,18 @@ from rerank.data.datasets import (
 from rerank.data.groups import Group
 from rerank.data.judgements import JudgedQuery, read_questions, search_corpus, search_index
 from rerank.data.queries import is_query_log, read_query_log
-from rerank.errors import InputError, require
+from rerank.errors import InputError
 from rerank.evaluation import classifiers, rankers
 from rerank.evaluation.judge import Judge
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.rankers import Contest
 from rerank.evaluation.report import Latency, Report
 from rerank.limits import check_count, check_range
-from rerank.reranker import Reranker, scorer_of
+from rerank.ranking.reranker import Reranker
+from rerank.retrieval.searcher import Searcher, candidates_of, model_of, server_of
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.loading import Model
-from rerank.search import Searcher, candidates_of, server_of
+from rerank.scorers.pair_classifier import PairClassifier
 from rerank.settings import Settings
 
 Contender = Model | Reranker | PairClassifier
@@ -106,8 +106,8 @@ def evaluate(
         if search:
             contest, seconds, notices = _on_their_search(search, searcher, questions, depth)
         elif searcher:
-            reader = next(filter(scorer_of, rerankers.values()), None)
-            find = functools.partial(candidates_of, searcher, reranker=reader, depth=depth)
+            scorer = next(filter(None, map(model_of, rerankers.values())), None)
+            find = functools.partial(candidates_of, searcher, scorer=scorer, depth=depth)
             groups, plain, seconds, notices = search_index(find, questions)
             contest = Contest.with_bm25(groups, plain)
         else:
@@ -151,8 +151,6 @@ def _on_their_search(
 ) -> tuple[Contest, list[float], list[str]]:
     if not (server := searcher and server_of(searcher)):
         raise InputError("A search body needs a cluster to run on. Give --es and --index.")
-    for module in ("fastapi", "aiohttp"):
-        require(module, extra="serve", purpose="Evaluating your own search")
     from rerank.evaluation.their_search import TheirSearch, read_template
 
     client, settings = server

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rerank.data.groups import Group
 from rerank.errors import InputError
-from rerank.ranking.blend import Values
+from rerank.ranking.candidates import Values
 
 METRICS = ("map", "mrr", "ndcg@10", "p@1")
 _DISCOUNTS = 1 / np.log2(np.arange(10) + 2)

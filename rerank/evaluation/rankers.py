@@ -9,7 +9,6 @@ import numpy as np
 
 from rerank.data.groups import Group
 from rerank.evaluation import weights
-from rerank.evaluation.calibration import Verdict, calibration, suggest_threshold, triggering
 from rerank.evaluation.judge import Judge, with_grades
 from rerank.evaluation.metrics import (
     answerable,
@@ -20,10 +19,10 @@ from rerank.evaluation.metrics import (
     relevant_grades,
 )
 from rerank.evaluation.report import Answering, Latency, Moved, Report, System
+from rerank.evaluation.thresholds import Verdict, calibration, suggest_threshold, triggering
 from rerank.progress import timed_calls
-from rerank.ranking.hits import with_vectors
+from rerank.ranking.reranker import Reranker, blend_options
 from rerank.ranking.results import Ranking
-from rerank.reranker import Reranker, answer_threshold, blend_options, has_one_model, scorer_of
 
 BASELINE, THEIR_BASELINE = "BM25", "your search"
 _NOTICES_SHOWN = 3  # for each model
@@ -42,7 +41,7 @@ class Contest:
     def with_bm25(cls, groups: Sequence[Group], plain: Sequence[Group] | None = None) -> "Contest":
         # Models get BM25's order, so that their own ties cannot fall back on the source's.
         ordered = list(map(_in_bm25_order, groups))
-        hits = list(map(_hits, ordered))
+        hits = list(map(Group.hits, ordered))
 
         def rank(reranker: Reranker, number: int, weight: float | None) -> Ranking:
             options = blend_options("bm25", weight)
@@ -70,7 +69,8 @@ def compare_rankers(
         calls = [(reranker, number, None) for number in range(len(contest.groups))]
         runs[name] = timed_calls(name, contest.rank, calls)
         orders[name] = list(itertools.starmap(contest.ordered, enumerate(runs[name][0])))
-    tuned = next((name for name, one in rerankers.items() if has_one_model(one)), None)
+    cascades = {name: reranker.cascade for name, reranker in rerankers.items()}
+    tuned = next((name for name, own in cascades.items() if own.model and not own.refiner), None)
     if tuned and len(contest.groups) >= weights.FEWEST_QUESTIONS:
         orders |= _by_weight(contest, rerankers[tuned])
     if judge:
@@ -90,7 +90,7 @@ def compare_rankers(
         seconds = list(itertools.compress(seconds, rankings))
         system.latency = Latency.of(seconds) if seconds else None
         if report.judged_by == "labels":
-            own = answer_threshold(rerankers[name]) if threshold is None else threshold
+            own = cascades[name].answer_threshold if threshold is None else threshold
             system.answering = _answering(contest.groups, rankings, own)
         report.systems.append(system)
         report.notices += counted(name, [n for ranking in rankings for n in ranking.notices])
@@ -129,9 +129,8 @@ def _report(contest: Contest, baseline: System, metric: str, judge: Judge | None
 
 
 def _by_weight(contest: Contest, reranker: Reranker) -> dict[str | float, Sequence[Group]]:
-    scorer = scorer_of(reranker)
-    assert scorer
-    remembering = weights.remembering(scorer)
+    assert reranker.cascade.model
+    remembering = weights.remembering(reranker.cascade.model.scorer)
 
     def orders(number: int) -> list[Group]:
         rankings = (contest.rank(remembering, number, weight) for weight in weights.WEIGHTS)
@@ -182,11 +181,6 @@ def _system(name: str, ordered: Sequence[Group]) -> System:
         each = {"ndcg@10": each["ndcg@10"] * shares / shares.mean()}
     means = {key: float(values.mean()) for key, values in each.items()}
     return System(name, means, per_question=each, ranked=ranked)
-
-
-def _hits(group: Group) -> list[dict[str, object]]:
-    scored = zip(group.texts, group.first_stage_scores or [], strict=True)
-    return with_vectors([{"text": text, "_score": score} for text, score in scored], group.cosines)
 
 
 def _answering(

@@ -11,10 +11,10 @@ import numpy as np
 from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation import exports, sheet
-from rerank.evaluation.calibration import Triggering
 from rerank.evaluation.metrics import Interval
+from rerank.evaluation.thresholds import Triggering
 from rerank.evaluation.weights import Recommendation
-from rerank.ranking.blend import Values
+from rerank.ranking.candidates import Values
 
 
 class Latency(NamedTuple):

@@ -1,9 +1,11 @@
 """A team's own search as the baseline, planned, fetched and re-ranked as the proxy would."""
 
 import asyncio
+import contextlib
 import dataclasses
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -13,18 +15,14 @@ from elasticsearch import ApiError, BadRequestError, Elasticsearch
 
 from rerank.data.groups import Group
 from rerank.data.judgements import JudgedQuery, check_ids, judged_id
+from rerank.elastic.fetching import Fetched, Fetcher
+from rerank.elastic.planning import LeaveAloneError, Search, plan_search
+from rerank.elastic.wire import dump, json_object
 from rerank.errors import BackendError, InputError
 from rerank.indexer.elastic import faults
 from rerank.progress import timed_calls
+from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
-from rerank.reranker import Reranker, weight_of
-from rerank.service.config import ServiceConfig
-from rerank.service.proxy.apply import order_of
-from rerank.service.proxy.cluster import Reply
-from rerank.service.proxy.pipeline import Fetched, Pipeline
-from rerank.service.proxy.plan import LeaveAloneError, json_object, plan_search
-from rerank.service.proxy.sender import Sender
-from rerank.service.replies import dump
 from rerank.settings import Settings
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(?:query|question)\s*\}\}")
@@ -54,34 +52,34 @@ def filled(value: Any, question: str) -> Any:
 
 
 @dataclasses.dataclass
-class _OwnCredentials:
-    """In place of a caller of the proxy."""
-
+class _OwnSearches:
     client: Elasticsearch
     name: str
 
-    async def ask(self, method: str, target: str, body: bytes) -> Reply:
-        def request() -> Any:
-            reply = self.client.perform_request(method, target, headers=_JSON, body=body or None)
-            return faults.complete(reply.body)
-
+    async def send(self, searches: Mapping[int, Search]) -> dict[int, Any]:
+        target = f"/{quote(self.name, safe=',*:')}/_search"
         with faults.explained(self.client, self.name):
-            try:
-                return Reply(200, [], dump(faults.retried(request, patient=False)))
-            except ApiError as error:
-                if method != "GET":  # a mapping may be hidden from a reader
-                    raise
-                return Reply(error.status_code, [], b"")
+            return {key: self._request("POST", target, dump(s.body)) for key, s in searches.items()}
+
+    async def read(self, target: str) -> dict[str, Any]:
+        # A mapping may be hidden from a reader.
+        with faults.explained(self.client, self.name), contextlib.suppress(ApiError):
+            return self._request("GET", target, None)
+        return {}
+
+    def place(self, key: int) -> str:
+        return self.name
+
+    def _request(self, method: str, target: str, body: bytes | None) -> Any:
+        send = functools.partial(self.client.perform_request, method, target, headers=_JSON)
+        return faults.retried(lambda: faults.complete(send(body=body).body), patient=False)
 
 
 class TheirSearch:
     def __init__(self, template: dict[str, Any], client: Elasticsearch, settings: Settings) -> None:
-        self._template, self._caller = template, _OwnCredentials(client, settings.index)
-        # Each reranker brings its own model and weight.
-        self._settings = dataclasses.replace(
-            settings, model=Settings.model, first_stage_weight=None
-        )
-        self._pipeline = Pipeline(ServiceConfig(self._settings))
+        self._template, self._sender = template, _OwnSearches(client, settings.index)
+        self._settings = dataclasses.replace(settings, first_stage_weight=None)  # each reranker's
+        self._fetcher = Fetcher(settings)
         self._fetched: list[Fetched] = []
 
     def search(
@@ -117,20 +115,12 @@ class TheirSearch:
         return groups, seconds, [f"A question was left out. {problem}" for problem in problems]
 
     def rank(self, reranker: Reranker, number: int, weight: float | None) -> Ranking:
-        fetched = self._fetched[number]
-        plan = fetched.plan.with_weight(weight_of(reranker) if weight is None else weight)
-        ranking = self._pipeline.rank(reranker, dataclasses.replace(fetched, plan=plan), None)
-        if ranking.skipped:
-            return ranking
-        by_index = {hit.index: hit for hit in ranking}
-        hits = (by_index[at] for at in order_of(plan, fetched.hits, ranking))
-        return Ranking(ranking.query, hits, ranking.notices, ranking.answered)
+        return self._fetcher.rank(reranker, self._fetched[number], first_stage_weight=weight)
 
     async def _fetch(self, question: str) -> Fetched | str:
-        sender = Sender(self._caller, f"/{quote(self._settings.index, safe=',*:')}/_search")
         try:
             plan = plan_search({}, filled(self._template, question), self._settings)
-            fetched = await self._pipeline.fetch(sender, {0: plan})
+            fetched = await self._fetcher.fetch(self._sender, {0: plan})
         except LeaveAloneError as reason:
             return f"The proxy would not re-rank this search, for the reason `{reason}`."
         except BackendError as error:

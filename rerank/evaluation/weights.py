@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rerank.evaluation.metrics import Interval, paired_bootstrap
-from rerank.ranking.blend import Values
-from rerank.reranker import Reranker
+from rerank.ranking.candidates import Values
+from rerank.ranking.reranker import Reranker
 from rerank.scorers.base import BaseScorer, Request, Scores
 
 WEIGHTS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1.0)

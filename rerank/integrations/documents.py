@@ -6,17 +6,26 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from rerank.ranking.blend import FirstStageKind
+from rerank.ranking.candidates import FirstStageKind
+from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import RankedHit
-from rerank.reranker import Reranker
 
 _RANK_OFFSET = 60  # as in reciprocal rank fusion
+_MOST_STARS = 5
 
 
 @functools.lru_cache(maxsize=4)
 def shared_reranker(model: str, device: str) -> Reranker:
     """Frameworks copy and serialise their components, so a component holds only the names."""
     return Reranker(model, device=device)
+
+
+def are_a_retrievers(scores: Sequence[Any]) -> bool:
+    """A retriever's scores fall down its list. Ratings need not, and come in half stars."""
+    if not all(isinstance(score, numbers.Real) for score in scores):
+        return False
+    are_stars = all(score % 0.5 == 0 and score <= _MOST_STARS for score in scores)
+    return list(scores) == sorted(scores, reverse=True) and not are_stars
 
 
 def rank_documents(

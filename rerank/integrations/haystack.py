@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from haystack import Document, component
 
 from rerank.integrations.documents import rank_documents, shared_reranker
-from rerank.ranking.blend import FirstStageKind
+from rerank.ranking.candidates import FirstStageKind
 
 
 @component

@@ -6,8 +6,8 @@ from typing import Any
 from langchain_core.documents import BaseDocumentCompressor, Document
 from pydantic import ConfigDict, Field
 
-from rerank.integrations.documents import rank_documents, shared_reranker
-from rerank.ranking.blend import FirstStageKind
+from rerank.integrations.documents import are_a_retrievers, rank_documents, shared_reranker
+from rerank.ranking.candidates import FirstStageKind
 
 
 class RerankCompressor(BaseDocumentCompressor):
@@ -23,16 +23,19 @@ class RerankCompressor(BaseDocumentCompressor):
     model: str = "decatt"
     device: str = "cpu"
     score_key: str = "score"
-    """Where a document's metadata has the retriever's score, if it has one."""
+    """Where the metadata has the retriever's score. Unless given, it must agree with the order."""
 
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Any = None
     ) -> Sequence[Document]:
         documents = list(documents)
+        scores: list[Any] = [one.metadata.get(self.score_key) for one in documents]
+        if "score_key" not in self.model_fields_set and not are_a_retrievers(scores):
+            scores = [None] * len(documents)
         ranking = rank_documents(
             shared_reranker(self.model, self.device),
             query,
-            [(one.page_content, one.metadata.get(self.score_key)) for one in documents],
+            [(one.page_content, score) for one, score in zip(documents, scores, strict=True)],
             self.first_stage,
             top_n=self.top_n,
             min_relevance=self.min_relevance,

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from rerank.errors import InputError
 from rerank.integrations.documents import rank_documents, shared_reranker
-from rerank.ranking.blend import FirstStageKind
+from rerank.ranking.candidates import FirstStageKind
 
 
 class RerankPostprocessor(BaseNodePostprocessor):

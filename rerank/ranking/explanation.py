@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rerank.errors import ModelError
-from rerank.ranking.blend import sigmoid
+from rerank.ranking.signals import sigmoid
 from rerank.scorers.light.scorer import LightScorer
 
 _LINKS_PER_WORD = 3

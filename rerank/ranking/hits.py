@@ -28,30 +28,18 @@ _MAX_DEPTH = 32
 _HITS_SAMPLED = 20
 
 
-class Candidate(NamedTuple):
+class ReadHit(NamedTuple):
     hit: Any
     id: Any
     text: str  # empty if the hit has none
     first_stage_score: float | None
 
 
-class HitsWithVectors(list[Any]):
-    """Hits from an index that has vectors, with each one's similarity to the question, or NaN."""
-
-    def __init__(self, hits: Iterable[Any], similarities: Sequence[float]) -> None:
-        super().__init__(hits)
-        self.similarities = similarities
-
-
-def with_vectors(hits: list[Any], similarities: Sequence[float] | None) -> list[Any]:
-    return hits if similarities is None else HitsWithVectors(hits, similarities)
-
-
-def read_hits(hits: Any, field: Field) -> list[Candidate]:
+def read_hits(hits: Any, field: Field) -> list[ReadHit]:
     hits, paths = _as_list(hits), _paths(field)
     if not callable(field) and (simple := _simple(hits, paths)):
         return simple
-    candidates: list[Candidate] = []
+    candidates: list[ReadHit] = []
     mappings, field_found = [], False
     for hit in hits:
         mapping = _as_mapping(hit)
@@ -65,16 +53,16 @@ def read_hits(hits: Any, field: Field) -> list[Candidate]:
             field_found = field_found or bool(values)
         text = _joined(values, len(candidates))
         if mapping is None:
-            candidates.append(Candidate(hit, None, text, None))
+            candidates.append(ReadHit(hit, None, text, None))
         else:
             identifier = mapping.get("_id", mapping.get("id"))
-            candidates.append(Candidate(hit, identifier, text, _score(mapping)))
+            candidates.append(ReadHit(hit, identifier, text, _score(mapping)))
     if not (callable(field) or field_found or any(candidate.text for candidate in candidates)):
         _refuse_unreadable(hits, mappings, paths)
     return candidates
 
 
-def _simple(hits: list[Any], paths: Sequence[str]) -> list[Candidate] | None:
+def _simple(hits: list[Any], paths: Sequence[str]) -> list[ReadHit] | None:
     """Read the commonest shapes column by column, which is several times as fast.
 
     They are strings, or dicts whose texts are strings in top-level fields.
@@ -94,7 +82,7 @@ def _simple(hits: list[Any], paths: Sequence[str]) -> list[Candidate] | None:
     if not (_all_have_text(texts) and max(map(len, texts)) <= MAX_TEXT_CHARACTERS):
         return None
     columns = zip(hits, ids, texts, scores, strict=True)
-    return list(map(tuple.__new__, itertools.repeat(Candidate), columns))
+    return list(map(tuple.__new__, itertools.repeat(ReadHit), columns))
 
 
 def _simple_texts(hits: list[Any], keys: set[Any], paths: Sequence[str]) -> list[str]:
@@ -248,10 +236,11 @@ def _score_key(hit: Mapping[str, Any]) -> str:
 
 
 def _score(hit: Mapping[str, Any]) -> float | None:
-    score = hit.get(_score_key(hit))
-    if not _is_number(score) or not abs(score) < math.inf:  # type: ignore[arg-type]
+    score: Any = hit.get(_score_key(hit))
+    if not _is_number(score) or not abs(score) < math.inf:
         return None
-    return float(max(-_LARGEST_SCORE, min(score, _LARGEST_SCORE)))  # type: ignore[type-var, arg-type]
+    exact = score if isinstance(score, int) else float(score)  # NumPy would narrow the limit
+    return float(max(-_LARGEST_SCORE, min(exact, _LARGEST_SCORE)))
 
 
 def _refuse_unreadable(hits: list[Any], mappings: list[Any], paths: Sequence[str]) -> None:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rerank.ranking.blend import GAP, Values
-from rerank.text.codes import whole_code
+from rerank.text.codes import CHAIN, whole_code
+from rerank.text.unicode import normalised
 
-_CHAIN_WITH_DIGIT = re.compile(
-    r"(?<![a-z0-9])(?=[a-z._/-]{0,32}+[0-9])[a-z0-9]++(?:[-._/][a-z0-9]++)*+"
+_WORD_WITH_DIGIT = re.compile(r"(?<!\S)[^\s0-9]*+[0-9]\S*+")
+_AMOUNT = re.compile(  # a number with a unit, or any rate, such as 40mg/day
+    r"[0-9.-]++(?:[a-z]++(?:/[0-9.]*+[a-z]++)++|(?:mc|[kmucdgt])?(?:[glmswv]|b|bps|hz|wh|ah|pa|mol)"
+    r"(?<![0-9]b)|iu|lbs?|oz|in|inch|ft|mph|kph|rpm|psi|bar|dpi|px|fps|k?cal|sec|min|hrs?|days?)"
 )
 _SHAPES = str.maketrans(string.digits + string.ascii_lowercase, "9" * 10 + "a" * 26)
 _DIGITS = re.compile("9+")
@@ -33,23 +35,16 @@ class CodeMatches:
         self._asked = list(dict.fromkeys(_codes(query)))[:_MOST_CODES]
         self._found = [list(_codes(text)) for text in texts] if self._asked else []
 
-    def __bool__(self) -> bool:
-        """Whether the question has a code."""
-        return bool(self._asked)
-
-    def penalties(self, positions: Sequence[int], logits: Values) -> Values:
-        """Return what puts near misses below the best exact match, for those texts' logits."""
-        added, asked = np.zeros_like(logits), {code.whole for code in self._asked}
+    def exact_and_near(self, positions: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each form of code that these texts have both ways, yield two masks over them."""
+        asked = {code.whole for code in self._asked}
         for shape in dict.fromkeys(code.shape for code in self._asked):
             alike = [
                 {own.whole for own in self._found[at] if own.shape == shape} for at in positions
             ]
             exact = np.array([not asked.isdisjoint(wholes) for wholes in alike])
-            near = ~exact & list(map(bool, alike))
-            if exact.any() and near.any():
-                now = logits + added
-                added[near] -= max(0, now[near].max() + GAP - now[exact].max())
-        return added
+            if exact.any() and (near := ~exact & list(map(bool, alike))).any():
+                yield exact, near
 
     def only_near_miss(self) -> tuple[str, str] | None:
         """Return a code of the question that no text has, and one like it that a text does have."""
@@ -64,9 +59,12 @@ class CodeMatches:
 
 
 def _codes(text: str) -> Iterator[_Code]:
-    for chain in _CHAIN_WITH_DIGIT.finditer(text := text[:_CHARACTERS_SEARCHED].lower()):
-        if "." in (typed := chain[0]) or len(typed) >= _SHORTEST_UNDOTTED:
-            shape = _DIGITS.sub("9", (whole := whole_code(typed)).translate(_SHAPES))
-            before = "" if "a" in shape else text[max(0, chain.start() - _CONTEXT) : chain.start()]
-            if "9" in shape:
-                yield _Code(typed, whole, shape, before)
+    text = normalised("NFKC", text[:_CHARACTERS_SEARCHED]).lower()
+    for word in _WORD_WITH_DIGIT.finditer(text):
+        for chain in CHAIN.finditer(text, *word.span()):
+            typed, start = chain[0], chain.start()
+            if ("." in typed or len(typed) >= _SHORTEST_UNDOTTED) and not _AMOUNT.fullmatch(typed):
+                shape = _DIGITS.sub("9", (whole := whole_code(typed)).translate(_SHAPES))
+                if "9" in shape:
+                    before = "" if "a" in shape else text[max(0, start - _CONTEXT) : start]
+                    yield _Code(typed, whole, shape, before)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rerank.errors import InputError, ModelError, require
+from rerank.forking import delaying_forks
 from rerank.scorers.base import BaseScorer, CustomScorer
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer, open_engine
@@ -25,6 +26,7 @@ def default_cross_encoder(texts: Sequence[str]) -> str:
     return "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
+@delaying_forks()
 def load_scorer(
     model: Model, device: str = "cpu", threads: int | None = None, *, refines: bool = False
 ) -> BaseScorer:

@@ -10,6 +10,7 @@ import torch
 from transformers.utils.hub import cached_file
 
 from rerank.errors import ModelError, require
+from rerank.forking import delaying_forks
 from rerank.scorers.base import BaseScorer, Request, Scores
 from rerank.scorers.devices import resolve_device, run_in_batches
 from rerank.scorers.light.lexicon import Floats, Ints
@@ -57,6 +58,7 @@ class ModularScorer(BaseScorer):
         if self._logits([("question", "answer")]).ndim != 1:
             raise ModelError(f"{name!r} gives several scores per pair. Name a re-ranking model.")
 
+    @delaying_forks()
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:

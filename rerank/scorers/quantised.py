@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from rerank.errors import require
-from rerank.scorers.light.onnx_engine import import_onnxruntime
+from rerank.scorers.light.onnx_engine import import_onnxruntime, open_session
 
 Forward = Callable[[dict[str, Tensor]], Tensor]  # from a tokenizer's arrays to the first output
 
@@ -28,7 +28,7 @@ class _FirstOutput(nn.Module):
 def int8_forward(model: Any, input_names: list[str], threads: int) -> Forward:
     """Export and quantise a float32 model, which takes some seconds."""
     require("onnx", extra="torch", purpose="Quantising a model")
-    onnxruntime = import_onnxruntime()
+    import_onnxruntime()
     from onnxruntime.quantization import quantize_dynamic
 
     model.set_attn_implementation("eager")  # its graph runs a tenth faster
@@ -52,10 +52,7 @@ def int8_forward(model: Any, input_names: list[str], threads: int) -> Forward:
             quantize_dynamic(full, int8, ["MatMul"], per_channel=True, reduce_range=True)
         finally:
             logging.root.removeHandler(silence)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.enable_mem_pattern = False  # it would keep a plan for every shape that it sees
-        session = onnxruntime.InferenceSession(int8, options, ["CPUExecutionProvider"])
+        session = open_session(int8, threads)
     used = [given.name for given in session.get_inputs()]
     return lambda inputs: torch.from_numpy(
         session.run(None, {name: inputs[name].numpy() for name in used})[0]

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from rerank.errors import ModelError, RerankError, require
+from rerank.forking import delaying_forks
 from rerank.limits import usable_cores
 from rerank.scorers.base import in_threads, length_sorted_batches
 from rerank.scorers.encoder_config import EncoderConfig
 from rerank.scorers.encoder_files import GRAPHS, EncoderFiles
 from rerank.scorers.light.lexicon import Floats, Ints
-from rerank.scorers.light.onnx_engine import import_onnxruntime
+from rerank.scorers.light.onnx_engine import open_session
 from rerank.scorers.light.table import padded
 from rerank.text.unicode import SURROGATE
 
@@ -24,6 +25,7 @@ _UNKNOWN_SHARE = 0.25
 
 
 class SentenceEncoder:
+    @delaying_forks()
     def __init__(
         self, files: EncoderFiles, device: str = "cpu", *, int8: bool = False, max_tokens: int = 0
     ) -> None:
@@ -49,6 +51,7 @@ class SentenceEncoder:
                 f"Cannot load {files.name!r} as a sentence encoder: {error}. Name another."
             ) from error
 
+    @delaying_forks()
     def encode(self, texts: Sequence[str], *, questions: bool = False) -> Floats:
         prompt = self.config.query_prompt if questions else self.config.text_prompt
         unpooled = len(self._ids(prompt)) - 1 if prompt and not self.config.pools_prompt else 0
@@ -84,12 +87,7 @@ class SentenceEncoder:
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 
     def _on_onnx(self, graph: Path) -> States:
-        onnxruntime = import_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        # A session with threads of its own hangs a forked child, so batches get the threads.
-        options.intra_op_num_threads, self._threads = 1, usable_cores()
-        options.enable_mem_pattern, options.log_severity_level = False, 3
-        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        session, self._threads = open_session(graph), usable_cores()
         names = [given.name for given in session.get_inputs()]
 
         def states(ids: Ints, mask: Ints) -> Floats:

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import threading
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, Literal
@@ -13,6 +12,7 @@ import transformers
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from rerank.errors import ModelError
+from rerank.forking import Lock, delaying_forks
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline, in_threads
 from rerank.scorers.devices import resolve_device, run_in_batches
 from rerank.scorers.light.lexicon import Floats, Ints
@@ -67,6 +67,7 @@ class TransformerScorer(BaseScorer):
             return "much of the question is outside its vocabulary"
         return None
 
+    @delaying_forks()
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
@@ -111,7 +112,7 @@ class TransformerScorer(BaseScorer):
             )
 
     def _tokenised(self, texts: Sequence[str]) -> Iterator[tuple[str, Any]]:
-        """A GPU would wait for one core. On a CPU we start no threads that a fork would lose."""
+        """Tokenise in parallel only for a GPU: the tokenizer's threads do not survive a fork."""
         for start in range(0, len(texts), _TEXTS_TOKENISED_AT_ONCE):
             own = list(map(encodable, texts[start : start + _TEXTS_TOKENISED_AT_ONCE]))
             if self._on_cpu:
@@ -141,7 +142,7 @@ class TransformerScorer(BaseScorer):
             )
 
     def _one_by_one(self, pairs: list[Any], deadline: float | None) -> Floats:
-        """Activations are rounded by their batch's range, so in one a logit would vary."""
+        """8-bit activations are scaled per batch, so batching would let texts affect each other."""
 
         def logit(pair: Any) -> Floats:
             check_deadline(deadline)
@@ -159,7 +160,7 @@ class TransformerScorer(BaseScorer):
         return (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).numpy()
 
 
-LOADING = threading.Lock()  # transformers' lazy imports and torch's export are not thread-safe
+LOADING = Lock()  # transformers' lazy imports and torch's export are not thread-safe
 
 
 def _load(name: str) -> tuple[Any, Any]:
@@ -223,7 +224,7 @@ def forward_of(model: Any, input_names: list[str], device: torch.device) -> Forw
     return forward
 
 
-_CHOOSING_ATTENTION = threading.Lock()  # the choice is the whole process's
+_CHOOSING_ATTENTION = Lock()  # the choice is the whole process's
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """The ASGI application: every route, behind the guard."""
 
-import functools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,8 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from rerank import __version__
-from rerank.ranking.stages import Stage
-from rerank.reranker import Reranker
+from rerank.ranking.reranker import Reranker, configured_reranker
 from rerank.scorers.loading import Model, load_scorer
 from rerank.service.config import ServiceConfig
 from rerank.service.guard import Guard
@@ -46,19 +44,11 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     settings, metrics = config.settings, Metrics()
     cluster = Cluster(settings, config.queue) if settings.uses_elasticsearch else None
     pool, scorer = ScoringPool(), load_scorer(model or settings.model, settings.device)
-    stage = functools.partial(Stage, fail_open=True, executor=pool.run)
-    refiner = None
-    if settings.refine:
-        refiner = stage(load_scorer(settings.refine, settings.device, refines=True), refines=True)
-    reranker = Reranker(
-        stage(scorer),
-        first_stage_weight=settings.first_stage_weight,
-        refine=refiner,
-        refine_top=settings.refine_top,
-    )
+    reranker, pairs = configured_reranker(settings, model=scorer), Reranker(scorer)
+    reranker.cascade = reranker.cascade.served(pool.run)
     model_name = Path(settings.model).name  # not the whole path, which is nobody's business
     # The rerank routes score on threads of their own, so that large calls cannot starve searches.
-    pairs = Reranker(stage(scorer, executor=ScoringPool(2 * THREADS).run))
+    pairs.cascade = pairs.cascade.served(ScoringPool(2 * THREADS).run)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

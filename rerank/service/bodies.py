@@ -1,8 +1,6 @@
 """Reading a request's body within the limits."""
 
 import asyncio
-import json
-import math
 import zlib
 from typing import Any, TypeVar
 
@@ -10,7 +8,8 @@ import pydantic
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from rerank.service.config import BODY_SECONDS, MAX_BODY_BYTES, MAX_NESTING
+from rerank.elastic.wire import parse_json
+from rerank.service.config import BODY_SECONDS, MAX_BODY_BYTES
 from rerank.service.replies import RefusalError
 
 Body = TypeVar("Body", bound=pydantic.BaseModel)
@@ -35,24 +34,6 @@ async def read_body(request: Request) -> bytes:
     if encoding not in ("gzip", "deflate"):
         raise RefusalError(415, f"Content-Encoding {encoding!r} cannot be read. Use gzip, or none.")
     return await asyncio.to_thread(_inflated, body)
-
-
-def parse_json(body: bytes) -> Any:
-    """Raises ValueError if it is not JSON."""
-    too_deep = RefusalError(422, f"The body nests over {MAX_NESTING} levels deep. Flatten it.")
-    try:
-        value = json.loads(body, parse_float=_finite, parse_constant=_finite)
-    except RecursionError:
-        raise too_deep from None
-    level = [value] if body.count(b"{") + body.count(b"[") > MAX_NESTING else []
-    for _ in range(MAX_NESTING):
-        if not level:
-            break
-        members = (item.values() if isinstance(item, dict) else item for item in _branches(level))
-        level = [member for each in members for member in each]
-    if _branches(level):
-        raise too_deep
-    return value
 
 
 def parse_body(body: bytes) -> Any:
@@ -80,16 +61,6 @@ def documented(model: type[pydantic.BaseModel]) -> dict[str, Any]:
     """Describe a body in OpenAPI. Left to FastAPI, it would be parsed on the event loop."""
     content = {"application/json": {"schema": model.model_json_schema()}}
     return {"requestBody": {"required": True, "content": content}}
-
-
-def _branches(values: list[Any]) -> list[Any]:
-    return [value for value in values if isinstance(value, dict | list)]
-
-
-def _finite(literal: str) -> float:
-    if not math.isfinite(number := float(literal)):
-        raise ValueError(f"{literal[:20]} is not a finite number")
-    return number
 
 
 def _check_size(size: int) -> None:

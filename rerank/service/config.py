@@ -8,10 +8,7 @@ from rerank.errors import ConfigError
 from rerank.settings import Settings
 
 MAX_BODY_BYTES = 8 * 2**20
-MAX_NESTING = 128  # Elasticsearch's own limit of 30 nested bool queries takes 90
-MAX_DOCUMENTS = 1_000
 MAX_EXPLAINED = 50
-MAX_FIELDS = 100
 MAX_SEARCHES = 100  # re-ranked in one _msearch
 MAX_HEADER_BYTES = 64 * 2**10
 MAX_CONNECTIONS = 4_096

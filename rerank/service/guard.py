@@ -8,6 +8,7 @@ from collections import Counter
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rerank.elastic.wire import RefusedError
 from rerank.errors import InputError
 from rerank.service.config import ServiceConfig, is_loopback
 from rerank.service.metrics import Metrics
@@ -49,6 +50,8 @@ class Guard:
             return await self._admit(route, scope, receive, counted)
         except RefusalError as error:
             refusal = error
+        except RefusedError as error:
+            refusal = RefusalError(error.status, str(error))
         except InputError as error:
             refusal = RefusalError(422, str(error))
         except Exception:

@@ -1,10 +1,11 @@
 """JSON replies, and errors in the shape that each kind of client reads."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from fastapi import Response
+
+from rerank.elastic.wire import dump
 
 # Clients may match on these. `HTTPStatus` would not do, as its phrases differ between Pythons.
 _ERROR_TYPES = {
@@ -34,13 +35,6 @@ class RefusalError(Exception):
         else:  # TEI's clients read `error`, Cohere's `message` and Jina's `detail`
             body = {"error": message, "message": message, "detail": message, "error_type": kind}
         return json_reply(body, self.status, headers)
-
-
-def dump(value: Any, *, pretty: bool = False) -> bytes:
-    """Not orjson, which refuses two things that documents hold: huge integers, lone surrogates."""
-    layout: dict[str, Any] = {"indent": 2} if pretty else {"separators": (",", ":")}
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, **layout)
-    return text.encode(errors="backslashreplace")
 
 
 def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from rerank.data.groups import Group
-from rerank.evaluation.calibration import Verdict, platt_scaling, suggest_threshold
 from rerank.evaluation.metrics import ranked_order, relevant_grades
-from rerank.ranking.blend import sigmoid
+from rerank.evaluation.thresholds import Verdict, platt_scaling, suggest_threshold
+from rerank.ranking.signals import sigmoid
 from rerank.scorers.light.folder import ModelInfo
 from rerank.training.student import Student
 

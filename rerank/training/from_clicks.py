@@ -11,7 +11,7 @@ from pathlib import Path
 from rerank.data import clicks
 from rerank.data.judgements import search_index
 from rerank.errors import InputError
-from rerank.search import Searcher, candidates_of
+from rerank.retrieval.searcher import Searcher, candidates_of
 
 _DEPTH = 200  # their own search showed these results, and may rank them far above BM25
 
@@ -21,7 +21,7 @@ def labelled_file(log_path: Path, searcher: Searcher, bias: float, cache: Path) 
     """The file's name follows from its content, so that an interrupted run resumes."""
     log = clicks.read_clicks(log_path, bias)
     questions = clicks.clicked_questions(log)
-    search = functools.partial(candidates_of, searcher, reranker=None, depth=_DEPTH)
+    search = functools.partial(candidates_of, searcher, scorer=None, depth=_DEPTH)
     groups = clicks.training_groups(log, questions, search_index(search, questions)[0])
     if not groups:
         raise InputError(

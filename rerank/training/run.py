@@ -16,9 +16,9 @@ from rerank.data.mining.corpus_queries import sample_documents
 from rerank.data.queries import read_query_log
 from rerank.errors import ConfigError, InputError, ModelError, require
 from rerank.limits import check_range
+from rerank.retrieval.searcher import Searcher
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo, check_destination
 from rerank.scorers.loading import default_cross_encoder
-from rerank.search import Searcher
 from rerank.training.config import TEACHER_DEFAULTS, Config, merged, read_config, validated
 from rerank.training.from_clicks import labelled_file
 

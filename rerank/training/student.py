@@ -10,7 +10,7 @@ from torch import Tensor
 from rerank.data.groups import Group
 from rerank.models.blocks import Batch
 from rerank.models.registry import build_network
-from rerank.ranking.blend import Values
+from rerank.ranking.candidates import Values
 from rerank.scorers.base import length_sorted_batches
 from rerank.scorers.light.folder import TOKENISERS, ModelFolder, ModelInfo
 from rerank.scorers.light.lexicon import Ints, Lexicon

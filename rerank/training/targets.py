@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rerank.data.groups import Group
-from rerank.evaluation.calibration import platt_scaling
+from rerank.evaluation.thresholds import platt_scaling
 from rerank.training.plan import GroupSource
 from rerank.training.teacher import Teacher
 

@@ -8,7 +8,7 @@ import numpy as np
 import transformers
 
 from rerank.scorers.light.lexicon import Floats
-from rerank.scorers.light.wholes import COMMON_HAN, LONGEST_HAN_WORD
+from rerank.scorers.light.tokeniser_v2 import COMMON_HAN, LONGEST_HAN_WORD
 from rerank.scorers.light.words import fold, split_words
 from rerank.text.chinese import HAN, segment, to_simplified, word_counts
 from rerank.text.stems import stem_ids

@@ -7,13 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rerank.data.groups import Group
-from rerank.evaluation.calibration import (
-    Verdict,
-    calibration,
-    platt_scaling,
-    suggest_threshold,
-    triggering,
-)
 from rerank.evaluation.metrics import (
     classification_metrics,
     first_stage_recall,
@@ -21,6 +14,13 @@ from rerank.evaluation.metrics import (
     paired_bootstrap,
     question_metrics,
     ranked_order,
+)
+from rerank.evaluation.thresholds import (
+    Verdict,
+    calibration,
+    platt_scaling,
+    suggest_threshold,
+    triggering,
 )
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from rerank import InputError, ModelError, Reranker, Searcher, evaluate
-from rerank.encoders import ENGLISH, MULTILINGUAL, default_encoder
 from rerank.indexer import encoding
 from rerank.indexer.embedded import searching, vector_files
 from rerank.indexer.records import Record
+from rerank.retrieval.index_encoders import ENGLISH, MULTILINGUAL, default_encoder
 from rerank.scorers.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.indexer.support import EXAMPLES, ids, numbered, stored

@@ -46,6 +46,22 @@ def test_langchain():
         RerankCompressor()
 
 
+@pytest.mark.parametrize("stars", [(2, 5, 4.5), (5, 0.5, 0.5), (3.1, 4.9, 4.2)])
+def test_a_rating_under_score_is_not_taken_for_the_retrievers(stars):
+    from langchain_core.documents import Document
+
+    from rerank.integrations.langchain import RerankCompressor
+
+    def scores(given, **options):
+        pairs = zip([BEST, *TEXTS[:2]], given, strict=True)
+        found = [Document(text, metadata={"score": score}) for text, score in pairs]
+        best = RerankCompressor(first_stage="vector", **options).compress_documents(found, QUESTION)
+        return [(one.page_content, one.metadata["relevance_score"]) for one in best]
+
+    assert scores(stars) == scores([None] * 3) != scores(stars, score_key="score")
+    assert scores((0.9, 0.3, 0.2)) == scores((0.9, 0.3, 0.2), score_key="score") != scores(stars)
+
+
 def test_llama_index():
     from llama_index.core import MockEmbedding, VectorStoreIndex
     from llama_index.core.llms import MockLLM

@@ -1,6 +1,8 @@
 """What the first stage got right stays right."""
 
+import dataclasses
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -8,6 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rerank import InputError, Reranker
+from rerank.ranking.candidates import with_similarities
+from rerank.ranking.profile import Profile
+from rerank.ranking.signals import SIGNALS
+from rerank.retrieval.index_encoders import ENGLISH, MULTILINGUAL
 from rerank.text.markup import without_markup
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, order, run_python
 
@@ -58,6 +64,35 @@ def test_close_cosines_are_not_erased_as_close_bm25_scores_are():
     assert order(reranker.rank("q", hits, first_stage="vector")) == [0, 1, 2]
     with pytest.raises(InputError, match='"bm25", "vector" or "hybrid"'):
         reranker.rank("q", hits, first_stage="knn")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.int8, np.uint8, Fraction, int])
+def test_a_score_may_be_any_kind_of_number(kind):
+    ranking = Reranker(Numbers()).rank("q", as_hits(["2", "1"], [kind(3), kind(2)]))
+    assert [hit.first_stage_score for hit in ranking] == [3.0, 2.0]
+
+
+def test_a_new_signal_needs_only_its_function_and_a_weight(monkeypatch):
+    def brevity(hits):
+        return -np.array([len(hits.candidates.hits[at].text) for at in hits.positions], float)
+
+    monkeypatch.setitem(SIGNALS, "brevity", brevity)
+    reranker, texts = Reranker(Numbers()), ["1.000", "0"]
+    assert order(reranker.rank("q", texts)) == [0, 1]
+    profile = Profile(Profile().weights | {"brevity": 0.5})
+    reranker.cascade = dataclasses.replace(reranker.cascade, profile=profile)
+    assert [hit.parts["brevity"] for hit in reranker.rank("q", texts)] == [-0.5, -2.5]
+
+
+@pytest.mark.parametrize("question", ["kettle", "水壶"])
+def test_a_vectors_weight_is_its_encoders_whatever_the_script(question):
+    def part(encoder):
+        hits = with_similarities([{"text": "0"}], [1.0], encoder)
+        return Reranker(Numbers()).rank(question, hits)[0].parts["vector"]
+
+    assert part(ENGLISH) == pytest.approx(4.4 * 0.45)
+    assert part(MULTILINGUAL) == part(f"/copies/{MULTILINGUAL}") == pytest.approx(2.3 * 0.2)
 
 
 def test_a_mapping_may_call_its_score_score():
@@ -120,6 +155,13 @@ def test_a_near_miss_stays_below_the_exact_code_unless_a_cliff_or_a_weight_of_0_
         ("when does order 4412402 ship", ["Orders ship in 2 days."], True),
         ("can I return it after 45 days", ["Not after 30 days."], True),
         ("may I send 2.5 kg, or 10000 euros", ["Up to 1.5 kg, worth 25000 euros."], True),
+        ("ＫＸ-１３８２-Ａ 水壶保修几年", ["KX-1383-A 水壶保修两年。"], False),
+        ("KX-1382-A 水壶保修几年", ["型号ＫＸ－１３８３－Ａ保修两年。"], False),
+        ("KX-1382-A 水壶保修几年", ["KX-1383-A", "ＫＸ-１３８２-Ａ 水壶保修两年。"], True),
+        ("40mg/day of folic acid", ["Take 40 mg of folic acid.", "Or 100iu/day."], True),
+        ("is 500mg or 2.5kg too much", ["Take 250mg, or 500 mg.", "It weighs 1.5kg."], True),
+        ("a 5000mAh battery, 1500W", ["It has 4000mAh and 2000W."], True),
+        ("part 4412B", ["Part 4413B"], False),
     ],
 )
 def test_only_near_misses_of_a_code_are_no_answer(question, texts, answered):

@@ -38,6 +38,43 @@ def test_a_forked_child_can_rank(model):
     """)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+def test_children_forked_beside_working_threads_never_hang(tmp_path):
+    run_python(f"""
+        from benchmarks.forks import failed_children
+        from tests.encoders import save_encoder
+        import pathlib
+
+        folder = pathlib.Path({str(tmp_path)!r})
+        assert failed_children(40, folder, save_encoder(folder / "encoder")) == 0
+    """)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+def test_a_fork_waits_for_a_section_and_a_lock_that_outlasts_the_wait_is_renewed():
+    run_python("""
+        import os, signal, threading, time
+        from rerank import forking
+
+        lock, entered, done = forking.Lock(), threading.Semaphore(0), []
+
+        def work(seconds):
+            with forking.delaying_forks(), lock:
+                entered.release()
+                time.sleep(seconds)
+                done.append(seconds)
+
+        for seconds, forking._LONGEST_WAIT in ((0.2, 60), (60, 0.1)):
+            threading.Thread(target=work, args=[seconds], daemon=True).start()
+            entered.acquire()
+            if os.fork() == 0:
+                signal.alarm(30)
+                with forking.delaying_forks(), lock:
+                    os._exit(done != [0.2])
+            assert os.wait()[1] == 0
+    """)
+
+
 def test_onnx_runtime_starts_without_telemetry(tmp_path):
     """With it, a device id and a queue of events appear in the home folder."""
     run_python(f"""

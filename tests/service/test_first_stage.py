@@ -1,11 +1,12 @@
 """Through the proxy: boosts, weights, other first stages, and an index with vectors."""
 
+import numpy as np
 import pytest
 from elasticsearch import Elasticsearch
 
 from rerank import Searcher
-from rerank.service.proxy.boosts import boosted_order
-from rerank.service.proxy.query_text import first_stage_of
+from rerank.elastic.query_text import first_stage_of
+from rerank.ranking.constraints import boosted_order
 from tests.encoders import Indifferent, save_encoder
 from tests.servers.proxy import Reply
 from tests.service.harness import Stars
@@ -60,7 +61,7 @@ def test_a_mild_boost_is_worth_as_many_places_as_before(proxy, shop):
 def test_a_demoted_hit_never_passes_one_that_the_cluster_had_above_it():
     text_scores, weights = [20, 0.15, 10, 0.09], [1, 1, 0.01, 1]
     scores = [score * weight for score, weight in zip(text_scores, weights, strict=True)]
-    assert boosted_order([2, 3, 1, 0], scores, text_scores, additive=False) == [0, 1, 2, 3]
+    assert boosted_order([2, 3, 1, 0], *np.array([scores, text_scores]), add=False) == [0, 1, 2, 3]
 
 
 def test_the_weight_is_a_setting_and_a_bad_one_is_refused(serve, es_url, shop):

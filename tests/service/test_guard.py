@@ -8,7 +8,9 @@ from contextlib import closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from rerank.service.config import MAX_BODY_BYTES, MAX_DOCUMENTS, MAX_NESTING
+from rerank.elastic.wire import MAX_NESTING
+from rerank.limits import MAX_DOCUMENTS
+from rerank.service.config import MAX_BODY_BYTES
 from tests.service.harness import PATIENCE, Held, Stars
 
 PAIR = {"query": "q", "texts": ["a"]}

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,10 @@ import numpy as np
 import safetensors.numpy
 
 from rerank.errors import ModelError
+from rerank.forking import cached_property
 from rerank.scorers.light.lexicon import Floats, Lexicon
 from rerank.scorers.light.tokeniser import Tokeniser
-from rerank.scorers.light.wholes import WholesTokeniser
+from rerank.scorers.light.tokeniser_v2 import WholesTokeniser
 
 SHIPPED = ("decatt", "abcnn3")
 SHIPPED_ROOT = Path(__file__).parents[2] / "weights"

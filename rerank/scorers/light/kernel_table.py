@@ -9,7 +9,7 @@ from rerank.scorers.light import _kernel
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.lexicon import Ints, Lexicon
 from rerank.scorers.light.table import WordTable
-from rerank.scorers.light.wholes import COMMON_HAN, simplified_forms
+from rerank.scorers.light.tokeniser_v2 import COMMON_HAN, simplified_forms
 from rerank.text.stems import stem_ids
 
 _MOST_ROWS = 2**20 - 1  # that a slot can name

@@ -4,11 +4,11 @@ import itertools
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rerank.forking import cached_property
 from rerank.scorers.light.words import fold
 from rerank.text.stems import stem_ids
 

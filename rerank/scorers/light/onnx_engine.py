@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rerank.errors import ModelError
+from rerank.forking import cached_property, delaying_forks
 from rerank.limits import usable_cores
 from rerank.scorers.base import check_deadline, in_threads, length_sorted_batches
 from rerank.scorers.light.engine import Engine, Job
@@ -33,6 +34,16 @@ def import_onnxruntime() -> Any:
         if not chosen_by_the_user:
             os.environ.pop(_NO_TELEMETRY, None)
     return onnxruntime
+
+
+@delaying_forks()
+def open_session(graph: bytes | Path, threads: int = 1) -> Any:
+    """A session with threads of its own hangs a forked child, which lacks them."""
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.enable_mem_pattern = False  # it would keep a plan for every shape that it sees
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 class OnnxEngine(Engine):
@@ -63,6 +74,7 @@ class OnnxEngine(Engine):
         outputs = in_threads(score, batches, self._threads)
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 
+    @delaying_forks()
     def _output(self, name: str, arrays: Arrays) -> Floats:
         session = self.session
         # The exporter drops inputs that a network does not read.
@@ -71,14 +83,8 @@ class OnnxEngine(Engine):
 
     @cached_property
     def session(self) -> Any:
-        onnxruntime = import_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        # A session with threads of its own hangs a forked child, which lacks them.
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every shape that it sees
-        options.log_severity_level = 3
         try:
-            return onnxruntime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
+            return open_session(self._graph)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise ModelError(
                 f"ONNX Runtime cannot load {self._path / GRAPH}: {error}. "

@@ -36,7 +36,7 @@ _SHORT, _LONG = 30, 150  # words
 
 def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine:
     """The CPU needs no torch; any other device runs the torch module."""
-    # A core has scored a call's hits with these before a GPU has launched its kernels.
+    # For the shipped networks, launching a GPU's kernels takes longer than scoring on a CPU.
     small = folder.info.architecture.startswith("lexical")
     if device != "cpu" and not (device == "auto" and small):
         require("torch", extra="torch", purpose=f"device={device!r}")
@@ -169,7 +169,7 @@ class LightScorer(BaseScorer):
         return output[:, 0].astype(np.float64) * self.info.logit_scale + self.info.logit_shift
 
     def _current_table(self) -> WordTable:
-        """Start afresh when the cache is full, or after a fork, which may have caught it locked."""
+        """Start afresh when the cache is full, or after a fork, which may catch it half written."""
         table = self._table
         full = len(table) > _CACHED_WORDS or table.characters > _CACHED_CHARACTERS
         if full or self._process != os.getpid():

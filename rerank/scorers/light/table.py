@@ -1,12 +1,12 @@
 """A growing table of the words seen so far, and padded batches cut from it."""
 
 import itertools
-import threading
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from rerank.forking import Lock
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.tokeniser import Tokeniser
 
@@ -42,7 +42,7 @@ class WordTable:
         self.characters = 0
         self._size = 1
         self._rows: dict[str, int] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def __len__(self) -> int:
         return self._size

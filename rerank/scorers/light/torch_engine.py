@@ -1,13 +1,13 @@
 """The torch module, in batches packed across queries: the path for GPUs."""
 
 import math
-import threading
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from rerank.forking import Lock
 from rerank.models.blocks import Batch, PairNetwork
 from rerank.models.registry import build_network
 from rerank.scorers.devices import run_in_batches
@@ -41,7 +41,7 @@ class DeviceWords:
         self._codes, self._scales, self._idf = (torch.tensor(a, device=device) for a in known)
         self._table: WordTable | None = None
         self._columns: list[Tensor] = []
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def columns(self, table: WordTable) -> list[Tensor]:
         """Return the table's vectors, terms, IDF and weights."""

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rerank.elastic.cursors import from_the_top, our_cursor
+from rerank.elastic.planning import LeaveAloneError, Plan, plan_search
+from rerank.elastic.wire import dump, json_object
 from rerank.service.config import MAX_SEARCHES
-from rerank.service.proxy.cursors import from_the_top, our_cursor
-from rerank.service.proxy.plan import LeaveAloneError, Plan, json_object, plan_search
-from rerank.service.replies import dump
 from rerank.settings import Settings
 
 

@@ -1,16 +1,16 @@
 """The connection to the cluster. It holds no credentials: each request brings its caller's."""
 
 import asyncio
-import functools
 import re
 from collections.abc import AsyncIterable, Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import aiohttp
 import elasticsearch
 from fastapi import Response
 from yarl import URL
 
+from rerank.forking import cached_property
 from rerank.indexer.elastic import faults
 from rerank.indexer.elastic.client import address, connect, plain_type
 from rerank.service.proxy.trust import trust_of
@@ -68,7 +68,7 @@ class Cluster:
     def client_of(self, headers: Mapping[str, str]) -> elasticsearch.Elasticsearch:
         return self.client.options(headers=_chosen(headers, _CALLER_HEADERS))
 
-    @functools.cached_property
+    @cached_property
     def _session(self) -> aiohttp.ClientSession:
         """Made on first use, as it needs the running loop."""
         return aiohttp.ClientSession(
@@ -139,10 +139,6 @@ class Cluster:
         return RefusalError(
             502, f"{server} broke off its reply, or did not answer in HTTP. Check its log and URL."
         )
-
-
-class Asker(Protocol):
-    async def ask(self, method: str, target: str, body: bytes) -> Reply: ...
 
 
 class Caller:

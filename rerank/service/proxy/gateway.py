@@ -7,15 +7,15 @@ from urllib.parse import quote
 from fastapi import Request, Response
 from starlette.types import Send
 
-from rerank.reranker import Reranker
-from rerank.service.attending import Handler, attend
+from rerank.elastic.planning import OWN_PARAMETERS
+from rerank.ranking.reranker import Reranker
 from rerank.service.config import ServiceConfig
 from rerank.service.metrics import Metrics
 from rerank.service.proxy.cluster import Caller, Cluster
-from rerank.service.proxy.plan import OWN_PARAMETERS
 from rerank.service.proxy.search import SearchProxy
 from rerank.service.proxy.streaming import stream_through
 from rerank.service.replies import RefusalError
+from rerank.service.request_scope import Handler, attend
 from rerank.service.routing import Route
 
 _OPERATION = {

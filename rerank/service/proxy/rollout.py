@@ -6,10 +6,10 @@ import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 
+from rerank.elastic.planning import Plan
 from rerank.service.config import ServiceConfig
 from rerank.service.metrics import Metrics
-from rerank.service.proxy.pipeline import Outcome
-from rerank.service.proxy.plan import Plan
+from rerank.service.proxy.reranking import Outcome
 from rerank.service.proxy.sender import Sender
 from rerank.service.replies import RefusalError
 from rerank.service.trace import Trace, current_trace

@@ -10,14 +10,14 @@ from urllib.parse import parse_qsl, unquote_plus
 
 from fastapi import Request, Response
 
-from rerank.reranker import Reranker
+from rerank.elastic.planning import OWN_PARAMETERS, is_all_json, own_parameters
+from rerank.elastic.rewriting import written
+from rerank.ranking.reranker import Reranker
 from rerank.service.config import ServiceConfig
 from rerank.service.metrics import Metrics
-from rerank.service.proxy.apply import written
 from rerank.service.proxy.batch import Batch, many_searches, one_search
 from rerank.service.proxy.cluster import Caller
-from rerank.service.proxy.pipeline import Outcome, Pipeline
-from rerank.service.proxy.plan import OWN_PARAMETERS, is_all_json, own_parameters
+from rerank.service.proxy.reranking import Outcome, Reranking
 from rerank.service.proxy.rollout import Rollout
 from rerank.service.proxy.sender import MultiSender, Sender
 from rerank.service.routing import Route
@@ -29,7 +29,7 @@ _BYTES_READ_ON_THE_LOOP = 64 * 2**10
 class SearchProxy:
     def __init__(self, config: ServiceConfig, reranker: Reranker, metrics: Metrics) -> None:
         self._settings = config.settings
-        self._run = functools.partial(Pipeline(config).run, reranker)
+        self._run = functools.partial(Reranking(config).run, reranker)
         self._rollout = Rollout(config, self._run, metrics)
 
     async def search(

@@ -1,36 +1,25 @@
 """Sending the searches that the plans call for: one by itself, or several in one `_msearch`."""
 
 import json
-import math
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from rerank.service.proxy.cluster import Asker, Reply
-from rerank.service.proxy.plan import Search
-from rerank.service.replies import dump
-
-Result = dict[str, Any]
-
-_NUMBER = (int, float, type(None))
-_HIT_TYPES: dict[str, Any] = {
-    "_index": str, "_id": str, "_score": _NUMBER, "_source": dict, "fields": dict, "sort": list,
-    "ignored_field_values": dict,
-}  # fmt: skip
+from rerank.elastic.planning import Search
+from rerank.elastic.wire import dump, json_object
+from rerank.service.proxy.cluster import Caller, Reply
 
 
 class Sender:
-    def __init__(self, caller: Asker, path: str) -> None:
+    def __init__(self, caller: Caller, path: str) -> None:
         self.caller, self.path = caller, path
         self.first_reply: Reply | None = None
 
-    async def send(self, searches: Mapping[int, Search]) -> dict[int, Result]:
-        """Return the result of each search that has a sound one."""
-        results = await self._results(searches) if searches else {}
-        return {key: result for key, result in results.items() if _is_sound(result)}
+    async def read(self, target: str) -> dict[str, Any]:
+        reply = await self.caller.ask("GET", target, b"")
+        return (reply.status == 200 and json_object(reply.body)) or {}
 
     def place(self, key: int) -> str:
-        """Name what a search is run on."""
         return self.path
 
     def refusal(self) -> Reply | None:
@@ -38,7 +27,7 @@ class Sender:
         reply = self.first_reply
         return reply if reply and reply.status not in (200, 400, 500) else None
 
-    async def _results(self, searches: Mapping[int, Search]) -> dict[int, Any]:
+    async def send(self, searches: Mapping[int, Search]) -> dict[int, Any]:
         return {
             key: await self._post(search.parameters, dump(search.body))
             for key, search in searches.items()
@@ -56,7 +45,7 @@ class Sender:
 
 class MultiSender(Sender):
     def __init__(
-        self, caller: Asker, path: str, parameters: Mapping[str, str], headers: list[bytes]
+        self, caller: Caller, path: str, parameters: Mapping[str, str], headers: list[bytes]
     ) -> None:
         """`headers` has the line that stands before each search."""
         super().__init__(caller, path)
@@ -76,18 +65,5 @@ class MultiSender(Sender):
             return dict(zip(bodies, responses, strict=True))
         return {}
 
-    async def _results(self, searches: Mapping[int, Search]) -> dict[int, Any]:
+    async def send(self, searches: Mapping[int, Search]) -> dict[int, Any]:
         return await self.send_lines({key: dump(search.body) for key, search in searches.items()})
-
-
-def _is_sound(result: Any) -> bool:
-    section = result.get("hits") if isinstance(result, dict) else None
-    hits = section.get("hits") if isinstance(section, dict) else None
-    if not isinstance(hits, list) or not isinstance(result.get("took", 0), int):
-        return False
-    return all(
-        isinstance(hit, dict)
-        and all(isinstance(value, _HIT_TYPES.get(key, object)) for key, value in hit.items())
-        and abs(hit.get("_score") or 0) < math.inf
-        for hit in hits
-    )

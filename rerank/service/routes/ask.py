@@ -10,17 +10,18 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from rerank.errors import BackendError, IndexNotFoundError, ModelError
+from rerank.limits import MAX_DOCUMENTS
+from rerank.ranking.reranker import Reranker, explain_hit
 from rerank.ranking.results import Ranking
-from rerank.reranker import Reranker, explain_hit
-from rerank.results import results_json
+from rerank.retrieval.as_json import results_json
+from rerank.retrieval.searcher import Searcher, with_client
 from rerank.scorers.base import OutOfTimeError, check_deadline
-from rerank.search import Searcher, with_client
-from rerank.service.attending import endpoint
 from rerank.service.bodies import documented, parse_body, validated
-from rerank.service.config import MAX_DOCUMENTS, MAX_EXPLAINED, SCORING_SECONDS, ServiceConfig
+from rerank.service.config import MAX_EXPLAINED, SCORING_SECONDS, ServiceConfig
 from rerank.service.metrics import Metrics
 from rerank.service.proxy.cluster import LATE, Cluster
 from rerank.service.replies import RefusalError, json_reply
+from rerank.service.request_scope import endpoint
 from rerank.service.scoring import ScoringPool
 from rerank.service.threads import RequestThreads
 from rerank.service.trace import current_trace

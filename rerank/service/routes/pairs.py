@@ -8,16 +8,16 @@ from pydantic import BaseModel, Field, StrictInt
 
 from rerank import __version__
 from rerank.errors import InputError
-from rerank.limits import MAX_TEXT_CHARACTERS
+from rerank.limits import MAX_DOCUMENTS, MAX_FIELDS, MAX_TEXT_CHARACTERS
 from rerank.ranking.hits import read_hits
+from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import RankedHit, Ranking
-from rerank.reranker import Reranker
 from rerank.scorers.light.words import split_words
-from rerank.service.attending import endpoint
 from rerank.service.bodies import documented, parse_body, validated
-from rerank.service.config import MAX_DOCUMENTS, MAX_FIELDS, SCORING_SECONDS, ServiceConfig
+from rerank.service.config import SCORING_SECONDS, ServiceConfig
 from rerank.service.metrics import Metrics
 from rerank.service.replies import RefusalError, json_reply
+from rerank.service.request_scope import endpoint
 from rerank.service.routing import PAIR_PATHS
 from rerank.service.scoring import THREADS
 from rerank.service.threads import RequestThreads

@@ -1,4 +1,4 @@
-/* Finding format 2's words with their wholes, as wholes.py does; tests hold them equal. */
+/* Finding format 2's words with their wholes, as tokeniser_v2.py does; tests hold them equal. */
 enum { LONGEST_HAN_WORD = 4, LONGEST_CODE = 64 };
 enum { FIRST_COMMON_HAN = 0x4E00, COMMON_HAN = 0xA000 - 0x4E00 };
 

@@ -9,11 +9,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rerank.elastic.filter_path import matches
 from rerank.fields import USUAL_NAMES, leaves, usual_paths
 from rerank.indexer.protocol import OWN_FIELDS
 from rerank.indexer.stamp import is_stamped_name
-from rerank.service.config import MAX_FIELDS
-from rerank.service.proxy.filter_path import matches
+from rerank.limits import MAX_FIELDS
 
 _FIELD_OPTIONS = ("fields", "docvalue_fields", "stored_fields", "script_fields")
 _SOURCE_OPTIONS = {"_source", "_source_includes", "_source_excludes", "stored_fields"}

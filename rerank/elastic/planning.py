@@ -10,23 +10,21 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from rerank.fields import without_boosts
-from rerank.indexer.elastic.mapping import VECTOR
-from rerank.limits import MAX_QUERY_CHARACTERS
-from rerank.ranking.blend import FirstStageKind
-from rerank.service.bodies import parse_json
-from rerank.service.config import MAX_DOCUMENTS
-from rerank.service.proxy.boosts import Unboosted, unboosted
-from rerank.service.proxy.cursors import from_the_top, is_by_score, our_cursor
-from rerank.service.proxy.hit_text import TextFields
-from rerank.service.proxy.query_text import (
+from rerank.elastic.boosts import Unboosted, unboosted
+from rerank.elastic.cursors import from_the_top, is_by_score, our_cursor
+from rerank.elastic.hit_text import TextFields
+from rerank.elastic.query_text import (
     FUSING_RETRIEVERS,
     QueryText,
     find_query_text,
     first_stage_of,
     whole_query,
 )
-from rerank.service.replies import RefusalError
+from rerank.elastic.wire import RefusedError
+from rerank.fields import without_boosts
+from rerank.indexer.elastic.mapping import VECTOR
+from rerank.limits import MAX_DOCUMENTS, MAX_QUERY_CHARACTERS
+from rerank.ranking.candidates import FirstStageKind
 from rerank.settings import MAX_DEPTH, Settings
 
 OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
@@ -82,10 +80,6 @@ class Plan:
         fields.from_source = False
         return replace(self, fields=fields)
 
-    def with_weight(self, weight: float | None) -> "Plan":
-        """At 0 the model ranks alone, without the boosts too."""
-        return replace(self, weight=weight, unboosted=None if weight == 0 else self.unboosted)
-
     def lookup(self, hits: list[dict[str, Any]], *, vectors: bool) -> Search | None:
         """Return a search for what the wider search could not bring: text, vectors, text scores."""
         hits = [hit for hit in hits[: self.depth] if "_index" in hit and "_id" in hit]
@@ -119,10 +113,6 @@ class Plan:
     def looked_up(self, hit: Mapping[str, Any]) -> dict[str, Any]:
         return self.fields.looked_up.get((hit.get("_index", ""), hit.get("_id", "")), {})
 
-    def text_score(self, hit: Mapping[str, Any]) -> Any:
-        """Return a hit's score without the search's boosts."""
-        return (self.looked_up(hit) or hit if self.unboosted else hit).get("_score")
-
 
 def plan_search(
     parameters: Mapping[str, str], body: dict[str, Any] | None, settings: Settings
@@ -155,8 +145,8 @@ def plan_search(
     fields = TextFields(without_boosts(named or settings.field), found.fields, parameters, body)
     kept = {k: v for k, v in parameters.items() if k not in (*OWN_PARAMETERS, *_APPLIED_HERE)}
     first_stage, search = first_stage_of(body), Search(kept, _with_own_k(body, size))
-    # With kNN beside the query, the query's own scores would not be the hits'.
-    keeps_boosts = first_stage == "bm25" and "q" not in parameters
+    # Beside kNN, the query's scores are only a part of the hits', so its boosts cannot be sized.
+    keeps_boosts = first_stage == "bm25" and "q" not in parameters and weight != 0
     plain = unboosted((standard or body).get("query")) if keeps_boosts else None
     return Plan(
         text=found.text,
@@ -166,9 +156,9 @@ def plan_search(
         after=after,
         search=search,
         first_stage=first_stage,
-        weight=None,
+        weight=weight,
         unboosted=plain,
-    ).with_weight(weight)
+    )
 
 
 def own_parameters(parameters: Mapping[str, str], headers: Mapping[str, str]) -> dict[str, str]:
@@ -183,16 +173,16 @@ def _weight(parameters: Mapping[str, str], settings: Settings) -> float | None:
     with contextlib.suppress(ValueError):
         if 0 <= float(given) <= 1:
             return float(given)
-    raise RefusalError(422, f"rerank_weight must be from 0 to 1, not {given[:20]!r}.")
+    raise RefusedError(422, f"rerank_weight must be from 0 to 1, not {given[:20]!r}.")
 
 
 def _depth(parameters: Mapping[str, str], default: int) -> int:
     for name in parameters:
         if name.startswith("rerank_") and name not in OWN_PARAMETERS:
-            raise RefusalError(400, f"{name} is unknown. Use {', '.join(OWN_PARAMETERS)}.")
+            raise RefusedError(400, f"{name} is unknown. Use {', '.join(OWN_PARAMETERS)}.")
     given, most = parameters.get("rerank_depth", str(default)), max(default, MAX_DOCUMENTS)
     if not (_is_count(given) and int(given) <= most):
-        raise RefusalError(422, f"rerank_depth must be from 0 to {most:,}, not {given[:20]!r}.")
+        raise RefusedError(422, f"rerank_depth must be from 0 to {most:,}, not {given[:20]!r}.")
     return int(given)
 
 
@@ -202,14 +192,6 @@ def is_all_json(parameters: Mapping[str, str], headers: Mapping[str, str], raw: 
     if "source" in parameters or any(name in wanted for name in _OTHER_FORMATS):
         return False
     return not raw or "json" in headers.get("content-type", "")
-
-
-def json_object(raw: bytes) -> dict[str, Any] | None:
-    try:
-        body = parse_json(raw) if raw else {}
-    except ValueError:
-        return None
-    return body if isinstance(body, dict) else None
 
 
 def _count(name: str, parameters: Mapping[str, str], body: dict[str, Any], default: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rerank.fields import leaves
 from rerank.limits import MAX_QUERY_CHARACTERS
-from rerank.ranking.blend import FirstStageKind
+from rerank.ranking.candidates import FirstStageKind
 
 _ONE_FIELD = ("match", "match_phrase", "match_phrase_prefix", "match_bool_prefix")
 _MANY_FIELDS = ("multi_match", "combined_fields")

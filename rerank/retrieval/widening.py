@@ -7,11 +7,13 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from rerank.encoders import Encoders
 from rerank.indexer import analysis
 from rerank.indexer.first_stage import FirstStage
 from rerank.indexer.protocol import Retrieved
+from rerank.indexer.vectors import Encoding, Vector
+from rerank.ranking.candidates import with_similarities
 from rerank.ranking.hits import read_hits
+from rerank.retrieval.index_encoders import Encoders
 from rerank.text.stems import stem_ids
 
 _ENOUGH_HITS = 10
@@ -20,11 +22,15 @@ _CHARACTERS_SEARCHED = 20_000  # of each hit, for close spellings
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-class Candidates(NamedTuple):
+class Found(NamedTuple):
     question: str  # with misspellings corrected
     found: Retrieved
     sure: int  # the hits from here on were only guessed at
     bm25: list[dict[str, Any]]  # what BM25 alone makes of the question as it was asked
+    encoder: str = ""  # which made the similarities
+
+    def hits(self) -> list[dict[str, Any]]:
+        return with_similarities(self.found.hits, self.found.similarities, self.encoder)
 
 
 def find_candidates(
@@ -35,9 +41,14 @@ def find_candidates(
     *,
     depth: int,
     filters: Mapping[str, Any] | None = None,
-) -> Candidates:
+) -> Found:
     notices: list[str] = []
-    vector = functools.cache(functools.partial(encoders.question_vector, notices=notices))
+    used: set[str] = set()
+
+    @functools.cache
+    def vector(text: str, encoding: Encoding) -> Vector | None:
+        used.add(encoding.encoder)
+        return encoders.question_vector(text, encoding, notices)
 
     def retrieve(text: str, wider: bool = False) -> Retrieved:
         encode = functools.partial(vector, text)
@@ -55,9 +66,8 @@ def find_candidates(
             found = retrieve(question)
             sure, wider = len(found.hits), retrieve(question, wider=True)
         found = found.followed_by(wider)
-    return Candidates(
-        question, dataclasses.replace(found, notices=found.notices + notices), sure, bm25
-    )
+    found = dataclasses.replace(found, notices=found.notices + notices)
+    return Found(question, found, sure, bm25, next(iter(used), ""))
 
 
 def _corrections(

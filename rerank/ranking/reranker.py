@@ -1,23 +1,28 @@
 """`Reranker`: hits in, a ranking out."""
 
+import dataclasses
 import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from rerank.errors import InputError, ModelError
-from rerank.limits import MAX_QUERY_CHARACTERS, check_count, check_range
-from rerank.ranking.blend import WEIGHT_AFTER, FirstStageKind
+from rerank.limits import check_count, check_range
+from rerank.ranking.candidates import FirstStageKind, read_candidates
+from rerank.ranking.cascade import Cascade
 from rerank.ranking.explanation import explain_pair
-from rerank.ranking.hits import Field, HitsWithVectors, read_hits
+from rerank.ranking.hits import Field
 from rerank.ranking.results import RankedHit, Ranking
-from rerank.ranking.stages import DraftRanking, Stage
-from rerank.scorers.base import BaseScorer
+from rerank.ranking.stage import Stage
 from rerank.scorers.light.folder import SHIPPED
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.loading import Model, load_scorer
+from rerank.settings import Settings
 from rerank.text.markup import without_markup
+
+_FIRST_STAGES = get_args(FirstStageKind)
+_SETTINGS = ("model", "device", "first_stage_weight", "refine", "refine_top")
 
 
 class Reranker:
@@ -34,43 +39,28 @@ class Reranker:
 
     def __init__(
         self,
-        model: Model | Stage = "decatt",
+        model: Model = "decatt",
         *,
         device: str = "cpu",
         threads: int | None = None,
         first_stage_weight: float | None = None,
-        refine: Model | Stage | None = None,
+        refine: Model | None = None,
         refine_top: int = 10,
     ) -> None:
         check_count("threads", threads, least=1, optional=True)
         check_count("refine_top", refine_top, least=1, optional=True)
         check_range("first_stage_weight", first_stage_weight, most=1)
         self._first_stage_weight = first_stage_weight
-        self._refine_top = refine_top
-        self._recipe = _anchored(model), _anchored(refine), device, threads
-        self._load(model, refine, device, threads)
-
-    def _load(
-        self, model: Model | Stage, refine: Model | Stage | None, device: str, threads: int | None
-    ) -> None:
-        def stage(given: Model | Stage, *, refines: bool = False, fail_open: bool = False) -> Stage:
-            if isinstance(given, Stage):  # the service builds its own, to score on its threads
-                return given
-            scorer = load_scorer(given, device, threads, refines=refines)
-            return Stage(scorer, refines=refines, fail_open=fail_open)
-
-        self._model = None if model == "none" else stage(model)
-        self._refiner = None
-        if refine is not None and refine != "none":
-            self._refiner = stage(refine, refines=True, fail_open=self._model is not None)
+        self._recipe = _anchored(model), _anchored(refine), refine_top, device, threads
+        self.cascade = _loaded(model, refine, refine_top, device, threads)
 
     def __getstate__(self) -> dict[str, Any]:
         """The models are not copied: the other process loads them by name."""
-        return vars(self) | {"_model": None, "_refiner": None}
+        return vars(self) | {"cascade": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._load(*self._recipe)
+        self.cascade = _loaded(*self._recipe)
 
     def rank(
         self,
@@ -150,72 +140,39 @@ class Reranker:
         check_range("min_relevance", min_relevance, most=1)
         check_range("timeout", timeout)
         check_range("first_stage_weight", first_stage_weight, most=1)
-        if first_stage not in ("bm25", *WEIGHT_AFTER):
+        if first_stage not in _FIRST_STAGES:
             raise InputError(
                 f'first_stage must be "bm25", "vector" or "hybrid", not {first_stage!r}.'
             )
         weight = self._first_stage_weight if first_stage_weight is None else first_stage_weight
         deadline = None if timeout is None else time.perf_counter() + timeout
-        drafts = [_draft(pair, field, first_stage, weight) for pair in queries_and_hits]
-        self._score(drafts, deadline)
-        if self._refiner:
-            for draft, scores in self._refiner.run(drafts, self._excerpts, deadline):
-                draft.apply_refinement(scores.logits)
-        return [draft.ranking(answer_threshold(self), min_relevance, top_n) for draft in drafts]
+        calls = [read_candidates(pair, field, first_stage) for pair in queries_and_hits]
+        drafts, threshold = self.cascade.run(calls, weight, deadline), self.cascade.answer_threshold
+        return [draft.ranking(threshold, min_relevance, top_n) for draft in drafts]
 
     def relevance(self, query: str, texts: Iterable[str]) -> list[float | None]:
         """Return each text's relevance, from 0 to 1, or None where it cannot be scored."""
-        draft = _draft((query, texts), None)
-        self._score([draft], None)
-        return draft.relevance
+        unrefined = dataclasses.replace(self.cascade, refiner=None)
+        return unrefined.run([read_candidates((query, texts), None)], 0, None)[0].relevance
 
     def explain(self, query: str, text: str) -> dict[str, Any]:
         """Return the model's alignment of the query's words with the text's, in JSON types."""
         if not isinstance(text, str):
             raise InputError(f"The text to explain must be a string, not {type(text).__name__}.")
-        _draft((query, [text]), None)
-        if self._model is None or not isinstance(self._model.scorer, LightScorer):
+        read_candidates((query, [text]), None)
+        if not (stage := self.cascade.model) or not isinstance(stage.scorer, LightScorer):
             raise ModelError("This model has no alignment to show. Use decatt or abcnn3.")
-        return explain_pair(self._model.scorer, query, without_markup(text))
+        return explain_pair(stage.scorer, query, without_markup(text))
 
-    def _score(self, drafts: list[DraftRanking], deadline: float | None) -> None:
-        if self._model:
-            for draft, scores in self._model.run(drafts, DraftRanking.texts, deadline):
-                draft.apply_scores(scores)
-        for draft in drafts:
-            if not draft.scored:
-                draft.keep_first_stage()
 
-    def _excerpts(self, draft: DraftRanking) -> list[str]:
-        texts = draft.texts(self._refine_top)
-        if self._model and draft.scored:
-            return [self._model.scorer.excerpt(draft.query, text) for text in texts]
-        return texts
+def configured_reranker(settings: Settings, **changes: Any) -> Reranker:
+    return Reranker(**{name: getattr(settings, name) for name in _SETTINGS} | changes)
 
 
 def blend_options(first_stage: FirstStageKind, weight: float | None) -> dict[str, Any]:
     """Leave out the defaults, as an older subclass's methods do not take these arguments."""
     options: dict[str, Any] = {} if first_stage == "bm25" else {"first_stage": first_stage}
     return options if weight is None else options | {"first_stage_weight": weight}
-
-
-def scorer_of(reranker: Reranker) -> BaseScorer | None:
-    """Return the model that scores every hit. None means plain BM25."""
-    stage = getattr(reranker, "_model", None)  # a `Searcher` takes any object that ranks
-    return stage.scorer if stage else None
-
-
-def weight_of(reranker: Reranker) -> float | None:
-    return reranker._first_stage_weight
-
-
-def has_one_model(reranker: Reranker) -> bool:
-    return reranker._model is not None and reranker._refiner is None
-
-
-def answer_threshold(reranker: Reranker) -> float:
-    """Return the relevance from which the reranker counts a hit as a good answer."""
-    return reranker._model.scorer.answer_threshold if reranker._model else 0
 
 
 def explain_hit(reranker: Reranker, query: str, ranked: RankedHit) -> dict[str, Any]:
@@ -230,23 +187,11 @@ def _anchored(model: Any) -> Any:
     return str(Path(model).absolute()) if is_path and Path(model).is_dir() else model
 
 
-def _draft(
-    pair: tuple[str, Any],
-    field: Field,
-    first_stage: FirstStageKind = "bm25",
-    weight: float | None = None,
-) -> DraftRanking:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise InputError("rank_many takes (query, hits) pairs, such as [(query, hits), …].")
-    query, hits = pair
-    if not isinstance(query, str):
-        raise InputError(f"The query must be a string, not {type(query).__name__}.")
-    if not query.strip():
-        raise InputError("The query is empty. Pass the text that was searched for.")
-    if len(query) > MAX_QUERY_CHARACTERS:
-        raise InputError(
-            f"The query has {len(query):,} characters, and the limit is "
-            f"{MAX_QUERY_CHARACTERS:,}. Shorten it."
-        )
-    similarities = hits.similarities if isinstance(hits, HitsWithVectors) else None
-    return DraftRanking(query, read_hits(hits, field), similarities, first_stage, weight)
+def _loaded(
+    model: Model, refine: Model | None, refine_top: int, device: str, threads: int | None
+) -> Cascade:
+    first = None if model == "none" else Stage(load_scorer(model, device, threads))
+    if refine is None or refine == "none":
+        return Cascade(first)
+    refiner = load_scorer(refine, device, threads, refines=True)
+    return Cascade(first, Stage(refiner, "refining model", fail_open=bool(first)), refine_top)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rerank.ranking.blend import sigmoid
+from rerank.ranking.signals import sigmoid
 
 _BINS = 10
 _KEPT_SHARE = 0.9

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from rerank.forking import delaying_forks
 from rerank.ranking.results import Answer, RankedHit
 from rerank.scorers.base import BaseScorer
 from rerank.scorers.light.scorer import LightScorer
@@ -45,10 +46,11 @@ def answering(ranked: RankedHit, query: str, start: int, scorer: BaseScorer | No
     return hit
 
 
+@delaying_forks()
 def find_answer(query: str, text: str, start: int, scorer: BaseScorer | None) -> Answer | None:
     """Without a scorer, take the sentence that shares the most with the question."""
     if scorer and not isinstance(scorer, LightScorer):  # it may be slow, or charge by the call
-        scorer = _default_scorer()
+        scorer = default_scorer()
     plain = without_markup(text)
 
     def best(spans: list[Span]) -> Span:
@@ -69,7 +71,7 @@ def find_answer(query: str, text: str, start: int, scorer: BaseScorer | None) ->
 
 
 @functools.cache
-def _default_scorer() -> BaseScorer:
+def default_scorer() -> BaseScorer:
     return load_scorer("decatt")
 
 

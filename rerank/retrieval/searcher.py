@@ -5,22 +5,24 @@ import functools
 import io
 import itertools
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from rerank.answers import answering
-from rerank.candidates import Candidates, find_candidates
-from rerank.encoders import Encoders
 from rerank.errors import InputError
+from rerank.forking import Lock, delaying_forks
 from rerank.indexer.first_stage import FirstStage
 from rerank.indexer.values import plain
 from rerank.limits import check_count
-from rerank.ranking.hits import with_vectors
+from rerank.ranking.candidates import EVIDENCE
+from rerank.ranking.cascade import Cascade
+from rerank.ranking.reranker import Reranker, blend_options, configured_reranker
 from rerank.ranking.results import Ranking
-from rerank.reranker import Reranker, blend_options, scorer_of
-from rerank.results import document_of, text_start
+from rerank.retrieval.answers import answering, default_scorer
+from rerank.retrieval.as_json import document_of, text_start
+from rerank.retrieval.index_encoders import Encoders
+from rerank.retrieval.widening import Found, find_candidates
+from rerank.scorers.base import BaseScorer
 from rerank.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -58,21 +60,21 @@ class Searcher:
         url, client = (es, None) if isinstance(es, str) else (None, es)
         _check_parts(index, client, reranker)
         if isinstance(index, Settings):  # as the commands and the service have already loaded
-            self._settings = index
+            self.settings = index
         else:
-            self._settings = load_settings(
+            self.settings = load_settings(
                 index=index,
                 es="" if es is None and home is not None else url,
                 field=field,
                 home=None if home is None else os.fspath(home),
                 opensearch=opensearch if client is None else None,
             )
-        self.first_stage = FirstStage(self._settings, client)
-        self._encoders = Encoders(self._settings)
+        self.first_stage = FirstStage(self.settings, client)
+        self._encoders = Encoders(self.settings)
         self._load_reranker: Callable[[], Reranker] = functools.cache(
-            lambda: reranker or configured_reranker(self._settings)
+            lambda: reranker or configured_reranker(self.settings)
         )
-        self._loading = threading.Lock()
+        self._loading = Lock()
 
     @property
     def reranker(self) -> Reranker:
@@ -103,25 +105,32 @@ class Searcher:
         """
         check_count("offset", offset, least=0)
         check_count("top_n", top_n, least=0, optional=True)
-        asked, found, sure, _ = candidates_of(self, question, self.reranker, depth, filters)
-        ranking = self.reranker.rank(
-            asked,
-            with_vectors(found.hits, found.similarities),
-            field=found.fields,
-            min_relevance=min_relevance,
-            timeout=timeout,
-            **blend_options("bm25", first_stage_weight),
-        )
+        options = blend_options("bm25", first_stage_weight)
+
+        def ranked(scorer: BaseScorer | None) -> tuple[Found, Ranking]:
+            own = candidates_of(self, question, scorer, depth, filters)
+            return own, self.reranker.rank(
+                own.question,
+                own.hits(),
+                field=own.found.fields,
+                min_relevance=min_relevance,
+                timeout=timeout,
+                **options,
+            )
+
+        (asked, found, sure, *_), ranking = ranked(scorer := model_of(self.reranker))
+        if scorer and ranking.skipped == "no-model":  # which a wrapper shows only now
+            (asked, found, sure, *_), ranking = ranked(None)
         least = _LEAST_GUESSED_RELEVANCE
         hits = [hit for hit in ranking if hit.index < sure or (hit.relevance or 0) >= least]
         if collapse:
             best: dict[str, Any] = {}
-            for ranked in hits:
-                best.setdefault(document_of(ranked.hit), ranked)
+            for hit in hits:
+                best.setdefault(document_of(hit.hit), hit)
             hits = list(best.values())
         notices = [*found.notices, *ranking.notices]
         end = None if top_n is None else offset + top_n
-        depth = depth or self._settings.depth
+        depth = depth or self.settings.depth
         available = len({document_of(hit) for hit in found.hits}) if collapse else len(found.hits)
         if found.matched == depth and end is not None and end > available:
             notices.append(f"Only BM25's best {depth} hits are ranked. Raise depth to see more.")
@@ -131,7 +140,9 @@ class Searcher:
                 "case of their values."
             )
         answered = ranking.answered if sure or hits else False
-        scorer = None if ranking.skipped else scorer_of(self.reranker)
+        scorer = None if ranking.skipped else scorer
+        for hit in hits[offset:end]:
+            hit.hit.pop(EVIDENCE, None)
         page = [answering(hit, asked, text_start(hit), scorer) for hit in hits[offset:end]]
         return Ranking(question, page, notices, answered, ranking.skipped)
 
@@ -257,26 +268,34 @@ class Searcher:
         self.first_stage.index.delete()
 
 
+def model_of(reranker: Any) -> BaseScorer | None:
+    """None means plain BM25. Any other object that ranks is taken to have the default model."""
+    if not isinstance(cascade := getattr(reranker, "cascade", None), Cascade):
+        return default_scorer()
+    return cascade.model.scorer if cascade.model else None
+
+
+@delaying_forks()
 def candidates_of(
     searcher: Searcher,
     question: str,
-    reranker: Reranker | None,
+    scorer: BaseScorer | None,
     depth: int | None,
     filters: Mapping[str, Any] | None = None,
-) -> Candidates:
-    """Return what `reranker` is given to rank. With no model, that is plain BM25."""
-    first_stage, depth = searcher.first_stage, searcher._settings.depth if depth is None else depth
-    if scorer := reranker and scorer_of(reranker):
+) -> Found:
+    """Return what the scorer is given to rank. With none, that is plain BM25."""
+    first_stage, depth = searcher.first_stage, searcher.settings.depth if depth is None else depth
+    if scorer:
         return find_candidates(
             first_stage, searcher._encoders, question, scorer.knows, depth=depth, filters=filters
         )
     found = first_stage.retrieve(question, depth=depth, filters=filters)
-    return Candidates(question, found, found.matched, found.hits)
+    return Found(question, found, found.matched, found.hits)
 
 
 def server_of(searcher: Searcher) -> "tuple[Elasticsearch, Settings] | None":
     client = getattr(searcher.first_stage.index, "_client", None)
-    return None if client is None else (client, searcher._settings)
+    return None if client is None else (client, searcher.settings)
 
 
 def with_client(searcher: Searcher, client: "Elasticsearch") -> Searcher:
@@ -284,16 +303,6 @@ def with_client(searcher: Searcher, client: "Elasticsearch") -> Searcher:
     twin = copy.copy(searcher)
     twin.first_stage = searcher.first_stage.through(client)
     return twin
-
-
-def configured_reranker(settings: Settings) -> Reranker:
-    return Reranker(
-        settings.model,
-        device=settings.device,
-        first_stage_weight=settings.first_stage_weight,
-        refine=settings.refine,
-        refine_top=settings.refine_top,
-    )
 
 
 def _check_parts(index: object, client: object, reranker: object) -> None:

@@ -1,17 +1,16 @@
 """The similarities of hits that come from an index of ours with vectors."""
 
-import contextlib
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from rerank.encoders import Encoders
 from rerank.indexer.elastic import mapping
 from rerank.indexer.stamp import is_known, is_stamped_name, stamp_of
 from rerank.indexer.vectors import Encoding
-from rerank.service.proxy.cluster import Asker
+from rerank.retrieval.index_encoders import Encoders
 from rerank.settings import Settings
+
+Reader = Callable[[str], Awaitable[dict[str, Any]]]  # a GET's reply, or {} if it is refused
 
 _INDEXES_REMEMBERED = 1_000
 
@@ -23,13 +22,13 @@ class IndexVectors:
         self._encodings: dict[str, Encoding | None] = {}
 
     async def encoding(
-        self, caller: Asker, hits: Sequence[Any], notices: list[str]
+        self, read: Reader, hits: Sequence[Any], notices: list[str]
     ) -> Encoding | None:
         """Return the encoding that all the hits share, if there is one."""
         names = {hit.get("_index", "") for hit in hits}
         if not all(map(is_stamped_name, names)):
             return None
-        encodings = {await self._of(caller, name, notices) for name in names}
+        encodings = {await self._of(read, name, notices) for name in names}
         return encodings.pop() if len(encodings) == 1 else None
 
     def similarities(
@@ -44,15 +43,15 @@ class IndexVectors:
         vectors = list(map(mapping.vector_of, hits))
         return None if vector is None else encoding.similarities(vector, vectors)
 
-    async def _of(self, caller: Asker, name: str, notices: list[str]) -> Encoding | None:
+    async def _of(self, read: Reader, name: str, notices: list[str]) -> Encoding | None:
         if name in self._encodings:
             return self._encodings[name]
-        encoding = None
-        if index := await _read(caller, name, "_mapping"):
+        encoding, path = None, f"/{quote(name, safe='')}"
+        if index := await read(f"{path}/_mapping"):
             stamp = stamp_of(index.get(name, {}))
             encoding = Encoding.of(stamp) if is_known(stamp) else None
         else:  # not remembered unless it surely has none, as another caller may be allowed more
-            capabilities = await _read(caller, name, f"_field_caps?fields={mapping.VECTOR}")
+            capabilities = await read(f"{path}/_field_caps?fields={mapping.VECTOR}")
             fields = capabilities.get("fields")
             if fields != {}:
                 notices += [mapping.HIDDEN_VECTORS] * bool(fields)
@@ -61,10 +60,3 @@ class IndexVectors:
             self._encodings.clear()
         self._encodings[name] = encoding
         return encoding
-
-
-async def _read(caller: Asker, name: str, what: str) -> dict[str, Any]:
-    reply = await caller.ask("GET", f"/{quote(name, safe='')}/{what}", b"")
-    with contextlib.suppress(ValueError, TypeError):
-        return dict(json.loads(reply.body)) if reply.status == 200 else {}
-    return {}

@@ -1,12 +1,12 @@
 """Which sentence encoder an index has, and keeping it loaded."""
 
 import hashlib
-import threading
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rerank.errors import ModelError, RerankError, require
+from rerank.forking import Lock
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
 from rerank.indexer.vectors import Encoding, Vector, quantised
@@ -37,7 +37,7 @@ class Encoders:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._loaded: dict[Encoding, SentenceEncoder] = {}
         self._failed: dict[Encoding, tuple[float, str]] = {}
 

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rerank.elastic.cursors import position_after, with_score
+from rerank.elastic.filter_path import filtered
+from rerank.elastic.planning import Plan
+from rerank.elastic.wire import dump
 from rerank.ranking.results import Ranking
-from rerank.service.proxy.boosts import boosted_order
-from rerank.service.proxy.cursors import position_after, with_score
-from rerank.service.proxy.filter_path import filtered
-from rerank.service.proxy.plan import Plan
-from rerank.service.replies import dump
 
 
 def apply_ranking(
@@ -19,10 +18,7 @@ def apply_ranking(
     if not ranking.skipped:
         # Lifted above every hit past the depth, so that scores fall across all pages.
         floor = hits[: plan.depth][-1].get("_score") or 0
-        order = order_of(plan, hits[: plan.depth], ranking)
-        best = [
-            with_score(hits[at], floor + own.score) for at, own in zip(order, ranking, strict=True)
-        ]
+        best = [with_score(hits[own.index], floor + own.score) for own in ranking]
         hits = best + hits[plan.depth :]
         if section.get("max_score") is not None:  # which it is not under a sort
             section["max_score"] = best[0]["_score"]
@@ -37,11 +33,3 @@ def written(reply: dict[str, Any], parameters: Mapping[str, str]) -> bytes:
     """Raises ValueError if a document holds a number too large for a double."""
     pretty = parameters.get("pretty", "false") != "false"
     return dump(filtered(reply, parameters.get("filter_path", "")), pretty=pretty)
-
-
-def order_of(plan: Plan, hits: list[dict[str, Any]], ranking: Ranking) -> list[int]:
-    ranked, scores = [one.index for one in ranking], [hit.get("_score") for hit in hits]
-    text_scores = list(map(plan.text_score, hits))
-    if plan.unboosted and all(type(score) in (int, float) for score in scores + text_scores):
-        return boosted_order(ranked, scores, text_scores, plan.unboosted.additive)  # type: ignore[arg-type]
-    return ranked

@@ -26,7 +26,9 @@ def our_cursor(parameters: Mapping[str, str], body: dict[str, Any]) -> list[Any]
 
 
 def from_the_top(body: dict[str, Any]) -> dict[str, Any]:
-    """Drop a cursor of ours. If that search is the answer, hits repeat but none is lost."""
+    """Drop our cursor, which the cluster cannot read. If re-ranking then fails, the caller gets the
+    first page again: hits repeat, but none is skipped.
+    """
     return {key: value for key, value in body.items() if key != "search_after"}
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.codes import KINDS, share_right
 from rerank.scorers.light.lexicon import Lexicon
-from rerank.scorers.light.wholes import WholesTokeniser
+from rerank.scorers.light.tokeniser_v2 import WholesTokeniser
 from tests.ranking.support import as_hits, filler
 
 _WORDS = ["保", "修", "期", "保修", "保修期", "水壶", "c++"]

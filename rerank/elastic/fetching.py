@@ -1,0 +1,121 @@
+"""Fetching the hits that plans call for, and ranking them. The proxy and `evaluate` both do."""
+
+import math
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from rerank.elastic.planning import Plan, Search
+from rerank.elastic.vectors import IndexVectors
+from rerank.errors import InputError
+from rerank.indexer.vectors import Encoding
+from rerank.ranking.candidates import with_evidence, with_similarities
+from rerank.ranking.reranker import Reranker
+from rerank.ranking.results import Ranking
+from rerank.settings import Settings
+
+Result = dict[str, Any]
+
+_NUMBER = (int, float, type(None))
+_HIT_TYPES: dict[str, Any] = {
+    "_index": str, "_id": str, "_score": _NUMBER, "_source": dict, "fields": dict, "sort": list,
+    "ignored_field_values": dict,
+}  # fmt: skip
+
+
+class Searches(Protocol):
+    """A way to the cluster, with somebody's credentials."""
+
+    async def send(self, searches: Mapping[int, Search]) -> Mapping[int, Any]: ...
+
+    async def read(self, target: str) -> dict[str, Any]:
+        """Return the reply to a GET, or {} if it is refused."""
+
+    def place(self, key: int) -> str:
+        """Name what a search is run on."""
+
+
+@dataclass
+class Fetched:
+    plan: Plan
+    result: Result
+    encoding: Encoding | None = None
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def hits(self) -> list[dict[str, Any]]:
+        return self.result["hits"]["hits"][: self.plan.depth]
+
+
+class Fetcher:
+    def __init__(self, settings: Settings) -> None:
+        self._vectors = IndexVectors(settings)
+        # Searches whose text had to be fetched again, so that the next like them asks at once.
+        self._not_in_source: deque[int] = deque(maxlen=256)
+
+    async def fetch(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
+        """Get all that ranking needs. A search that the cluster refuses is left out."""
+        fetched = await self._wider(sender, plans)
+        lookups = {}
+        for key, one in fetched.items():
+            one.encoding = await self._vectors.encoding(sender.read, one.hits, one.notices)
+            if lookup := one.plan.lookup(one.hits, vectors=bool(one.encoding)):
+                lookups[key] = lookup
+        found = await _sound(sender, lookups)
+        for key, result in found.items():
+            fetched[key].plan = fetched[key].plan.with_looked_up(result["hits"]["hits"])
+        return {key: one for key, one in fetched.items() if key in found or key not in lookups}
+
+    def rank(self, reranker: Reranker, fetched: Fetched, **options: Any) -> Ranking:
+        plan, hits = fetched.plan, fetched.hits
+        found = list(map(plan.looked_up, hits))
+        if plain := plan.unboosted:
+            boosted: list[Any] = [hit.get("_score") for hit in hits]
+            pairs = zip(hits, found, strict=True)
+            hits = [hit | {"_score": (own or hit).get("_score")} for hit, own in pairs]
+            if None not in boosted:
+                hits = with_evidence(hits, "boosted_scores", boosted, boosts_add=plain.additive)
+        options = {"first_stage": plan.first_stage, "first_stage_weight": plan.weight} | options
+        try:
+            if encoding := fetched.encoding:
+                column = self._vectors.similarities(plan.text, encoding, found, fetched.notices)
+                hits = with_similarities(hits, column, encoding.encoder)
+            return reranker.rank(plan.text, hits, field=plan.fields.text, **options)
+        except InputError as error:  # a hit is too long, which is not the caller's fault
+            return Ranking(plan.text, [], [str(error)], skipped="scoring-failed")
+
+    async def _wider(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
+        marks = {key: hash((sender.place(key), *plans[key].fields.names)) for key in plans}
+        plans = {
+            key: plan.with_fields_option() if marks[key] in self._not_in_source else plan
+            for key, plan in plans.items()
+        }
+        results = await _sound(sender, {key: plan.wider_search() for key, plan in plans.items()})
+        fetched, again = {}, {}
+        for key, result in results.items():
+            fields = plans[key].fields
+            if fields.from_source and not fields.are_in_source(result["hits"]["hits"]):
+                self._not_in_source.append(marks[key])
+                again[key] = plans[key].with_fields_option()
+            else:
+                fetched[key] = Fetched(plans[key], result)
+        return fetched | await self._wider(sender, again) if again else fetched
+
+
+async def _sound(sender: Searches, searches: Mapping[int, Search]) -> dict[int, Result]:
+    results = await sender.send(searches) if searches else {}
+    return {key: result for key, result in results.items() if _is_sound(result)}
+
+
+def _is_sound(result: Any) -> bool:
+    section = result.get("hits") if isinstance(result, dict) else None
+    hits = section.get("hits") if isinstance(section, dict) else None
+    if not isinstance(hits, list) or not isinstance(result.get("took", 0), int):
+        return False
+    return all(
+        isinstance(hit, dict)
+        and all(isinstance(value, _HIT_TYPES.get(key, object)) for key, value in hit.items())
+        and abs(hit.get("_score") or 0) < math.inf
+        for hit in hits
+    )

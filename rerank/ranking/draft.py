@@ -1,0 +1,88 @@
+"""One call's order, from the first stage's to the final one."""
+
+import numpy as np
+
+from rerank.fields import listed
+from rerank.ranking.candidates import Candidates, Values
+from rerank.ranking.constraints import boosted_order, constrained
+from rerank.ranking.near_misses import CodeMatches
+from rerank.ranking.results import RankedHit, Ranking, SkipReason
+from rerank.ranking.signals import Parts, sigmoid
+from rerank.text.markup import without_markup
+
+_POSITIONS_NAMED = 10
+
+
+class Draft:
+    """`weight` is the first stage's share, if the user chose one. At 0 no constraint applies."""
+
+    def __init__(self, candidates: Candidates, weight: float | None) -> None:
+        self.candidates, self.weight, hits = candidates, weight, candidates.hits
+        self.notices: list[str] = []
+        self.order = [at for at, hit in enumerate(hits) if hit.text]
+        self.skipped: SkipReason | None = (
+            "no-model" if self.order else "no-text" if hits else "no-hits"
+        )
+        self.final = not self.order  # no later stage may run
+        self.relevance: list[float | None] = [None] * len(hits)
+        self._unreadable = [at for at, hit in enumerate(hits) if not hit.text]
+        self._scores = np.zeros(len(hits))
+        self._parts: dict[int, dict[str, float]] = {}
+        self._codes = CodeMatches(candidates.query, (without_markup(hit.text) for hit in hits))
+        if self._unreadable:
+            named = listed(list(map(str, self._unreadable)), _POSITIONS_NAMED)
+            self.notices.append(f"Hits with no text to read go last: {named}.")
+
+    def texts(self, count: int | None = None) -> list[str]:
+        return [without_markup(self.candidates.hits[at].text) for at in self.order[:count]]
+
+    def keep_first_stage(self) -> None:
+        """Keep the order given, with the hits' own scores where those agree with it."""
+        given = self.candidates.first_stage_scores(self.order)
+        usable = given is not None and (given >= 0).all() and (np.diff(given) <= 0).all()
+        self._scores[self.order] = given if usable else 1 / np.arange(1, len(self.order) + 1)
+
+    def reorder(self, parts: Parts, given: Values | None, *, above: bool = False) -> None:
+        """Sort the first hits by the sum of their parts. Ties keep the input's order.
+
+        :param given: the first stage's scores of all the hits, in their present order.
+        :param above: lift these hits' scores over all the others'.
+        """
+        head = self.order[: len(next(iter(parts.values())))]
+        if self.weight != 0:
+            parts = constrained(parts, head, self._codes, given)
+        rows = zip(*(values.tolist() for values in parts.values()), strict=True)
+        self._parts.update(zip(head, [dict(zip(parts, row)) for row in rows]))  # noqa: B905
+        total, positions = np.add.reduce(list(parts.values())), np.array(head)
+        floor = above and (self._scores.max() if self.skipped else 1)
+        self._scores[positions] = floor + sigmoid(total)
+        self.order[: len(head)] = positions[np.lexsort((positions, -total))].tolist()
+
+    def ranking(self, threshold: float, min_relevance: float | None, top_n: int | None) -> Ranking:
+        order, scores, answered = self.order + self._unreadable, self._scores, None
+        if not self.skipped:
+            answered = max(self.relevance[at] or 0 for at in self.order) >= threshold
+            order = self._with_boosts(order)
+        if answered and (codes := self._codes.only_near_miss()):
+            answered = False
+            self.notices.append("No hit mentions {}. They have others, such as {}.".format(*codes))
+        if min_relevance and not (self.skipped and self.order):
+            order = [at for at in order if (self.relevance[at] or 0) >= min_relevance]
+        elif min_relevance:
+            self.notices.append("No hit has a relevance, so min_relevance was not applied.")
+        hits = []
+        for at, score in zip(order[:top_n], scores[order[:top_n]].tolist(), strict=True):
+            (hit, hit_id, text, given), parts = self.candidates.hits[at], self._parts.get(at, {})
+            hits.append(RankedHit(at, hit_id, text, hit, score, self.relevance[at], given, parts))
+        return Ranking(self.candidates.query, hits, self.notices, answered, self.skipped)
+
+    def _with_boosts(self, order: list[int]) -> list[int]:
+        """The scores stay with the places, so that they still fall."""
+        own = self.candidates
+        if own.boosted_scores is None or self.weight == 0:
+            return order
+        if (text_scores := own.first_stage_scores(range(len(order)))) is None:
+            return order
+        boosted = boosted_order(order, own.boosted_scores, text_scores, own.boosts_add)
+        self._scores[boosted] = self._scores[order]
+        return boosted

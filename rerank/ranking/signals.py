@@ -1,0 +1,83 @@
+"""The signals, each a number for every hit in log-odds, and their weighted sum."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rerank.ranking.candidates import Candidates, Values
+from rerank.ranking.profile import Profile
+
+Parts = dict[str, Values]  # by the name of a signal or a constraint
+
+# Standardising alone would blow up any gap among a few close BM25 scores.
+_LEAST_SPREAD_SHARE = 0.1
+
+
+class Measured(NamedTuple):
+    """The hits that are being put in order, and what has been measured for each."""
+
+    candidates: Candidates
+    positions: list[int]  # among the candidates
+    profile: Profile
+    logits: Values  # the model's
+    first_stage_scores: Values | None
+    similarities: Values | None
+
+
+def model(hits: Measured) -> Values:
+    if hits.similarities is None:
+        return hits.logits
+    weight = hits.profile.of_encoder(hits.candidates.encoder).model
+    return np.where(np.isnan(hits.similarities), 1, weight) * hits.logits
+
+
+def vector(hits: Measured) -> Values | None:
+    if hits.similarities is None:
+        return None
+    _, weight, neutral = hits.profile.of_encoder(hits.candidates.encoder)
+    return np.nan_to_num(weight * (hits.similarities - neutral))
+
+
+def first_stage(hits: Measured) -> Values:
+    if hits.first_stage_scores is None:
+        return np.zeros_like(hits.logits)
+    is_bm25 = hits.candidates.first_stage == "bm25"
+    return standardised(hits.first_stage_scores, pair_logits(hits), is_bm25)
+
+
+SIGNALS: dict[str, Callable[[Measured], Values | None]] = {
+    signal.__name__: signal for signal in (model, vector, first_stage)
+}
+
+
+def weighted(hits: Measured, share: float) -> Parts:
+    """`share` is the first stage's, and the other signals have the rest."""
+    return {
+        name: weight * (share if name == "first_stage" else 1 - share) * values
+        for name, weight in hits.profile.weights.items()
+        if (values := SIGNALS[name](hits)) is not None
+    }
+
+
+def pair_logits(hits: Measured) -> Values:
+    """What is known from the question and each text alone. Its sigmoid is the relevance."""
+    return model(hits) if (more := vector(hits)) is None else model(hits) + more
+
+
+def standardised(scores: Values, logits: Values, is_bm25: bool = True) -> Values:
+    """Centre the scores and give them the logits' spread, so that their own scale is moot."""
+    mean, spread = _mean_and_spread(scores)
+    spread = max(spread, is_bm25 * _LEAST_SPREAD_SHARE * abs(mean), 1e-12)
+    return max(_mean_and_spread(logits)[1], 1e-3) / spread * (scores - mean)
+
+
+def sigmoid(logits: Values) -> Values:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def _mean_and_spread(values: Values) -> tuple[float, float]:
+    """On a call's few values, NumPy's `mean` and `std` take several times as long."""
+    mean = math.fsum(own := values.tolist()) / len(own)
+    return mean, math.dist(own, [mean] * len(own)) / math.sqrt(len(own))

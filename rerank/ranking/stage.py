@@ -1,0 +1,89 @@
+"""Running one scorer within a call's deadline."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rerank.ranking.draft import Draft
+from rerank.ranking.results import SkipReason
+from rerank.scorers.base import BaseScorer, OutOfTimeError, Request, Scores
+
+# Runs the scoring, and may raise OutOfTimeError rather than wait for it past the deadline.
+Executor = Callable[[Callable[[], list[Scores]], float | None], list[Scores]]
+
+# A call's fixed cost. Without it, one tiny call makes every large one look too slow to try.
+_OVERHEAD_CHARACTERS_PER_CALL = 2_000
+
+_log = logging.getLogger("rerank")
+
+
+@dataclass
+class Stage:
+    """A scorer, and how fast it has been, so that it can decline work that would run late.
+
+    :param fail_open: log the scorer's errors and do not raise them. If it fails or is late, the
+        order that it was given is final.
+    """
+
+    scorer: BaseScorer
+    role: str = "model"  # as notices call it
+    fail_open: bool = False
+    executor: Executor = lambda work, deadline: work()
+    _seconds_per_character: float = 0.0
+
+    def run(
+        self, drafts: list[Draft], texts_of: Callable[[Draft], list[str]], deadline: float | None
+    ) -> list[tuple[Draft, Scores]]:
+        """Return each draft that could be scored, with its scores. The others get the reason."""
+        accepted = [draft for draft in drafts if not draft.final and self._can_read(draft)]
+        if not accepted:
+            return []
+
+        def score() -> list[Scores]:
+            requests = [Request(draft.candidates.query, texts_of(draft)) for draft in accepted]
+            return self._timed(requests, deadline)
+
+        try:
+            scored = list(zip(accepted, self.executor(score, deadline), strict=True))
+        except OutOfTimeError:
+            self._give_up(accepted, "timeout", "it would not finish within the timeout")
+            return []
+        except Exception:
+            if not self.fail_open:
+                raise
+            _log.exception("Scoring failed")
+            self._give_up(accepted, "scoring-failed", "it failed (the log has the cause)")
+            return []
+        for draft, scores in scored:
+            draft.notices += scores.notices
+        return scored
+
+    def _timed(self, requests: list[Request], deadline: float | None) -> list[Scores]:
+        size = sum(len(query) * len(texts) + sum(map(len, texts)) for query, texts in requests)
+        size += _OVERHEAD_CHARACTERS_PER_CALL
+        started = time.perf_counter()
+        if deadline is not None and started + size * self._seconds_per_character > deadline:
+            self._seconds_per_character *= 0.9  # so that one slow call is forgotten in time
+            raise OutOfTimeError
+        try:
+            return self.scorer.score_many(requests, deadline)
+        finally:
+            pace = (time.perf_counter() - started) / size
+            self._seconds_per_character = (pace + (self._seconds_per_character or pace)) / 2
+
+    def _can_read(self, draft: Draft) -> bool:
+        if why := self.scorer.cannot_read(draft.candidates.query):
+            self._leave_out(draft, "unreadable-query", why)
+        return not why
+
+    def _give_up(self, drafts: list[Draft], reason: SkipReason, why: str) -> None:
+        for draft in drafts:
+            self._leave_out(draft, reason, why)
+            draft.final = self.fail_open
+
+    def _leave_out(self, draft: Draft, reason: SkipReason, why: str) -> None:
+        kept = "the first stage's" if draft.skipped else "the model's"
+        draft.notices.append(f"The {self.role} was left out, as {why}: this is {kept} order.")
+        if self.role == "model":
+            draft.skipped = reason

@@ -1,0 +1,1 @@
+"""From a question to answers: an index, a wider search where it finds little, and a reranker."""
