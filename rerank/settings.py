@@ -25,6 +25,7 @@ class Settings:
     home: str | None = None
     field: tuple[str, ...] = ()
     depth: int = 100
+    min_confidence: float | None = None
 
     model: str = "decatt"
     first_stage_weight: float | None = None
@@ -45,10 +46,9 @@ class Settings:
     def __post_init__(self) -> None:
         if not 1 <= self.depth <= MAX_DEPTH:
             raise ConfigError(f"depth must be from 1 to {MAX_DEPTH:,}, not {self.depth}.")
-        if not 0 <= (self.first_stage_weight or 0) <= 1:
-            raise ConfigError(
-                f"first_stage_weight must be from 0 to 1, not {self.first_stage_weight}."
-            )
+        for name in ("first_stage_weight", "min_confidence"):
+            if not 0 <= (getattr(self, name) or 0) <= 1:
+                raise ConfigError(f"{name} must be from 0 to 1, not {getattr(self, name)}.")
         for name in ("refine_top", "es_timeout"):
             if not getattr(self, name) > 0:
                 raise ConfigError(f"{name} must be above 0, not {getattr(self, name)}.")
