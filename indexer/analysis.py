@@ -12,13 +12,14 @@ from rerank.indexer.records import StoredFields
 from rerank.text.chinese import HAN, segment
 from rerank.text.codes import CHAIN, whole_code
 from rerank.text.markup import without_markup
-from rerank.text.unicode import SURROGATE, normalised
+from rerank.text.unicode import SURROGATE, normalised, without_lookalikes
 
 # Han, kana and emoji count one by one, as they do in Elasticsearch's standard tokenizer.
 _SINGLES = f"{HAN}\u3040-\u30ff\u00a9\u00ae\u2190-\u2bff\U0001f000-\U0001faff"
 _WORD = re.compile(rf"[{_SINGLES}]|[^\W_{_SINGLES}]{{1,255}}")
 _LONGEST_TERM = 200
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
+_SPACED_HAN = re.compile(f"(?<![{HAN}])[{HAN}](?:[ \u3000][{HAN}](?![{HAN}]))+")
 _KANA = re.compile("[\u30a1-\u30fa\u30fc-\u30ff]+|[\u3041-\u309f]")  # as that tokenizer cuts them
 # A joint beside a digit, a mark after a letter, or a dot that opens a word.
 _SIGN_OF_A_CODE = re.compile(
@@ -46,10 +47,18 @@ def searchable_query(query: str, version: int) -> tuple[str, list[str]]:
 
 def with_terms(text: str, version: int = 2) -> str:
     """Return the text as the analyser of that format wants it, with its words between spaces."""
-    words = segment(text)
+    words = segment(as_read(text) if version > 2 else text)
     if version == 1:
         return words
     return " ".join([words if words.isascii() else _KANA.sub(r" \g<0> ", words), *codes(words)])
+
+
+def as_read(text: str) -> str:
+    """Add the words that a person sees, where a PDF or OCR put a space after every character."""
+    if text.isascii():
+        return text
+    text = without_lookalikes(text)
+    return "\n".join([text, *("".join(run.split()) for run in _SPACED_HAN.findall(text))])
 
 
 def codes(text: str) -> list[str]:

@@ -78,7 +78,8 @@ class RecordBuilder:
             row = {self._fields[0] if self._fields else "text": row}
         elif not isinstance(row, dict | Mapping):
             raise InputError(f"it is of type {type(row).__name__}, not an object with a text")
-        place = row.PLACE_KEYS if isinstance(row, PassageData) else ()
+        kind = row.kind if isinstance(row, PassageData) else None
+        place = PassageData.PLACE_KEYS if kind else ()
         row = plain(row)
         roles = self._roles_of(tuple(row))
         title = _text(row, roles.title) if roles.title else ""
@@ -98,8 +99,8 @@ class RecordBuilder:
             rest = (
                 {key: metadata[key] for key in metadata if key not in place} if place else metadata
             )
-            identifier = _content_id(title, text, rest)
-        return Record(identifier, title, text, metadata, where)
+            identifier = content_id(title, text, rest)
+        return Record(identifier, title, text, metadata, where, kind=kind or "row")
 
     def _id(self, row: dict[str, Any], path: str) -> str:
         value = row[path] if path in row else next(iter(values_at(row, path)), None)
@@ -190,7 +191,7 @@ def _metadata(row: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     return metadata
 
 
-def _content_id(title: str, text: str, metadata: dict[str, Any]) -> str:
+def content_id(title: str, text: str, metadata: dict[str, Any]) -> str:
     content = orjson.dumps([title, text, metadata], option=orjson.OPT_SORT_KEYS)
     return hashlib.blake2b(content, digest_size=10).hexdigest()
 

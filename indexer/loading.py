@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,15 @@ from rerank.errors import BackendError, InputError
 from rerank.indexer.columns import MissingColumnError, RecordBuilder
 from rerank.indexer.encoding import Bar, TextEncoder
 from rerank.indexer.limits import MAX_SPLIT_CHARACTERS
+from rerank.indexer.notices import Notes
 from rerank.indexer.protocol import Index, Writer
-from rerank.indexer.readers.files import files_under, read_rows
+from rerank.indexer.readers.files import Found, checked_options, files_under, read_file
+from rerank.indexer.readers.rows import InputFile
+from rerank.indexer.readers.worker import Worker
 from rerank.indexer.records import Record
 from rerank.indexer.seen import SeenIds
 from rerank.indexer.stamp import is_like
+from rerank.indexer.sync import Sync
 from rerank.indexer.vectors import Encoding
 from rerank.progress import progress_bar
 
@@ -31,7 +36,6 @@ _RECORDS_PREVIEWED = 5
 _ERRORS_KEPT = 100
 _ERRORS_QUOTED = 5
 _REPEATS_NAMED = 10
-_NOTES_KEPT = 30
 # So many rows without the wanted column, before any with it, are a wrong flag and not bad rows.
 _ROWS_WITHOUT_COLUMN = 100
 _NO_VECTOR_SEARCH = (
@@ -59,6 +63,8 @@ class LoadReport:
     encoder: str | None = None  # of the index's vectors
     encoded: int = 0  # texts that had no vector yet
     rebuilt: int = 0  # records that were copied, to change the index's vectors or format
+    unchanged: int = 0  # of those stored, the passages that the index had just so
+    removed: int = 0  # old passages of edited documents, and with `prune` of deleted ones
 
 
 class IncompleteLoadError(InputError):
@@ -78,10 +84,24 @@ class Files:
 
     def size(self) -> int | None:
         """Return the bytes to read, or None for a pipe. Raise InputError for a wrong path."""
-        named = [Path(path) for path in self.paths if os.fspath(path) != "-"]
-        found = [file for path in named for file in files_under(path)]
-        known = len(named) == len(self.paths) and all(file.is_file() for file in found)
-        return sum(file.stat().st_size for file in found) if known else None
+        found = [one for path in self.paths for one in files_under(path, may_be_empty=True)]
+        sizes = [
+            one.path.stat().st_size if one.path and one.path.is_file() else None for one in found
+        ]
+        is_known = all(
+            size is not None or one.in_folder for size, one in zip(sizes, found, strict=True)
+        )
+        return sum(filter(None, sizes)) if is_known else None
+
+
+@dataclass
+class _Reading:
+    files: list[Found]
+    folders: list[Path]
+    options: InputFile
+
+
+Rows = Iterable[tuple[Any, str]] | _Reading
 
 
 class Loader:
@@ -94,32 +114,48 @@ class Loader:
         id_field: str | None = None,
         *,
         split: bool = False,
+        prune: bool = False,
     ) -> None:
         self.report = LoadReport()
+        self._notes = Notes(self._notice)
+        self._sync, self._prune = Sync(None, (), (), split=split), prune
         self._builder = RecordBuilder(
-            fields, title_field, id_field, split=split, on_note=self._note
+            fields, title_field, id_field, split=split, on_note=self._notes.add
         )
         self._expected = [*fields, *filter(None, [title_field])]
-        self._split = split
+        self._split, self._replaces = split, False
         self._tell: Callable[[str], None] = lambda _: None
         self._bar: Bar = progress_bar
-        self._noted: set[str] = set()
 
-    def read(self, files: Files, **options: Any) -> Iterator[tuple[Any, str]]:
-        """`read_rows` of each path, with bad rows and notes going to the report."""
-        files.size()  # so that a wrong path is found before anything is loaded
+    def read(self, files: Files, **options: Any) -> Any:
+        """Find the files, whose bad rows and notes will go to the report."""
         self._tell, self._bar = files.on_message, files.bar
-        options |= {"on_error": self._fail, "on_note": self._note, "on_bytes": files.on_bytes}
-        for path in files.paths:
-            yield from read_rows(path, questions=False, expect=self._expected, **options)
+        options |= {"on_error": self._fail, "on_note": self._notes.add, "on_bytes": files.on_bytes}
+        folders = [
+            Path(path) for path in files.paths if os.fspath(path) != "-" and Path(path).is_dir()
+        ]
+        found = [
+            one
+            for path in files.paths
+            for one in files_under(path, self._notes.add, may_be_empty=self._prune)
+        ]
+        return _Reading(
+            found, folders, checked_options(questions=False, expect=self._expected, **options)
+        )
 
-    def batches(self, rows: Iterable[tuple[Any, str]]) -> Iterator[RecordBatch]:
-        """An error that ends the reading is raised after the records before it are yielded."""
+    def batches(self, rows: Rows, index: Index | None = None) -> Iterator[RecordBatch]:
+        """An error that ends the reading is raised after the records before it are yielded.
+
+        `index` is the one to bring up to date.
+        """
+        if self._prune and not (isinstance(rows, _Reading) and rows.folders):
+            raise InputError("Only the passages of a folder can be pruned. Give the folder's path.")
+        records = self._of_files(rows, index) if isinstance(rows, _Reading) else self._records(rows)
         seen = SeenIds()
         batch: dict[str, Record] = {}
         size = 0
         try:
-            for record in self._records(rows):
+            for record in records:
                 if (weight := self._weight(record)) > MAX_SPLIT_CHARACTERS:
                     self._fail(f"{record.where}: {_TOO_HEAVY}")
                     continue
@@ -140,7 +176,7 @@ class Loader:
     def store(
         self,
         index: Index,
-        rows: Iterable[tuple[Any, str]],
+        rows: Rows,
         encoder_for: EncoderFor,
         *,
         replace: bool,
@@ -152,11 +188,12 @@ class Loader:
         An index whose vectors are to change is built again aside, with its own records first.
         `upgrade` asks for that too if its format is not the latest.
         """
-        batches = self.batches(rows)
+        stamp, self._replaces = index.stamp(), replace
+        batches = self.batches(rows, index if stamp and not replace else None)
         first = list(itertools.islice(batches, 1))
-        if not first and (replace or not upgrade):  # before any writer: no empty index may appear
+        changes = bool(first) or self._sync.has_stale()
+        if not changes and (replace or not upgrade):  # before any writer: no empty index may appear
             return
-        stamp = index.stamp()
         sample = [*first[0][0]] if first else []
         if upgrade and (not first or (stamp and not replace)):
             sample += itertools.islice(index.records(), _SAMPLE)
@@ -166,7 +203,7 @@ class Loader:
         rebuild = bool(stamp and upgrade and not replace) and not is_like(
             stamp or {}, encoder.encoding if encoder else None
         )
-        if not (first or rebuild):
+        if not (changes or rebuild):
             return
         with index.writer(
             replace=replace or rebuild, split=self._split, on_refused=self._refused, encoder=encoder
@@ -204,9 +241,13 @@ class Loader:
         report, broken = self.report, None
         try:
             for records, repeated in batches:
-                writer.write(records, [record.id for record in records] if over else repeated)
+                new = [record for record in records if not self._sync.is_unchanged(record)]
+                report.unchanged += len(records) - len(new)
+                writer.write(new, [record.id for record in new] if over else repeated)
+                self._remove_stale(writer)
         except InputError as error:
             broken = error
+        self._remove_stale(writer)
         writer.flush()
         whole = report.stored and not broken and (allow_errors or not report.failed)
         if whole or not replace:
@@ -215,11 +256,23 @@ class Loader:
             kept = f"The {report.stored:,} record(s) before that were stored."
             raise InputError(f"{broken} {'Nothing was replaced.' if replace else kept}")
 
-    def dry_run(self, rows: Iterable[tuple[Any, str]]) -> None:
+    def _remove_stale(self, writer: Writer) -> None:
+        if self._sync.has_stale():
+            writer.flush()  # a document whose new passages are refused keeps its old ones
+            writer.remove(self._take_stale())
+
+    def _take_stale(self) -> list[str]:
+        stale = self._sync.take_stale()
+        self.report.removed += sum(map(self._sync.is_held, stale))
+        return stale
+
+    def dry_run(self, rows: Rows, index: Index | None = None) -> None:
         """Check and count every row, and keep the first records to show."""
-        for records, _ in self.batches(rows):
+        asks = self._prune and index and index.stamp()  # or else it needs no server
+        for records, _ in self.batches(rows, index if asks else None):
             wanted = _RECORDS_PREVIEWED - len(self.report.preview)
             self.report.preview += [record.to_dict() for record in records[:wanted]]
+        self._take_stale()
 
     def checked_report(self, *, replace: bool, allow_errors: bool, dry_run: bool) -> LoadReport:
         report = self.report
@@ -238,6 +291,25 @@ class Loader:
             return report
         error.report = report
         raise error
+
+    def _of_files(self, reading: _Reading, index: Index | None) -> Iterator[Record]:
+        self._sync = sync = Sync(index, reading.files, reading.folders, split=self._split)
+        with closing(Worker()) as worker:
+            for found in reading.files:
+                failed = self.report.failed
+                try:
+                    rows = read_file(found, reading.options, worker)
+                    yield from sync.passages(found, self._records(rows))
+                except InputError as error:
+                    # Half of a file that was named must never replace an index.
+                    if not found.in_folder and (self._replaces or len(reading.files) == 1):
+                        raise
+                    self._fail(str(error))
+                if self.report.failed == failed:
+                    sync.finish(found)
+        self._notes.finish()
+        for notice in sync.settle(prune=self._prune):
+            self._notice(notice)
 
     def _records(self, rows: Iterable[tuple[Any, str]]) -> Iterator[Record]:
         """Turn (row, place) pairs into records, counting the rows that give none."""
@@ -284,13 +356,6 @@ class Loader:
                 f"{record.where}: duplicate id {record.id!r}; this row replaces the earlier one"
             )
 
-    def _note(self, message: str) -> None:
-        """A folder's thousand files would otherwise say the same thing a thousand times."""
-        fact = message.partition(": ")[2] or message
-        if fact not in self._noted and len(self._noted) < _NOTES_KEPT:
-            self._noted.add(fact)
-            self._notice(message)
-
     def _notice(self, message: str) -> None:
         self.report.notices.append(message)
         self._tell(message)
@@ -305,4 +370,5 @@ class Loader:
         if record.split is not None:  # it is being carried over, and a swap would lose it
             raise BackendError(f"Cannot copy the record {record.id!r}: {cause}. Nothing changed.")
         self.report.stored -= 1
+        self._sync.refused(record)
         self._fail(f"{record.where}: {cause}")

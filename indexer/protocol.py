@@ -54,6 +54,9 @@ class Writer(Protocol):
     def write(self, records: Sequence[Record], repeated: Collection[str]) -> None:
         """Add or update records with distinct ids. `repeated`: those this load has had before."""
 
+    def remove(self, ids: Collection[str]) -> None:
+        """Remove records, with their sentences. Call `flush` first."""
+
     def flush(self) -> None:
         """Return once every refusal of what was written has been reported."""
 
@@ -77,6 +80,11 @@ class Index(Protocol):
         """Remove records, with their sentences. Return the ids that were there."""
 
     def records(self) -> Iterator[Record]: ...
+
+    def of_documents(self, names: Collection[str], *, every: bool) -> Iterator[Record]:
+        """Yield the records whose metadata has one of these as its `document`, or with `every`
+        any that is short enough to be a term. Some may come twice.
+        """
 
     def info(self) -> dict[str, Any]: ...
 

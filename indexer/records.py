@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 # What an index stores and a hit's `_source` holds: title, text, metadata and document (the
 # record's id). A sentence adds start and end.
@@ -21,6 +21,7 @@ class Record:
     metadata: dict[str, Any]
     where: str = ""  # the file and line that it came from
     split: bool | None = None  # how an index holds it. A new one is split if its load says so
+    kind: Literal["row", "passage", "line"] = "row"  # the last two are parts of a document
 
     def to_dict(self) -> dict[str, Any]:
         return {"id": self.id, "title": self.title, "text": self.text, "metadata": self.metadata}

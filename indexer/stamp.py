@@ -19,6 +19,8 @@ FORMATS: list[dict[str, Any]] = [
     {"format": 1, "analyser": "english-jieba-1"},
     # Also whole codes, and kana. It may have vectors.
     {"format": 2, "analyser": "english-jieba-2"},
+    # Also words with a soft hyphen, radicals in place of characters, and spaced-out Chinese.
+    {"format": 3, "analyser": "english-jieba-3"},
 ]
 
 _OF_THE_CONTENT = ("format", "analyser", "vectors", "vector_search")
@@ -65,7 +67,7 @@ def facts_of(stamp: Mapping[str, Any]) -> dict[str, Any]:
         facts |= encoding.facts()
     if stamp["format"] < FORMATS[-1]["format"]:
         facts["upgrade"] = (
-            "To search codes whole, and kana, move it to the latest format with: "
+            "To find more ways of writing a word, move it to the latest format with: "
             "rerank index --no-vectors (or --vectors, to add those too)"
         )
     return facts

@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
-from elasticsearch import ApiError, AuthorizationException, Elasticsearch
+from elasticsearch import ApiError, AuthorizationException, BadRequestError, Elasticsearch
 from elasticsearch.helpers import scan
 
-from rerank.errors import BackendError, IndexNotFoundError, InputError
+from rerank.errors import IndexNotFoundError, InputError
 from rerank.fields import values_at
-from rerank.indexer.elastic import bulk, faults, mapping
+from rerank.indexer.analysis import filter_term
+from rerank.indexer.elastic import faults, mapping
 from rerank.indexer.elastic.aliases import Generations
 from rerank.indexer.elastic.client import address
 from rerank.indexer.elastic.searching import ReplacedError, Search, completed
-from rerank.indexer.elastic.writer import ElasticWriter, deletions, refresh, stored_candidates
+from rerank.indexer.elastic.writer import ElasticWriter, refresh, remove_records
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.protocol import OnRefused, Retrieved, Wanted, ignored_fields
 from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record
@@ -95,18 +96,10 @@ class ElasticIndex:
             )
 
     def remove(self, ids: Collection[str]) -> set[str]:
-        found: set[str] = set()
         with faults.explained(self._client, self.name):
             self._live()
             refresh(self._client, self.name)
-            remaining = iter(ids)
-            while some := list(itertools.islice(remaining, _IDS_PER_REQUEST)):
-                stored = stored_candidates(self._client, self.name, some)
-                for record_id, why in bulk.send(
-                    self._client, self.name, deletions(stored.items())
-                ).items():
-                    raise BackendError(f"Cannot remove {record_id!r}: {why}.")
-                found.update(stored.values())
+            found = remove_records(self._client, self.name, ids)
             refresh(self._client, self.name)
         return found
 
@@ -114,12 +107,7 @@ class ElasticIndex:
         with faults.explained(self._client, self.name):
             mapped = self._mapped_fields()
             if mapped.own_format:
-                body = {
-                    "query": _ONE_PER_RECORD,
-                    "_source": {"includes": [*SOURCE_KEYS, WHOLE_TEXT]},
-                }
-                for hit in scan(self._client, body, _SCROLL_TIME, index=self.name):
-                    yield Record.from_source(completed(hit)["_source"])
+                yield from self._own_records({"match_all": {}})
                 return
             paths = mapped.source_paths(self.name, self._fields)
             for hit in scan(self._client, {"_source": mapped.without_vectors()}, index=self.name):
@@ -127,6 +115,26 @@ class ElasticIndex:
                 text = as_text([values_at(source, path) for path in paths])
                 metadata = {key: value for key, value in source.items() if key not in paths}
                 yield Record(hit["_id"], "", text, metadata)
+
+    def of_documents(self, names: Collection[str], *, every: bool) -> Iterator[Record]:
+        terms = (filter_term("document", name) for name in names)
+        with faults.explained(self._client, self.name):
+            refresh(self._client, self.name)
+            while some := list(itertools.islice(terms, _IDS_PER_REQUEST)):
+                yield from self._own_records({"terms": {mapping.FILTERS: some}})
+            if every:
+                try:
+                    yield from self._own_records({"prefix": {mapping.FILTERS: "document="}})
+                except BadRequestError:  # the cluster forbids expensive queries
+                    yield from self._own_records({"exists": {"field": mapping.FILTERS}})
+
+    def _own_records(self, among: dict[str, Any]) -> Iterator[Record]:
+        body = {
+            "query": {"bool": {"filter": [among, _ONE_PER_RECORD]}},
+            "_source": {"includes": [*SOURCE_KEYS, WHOLE_TEXT]},
+        }
+        for hit in scan(self._client, body, _SCROLL_TIME, index=self.name):
+            yield Record.from_source(completed(hit)["_source"])
 
     def info(self) -> dict[str, Any]:
         with faults.explained(self._client, self.name):

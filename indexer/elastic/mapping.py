@@ -18,6 +18,7 @@ from rerank.indexer.stamp import FORMATS, checked, stamp_of
 from rerank.indexer.vectors import Vector
 from rerank.text.chinese import HAN, has_han
 from rerank.text.markup import MARKUP, is_markup, without_markup
+from rerank.text.unicode import INVISIBLE
 
 CHINESE = "rerank_chinese"
 FILTERS = "rerank_filters"
@@ -33,6 +34,7 @@ HIDDEN_VECTORS = (
 # The server's `english` analyser, with accents and full-width forms folded. No plugin is needed.
 _ANALYSER = {
     "type": "custom",
+    "char_filter": ["rerank_invisible"],
     "tokenizer": "standard",
     "filter": ["rerank_possessives", "lowercase", "asciifolding", "stop", "porter_stem"],
 }
@@ -43,12 +45,18 @@ SETTINGS = {
                 "type": "pattern_replace",
                 "pattern": MARKUP.pattern,
                 "replacement": " ",
-            }
+            },
+            "rerank_invisible": {
+                "type": "pattern_replace",
+                "pattern": f"[{INVISIBLE}]",
+                "replacement": "",
+            },
         },
         "filter": {"rerank_possessives": {"type": "stemmer", "language": "possessive_english"}},
         "analyzer": {
             "rerank": _ANALYSER,
-            "rerank_without_markup": _ANALYSER | {"char_filter": ["rerank_markup"]},
+            "rerank_without_markup": _ANALYSER
+            | {"char_filter": ["rerank_markup", "rerank_invisible"]},
         },
     }
 }
@@ -120,9 +128,8 @@ def spelled(segmented: str) -> str:
 def own_terms(source: StoredFields, version: int) -> dict[str, str]:
     """Return the fields for terms that the server's analyser would not find by itself."""
     fields = [source["title"], source["text"]]
-    words = analysis.with_terms(
-        "\n".join(map(without_markup, fields) if version > 1 else fields), 1
-    )
+    whole = "\n".join(map(without_markup, fields) if version > 1 else fields)
+    words = analysis.with_terms(analysis.as_read(whole) if version > 2 else whole, 1)
     terms = {}
     if has_han(words):
         terms[CHINESE] = " ".join(map(analysis.spelling, _HAN_WORD.findall(words)))

@@ -39,6 +39,18 @@ def deletions(stored: Iterable[tuple[str, str]]) -> list[bulk.Action]:
     ]
 
 
+def remove_records(client: Elasticsearch, alias: str, ids: Collection[str]) -> set[str]:
+    """Return the ids that were there at the last refresh."""
+    found, listed = set[str](), list(ids)
+    for start in range(0, len(listed), _VALUES_PER_REQUEST):
+        some = listed[start : start + _VALUES_PER_REQUEST]
+        stored = faults.retried(partial(stored_candidates, client, alias, some))
+        for record_id, why in bulk.send(client, alias, deletions(stored.items())).items():
+            raise BackendError(f"Cannot remove {record_id!r}: {why}.")
+        found.update(stored.values())
+    return found
+
+
 def _line(value: Any) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
 
@@ -108,6 +120,12 @@ class ElasticWriter:
         self._in_flight = records, Future()
         # A daemon, unlike an executor's thread, does not make Ctrl-C wait out the retries.
         Thread(target=self._send, args=(actions, stale, self._in_flight[1]), daemon=True).start()
+
+    def remove(self, ids: Collection[str]) -> None:
+        with self._explained():
+            if self._staged:  # a live index would show the new records beside the old
+                refresh(self._client, self._alias)
+            remove_records(self._client, self._alias, ids)
 
     def flush(self) -> None:
         if self._in_flight is None:

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import orjson
 import tantivy
-from tantivy import Query
+from tantivy import Occur, Query
 
 from rerank.indexer.embedded.analyser import TOKENIZER, analyser
 from rerank.indexer.embedded.folder import NO_ACCESS, data_files, error_number
@@ -68,10 +68,10 @@ class Snapshot:
     def stored(self, address: tantivy.DocAddress) -> Any:
         return orjson.loads(self.searcher.doc(address)["stored"][0])
 
-    def records(self) -> Iterator[Record]:
-        position = 0
+    def records(self, among: Query | None = None) -> Iterator[Record]:
+        position, only = 0, [(Occur.Must, among)] if among else []
         while page := self.searcher.search(
-            records_from(position),
+            Query.boolean_query([(Occur.Must, records_from(position)), *only]),
             _RECORDS_PER_PAGE,
             count=False,
             order_by_field="position",

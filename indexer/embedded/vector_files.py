@@ -63,7 +63,11 @@ class VectorFiles:
 
     def _write(self, name: str, array: NDArray[Any]) -> None:
         with (self._generation / name).open("wb") as file:
-            np.save(file, array)
+            # Not np.save, whose error for a full disk does not say so.
+            np.lib.format.write_array_header_1_0(
+                file, np.lib.format.header_data_from_array_1_0(array)
+            )
+            file.write(array.data)
             file.flush()
             os.fsync(file.fileno())
 

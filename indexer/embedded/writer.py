@@ -74,7 +74,8 @@ class EmbeddedWriter:
     def remove(self, ids: Collection[str]) -> None:
         if ids:  # one query per batch: tantivy holds every pending delete in memory
             query = Query.term_set_query(schema(), "document", list(ids))
-            self._writer.delete_documents_by_query(query)
+            with self._folder.explained():
+                self._writer.delete_documents_by_query(query)
 
     def flush(self) -> None:
         """tantivy refuses no record, so there is nothing to wait for."""

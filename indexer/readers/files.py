@@ -4,16 +4,18 @@ import dataclasses
 import gzip
 import io
 import os
+import stat
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rerank.errors import InputError
 from rerank.indexer.readers.decoding import DecodedText, peekable
 from rerank.indexer.readers.delimited import read_delimited
+from rerank.indexer.readers.documents import read_document, read_workbook
 from rerank.indexer.readers.formats import (
     DOCUMENTS,
     SUFFIXES,
@@ -24,8 +26,9 @@ from rerank.indexer.readers.formats import (
 from rerank.indexer.readers.json_rows import read_json, read_json_lines
 from rerank.indexer.readers.prose import read_lines, read_paragraphs
 from rerank.indexer.readers.rows import OLD_OFFICE, InputFile, Row
+from rerank.indexer.readers.worker import Worker
 
-FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "markdown", "mdx", *DOCUMENTS, "text", "lines")
+FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", *DOCUMENTS, "text", "lines")
 
 _UNSUPPORTED = {
     OLD_OFFICE: "an old or encrypted Office file. Save it as xlsx, docx or CSV",
@@ -37,6 +40,14 @@ _UNSUPPORTED = {
 _MARKUP_SUFFIXES = (".xml", ".rtf", ".xls")
 # Beside its pages, Sphinx writes a copy of their sources, and files for the browser.
 _SPHINX_FOLDERS = {"_sources", "_static", "_images", "_downloads"}
+_MKDOCS_COPY = "search_index.json"
+
+
+class Found(NamedTuple):
+    path: Path | None  # None for standard input
+    document: str  # its path inside the folder that was given, or else its name
+    in_folder: bool = False
+    fault: str = ""  # why it cannot be read
 
 
 def read_rows(path: str | os.PathLike[str], **options: Any) -> Iterator[Row]:
@@ -48,57 +59,85 @@ def read_rows(path: str | os.PathLike[str], **options: Any) -> Iterator[Row]:
     The options are the fields of `InputFile`. Without `on_error`, the first bad row raises
     InputError. Damage after which a file cannot be read always raises.
     """
-    given = InputFile(os.fspath(path), **options)
+    given = checked_options(**options)
+    with closing(Worker()) as worker:
+        for found in files_under(path, given.on_note):
+            yield from read_file(found, given, worker)
+
+
+def checked_options(**options: Any) -> InputFile:
+    given = InputFile("", **options)
     if given.format not in (None, *FORMATS):
         raise InputError(
             f"There is no format {given.format!r}. The formats are: {', '.join(FORMATS)}."
         )
-    if given.name == "-":
-        yield from _read(None, "standard input", dataclasses.replace(given, name="standard input"))
-        return
-    root = Path(path)
-    for found in files_under(root, given.on_note):
-        document = found.name if found == root else found.relative_to(root).as_posix()
-        document = os.fsencode(document).decode(errors="replace").removesuffix(".gz")
-        file = dataclasses.replace(given, name=str(found), path=found.resolve())
-        yield from _read(found, document, file)
+    return given
 
 
-def files_under(path: Path, on_note: Callable[[str], None] = lambda _: None) -> list[Path]:
-    if not path.exists():
+def files_under(
+    given: str | os.PathLike[str],
+    on_note: Callable[[str], None] = lambda _: None,
+    *,
+    may_be_empty: bool = False,
+) -> list[Found]:
+    if os.fspath(given) == "-":
+        return [Found(None, "standard input")]
+    if not (path := Path(given)).exists():
         raise InputError(f"There is no file or folder {path}. Check the path.")
     if not path.is_dir():
-        return [path]
+        return [Found(path, document_name(path.name))]
     for name in ("corpus.jsonl", "corpus.jsonl.gz"):
         if (path / name).is_file():
             on_note(f"{path}: a BEIR folder, so only {name} is read")
-            return [path / name]
-    found = []
-    for folder, inner, names in os.walk(path, onerror=_reraise):
+            return [Found(path / name, document_name(name))]
+    closed: list[OSError] = []
+    every = sorted(_walk(path, on_note, closed.append))
+    files = [file for file in every if suffix_of(file.name) in SUFFIXES]
+    if not (files or closed or may_be_empty):
+        raise InputError(f"{path} holds no file that ends in {', '.join(SUFFIXES)}.")
+    if others := sorted(set(every) - set(files)):
+        on_note(f"{path}: skipped {len(others)} file(s) of other kinds, such as {others[0].name}")
+    return [
+        *(Found(Path(error.filename), "", True, error.strerror or "") for error in closed),
+        *(Found(file, document_name(file.relative_to(path).as_posix()), True) for file in files),
+    ]
+
+
+def document_name(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace").removesuffix(".gz")
+
+
+def _walk(
+    path: Path, on_note: Callable[[str], None], on_error: Callable[[OSError], None]
+) -> Iterator[Path]:
+    for folder, inner, names in os.walk(path, onerror=on_error):
         inner[:] = [name for name in inner if not name.startswith((".", "__MACOSX"))]
         if "searchindex.js" in names and (copies := _SPHINX_FOLDERS.intersection(inner)):
             on_note(f"{folder}: built by Sphinx, so {', '.join(sorted(copies))} are skipped")
             inner[:] = set(inner) - copies
-        found += [Path(folder, name) for name in names if not name.startswith((".", "~$"))]
-    files = sorted(file for file in found if suffix_of(file.name) in SUFFIXES)
-    if not files:
-        raise InputError(f"{path} holds no file that ends in {', '.join(SUFFIXES)}.")
-    if others := sorted(set(found) - set(files)):
-        on_note(f"{path}: skipped {len(others)} file(s) of other kinds, such as {others[0].name}")
-    return files
+        if Path(folder).name == "search" and _MKDOCS_COPY in names:
+            on_note(f"{folder}: built by MkDocs, so {_MKDOCS_COPY} is skipped")
+            names.remove(_MKDOCS_COPY)
+        yield from (Path(folder, name) for name in names if not name.startswith((".", "~$")))
 
 
-def _reraise(error: OSError) -> None:
-    raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
+def full_path(path: Path) -> Path:
+    """Links are kept: a deployment points one, such as `current`, at each new copy in turn."""
+    return path.parent.resolve() / path.name if ".." in path.parts else path.absolute()
 
 
-def _read(path: Path | None, document: str, file: InputFile) -> Iterator[Row]:
+def read_file(found: Found, options: InputFile, worker: Worker) -> Iterator[Row]:
+    path = found.path
+    name = str(path or found.document)
+    file = dataclasses.replace(options, name=name, path=path and full_path(path))
     try:
+        if found.fault or (path and found.in_folder and not stat.S_ISREG(path.stat().st_mode)):
+            raise OSError(found.fault or "it is a pipe or a device")  # which may never end
         with path.open("rb") if path else nullcontext(sys.stdin.buffer) as opened:
             stream = peekable(opened, file.on_bytes)
             if stream.peek().startswith(b"\x1f\x8b"):
                 stream = peekable(gzip.GzipFile(fileobj=stream))
-            yield from _rows(stream, document, file)
+            yield from _rows(stream, found, file, worker)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(
             f"{file.name} is a damaged or incomplete gzip file ({error}). Fetch it again."
@@ -107,19 +146,17 @@ def _read(path: Path | None, document: str, file: InputFile) -> Iterator[Row]:
         raise InputError(f"Cannot read {file.name}: {error.strerror or error}.") from error
 
 
-def _rows(stream: io.BufferedReader, document: str, file: InputFile) -> Iterator[Row]:
-    start, format = stream.peek(), file.format
+def _rows(
+    stream: io.BufferedReader, found: Found, file: InputFile, worker: Worker
+) -> Iterator[Row]:
+    start, format, document = stream.peek(), file.format, found.document
     if (whole := format or document_format(start, file.name)) in DOCUMENTS:
-        from rerank.indexer.readers.documents import read_document
-
-        return read_document(stream, dataclasses.replace(file, format=whole), document)
+        return read_document(stream, dataclasses.replace(file, format=whole), document, worker)
     for magic, what in _UNSUPPORTED.items():
         if start.startswith(magic) and not format:
             raise InputError(f"{file.name} is {what}.")
     if format == "xlsx" or start.startswith(b"PK\x03\x04"):
-        from rerank.indexer.readers.workbook import read_workbook
-
-        return read_workbook(stream, file)
+        return read_workbook(stream, dataclasses.replace(file, format="xlsx"), worker)
     if not format and suffix_of(file.name) in (*_MARKUP_SUFFIXES, ".xlsx"):
         raise InputError(
             f"{file.name} is not in a format that rerank reads. Convert it to CSV, JSON Lines "
@@ -127,14 +164,12 @@ def _rows(stream: io.BufferedReader, document: str, file: InputFile) -> Iterator
         )
     text = DecodedText(stream, file)
     format = format or detect_format(text.head, file)
+    if format == "markdown":
+        return read_document(text, dataclasses.replace(file, format=format), document, worker)
     file.note(f"read as {format}")
     if format in ("csv", "tsv"):
         return read_delimited(text, file, "," if format == "csv" else "\t")
-    if format in ("markdown", "mdx"):
-        from rerank.indexer.readers.markdown import read_markdown
-
-        return read_markdown(text, dataclasses.replace(file, format=format), document)
-    if format == "text":
-        return read_paragraphs(text, file, document)
+    if format == "text" or (format == "lines" and found.in_folder):
+        return read_paragraphs(text, file, document, by_line=format == "lines")
     readers = {"jsonl": read_json_lines, "json": read_json, "lines": read_lines}
     return readers[format](text, file)

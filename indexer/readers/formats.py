@@ -13,11 +13,12 @@ SUFFIXES = {
     ".txt": "text", ".mdx": "mdx", ".html": "html", ".htm": "html", ".xhtml": "html", ".rst": "rst",
     ".docx": "docx", ".pdf": "pdf",
 }  # fmt: skip
-DOCUMENTS = ("html", "rst", "docx", "pdf")
+DOCUMENTS = ("markdown", "mdx", "html", "rst", "docx", "pdf")
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{\s*["}]|"|\]\s*$))')
 _MARKDOWN_HEADING = re.compile(r"^#{1,6} \S", re.MULTILINE)
 _HTML_START = re.compile(rb"\W*<(?:!doctype html|html)", re.IGNORECASE)
+_NO_NAME = re.compile(r"[`*=<>{}\[\]]|::|;;|[^,;|]{41}")
 _WRAPPER = re.compile(r'"(?:data"\s*:\s*\[|hits"\s*:)\s*\{')
 
 
@@ -41,8 +42,6 @@ def document_format(start: bytes, name: str) -> str | None:
 
 def detect_format(head: str, file: InputFile) -> str:
     by_name = SUFFIXES.get(suffix_of(file.name))
-    if by_name in ("markdown", "mdx"):
-        return by_name
     if by_name in ("json", "jsonl") or _JSON_START.match(head):
         return _json_format(head, by_name, file)
     if by_name in ("csv", "tsv"):
@@ -62,7 +61,11 @@ def _is_table(head: str, file: InputFile) -> bool:
         return dialect.columns >= 2
     # Prose has a space after its commas, and starts a line with a tab only to indent it.
     first = head.lstrip("\n").partition("\n")[0]
-    like_cells = (
+    # Unless it is tabs that divide them, a .txt file's first cells must look like names.
+    is_prose = (
+        suffix_of(file.name) == ".txt" and dialect.delimiter != "\t" and _NO_NAME.search(first)
+    )
+    like_cells = not is_prose and (
         re.search(rf"\S{re.escape(dialect.delimiter)}[^\s\d]", first) and "\n" in head.strip()
     )
     return dialect.regular > 0.9 and bool(dialect.known or like_cells)

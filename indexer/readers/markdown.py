@@ -1,159 +1,157 @@
-"""Markdown and MDX, cut into passages under its headings."""
+"""Markdown and MDX, as the rendered page shows them."""
 
 import functools
-import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, html_block
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
-from mdit_py_plugins.front_matter import front_matter_plugin
+from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.footnote import footnote_plugin
 
 from rerank.errors import InputError
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
-from rerank.indexer.readers.decoding import DecodedText
-from rerank.indexer.readers.prose import LONGEST_PASSAGE, USUAL_PASSAGE, Passage, decodable_lines
-from rerank.indexer.readers.rows import InputFile, Row
+from rerank.indexer.readers.blocks import Block
+from rerank.indexer.readers.html_tree import fragment_blocks
+from rerank.indexer.readers.inline import STAR
+from rerank.indexer.readers.rows import InputFile
+from rerank.text.chinese import BREAK_IN_CHINESE
 
-_CHARACTERS_PER_PARSE = 250_000
+_CHARACTERS_PER_PARSE = 1_000_000
 
-# The plugin would take any text between two rules for front matter, and so lose it.
-_FRONT_MATTER_START = re.compile(r"---[ \t]*\n[\w-]+:|\+\+\+[ \t]*\n(?s:.*?)^\+\+\+", re.MULTILINE)
-_TITLE_KEY = re.compile(r"title(?::| *=)(.*)")
+# Not any text between two rules, which would be lost.
+_FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n(?:---|\.\.\.)\n|\+\+\+\n.*?^\+\+\+\n", re.S | re.M)
+_TITLE_KEY = re.compile(r"^title(?::| *=)(.*)", re.MULTILINE)
 _STATED_ID = re.compile(r"\\?\{:? *#([^\s{}]+)[^{}]*\}$")
-_UNSEEN_START = re.compile(r"<!--|<(?:script|style)[\s>]")
-_UNSEEN = re.compile(
-    r"(?P<code>`[^`]*`)|<!--(?:(?!<!--).)*?-->|\A<(?:script|style)[\s>].*?</(?:script|style)>",
-    re.DOTALL,
-)
-# Also its comments, modules, components' tags and the marks around an admonition.
+_RAW_START = re.compile(r"<!--|<(?:script|style|pre)[\s>]")
+_TAG = re.compile(r"<(/?)([\w:-]+)")
+_NEED_NO_END = {
+    "br",
+    "img",
+    "hr",
+    "p",
+    "li",
+    "tr",
+    "td",
+    "th",
+    "source",
+    "input",
+    "wbr",
+    "col",
+    "a",
+}
+# Its comments, modules, components' tags and the marks around an admonition.
 _UNSEEN_IN_MDX = re.compile(
-    rf"{_UNSEEN.pattern}|\{{/\*(?:(?!\{{/\*).)*?\*/\}}|\A(?:import|export)\s.*"
+    r"(`[^`]*`)|\{/\*(?:(?!\{/\*).)*?\*/\}|\A(?:import|export)\s.*"
     r"|</?[A-Z](?:=>|[^<>])*+>|^ *:::\w*",
     re.DOTALL | re.MULTILINE,
 )
-_DIVIDING_BLOCKS = ("front_matter", "heading_open", "hr")
-_WHOLE = ("fence", "html_block")
-_HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
 
 
-def read_markdown(text: DecodedText, file: InputFile, document: str) -> Iterator[Row]:
-    passage = Passage(file, document)
-    slugs: Counter[str] = Counter()
-    for number, line, kind in _markdown_lines(text, file):
-        if kind in _HEADING_LEVELS:
-            yield from passage.start_section(_HEADING_LEVELS[kind], *_with_anchor(line, slugs))
-        elif kind == "front_matter":
-            if title := _TITLE_KEY.match(line):
-                passage.headings.setdefault(1, title[1].strip().strip("\"'"))
-        else:
-            passage.add(number, "" if kind == "hr" else line)
-            if kind != "fence" and passage.size > (LONGEST_PASSAGE if line else USUAL_PASSAGE):
-                yield from passage.finish()
-    yield from passage.start_section(0, "")
+def markdown_blocks(content: str, file: InputFile) -> Iterator[Block]:
+    """markdown-it does not stream, so a long file is parsed in parts that end between blocks."""
+    start = line = 0
+    if matter := _FRONT_MATTER.match(content):
+        start, line = matter.end(), matter[0].count("\n")
+        if title := _TITLE_KEY.search(matter[0]):
+            yield Block("heading", title[1].strip().strip("\"'"), level=1)
+    parser, slugs, size = _parser(file.format == "mdx"), Counter[str](), _CHARACTERS_PER_PARSE
+    definitions: dict[str, Any] = {}
+    while start < len(content):
+        end = content.find("\n", start + size) + 1 or len(content)
+        tokens = parser.parse(part := content[start:end], definitions)
+        lines = part.count("\n")
+        tops = [(at, one.map[0]) for at, one in enumerate(tokens) if one.map and not one.level]
+        if end < len(content) and tops:  # the last block may go on in the next part
+            at, first_line = tops[-1]
+            if first_line:
+                tokens, lines = tokens[:at], first_line
+                end -= len(part.split("\n", lines)[-1])
+            elif size < MAX_RECORD_CHARACTERS:
+                size = _block_size(content, start, tokens[at], size)
+                if size <= MAX_RECORD_CHARACTERS:
+                    continue
+                raise InputError(f"{file.line(line + 1)}: {TOO_LONG}.")
+        _prepare(tokens, line, slugs)
+        yield from fragment_blocks(parser.renderer.render(tokens, parser.options, definitions))
+        start, line, size = end, line + lines, _CHARACTERS_PER_PARSE
 
 
-def _with_anchor(heading: str, slugs: Counter[str]) -> tuple[str, str]:
-    """Return its title, and the id that it states or else the one that GitHub would give it."""
-    if stated := _STATED_ID.search(heading):
-        return heading[: stated.start()].rstrip(), stated[1]
-    slug = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+def _block_size(content: str, start: int, block: Token, tried: int) -> int:
+    """How much to parse next. A fence's end can be found without parsing all that is in it."""
+    if block.type != "fence":
+        return min(4 * tried, MAX_RECORD_CHARACTERS)
+    end = re.compile(rf"\n {{0,3}}{block.markup}+\n").search(content, start + 3)
+    return (
+        max((end.end() if end else len(content)) - start, tried) + _CHARACTERS_PER_PARSE // 10 + 1
+    )
+
+
+def _prepare(tokens: Sequence[Token], lines_before: int, slugs: Counter[str]) -> None:
+    raw = [one for token in tokens for one in token.children or [token] if "html" in one.type]
+    ended = {name.lower() for one in raw for end, name in _TAG.findall(one.content) if end}
+    for one in raw:  # List<String> is text, and a comment or a script left open would hide the rest
+        tag = _TAG.match(source := one.content.lstrip())
+        if not (tag[2].lower() in ended | _NEED_NO_END if tag else "-->" in source):
+            one.content = escape(one.content)
+    for at, token in enumerate(tokens):
+        if token.map:
+            token.attrSet("data-line", lines_before + token.map[0] + 1)
+        if token.type == "heading_open" and token.map:
+            # One in a quotation or a list is its text. Under several lines, dashes are a rule.
+            if token.level or token.map[1] - token.map[0] > 2:
+                token.tag = tokens[at + 2].tag = "p"
+            else:
+                token.attrSet("id", _anchor(tokens[at + 1].children or [], slugs))
+
+
+def _anchor(heading: list[Token], slugs: Counter[str]) -> str:
+    """Take out the id that a heading states, or else make the one that GitHub would give it."""
+    if heading and (stated := _STATED_ID.search(heading[-1].content)):
+        heading[-1].content = heading[-1].content[: stated.start()]
+        return stated[1]
+    text = "".join(one.content for one in heading if one.type in ("text", "code_inline"))
+    slug = re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
     slugs[slug] += 1
-    return heading, slug if slugs[slug] == 1 else f"{slug}-{slugs[slug] - 1}"
+    return slug if slugs[slug] == 1 else f"{slug}-{slugs[slug] - 1}"
 
 
-def _markdown_lines(text: DecodedText, file: InputFile) -> Iterator[tuple[int, str, str]]:
-    """Yield each line's number, its text and the kind of its block. A heading gives its title.
-
-    markdown-it does not stream, so a long file is parsed in parts that end between blocks.
-    """
-    lines = decodable_lines(text, file)
-    held: list[tuple[int, str]] = []
-    front_matter = bool(_FRONT_MATTER_START.match(text.head))
-    if front_matter and text.head.startswith("+"):
-        lines = _with_dashes(lines)
-    size, finished, is_mdx = 0, False, file.format == "mdx"
-    while not finished:
-        if size > MAX_RECORD_CHARACTERS + LONGEST_PASSAGE:
-            raise InputError(f"{file.line(held[0][0])}: {TOO_LONG}.")
-        enough, finished = 2 * size + _CHARACTERS_PER_PARSE, True
-        for number, line in lines:
-            held.append((number, line))
-            if (size := size + len(line) + 1) > enough:
-                finished = False
-                break
-        tokens = _parser(front_matter, is_mdx).parse("".join(f"{line}\n" for _, line in held))
-        end = len(held) if finished else _last_block_start(tokens, len(held))
-        yield from _classified(_without_unseen(held[:end], tokens, is_mdx), tokens)
-        held, front_matter = held[end:], False
-        size = sum(len(line) + 1 for _, line in held)
-
-
-def _last_block_start(tokens: list[Token], lines: int) -> int:
-    """The last block may go on in the next part. Code and comments are whole at any length."""
-    starts = [token.map[0] for token in tokens if token.map and token.level == 0]
-    return starts[-1] if starts and (starts[-1] or tokens[-1].type in _WHOLE) else lines
-
-
-def _classified(
-    lines: list[tuple[int, str]], tokens: list[Token]
-) -> Iterator[tuple[int, str, str]]:
-    kinds: dict[int, str] = {}
-    titles: dict[int, str] = {}
-    for token, following in itertools.zip_longest(tokens, tokens[1:]):
-        # A heading or a rule inside a quotation or a list is part of that block's text.
-        if token.type == "fence" or (token.level == 0 and token.type in _DIVIDING_BLOCKS):
-            start, end = token.map or (0, 0)
-            if token.type != "heading_open":
-                kinds |= dict.fromkeys(range(start, end), token.type)
-            elif end - start <= 2:
-                kinds |= {end - 1: "underline", start: token.tag}
-                titles[start] = following.content
-            elif token.markup == "-":  # under several lines, dashes are meant as a rule
-                kinds[end - 1] = "hr"
-    for at, (number, line) in enumerate(lines):
-        if kinds.get(at) != "underline":
-            yield number, titles.get(at, line), kinds.get(at, "text")
-
-
-def _without_unseen(
-    lines: list[tuple[int, str]], tokens: list[Token], is_mdx: bool
-) -> list[tuple[int, str]]:
-    """Take out what a reader of the rendered page would not see. Code is left as it is."""
-    texts = [line for _, line in lines]
-    unseen = _UNSEEN_IN_MDX if is_mdx else _UNSEEN
-
-    def blank(found: re.Match[str]) -> str:
-        return found["code"] or "\n" * found[0].count("\n")
-
-    for token in tokens:
-        if token.map and token.type in ("inline", "html_block"):
-            span = slice(*token.map)
-            if texts[span] and unseen.search(source := "\n".join(texts[span])):
-                texts[span] = map(str.rstrip, unseen.sub(blank, source).split("\n"))
-                token.content = unseen.sub(blank, token.content).strip()
-    return [(number, text) for (number, _), text in zip(lines, texts, strict=True)]
-
-
-def _with_dashes(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """The plugin knows only YAML's marks, and not TOML's."""
-    marks = 0
-    for number, line in lines:
-        marks += line == "+++"
-        yield number, "---" if line == "+++" and marks <= 2 else line
-
-
-def _unseen_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Only these kinds of HTML are blocks. Any other stays text, with the headings inside it."""
-    opens = _UNSEEN_START.match(state.src, state.bMarks[start] + state.tShift[start])
+def _raw_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Only these kinds of HTML are blocks, so that Markdown inside any other is still read."""
+    opens = _RAW_START.match(state.src, state.bMarks[start] + state.tShift[start])
     return bool(opens) and html_block(state, start, end, silent)
 
 
+def _before_inline(state: StateCore, is_mdx: bool) -> None:
+    for token in state.tokens:
+        if token.type == "inline":
+            text = _UNSEEN_IN_MDX.sub(r"\1", token.content) if is_mdx else token.content
+            token.content = BREAK_IN_CHINESE.sub("", text)
+
+
 @functools.cache
-def _parser(front_matter: bool, is_mdx: bool) -> MarkdownIt:
-    # Blocks only: a passage is the file's own lines. In MDX an indented line is not code.
-    parser = MarkdownIt("commonmark").enable("table").disable(["inline", *["code"] * is_mdx])
-    parser.block.ruler.at("html_block", _unseen_block, {"alt": ["paragraph", "blockquote"]})
-    return parser.use(front_matter_plugin) if front_matter else parser
+def _parser(is_mdx: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+    parser.disable(["code"] * is_mdx).use(admon_plugin)  # in MDX an indented line is not code
+    parser.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
+    parser.block.ruler.at("html_block", _raw_block, {"alt": ["paragraph", "blockquote"]})
+    parser.core.ruler.before("inline", "ours", functools.partial(_before_inline, is_mdx=is_mdx))
+    forms = {
+        "em_open": STAR, "em_close": STAR, "strong_open": 2 * STAR, "strong_close": 2 * STAR,
+        "footnote_ref": "[{label}]", "footnote_reference_open": "<li data-mark='[{label}]'>",
+        "footnote_reference_close": "</li>", "fence": "<pre data-line={line}>\n{code}</pre>",
+    }  # fmt: skip
+
+    def render(_: Any, tokens: list[Token], at: int, *unused: Any) -> str:
+        token = tokens[at]
+        label, line = escape(token.meta.get("label", "")), token.attrGet("data-line")
+        return forms[token.type].format(label=label, line=line, code=escape(token.content))
+
+    for name in forms:
+        parser.add_render_rule(name, render)
+    return parser

@@ -1,13 +1,11 @@
 """PDF. It has no headings or paragraphs of its own, so they are told from sizes and gaps."""
 
-import ctypes
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from statistics import median_low
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
@@ -16,139 +14,226 @@ from rerank.errors import InputError
 from rerank.forking import Lock
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.readers.blocks import Block
+from rerank.indexer.readers.grids import Cell, table_blocks
+from rerank.indexer.readers.inline import tidy
+from rerank.indexer.readers.pdf_margins import without_contents, without_running_heads
+from rerank.indexer.readers.pdf_tables import Table, lines_and_tables
+from rerank.indexer.readers.pdf_text import BULLETS, MARKER, Page, Span, read_page
 from rerank.indexer.readers.rows import InputFile
-from rerank.text.chinese import HAN
+from rerank.text.chinese import BREAK_IN_CHINESE
 
 _PDFIUM = Lock()  # the library is not safe for threads
-_LINE = re.compile(r"[^\r\n]*\S")
-_HYPHEN_AT_A_BREAK = re.compile(r"\b(\w*)[\x02\ufffe](\w*)")  # PDFium's marks for one
-_BREAK_IN_CHINESE = re.compile(f"(?<=[{HAN}，、])\n(?=[{HAN}])")
-_CONTENTS_LINE = re.compile(r"(?:\. ?){5}\s*\d+$")
 _HEADING_SIZE = 1.12  # times the size of most text
 _PARAGRAPH_GAP = 1.25  # times the usual step from line to line
-_FEWEST_REPEATS = 3
-_SAMPLES = 7
-
-
-class _Line(NamedTuple):
-    text: str
-    page: int
-    size: float
-    baseline: float
-    is_code: bool
+# For a column: a sentence, or an amount that is not a year.
+_NO_NAME = re.compile(r".{51,}|.{20,}[.。]|(?!(?:19|20)\d\d$)\W?\d[\d.,]*%?")
+_HYPHEN_AT_A_BREAK = re.compile(r"\b(\w*)-\n(\w*)")
+_BULLET = re.compile(rf"[{BULLETS}]\s*|[-–*∗] ")
+_NUMBERED = re.compile(r"\d+(?:\.\d+)+\.? \S.{0,80}[^.:,]")
+_NO_TITLE = re.compile(r"untitled.*|\(?anonymous\)?|.*\.\w{3,4}|microsoft word.*", re.IGNORECASE)
+_STOPS = tuple(".!?:。！？：")
 
 
 def pdf_blocks(content: bytes, file: InputFile) -> Iterator[Block]:
+    title, pages = _read(content, file)
+    if not any(page.spans for page in pages):
+        raise InputError(
+            f"{file.name} has no text layer, so it is probably scanned. Run OCR on it first, "
+            "for example with OCRmyPDF."
+        )
+    if blank := [str(number) for number, page in enumerate(pages, 1) if not page.spans]:
+        listed = ", ".join(blank[:20]) + ", …" * (len(blank) > 20)
+        file.note(f"{len(blank)} page(s) have no text layer and may be scanned: {listed}")
+    blocks = list(_Layout(pages).blocks())
+    if not (blocks and blocks[0].kind == "heading") and not _NO_TITLE.fullmatch(title):
+        yield Block("heading", title)
+    for block, following in itertools.zip_longest(blocks, blocks[1:]):
+        # Large type with nothing under it is only text, and would be lost as a heading.
+        is_alone = not following or (following.kind == "heading" and following.level <= block.level)
+        yield block._replace(kind="text") if block.kind == "heading" and is_alone else block
+
+
+def _read(content: bytes, file: InputFile) -> tuple[str, list[Page]]:
+    pages, size = list[Page](), 0
     try:
         with _PDFIUM, closing(pdfium.PdfDocument(content)) as document:
-            title = document.get_metadata_value("Title").strip()
-            pages = list(_pages(document, file))
+            for number in range(len(document)):
+                with closing(document[number]) as page:
+                    pages.append(read_page(page, number + 1))
+                size += sum(len(span.text) for span in pages[-1].spans)
+                if size > MAX_RECORD_CHARACTERS:
+                    raise InputError(f"{file.name}: {TOO_LONG}.")
+            return tidy(document.get_metadata_value("Title")), pages
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             fault = "is an encrypted PDF. Save a copy without the password"
         else:
             fault = "is not a PDF, or is damaged. Fetch or export it again"
         raise InputError(f"{file.name} {fault}.") from error
-    if not any(pages):
-        raise InputError(
-            f"{file.name} has no text layer, so it is probably scanned. Run OCR on it first, "
-            "for example with OCRmyPDF."
+
+
+class _Group(NamedTuple):
+    """A paragraph or a table. The other is empty."""
+
+    lines: list[Span]
+    table: Table
+
+
+class _Layout:
+    def __init__(self, pages: list[Page]) -> None:
+        spans = [span for page in pages for span in page.spans]
+        if sum(len(s.text) for s in spans if s.is_code) > 0.9 * sum(len(s.text) for s in spans):
+            for span in spans:  # it was typed, as contracts and scripts are
+                span.is_code = False
+        characters: Counter[float] = Counter()
+        for span in spans:
+            characters[span.size] += len(span.text) * (not span.is_code)
+        self._size = max(characters, key=characters.__getitem__)
+        self._large = _HEADING_SIZE * self._size
+        self._larger = sorted((size for size in characters if size >= self._large), reverse=True)
+        self._pages = without_running_heads(pages, self._large)
+        # In lines of the text's own size. Single spacing is 1.2, and a page may hold only items.
+        steps = ((one.baseline - two.baseline) / one.size for one, two in itertools.pairwise(spans))
+        usual = sorted(step for step in steps if 1 <= step < 2.5)
+        self._step = usual[len(usual) // 4] if usual else 1.2
+        self._words: set[str] = set()
+        for one, two in itertools.pairwise([None, *spans]):
+            words = re.findall(r"\w+(?:-\w+)?", two.text.lower()) if two else []
+            is_cut = bool(two and two.text.endswith("-"))
+            self._words.update(words[bool(one and one.text.endswith("-")) : len(words) - is_cut])
+
+    def blocks(self) -> Iterator[Block]:
+        groups: list[_Group] = []
+        for page in self._pages:
+            spans = without_contents(page, len(self._pages))
+            for at, part in enumerate(lines_and_tables(spans, self._large)):
+                # At the top of a page, a paragraph or a table may go on from above the footnotes.
+                body = (one for one in groups[:-12:-1] if at or not self._is_small(one))
+                last = next(body, groups[-1] if groups else _Group([], []))
+                if isinstance(part, Span):
+                    if last.lines and self._goes_on(last.lines, part):
+                        last.lines.append(part)
+                    else:
+                        groups.append(_Group([part], []))
+                elif last.table and not at and _same_columns(last.table, part):
+                    last.table.extend(part[_texts(part[0]) == _texts(last.table[0]) :])
+                else:
+                    groups.append(_Group([], part))
+        for lines, table in groups:
+            yield from self._table(table) if table else [self._paragraph(lines)]
+
+    def _is_small(self, group: _Group) -> bool:
+        return bool(group.lines) and group.lines[0].size < 0.95 * self._size
+
+    def _goes_on(self, lines: list[Span], two: Span) -> bool:
+        one = lines[-1]
+        step = (one.baseline - two.baseline) / one.size
+        has_turned = one.page != two.page or step < -1  # to the next page or column
+        if lines[0].is_code:
+            return two.is_code and (has_turned or step < 2.2 * self._step)
+        if abs(one.size - two.size) > 0.11 * one.size or one.direction != two.direction:
+            return False
+        runs_on = not one.text.rstrip('”’")').endswith(_STOPS)
+        is_cut = one.text.endswith("-")
+        marker = MARKER.fullmatch(two.text.partition(" ")[0])
+        if "… " in one.text[-12:]:  # dots lead to its value
+            return False
+        if two.text[0] in BULLETS or (marker and (not runs_on or _is_item(lines[0].text))):
+            return False
+        if has_turned:
+            return two.page - one.page < 2 and (
+                is_cut or (runs_on and not two.text[0].isupper() and not two.is_code)
+            )
+        if step > (2 if runs_on and two.text[0].islower() else _PARAGRAPH_GAP * self._step):
+            return False
+        if one.size >= self._large or is_cut:
+            return True
+        # A line that had room for the next word ended its paragraph, as did one before an indent.
+        word = len(re.split(r"[^!-~]", two.text, maxsplit=1)[0]) + 4
+        room = max(line.right for line in (*lines[-3:], two)) - one.right
+        is_short = room > word * 0.6 * one.size and not (runs_on and two.text[0].islower())
+        is_indented = two.left - one.left > 0.8 * one.size and not _is_item(one.text)
+        return not (
+            is_short
+            or (is_indented and (two.is_code or not runs_on))
+            or (one.is_bold and not two.is_bold and len(lines) == 1)
         )
-    if blank := [number for number, lines in enumerate(pages, 1) if not lines]:
-        file.note(f"{len(blank)} page(s) have no text layer and may be scanned, such as {blank[0]}")
-    blocks = list(_blocks(_without_margins(pages)))
-    if not (blocks and blocks[0].kind == "heading"):
-        yield Block("heading", title)
-    yield from blocks
+
+    def _paragraph(self, lines: list[Span]) -> Block:
+        first = lines[0]
+        if first.is_code and first.size < self._large:
+            left = min(line.left for line in lines)
+            indents = (" " * min(40, round((one.left - left) / (0.6 * one.size))) for one in lines)
+            text = "\n".join(
+                indent + line.text for indent, line in zip(indents, lines, strict=True)
+            )
+            return Block("code", text, first.page)
+        text = self._joined(lines)
+        is_numbered = _NUMBERED.fullmatch(text)
+        if (first.size >= self._large and _has_words(text)) or (
+            is_numbered and all(line.is_bold for line in lines)
+        ):
+            # By size, and among those of one size, 2.1 is under 2.
+            rank = sum(size > first.size for size in self._larger)
+            dots = text.partition(" ")[0].rstrip(".").count(".") if is_numbered else 0
+            return Block("heading", text, first.page, 10 * rank + 1 + dots)
+        if bullet := _BULLET.match(text):
+            return Block("item", f"- {text[bullet.end() :]}", first.page)
+        return Block("item" if _is_item(text) else "text", text, first.page)
+
+    def _table(self, table: Table) -> Iterator[Block]:
+        rows = [
+            [Cell(self._joined(own), number=own[0].page if own else 0) for own in row]
+            for row in table
+        ]
+        is_bold = all(line.is_bold for lines in table[0] for line in lines)
+        has_header = is_bold or not any(_NO_NAME.fullmatch(cell.text) for cell in rows[0])
+        return table_blocks(rows, may_have_header=has_header)
+
+    def _joined(self, lines: Iterable[Span]) -> str:
+        text = _HYPHEN_AT_A_BREAK.sub(self._mended, "\n".join(line.text for line in lines))
+        return tidy(BREAK_IN_CHINESE.sub("", text))
+
+    def _mended(self, found: re.Match[str]) -> str:
+        """Keep the hyphen of a range, a code, a name, or a compound whose whole is not a word."""
+        one, two = found.groups()
+        if not (one.isalpha() and two[:1].isalpha()) or (
+            two[0].isupper() and (one + two).lower() not in self._words
+        ):
+            return f"{one}-{two}"
+        is_compound = f"{one}-{two}".lower() in self._words or self._words >= {
+            one.lower(),
+            two.lower(),
+        }
+        return (
+            f"{one}-{two}" if is_compound and (one + two).lower() not in self._words else one + two
+        )
 
 
-def _pages(document: Any, file: InputFile) -> Iterator[list[_Line]]:
-    size = 0
-    for number in range(len(document)):
-        with closing(document[number]) as page, closing(page.get_textpage()) as text:
-            if (size := size + text.count_chars()) > MAX_RECORD_CHARACTERS:
-                raise InputError(f"{file.name}: {TOO_LONG}.")
-            yield [
-                _line(text, found, number + 1) for found in _LINE.finditer(text.get_text_range())
-            ]
+def _is_item(text: str) -> bool:
+    return text[0] in BULLETS or MARKER.fullmatch(text.partition(" ")[0]) is not None
 
 
-def _line(text: Any, found: re.Match[str], page: int) -> _Line:
-    """Measure a few of its characters, so that a large initial or a word of code is outvoted."""
-    start = found.end() - len(found[0].lstrip())
-    letters = [at for at in range(start, found.end()) if not found.string[at].isspace()]
-    sizes, baselines, fonts, matrix = [], [], [], raw.FS_MATRIX()
-    for letter in letters[:: 1 + len(letters) // _SAMPLES]:
-        at = raw.FPDFText_GetCharIndexFromTextIndex(text, letter)
-        raw.FPDFText_GetMatrix(text, at, matrix)
-        sizes.append(raw.FPDFText_GetFontSize(text, at) * abs(complex(matrix.c, matrix.d)))
-        baselines.append(matrix.f)
-        name = ctypes.create_string_buffer(128)
-        raw.FPDFText_GetFontInfo(text, at, name, len(name), None)
-        fonts.append(re.search(rb"Mono|Courier|Consol", name.value))
-    return _Line(found[0], page, round(median_low(sizes), 1), median_low(baselines), all(fonts))
+def _has_words(text: str) -> bool:
+    return re.search(r"[^\W\d]{2}", text) is not None
 
 
-def _without_margins(pages: list[list[_Line]]) -> list[_Line]:
-    """Drop running heads, page numbers and the table of contents."""
-
-    def mark(line: _Line) -> tuple[str, int]:
-        return re.sub(r"\d+", "", line.text), round(line.baseline)
-
-    by_height = [sorted(lines, key=lambda line: line.baseline) for lines in pages]
-    # A page with one or two lines has nothing else to say.
-    edges = {line for lines in by_height if len(lines) > 2 for line in (lines[0], lines[-1])}
-    repeats = Counter(map(mark, edges))
-    least = max(_FEWEST_REPEATS, len(pages) / 3)
-    return [
-        line
-        for line in itertools.chain(*pages)
-        if not (line in edges and repeats[mark(line)] >= least)
-        and not _CONTENTS_LINE.search(line.text[-40:])
-    ]
+def _texts(row: list[list[Span]]) -> list[str]:
+    return [line.text for lines in row for line in lines]
 
 
-def _blocks(lines: list[_Line]) -> Iterator[Block]:
-    characters: Counter[float] = Counter()
-    for line in lines:
-        characters[line.size] += len(line.text)
-    usual = max(characters, key=characters.__getitem__, default=0)
-    larger = sorted((size for size in characters if size > _HEADING_SIZE * usual), reverse=True)
-    unbroken = _HYPHEN_AT_A_BREAK.sub(" ", " ".join(line.text for line in lines))
-    words = set(re.findall(r"\w+", unbroken))
+def _same_columns(one: Table, two: Table) -> bool:
+    def extents(table: Table) -> list[tuple[float, float]]:
+        columns = (
+            [line for lines in column for line in lines] for column in zip(*table, strict=True)
+        )
+        return [(min(s.left for s in own), max(s.right for s in own)) for own in columns if own]
 
-    def mended(found: re.Match[str]) -> str:
-        """Keep the hyphen of a compound, whose parts are words and whose whole is not."""
-        whole = found[1] + found[2]
-        is_compound = words.issuperset(found.groups()) and whole not in words
-        return "-".join(found.groups()) if is_compound else whole
-
-    for first, *rest in _paragraphs(lines):
-        text = _BREAK_IN_CHINESE.sub("", "\n".join(line.text for line in (first, *rest)))
-        text = _HYPHEN_AT_A_BREAK.sub(mended, text)
-        if first.size in larger:
-            yield Block("heading", " ".join(text.split()), first.page, larger.index(first.size) + 1)
-        else:
-            yield Block("code" if first.is_code else "text", text, first.page)
-
-
-def _paragraphs(lines: list[_Line]) -> Iterator[list[_Line]]:
-    pairs = list(itertools.pairwise(lines))
-    # In lines of the text's own size. Single spacing is 1.2, and a page may hold only short items.
-    steps = sorted((one.baseline - two.baseline) / (one.size or 1) for one, two in pairs)
-    steps = [step for step in steps if 1 <= step < 2.5]
-    usual = steps[len(steps) // 4] if steps else 1.2
-    paragraph = lines[:1]
-    for one, two in pairs:
-        step = abs(one.baseline - two.baseline) / (one.size or 1)
-        runs_on = one.text[-1:] not in ".!?:。！？" and not two.text.lstrip()[:1].isupper()
-        if one.page == two.page:
-            goes_on = step <= _PARAGRAPH_GAP * usual or (runs_on and step < 2)
-        else:
-            goes_on = runs_on
-        if not (goes_on and one.size == two.size):
-            yield paragraph
-            paragraph = []
-        paragraph.append(two)
-    if paragraph:
-        yield paragraph
+    ours, theirs = extents(one[:1] + one[-20:]), extents(two)
+    is_aligned = all(a[0] < b[1] and b[0] < a[1] for a, b in zip(ours, theirs, strict=False))
+    has_own_header = all(line.is_bold for lines in two[0] for line in lines)
+    return (
+        len(one[0]) == len(two[0])
+        and is_aligned
+        and (not has_own_header or _texts(one[0]) == _texts(two[0]))
+    )

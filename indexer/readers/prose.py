@@ -1,7 +1,7 @@
 """Plain text, cut into lines or passages."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from rerank.errors import InputError
@@ -21,11 +21,13 @@ def read_lines(text: DecodedText, file: InputFile) -> Iterator[Row]:
             yield Row({"text": line.strip()}, file.line(number))
 
 
-def read_paragraphs(text: DecodedText, file: InputFile, document: str) -> Iterator[Row]:
-    passage = Passage(file, document)
+def read_paragraphs(
+    text: DecodedText, file: InputFile, document: str, *, by_line: bool = False
+) -> Iterator[Row]:
+    passage = Passage(file, document, "line" if by_line else "passage")
     for number, line in decodable_lines(text, file):
         passage.add(number, line)
-        if not line or passage.size > LONGEST_PASSAGE:
+        if by_line or not line or passage.size > LONGEST_PASSAGE:
             yield from passage.finish()
     yield from passage.finish()
 
@@ -39,9 +41,11 @@ def decodable_lines(text: DecodedText, file: InputFile) -> Iterator[tuple[int, s
 
 
 class Passage:
-    def __init__(self, file: InputFile, document: str, *, bare_headings: bool = True) -> None:
-        self._file, self._document, self._bare_headings = file, document, bare_headings
-        self.headings: dict[int, str] = {}
+    def __init__(
+        self, file: InputFile, document: str, kind: Literal["passage", "line"] = "passage"
+    ) -> None:
+        self._file, self._document, self._kind = file, document, kind
+        self._headings: dict[int, str] = {}
         self._anchors: dict[int, str] = {}
         self.size = 0
         self._lines: list[str] = []
@@ -58,15 +62,18 @@ class Passage:
         if self.size > MAX_RECORD_CHARACTERS + LONGEST_PASSAGE:
             raise InputError(f"{self._file.line(self._first_line)}: {TOO_LONG}.")
 
-    def start_section(self, level: int, title: str, anchor: str = "") -> Iterator[Row]:
+    def start_section(
+        self, level: int, title: str, anchor: str = "", *, alone: bool = False
+    ) -> Iterator[Row]:
+        """With `alone`, the heading is a record even if nothing comes under it."""
         yield from self.finish()
-        if self._section_is_empty and level <= max(self.headings):
-            yield self._row("")  # a heading with nothing under it is all that the file says
-        self.headings = {at: name for at, name in self.headings.items() if at < level}
-        self.headings[level] = title
+        if self._section_is_empty and level <= max(self._headings):
+            yield self._row("")
+        self._headings = {at: name for at, name in self._headings.items() if at < level}
+        self._headings[level] = title
         self._anchors = {at: name for at, name in self._anchors.items() if at < level}
         self._anchors[level] = anchor
-        self._section_is_empty = self._bare_headings
+        self._section_is_empty = alone and bool(title)
 
     def finish(self) -> Iterator[Row]:
         if text := "\n".join(self._lines).strip():
@@ -76,9 +83,9 @@ class Passage:
 
     def _row(self, text: str) -> Row:
         # With the top heading, which alone tells the kettle's "Warranty" from the toaster's.
-        names = list(filter(None, self.headings.values()))
-        title = " > ".join(names if self._bare_headings else dict.fromkeys(names))
+        title = " > ".join(dict.fromkeys(filter(None, self._headings.values())))
         data = PassageData(title=title, text=text, document=self._document, **self._place())
+        data.kind = self._kind
         if "page" in data:
             return Row(data, f"{self._file.name}, page {data['page']}")
         return Row(data, self._file.line(self._first_line or 1))

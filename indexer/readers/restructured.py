@@ -9,16 +9,22 @@ from typing import Any
 
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
+from docutils.parsers.rst.states import Inliner
 
 from rerank.errors import InputError
 from rerank.indexer.readers.blocks import Block, term_heading
+from rerank.indexer.readers.grids import Cell, table_blocks
+from rerank.indexer.readers.inline import lowered, raised, tidy
+from rerank.indexer.readers.numerals import numeral
 from rerank.indexer.readers.rows import InputFile
+from rerank.text.chinese import BREAK_IN_CHINESE
 
 _DIRECTIVE = re.compile(r"\.\. +(?:[\w-]+:)?([\w-]+) ?::(.*)")
 _OPTION = re.compile(r"\s*:[\w-]+:(\s|$)")
 _ROLE = re.compile(r":[\w:.+-]+:`[~!]?([^`]*?)(?:\s?<[^<>`]+>)?`")
 # docutils has a directive of this name, which would drop the signature.
 _CLASS = re.compile(r"^( *\.\. +)(?=class::)", re.MULTILINE)
+_PIECE = re.compile(r"(?s:.{1,2000})[^\n]*")
 _CODE = {"code", "code-block", "sourcecode", "doctest", "testcode", "productionlist", "math"}
 _NOT_TEXT = {
     "toctree", "index", "include", "literalinclude", "raw", "highlight", "module", "currentmodule",
@@ -30,6 +36,11 @@ _TERMS = {
     "exception", "decorator", "macro", "type", "member", "var", "struct", "option", "cmdoption",
     "envvar", "confval", "describe", "opcode", "coroutinefunction", "coroutinemethod",
 }  # fmt: skip
+_ARGUMENT_IS_NO_TEXT = {
+    "only", "ifconfig", "cssclass", "rst-class", "container", "hlist", "glossary", "grid",
+    "tab-set", "tabs", "default-domain",
+}  # fmt: skip
+_NUMERALS = {"loweralpha": "a", "upperalpha": "A", "lowerroman": "i", "upperroman": "I"}
 _LEADS = {
     "versionadded": "New in version",
     "versionchanged": "Changed in version",
@@ -58,12 +69,24 @@ def _settings() -> Any:
     return settings
 
 
+def _inliner() -> Any:
+    """docutils seeks the end of each `*` in all the rest of a paragraph, so it gets pieces."""
+    inliner: Any = Inliner()  # a subclass would lose the patterns that it takes from its class
+    parse = inliner.parse
+
+    def in_pieces(text: str, *context: Any) -> tuple[list[Any], list[Any]]:
+        return [node for piece in _PIECE.findall(text) for node in parse(piece, *context)[0]], []
+
+    inliner.parse = in_pieces
+    return inliner
+
+
 class _Reader:
     def __init__(self, source: str, offset: int, depth: int) -> None:
         """`offset` lines of the file come before the source, and `depth` terms enclose it."""
         self._offset, self._depth, self._line = offset, depth, offset + 1
         self._tree: Any = utils.new_document("", copy.copy(_settings()))
-        Parser().parse(source, self._tree)
+        Parser(inliner=_inliner()).parse(source, self._tree)
 
     def blocks(self, parent: Any = None, level: int = 0) -> Iterator[Block]:
         for node in (self._tree if parent is None else parent).children:
@@ -83,16 +106,43 @@ class _Reader:
                 yield from self._directive(quoted.astext())
         elif isinstance(node, nodes.FixedTextElement):
             yield Block("code", node.astext(), self._line)
-        elif isinstance(node, nodes.row | nodes.field | nodes.option_list_item):
-            cells = (" ".join(one.text for one in self._cell(cell)) for cell in node.children)
-            yield Block("text", " | ".join(filter(None, cells)), self._line)
+        elif isinstance(node, nodes.tgroup | nodes.option_list):
+            rows: list[Any] = [
+                row
+                for part in node
+                for row in (part.children if isinstance(node, nodes.tgroup) else [part])
+            ]
+            yield from table_blocks([list(map(self._cell, row)) for row in rows])
+        elif isinstance(node, nodes.list_item | nodes.field | nodes.footnote | nodes.citation):
+            yield from self._item(node, level)
         elif not isinstance(node, nodes.TextElement):
             yield from self.blocks(node, level)
         elif not (isinstance(node, nodes.title) and isinstance(node.parent, nodes.section)):
             yield Block("text", self._text(node), self._line)
 
-    def _cell(self, cell: Any) -> Iterator[Block]:
-        return self._of(cell, 0) if isinstance(cell, nodes.TextElement) else self.blocks(cell)
+    def _cell(self, cell: Any) -> Cell:
+        is_option = isinstance(cell, nodes.option_group)
+        text = cell.astext() if is_option else " ".join(one.text for one in self.blocks(cell))
+        spans = (1 + cell.get(key, 0) for key in ("morecols", "morerows"))
+        is_header = is_option or isinstance(cell.parent.parent, nodes.thead)
+        return Cell(tidy(text), next(spans), next(spans), is_header, self._line)
+
+    def _item(self, node: Any, level: int) -> Iterator[Block]:
+        blocks, own, marker = list(self.blocks(node, level)), node.parent, "-"
+        if isinstance(own, nodes.enumerated_list):
+            own["next"] = (number := own.get("next", own.get("start", 1))) + 1
+            marker = (
+                own["prefix"] + numeral(number, _NUMERALS.get(own["enumtype"], "1")) + own["suffix"]
+            )
+        elif isinstance(node, nodes.field) and blocks:
+            marker = f"- {blocks.pop(0).text}:"
+        elif not isinstance(node, nodes.list_item):
+            marker = f"[{' '.join(node['names']) or '#'}]"
+        first = (
+            blocks.pop(0) if blocks and blocks[0].kind == "text" else Block("text", "", self._line)
+        )
+        yield Block("item", f"{marker} {first.text}", first.number)
+        yield from (one._replace(level=one.level + (one.kind == "item")) for one in blocks)
 
     def _directive(self, source: str) -> Iterator[Block]:
         first, _, rest = source.partition("\n")
@@ -116,7 +166,7 @@ class _Reader:
         elif is_term:
             yield term_heading(lead, self._depth + 1, line)
             yield Block("text", lead, line)
-        elif lead:
+        elif lead and name not in _ARGUMENT_IS_NO_TEXT:
             yield from _Reader(f"{_LEADS.get(name, '')} {lead}".strip(), line - 1, 0).blocks()
         if name not in _CODE and body.strip():
             yield from _Reader(body, offset, self._depth + is_term).blocks()
@@ -124,11 +174,15 @@ class _Reader:
             yield term_heading("", self._depth + 1)
 
     def _text(self, node: Any) -> str:
-        return " ".join("".join(map(self._inline, node.children)).split())
+        return tidy(BREAK_IN_CHINESE.sub("", "".join(map(self._inline, node.children))))
 
     def _inline(self, node: Any) -> str:
         if isinstance(node, nodes.problematic):
             return _ROLE.sub(r"\1", node.astext())
         if isinstance(node, nodes.substitution_reference):
             return self._tree.substitution_defs.get(node["refname"], node).astext()[:200]
-        return "" if isinstance(node, nodes.footnote_reference) else node.astext()
+        if isinstance(node, nodes.footnote_reference | nodes.citation_reference):
+            return f"[{node.get('refname', '#')}]"
+        if isinstance(node, nodes.superscript | nodes.subscript):
+            return (raised if isinstance(node, nodes.superscript) else lowered)(node.astext())
+        return node.astext()

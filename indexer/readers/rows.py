@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rerank.errors import InputError
 from rerank.fields import ID_NAMES, TEXT_NAMES, TITLE_NAMES, folded
@@ -22,6 +22,7 @@ class PassageData(dict[str, Any]):
     """Its id ignores the keys that say where it is, so it stays the same when that changes."""
 
     PLACE_KEYS = ("source", "anchor", "line", "page")
+    kind: Literal["passage", "line"] = "passage"
 
 
 class Row(NamedTuple):

@@ -2,20 +2,22 @@
 
 import datetime
 import itertools
+import math
 import re
-import tempfile
 import warnings
-import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import IO, Any
 
 import openpyxl
 from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from rerank.errors import InputError, RerankError
-from rerank.indexer.limits import MAX_WORKBOOK_BYTES
+from rerank.fields import ID_NAMES, folded
 from rerank.indexer.readers.rows import ZIP_DAMAGE, InputFile, Row
 from rerank.indexer.readers.tables import (
     HEADER_SEARCH_ROWS,
@@ -25,30 +27,22 @@ from rerank.indexer.readers.tables import (
     width,
 )
 
-_ZEROS = re.compile("0+")
+_MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
+# In a number's format: quoted or escaped text, a currency, and what only pads or colours.
+_LITERAL = r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|[_*].|\[[A-Za-z]+\d*\]'
+_TEXT = rf"(?:{_LITERAL}|[^\w#?@.,;\[\"\\/])*"
+_NUMBER_FORMAT = re.compile(
+    rf"(?P<before>{_TEXT})(?P<whole>[#0]+(?:,[#0]+)*)(?:\.(?P<part>[#0]+))?(?P<after>{_TEXT})"
+)
 _LAST_ROW = 1_048_576  # Excel's own
 
 
-def read_workbook(stream: IO[bytes], file: InputFile) -> Iterator[Row]:
-    with tempfile.TemporaryFile() as copy:  # a zip file is read from its end
-        while chunk := stream.read(1 << 20):
-            copy.write(chunk)
-            _check_size(copy.tell(), file)
-        yield from named_rows(_cells(copy, file), file)
-
-
-def _check_size(size: int, file: InputFile) -> None:
-    if size > MAX_WORKBOOK_BYTES:
-        raise InputError(
-            f"{file.name} unpacks to more than the limit of {MAX_WORKBOOK_BYTES:,} bytes. "
-            "Save the sheet as CSV, which has no limit."
-        )
+def workbook_rows(stream: IO[bytes], file: InputFile) -> Iterator[Row]:
+    return named_rows(_cells(stream, file), file)
 
 
 def _cells(stream: IO[bytes], file: InputFile) -> Iterator[tuple[CellTexts, str]]:
     try:
-        with zipfile.ZipFile(stream) as archive:  # zipfile unpacks no more than an entry declares
-            _check_size(sum(entry.file_size for entry in archive.infolist()), file)
         with closing(_load(stream, values=True)) as book:
             sheet = _choose(book, file)
             file.note(f"sheet {sheet.title!r}")
@@ -104,7 +98,7 @@ def _top(sheet: Any) -> list[CellTexts]:
 
 def _sheet_cells(stream: IO[bytes], sheet: Any, file: InputFile) -> Iterator[tuple[CellTexts, str]]:
     formulas = None
-    widest = 0
+    widest, merged = 0, _MergedCells(sheet)
     with ExitStack() as stack:
         for number, row in _rows(sheet):
             where = f"{file.name}, row {number}"
@@ -118,9 +112,37 @@ def _sheet_cells(stream: IO[bytes], sheet: Any, file: InputFile) -> Iterator[tup
                     file.fail(where, "a formula has no value; open the workbook and save it")
                     continue
             cells = [_text(cell) for cell in row]
+            if any(cells):
+                cells = merged.filled(cells, number)
             if filled := width(cells):
                 widest = max(widest, filled)  # a sheet leaves out a row's last empty cells
                 yield cells[:filled] + [""] * (widest - filled), where
+
+
+class _MergedCells:
+    """A cell that is merged down a column gives its value to each of its rows."""
+
+    def __init__(self, sheet: Any) -> None:
+        self._starts: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._open: dict[int, tuple[str, int]] = {}  # by column, the text and its last row
+        self._id_columns: set[int] = set()  # rows with one id would replace each other
+        with sheet._get_source() as source:  # a read-only sheet does not list them
+            for found in _MERGED.finditer(source.read()):
+                left, top, _, bottom = range_boundaries(found[1].decode())
+                self._starts[top].append((left - 1, bottom))
+
+    def filled(self, cells: CellTexts, number: int) -> CellTexts:
+        if not self._starts:
+            return cells
+        self._id_columns.update(at for at, text in enumerate(cells) if folded(text) in ID_NAMES)
+        self._open = {at: own for at, own in self._open.items() if own[1] >= number}
+        for at, (text, _) in self._open.items():
+            cells += [""] * (at + 1 - len(cells))
+            cells[at] = text
+        for at, last in self._starts.get(number, ()):
+            if at < len(cells) and at not in self._id_columns:
+                self._open[at] = cells[at], last
+        return cells
 
 
 def _is_stored_blank(cell: Any) -> bool:
@@ -137,7 +159,24 @@ def _text(cell: Any) -> str:
         return str(value).lower()
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
-        shown = cell.number_format or ""  # 7 under the format 000 was typed, and shows, as 007
-        return str(int(value)).zfill(len(shown) if _ZEROS.fullmatch(shown) else 0)
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+    return _shown(value, cell.number_format or "") if isinstance(value, int | float) else str(value)
+
+
+def _shown(value: float, formats: str) -> str:
+    """Write 0.15 under 0% as 15%, and 7 under 000 as 007. An unusual format gives the number."""
+    plain = str(int(value)) if value % 1 == 0 else f"{value:.15g}"
+    sections = formats.split(";")
+    has_own_sign = value < 0 and len(sections) > 1
+    if not (form := _NUMBER_FORMAT.fullmatch(sections[has_own_sign])) or not math.isfinite(value):
+        return plain
+    before, after = (re.sub(_LITERAL, r"\1\2\3", form[name]) for name in ("before", "after"))
+    percents = re.sub(_LITERAL, "", form[0]).count("%")
+    places, exact = form["part"] or "", Context(prec=1_000, rounding=ROUND_HALF_UP)
+    number = Decimal(plain.lstrip("-")).scaleb(2 * percents, exact)
+    number = number.quantize(Decimal(10) ** -len(places), context=exact)
+    whole, _, part = format(number, ",f" if "," in form["whole"] else "f").partition(".")
+    part = part.rstrip("0").ljust(places.count("0"), "0")
+    digits = whole.zfill(form["whole"].count("0")) + f".{part}" * bool(part)
+    # A format that marks a negative number only by its colour would hide the sign.
+    sign = "-" * (value < 0 and not (has_own_sign and set(before + after) & set("-(")))
+    return f"{sign}{before}{digits}{after}".strip()

@@ -60,7 +60,7 @@ def index(
     FILE is JSON Lines, JSON, CSV, TSV, xlsx, HTML, Markdown, MDX, reStructuredText, docx, PDF or
     plain text, gzipped or not; a folder of them; or - for standard input. The format, encoding
     and columns are detected. With no FILE, --vectors, --no-vectors and --encoder apply to the
-    records that the index has.
+    records that the index has. A document that is loaded again replaces its old passages.
 
     \b
     rerank index examples/faq.jsonl
@@ -96,9 +96,10 @@ def index(
         say(f"Indexed {_count(report.stored, 'record')} in {settings.index!r}.")
         if report.created and wanted is None:
             say("For better answers, at the cost of one download, add --vectors.")
-    if not (report.stored or report.failed):
+    _say_what_was_synced(report, dry_run=flags["dry_run"])
+    if not (report.stored or report.failed or report.removed):
         raise InputError("No records were found, so the index is unchanged.")
-    if not report.stored:
+    if not (report.stored or report.removed):
         raise InputError("No row could be loaded, so the index is unchanged.")
     if failed:
         outcome = " Nothing was replaced." if undone else ""
@@ -106,6 +107,13 @@ def index(
             f"{_count(report.failed, 'row')} could not be loaded.{outcome} Mend the input, "
             "or give --allow-errors."
         )
+
+
+def _say_what_was_synced(report: "LoadReport", *, dry_run: bool) -> None:
+    if report.unchanged:
+        say(f"Of those, {report.unchanged:,} had not changed.")
+    if report.removed:
+        say(f"{'Would remove' if dry_run else 'Removed'} {_count(report.removed, 'old passage')}.")
 
 
 def _say_what_was_encoded(report: "LoadReport") -> None:

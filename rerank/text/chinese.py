@@ -12,6 +12,8 @@ HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
 # jieba is quadratic in the length of a run of rare characters, so it sees bounded pieces.
 _HAN_RUN = re.compile(f"[{HAN}]{{1,100}}")
+_WIDE = f"[{HAN}\u3001-\u30ff\uff01-\uff5e]"
+BREAK_IN_CHINESE = re.compile(f"(?<={_WIDE})\n(?={_WIDE})")  # it stands for no space
 
 
 def has_han(text: str) -> bool:

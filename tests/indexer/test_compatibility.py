@@ -120,8 +120,22 @@ def test_a_format_2_index_exports_and_takes_updates(format_2):
     assert stored(searcher)["descale"] == "Boil vinegar in it. Rinse it twice."
     report = searcher.add([{"id": "descale", "text": "Use citric acid."}])
     assert (report.encoded, ids(searcher, "rinsing citric")) == (1, ["descale"])
+    assert searcher.info()["format"] == 2
     assert searcher.add(list(searcher.export()), replace=True).encoded == 0
-    assert [searcher.info()[key] for key in ("records", "format", "dimension")] == [5, 2, 384]
+    assert [searcher.info()[key] for key in ("records", "format", "dimension")] == [5, 3, 384]
+
+
+@pytest.mark.parametrize("backend", ["embedded", "server"])
+def test_a_format_3_index_answers_and_takes_updates(backend, request, home):
+    if backend == "embedded":
+        shutil.copytree(FIXTURE.with_name("index-v3"), home)
+        searcher = Searcher("faq", reranker=Reranker("none"))
+    else:
+        server = map(request.getfixturevalue, ("es_client", "es_index"))
+        searcher = restore(FIXTURE.with_name("server-index-v3.json"), *server)
+    searcher.add([{"id": "new", "text": "A ket\xadtle."}])
+    found = [ids(searcher, question) for question in ("thermostat", "车门", "发票", "kettle")]
+    assert found == [["shy"], ["radicals"], ["spaced"], ["new"]]
 
 
 def test_a_pattern_over_both_formats_searches_both(restored, es_client, es_index):

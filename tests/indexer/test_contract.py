@@ -275,7 +275,7 @@ def test_kill_during_replace_leaves_the_old_index(place, searcher, home, request
 
 @contextlib.contextmanager
 def later_release():
-    stamp.FORMATS.append({"format": 3, "analyser": "newer"})
+    stamp.FORMATS.append({"format": 4, "analyser": "newer"})
     try:
         yield
     finally:
@@ -286,9 +286,9 @@ def test_an_index_keeps_its_format_until_it_is_replaced(searcher):
     searcher.add(["kettle"])
     with later_release():
         searcher.add(["pan"])
-        assert (searcher.info()["format"], searcher.info()["records"]) == (2, 2)
+        assert (searcher.info()["format"], searcher.info()["records"]) == (3, 2)
         searcher.add(["pan"], replace=True)
-        assert searcher.info()["format"] == 3
+        assert searcher.info()["format"] == 4
 
 
 def test_a_newer_format_is_refused_by_name(searcher):

@@ -151,6 +151,28 @@ def test_a_manifest_cannot_point_outside_its_folder(home):
 
 
 @posix_only
+def test_a_full_disk_is_not_called_damage_when_it_is_the_vectors_that_fill_it(home):
+    output = run(
+        """
+        import pathlib, resource, numpy
+        from rerank.indexer.embedded import folder, vector_files
+        place = pathlib.Path(sys.argv[1])
+        place.mkdir(parents=True, exist_ok=True)
+        files = vector_files.VectorFiles(place)
+        files.add(dict.fromkeys(range(500), numpy.ones(384, numpy.int8)))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+        try:
+            with folder.IndexFolder(place, "faq").explained():
+                files.flush()
+        except BackendError as error:
+            print(error)
+    """,
+        home,
+    )
+    assert "Nothing was changed. Free some space" in output
+
+
+@posix_only
 def test_a_full_disk_loses_nothing(home):
     opened().add([{"id": "old", "text": "kettle"}])
     output = run("""

@@ -207,7 +207,7 @@ def test_a_format_1_index_gains_vectors(home, encoder):
     assert "--no-vectors" in searcher.info()["upgrade"]
     searcher.add([], vectors=encoder)
     assert list(searcher.export()) == before
-    assert (searcher.info()["format"], "upgrade" in searcher.info()) == (2, False)
+    assert (searcher.info()["format"], "upgrade" in searcher.info()) == (3, False)
 
 
 @pytest.mark.parametrize("name", ["nowhere", "./no/such/folder", str(EXAMPLES)])

@@ -108,7 +108,6 @@ def test_a_formula_without_a_value_is_not_an_empty_cell(load):
         ("a.json", '[{"text": "' + '\\"' * 500_000, "not valid JSON"),
         ("a.json", '[{"text": "a", "n": 1e' + "9" * 30 + "}]", "not valid JSON"),
         ("a.json", '[\n{"text": "a\t\\q"}]', "line 2: it is not valid JSON"),
-        ("a.md", "```\n" + ("x" * 9_999 + "\n") * 1_700, "line 1: .* limit of 16,000,000"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "",
 )
@@ -181,7 +180,7 @@ def test_a_workbook_that_unpacks_too_far_is_refused_unopened(load):
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr("xl/sharedStrings.xml", "x")
         archive.filelist[0].file_size = MAX_WORKBOOK_BYTES + 1
-    with pytest.raises(InputError, match="unpacks to more than the limit"):
+    with pytest.raises(InputError, match="unpacks to, more than the limit"):
         load("a.xlsx", content.getvalue())
 
 

@@ -9,12 +9,12 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from rerank import Searcher
-from rerank.indexer.readers import blocks
+from rerank.indexer import limits
 from tests.indexer.readers.support import Loaded
 from tests.servers.proxy import header_proxy
 
 CODE = "if scale:\n\n    descale()"
-PASSAGES = [("Kettle", "It boils water."), ("Kettle > Care", f"Use vinegar:\n\n{CODE}")]
+PASSAGES = [("Kettle", "It boils water."), ("Kettle > Care", f"Use vinegar:\n\n```\n{CODE}\n```")]
 HTML = f"""<!doctype html><title>Site</title><style>p {{ color: red }}</style>
 <header>Acme</header><nav>Home</nav><div class="navheader">Prev</div>
 <h1>Kettle<a class=headerlink href=#k>¶</a></h1><!-- secret --><p>It <b>boil</b>s
@@ -127,7 +127,7 @@ def test_a_document_becomes_passages_under_its_headings(load, name, content, pla
 
 def test_mdx_loses_its_modules_tags_and_comments(load):
     loaded = load("a.mdx", MDX)
-    assert titled(loaded) == [PASSAGES[0], ("Kettle > Care", f"Use vinegar:\n\n```\n{CODE}\n```")]
+    assert titled(loaded) == PASSAGES
     assert loaded.records[1]["metadata"]["anchor"] == "care"
 
 
@@ -138,7 +138,7 @@ def test_markdown_loses_its_comments_and_front_matter_but_not_in_code(load):
     )
     loaded = load("a.md", content)
     assert titled(loaded) == [
-        ("Shop > Hours", "Nine to five. Type `<!-- a -->`.\n\n    <!-- b -->"),
+        ("Shop > Hours", "Nine to five. Type <!-- a -->.\n\n```\n<!-- b -->\n```"),
         ("Shop > Q & A", "<!-- open"),
     ]
     assert [record["metadata"]["anchor"] for record in loaded.records] == ["when", "q--a"]
@@ -167,7 +167,7 @@ def test_long_text_is_cut_between_sentences_and_code_never(load):
     paragraph = " ".join(f"It boils {n} cups." for n in range(500))
     texts = load("a.html", f"<p>{paragraph}<pre>{code}</pre><p>End.").texts
     assert all(text.endswith(".") and 900 < len(text) < 2_100 for text in texts[:-2])
-    assert texts[-2].endswith(code.strip()) and " ".join(texts).count("boils") == 500
+    assert texts[-2].endswith(f"{code}```") and " ".join(texts).count("boils") == 500
 
 
 def test_tables_and_tracked_changes_are_read_as_shown(load):
@@ -180,8 +180,10 @@ def test_tables_and_tracked_changes_are_read_as_shown(load):
             parse_xml(f"<w:{tag} {nsdecls('w')}>{run}</w:{tag}>") for tag, run in changes
         )
 
-    assert load("a.docx", word(edit)).texts[-1].endswith("Power | 2 kW\n\nnew")
-    assert load("a.html", "<table><tr><th>Power<td><p>2<p>kW</table>").texts == ["Power | 2 kW"]
+    assert load("a.docx", word(edit)).texts[-1].endswith("| Power | 2 kW |\n\nnew")
+    assert load("a.html", "<table><tr><th>Power<td><p>2<p>kW</table>").texts == [
+        "|  |  |\n| --- | --- |\n| Power | 2 kW |"
+    ]
 
 
 def test_a_pdf_has_headings_and_pages_and_no_running_heads(load):
@@ -193,7 +195,7 @@ def test_a_pdf_has_headings_and_pages_and_no_running_heads(load):
     pages = [[(10, 780, "Acme"), *body, (10, 20, f"Page {n}")] for n, body in enumerate(bodies, 1)]
     loaded = load("a.pdf", pdf(*pages, []))
     assert titled(loaded) == [
-        ("Kettle", "It boils water\nfor tea and\nfor coffee."),
+        ("Kettle", "It boils water for tea and for coffee."),
         ("Kettle > Care", "Use vinegar."),
         ("Kettle > Care", "Rinse it twice."),
     ]
@@ -213,8 +215,8 @@ LOCK = f"/ID[<00><00>]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{
         ("a.pdf", b"%PDF-1.7", "damaged"),
         ("a.docx", word()[:2000], "damaged"),
         ("a.docx", b"\xd0\xcf\x11\xe0" + bytes(20), "encrypted"),
-        ("a.html", b"<div>" * 5_000 + b"lost", "depth"),
         ("a.html", b"<p>" + b"a " * 8_000_000, "limit of 16,000,000"),
+        ("a.md", b"```\n" + (b"x" * 9_999 + b"\n") * 1_700, "line 1: it is longer than the limit"),
         ("a.rst", b"a " * 6_000, "line 1: it has over 10,000"),
         ("a.rst", b"- " * 2_000 + b"a", "too deeply"),
     ],
@@ -229,7 +231,7 @@ def test_one_that_cannot_be_read_says_why_and_its_folder_goes_on(tmp_path, name,
 
 
 def test_a_word_file_is_limited_by_what_it_unpacks_to(load, monkeypatch):
-    monkeypatch.setattr(blocks, "MAX_DOCUMENT_BYTES", 2 * len(word()))
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_BYTES", 2 * len(word()))
     assert "unpacks to" in load("a.docx", word()).errors[0]
 
 

@@ -46,7 +46,7 @@ def test_markdown_is_cut_under_its_headings(load):
     assert [(record["title"], record["text"]) for record in records] == [
         ("Kettle manual", "Read this first."),
         ("Kettle manual > Care", "Wipe it.\n\nDry it."),
-        ("Kettle manual > Care > C#", "```sh\n# not a heading\n\necho\n```"),
+        ("Kettle manual > Care > C#", "```\n# not a heading\n\necho\n```"),
         ("Kettle manual > Safety", "Unplug it."),
         ("Kettle manual > Coming soon", ""),
     ]
@@ -63,12 +63,12 @@ def test_markdown_reads_alike_when_it_is_parsed_in_parts(load, monkeypatch, size
 
 
 def test_text_between_two_rules_is_not_front_matter(load):
-    assert load("a.md", "---\nBoil it.\n\n---\nRinse it.").texts == ["Boil it.\n\n\nRinse it."]
+    assert load("a.md", "---\nBoil it.\n\n---\nRinse it.").texts == ["Boil it.\n\nRinse it."]
 
 
 def test_a_rule_right_under_a_paragraph_does_not_make_it_a_heading(load):
     [record] = load("a.md", "# Care\nBoil it,\nthen rinse it.\n---\nDry it.").records
-    assert (record["title"], record["text"]) == ("Care", "Boil it,\nthen rinse it.\n\nDry it.")
+    assert (record["title"], record["text"]) == ("Care", "Boil it, then rinse it.\n\nDry it.")
 
 
 def test_sections_of_one_name_keep_their_top_headings(load):
