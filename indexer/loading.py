@@ -127,7 +127,7 @@ class Loader:
         self._tell: Callable[[str], None] = lambda _: None
         self._bar: Bar = progress_bar
 
-    def read(self, files: Files, **options: Any) -> Any:
+    def read(self, files: Files, **options: Any) -> _Reading:
         """Find the files, whose bad rows and notes will go to the report."""
         self._tell, self._bar = files.on_message, files.bar
         options |= {"on_error": self._fail, "on_note": self._notes.add, "on_bytes": files.on_bytes}

@@ -34,6 +34,7 @@ _FORMATS = (
 @click.option("--encoder", metavar="MODEL", help="The vectors' encoder: a hub id or a folder.")
 @options.device_option
 @click.option("--replace", is_flag=True, help="Build a new index aside, then swap it in.")
+@click.option("--prune", is_flag=True, help="Remove the passages of a folder's deleted files.")
 @click.option("--allow-errors", is_flag=True, help="Swap, and exit with 0, despite bad rows.")
 @click.option("--dry-run", is_flag=True, help="Check the files, and show the first records.")
 @click.option(
@@ -64,7 +65,7 @@ def index(
 
     \b
     rerank index examples/faq.jsonl
-    rerank index docs/
+    rerank index docs/ --prune
     rerank index export.csv --index help --field Reply --replace
     """
     from rerank.cli.json_output import print_json_lines

@@ -185,6 +185,7 @@ class Searcher:
         split: Literal["sentences"] | None = None,
         vectors: "bool | str | os.PathLike[str] | None" = None,
         replace: bool = False,
+        prune: bool = False,
         allow_errors: bool = False,
         dry_run: bool = False,
         format: str | None = None,
@@ -203,10 +204,12 @@ class Searcher:
             False removes them, and None leaves the index as it is. A change applies to the
             records that the index has already, too.
         :param replace: build a new index aside, and swap it in if no record was bad.
+        :param prune: remove the passages of a folder's deleted files. An edited document's old
+            passages are replaced without it.
         :param dry_run: check every record and store none. The report has the first as `preview`.
         :param format: with the arguments after it, how to read a file, as for `rerank index`.
         """
-        from rerank.indexer.loading import Files, Loader
+        from rerank.indexer.loading import Files, Loader, Rows
 
         if columns and isinstance(columns, str):
             columns = columns.split(",")
@@ -216,10 +219,11 @@ class Searcher:
             raise InputError(f"vectors must be True, False or an encoder's name, not {vectors!r}.")
         wanted = os.fspath(vectors) if isinstance(vectors, os.PathLike) else vectors
         fields = [field] if isinstance(field, str) else field or ()
-        loader = Loader(fields, title_field, id_field, split=bool(split))
-        if isinstance(rows := _files_or_rows(records), Files):
+        loader = Loader(fields, title_field, id_field, split=bool(split), prune=prune)
+        rows: Rows
+        if isinstance(given := _files_or_rows(records), Files):
             rows = loader.read(
-                rows,
+                given,
                 format=format,
                 encoding=encoding,
                 delimiter=delimiter,
@@ -231,8 +235,10 @@ class Searcher:
             raise InputError(
                 "format, encoding, delimiter, columns, sheet and quotes need the path of a file."
             )
+        else:
+            rows = given
         if dry_run:
-            loader.dry_run(rows)
+            loader.dry_run(rows, self.first_stage.index)
         else:
             loader.store(
                 self.first_stage.index,
