@@ -61,7 +61,7 @@ class Corpora:
             own = [vectors[key_of(text)] for text in group.texts]
             if question is not None:
                 group.cosines = encoder.encoding.similarities(question, own)
-                group.encoder = encoder.encoding.encoder
+                group.encoder = _encoders().source(encoder.encoding)
 
 
 def ndcg(questions: Sequence[JudgedQuery], found: Sequence[Sequence[str]]) -> float:

@@ -13,14 +13,16 @@ from pathlib import Path
 from benchmarks.suite import SUITES, parser_for, print_figures, print_header, read_suite
 from rerank import Reranker, Scorer
 from rerank.data.groups import Group
+from rerank.scorers.base import CustomScorer
 from rerank.scorers.light.folder import MANIFEST, SHIPPED
 from rerank.training.run import default_cache
 from rerank.training.teacher import Teacher
 
 
-class Remembered:
+class Remembered(CustomScorer):
     def __init__(self, name: str, cache: Path, *, int8: bool = False) -> None:
-        self._teacher = Teacher(name, cache, int8=int8)
+        self.name, self._teacher = name, Teacher(name, cache, int8=int8)
+        super().__init__(self)
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         group = Group(query, list(texts))

@@ -23,11 +23,10 @@ from benchmarks import peers
 from benchmarks.suite import MINILM, TINYBERT, parser_for, print_header, print_row
 from benchmarks.texts import KINDS, Texts, Work
 from rerank import Ranking, Reranker
-from rerank.indexer.vectors import cosines, quantised
+from rerank.indexer.vectors import cosines
 from rerank.limits import usable_cores
-from rerank.ranking.candidates import with_similarities
-from rerank.retrieval.index_encoders import ENGLISH
-from rerank.scorers.encoder_files import find_encoder
+from rerank.scorers.cached_encoder import quantised
+from rerank.scorers.encoder_files import ENGLISH, find_encoder
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.scorer import LightScorer
@@ -62,7 +61,7 @@ class WithVectors(Reranker):
     def rank(self, query: str, hits: list) -> Ranking:
         question = quantised(self._encoder.encode([query], questions=True))[0]
         similarities = cosines(question, self._stored[: len(hits)]).tolist()
-        return super().rank(query, with_similarities(hits, similarities, ENGLISH))
+        return super().rank(query, hits, similarities=similarities)
 
 
 def seconds_of(rank: peers.Rank, work: Work) -> float:

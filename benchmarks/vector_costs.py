@@ -22,8 +22,9 @@ from rerank import Searcher
 from rerank.indexer.loading import Files, Loader
 from rerank.indexer.vectors import Encoding
 from rerank.ranking.candidates import with_similarities
-from rerank.retrieval.index_encoders import ENGLISH, Encoders
+from rerank.retrieval.index_encoders import Encoders
 from rerank.retrieval.searcher import candidates_of, model_of
+from rerank.scorers.encoder_files import ENGLISH
 from rerank.settings import Settings
 
 _ENCODED, _QUESTIONS, _QUESTIONS_OF_MINILM = 2_000, 200, 5
@@ -54,7 +55,7 @@ def against_minilm(searcher: Searcher, settings: Settings) -> None:
     for question in questions(_QUESTIONS_OF_MINILM + 1):
         found = candidates_of(searcher, question, model_of(searcher.reranker), 100).found
         texts = [{"text": hit["_source"]["text"], "_score": hit["_score"]} for hit in found.hits]
-        hits = with_similarities(texts[:100], found.similarities[:100], ENGLISH)
+        hits = with_similarities(texts[:100], found.similarities[:100], encoders.source(encoding))
         ours = milliseconds(encoders.question_vector, question, encoding, [])
         ours += milliseconds(searcher.reranker.rank, question, hits)
         times.append((ours, milliseconds(minilm, question, hits)))

@@ -29,6 +29,8 @@ services:
       RERANK_ES: http://elasticsearch:9200
     ports:
       - 127.0.0.1:8000:8000
+    volumes:
+      - rerank:/data # the encoder, and its cache of vectors
     depends_on:
       elasticsearch:
         condition: service_healthy
@@ -40,3 +42,4 @@ services:
 
 volumes:
   elasticsearch:
+  rerank:

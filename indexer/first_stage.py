@@ -58,11 +58,11 @@ class FirstStage:
         if not 1 <= depth <= MAX_DEPTH:
             raise InputError(f"depth must be from 1 to {MAX_DEPTH:,}, not {depth}.")
         return self.index.search(
-            Wanted(question, int(depth), _as_filters(filters or {}), encode, wider)
+            Wanted(question, int(depth), as_filters(filters or {}), encode, wider)
         )
 
 
-def _as_filters(filters: Mapping[str, Any]) -> Filters:
+def as_filters(filters: Mapping[str, Any]) -> Filters:
     if not isinstance(filters, Mapping):
         raise InputError('filters must be a mapping, such as {"product": ["kettle", "toaster"]}.')
     result = {}

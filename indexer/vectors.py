@@ -57,11 +57,6 @@ def key_of(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
-def quantised(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
-    """Each vector gets its own scale, which a cosine does not need to know."""
-    return np.rint(127 * vectors / np.abs(vectors).max(1, keepdims=True).clip(1e-9)).astype(np.int8)
-
-
 def cosines(question: Vector, vectors: NDArray[np.int8]) -> NDArray[np.float32]:
     simsimd = require("simsimd", extra="vectors", purpose="Searching vectors")
     return 1 - np.asarray(simsimd.cdist(question[None], vectors, "cosine", out_dtype="float32"))[0]

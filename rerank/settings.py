@@ -13,6 +13,7 @@ MAX_DEPTH = 10_000  # Elasticsearch's default result window
 
 _PREFIX = "RERANK_"
 _DEFAULT_FILE = "rerank.toml"
+_ENCODER_WORDS = {"true": True, "1": True} | dict.fromkeys(["", "0", "false", "none"], False)
 
 
 def _secret() -> Any:
@@ -31,6 +32,10 @@ class Settings:
     first_stage_weight: float | None = None
     refine: str | None = None
     refine_top: int = 10
+    encoder: bool | str | None = None  # True is the default one
+    encoder_top: int = 20
+    encoder_cache_mb: int = 1024
+    vector_field: str | None = None
     device: str = "cpu"
 
     es: str | None = _secret()  # a URL may hold a password
@@ -49,7 +54,9 @@ class Settings:
         for name in ("first_stage_weight", "min_confidence"):
             if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise ConfigError(f"{name} must be from 0 to 1, not {getattr(self, name)}.")
-        for name in ("refine_top", "es_timeout"):
+        if self.encoder_cache_mb < 0:
+            raise ConfigError(f"encoder_cache_mb must be 0 or more, not {self.encoder_cache_mb}.")
+        for name in ("refine_top", "encoder_top", "es_timeout"):
             if not getattr(self, name) > 0:
                 raise ConfigError(f"{name} must be above 0, not {getattr(self, name)}.")
 
@@ -82,6 +89,8 @@ def load_settings(**flags: Any) -> Settings:
         merged |= source
     if merged.get("refine") in ("", "none"):
         merged["refine"] = None
+    if isinstance(encoder := merged.get("encoder"), str):
+        merged["encoder"] = _ENCODER_WORDS.get(encoder.lower(), encoder)
     settings = Settings(**merged)
     if given.get("opensearch") and not settings.uses_elasticsearch:
         raise ConfigError("OpenSearch was asked for without its URL. Give --es, or set RERANK_ES.")
@@ -113,8 +122,8 @@ def _from_file() -> dict[str, Any]:
     values = {name: _converted(name, value, f"{name} in {path}") for name, value in table.items()}
     for name in values.keys() & {"home", "es_ca_certs"}:
         values[name] = str(path.parent / Path(values[name]).expanduser())
-    for name in values.keys() & {"model", "refine"}:
-        if values[name].startswith(("./", "../")):  # any other may be a name or a hub id
+    for name in values.keys() & {"model", "refine", "encoder"}:
+        if str(values[name]).startswith(("./", "../")):  # any other may be a name or a hub id
             values[name] = str(path.absolute().parent / values[name])
     return values
 
@@ -123,7 +132,7 @@ def _converted(name: str, value: Any, origin: str) -> Any:
     if isinstance(value, str):
         if name == "field":
             return tuple(part.strip() for part in value.split(",") if part.strip())
-        if _TYPES[name] in (str, str | None):
+        if _TYPES[name] in (str, str | None, bool | str | None):
             return value
     # Late: importing pydantic takes longer than answering a question.
     import pydantic

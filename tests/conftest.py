@@ -31,6 +31,7 @@ def _no_settings_of_the_user(tmp_path_factory):
             if name.startswith("RERANK_") and not name.startswith("RERANK_TEST_"):
                 patch.delenv(name)
         patch.setenv("RERANK_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("XDG_DATA_HOME", os.environ["RERANK_HOME"])  # for `Settings()` itself
         patch.setenv("RERANK_CONFIG", os.devnull)
         yield
 

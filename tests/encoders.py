@@ -14,8 +14,9 @@ TOPICS = [
 ]
 
 
-def save_encoder(folder, dimension=12):
+def save_encoder(folder, dimension=12, more=()):
     rows = {word: topic for topic, words in enumerate(TOPICS) for word in words}
+    rows |= more
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *rows, *"0123456789"]
     table = np.zeros((len(words), dimension), np.float32)
     table[2, -1] = 0.1  # so that no vector is zero

@@ -22,6 +22,7 @@ def _filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> d
 @click.argument("question")
 @options.index_options
 @options.field_option
+@options.vector_field_option
 @options.count("--top", "top_n", default=5, help="Show N results.  [default: 5]")
 @options.count("--offset", type=click.IntRange(min=0), default=0, help="Skip N results.")
 @options.depth_option

@@ -11,7 +11,7 @@ from rerank.settings import Settings, load_settings
 if TYPE_CHECKING:
     from rerank.evaluation.compare import Contender
 
-_INDEX_FLAGS = ("index", "es", "opensearch", "field")
+_INDEX_FLAGS = ("index", "es", "opensearch", "field", "vector_field")
 
 
 @click.command()
@@ -26,11 +26,13 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field")
 )
 @click.option("--refine", metavar="MODEL", help="Also measure each model refined by this one.")
 @options.refine_top_option
+@options.encoder_options
 @options.first_stage_weight_option
 @options.device_option
 @options.count("--threads", help="CPU threads for a model.")
 @options.index_options
 @options.field_option
+@options.vector_field_option
 @options.depth_option
 @click.option(
     "--qrels", type=options.PATH, metavar="FILE", help="Judgements for the queries in DATA."
@@ -101,7 +103,15 @@ def evaluate(
     live = any(flags[name] for name in (*_INDEX_FLAGS, "search")) or (
         not has_corpus and (flags["qrels"] or compare.needs_index(data.expanduser()))
     )
-    shared = (*_INDEX_FLAGS, "depth", "device", "first_stage_weight", "refine", "refine_top")
+    shared: tuple[str, ...] = (
+        *_INDEX_FLAGS,
+        "depth",
+        "device",
+        "first_stage_weight",
+        "refine",
+        "refine_top",
+    )
+    shared += ("encoder", "encoder_top")
     settings = load_settings(**{name: flags.pop(name) for name in shared})
     if plot:
         exports.check_plot(plot)
@@ -140,16 +150,19 @@ def _contenders(
 
     reranker = functools.partial(configured_reranker, settings, threads=threads)
     contenders: dict[str, Contender] = {}
-    refiner = None
+    refiner, encodes = None, settings.encoder and not settings.vector_field
     for name in models:
         if is_classifier(name):
             contenders[name] = name
             continue
         if name != "none":  # which is the baseline
-            contenders[name] = reranker(model=name, refine=None)
+            contenders[name] = reranker(model=name, refine=None, encoder=None)
+        title = f"{name} + encoder" if encodes else name
+        if encodes:
+            contenders[title] = reranker(model=name, refine=None)
         if settings.refine:
             refiner = refiner or load_scorer(
                 settings.refine, settings.device, threads, refines=True
             )
-            contenders[f"{name} + {settings.refine}"] = reranker(model=name, refine=refiner)
+            contenders[f"{title} + {settings.refine}"] = reranker(model=name, refine=refiner)
     return contenders

@@ -11,7 +11,7 @@ from rerank.errors import RerankError
 
 # Each is a function of that name, in a module of that name.
 _COMMANDS = (
-    "index", "ask", "rank", "info", "export", "delete",
+    "index", "encode", "ask", "rank", "info", "export", "delete",
     "train", "adapt", "evaluate", "classify", "serve",
 )  # fmt: skip
 

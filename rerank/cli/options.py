@@ -67,6 +67,23 @@ first_stage_weight_option = fraction(
     help="The first stage's share in the order; 0 is the model alone.  [default: the model's own]",
 )
 
+encoder_option = click.option(
+    "--encoder",
+    is_flag=False,
+    flag_value="true",
+    metavar="[MODEL]",
+    help="Also compare the best hits' vectors with the question's. With no MODEL, in English.",
+)
+
+encoder_options = _together(
+    encoder_option,
+    count("--encoder-top", help=f"How many hits to encode.  [default: {Settings.encoder_top}]"),
+)
+
+vector_field_option = click.option(
+    "--vector-field", metavar="FIELD", help="A dense_vector field of your own index, to rank by."
+)
+
 model_options = _together(
     click.option(
         "--model",
@@ -75,6 +92,7 @@ model_options = _together(
         f"[default: {Settings.model}]",
     ),
     first_stage_weight_option,
+    encoder_options,
     click.option("--refine", metavar="MODEL", help="A cross-encoder that reorders the best few."),
     refine_top_option,
     device_option,

@@ -16,6 +16,7 @@ from rerank.settings import load_settings
 @click.command()
 @options.index_options
 @options.field_option
+@options.vector_field_option
 @options.depth_option
 @options.model_options
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")

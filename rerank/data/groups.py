@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rerank.ranking.candidates import with_similarities
+from rerank.scorers.base import CALLERS_ENCODER, VectorSource
 
 
 @dataclass
@@ -20,7 +21,7 @@ class Group:
     text_ids: list[str] | None = None
     grades: list[int] | None = None  # of every relevant document, retrieved or not
     cosines: list[float] | None = None  # a sentence encoder's
-    encoder: str = ""  # its name
+    encoder: VectorSource = CALLERS_ENCODER
     # With clicks: the ids that users were shown, and how much the question counts.
     shown: frozenset[str] | None = None
     weight: float = 1

@@ -4,15 +4,18 @@ import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-from rerank.elastic.planning import Plan, Search
+from rerank.elastic.planning import Plan
 from rerank.elastic.vectors import IndexVectors
-from rerank.errors import InputError
+from rerank.errors import InputError, ModelError
 from rerank.indexer.vectors import Encoding
 from rerank.ranking.candidates import with_evidence, with_similarities
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
+from rerank.retrieval.cluster_requests import Search, Searches
+from rerank.retrieval.vector_field import VectorField
+from rerank.scorers.base import VectorSource
 from rerank.settings import Settings
 
 Result = dict[str, Any]
@@ -24,23 +27,12 @@ _HIT_TYPES: dict[str, Any] = {
 }  # fmt: skip
 
 
-class Searches(Protocol):
-    """A way to the cluster, with somebody's credentials."""
-
-    async def send(self, searches: Mapping[int, Search]) -> Mapping[int, Any]: ...
-
-    async def read(self, target: str) -> dict[str, Any]:
-        """Return the reply to a GET, or {} if it is refused."""
-
-    def place(self, key: int) -> str:
-        """Name what a search is run on."""
-
-
 @dataclass
 class Fetched:
     plan: Plan
     result: Result
-    encoding: Encoding | None = None
+    encoding: Encoding | None = None  # of an index of ours
+    similarities: tuple[list[float], VectorSource] | None = None  # from the user's vector field
     notices: list[str] = field(default_factory=list)
 
     @property
@@ -51,6 +43,7 @@ class Fetched:
 class Fetcher:
     def __init__(self, settings: Settings) -> None:
         self._vectors = IndexVectors(settings)
+        self._field = VectorField(settings) if settings.vector_field else None
         # Searches whose text had to be fetched again, so that the next like them asks at once.
         self._not_in_source: deque[int] = deque(maxlen=256)
 
@@ -65,7 +58,11 @@ class Fetcher:
         found = await _sound(sender, lookups)
         for key, result in found.items():
             fetched[key].plan = fetched[key].plan.with_looked_up(result["hits"]["hits"])
-        return {key: one for key, one in fetched.items() if key in found or key not in lookups}
+        fetched = {key: one for key, one in fetched.items() if key in found or key not in lookups}
+        for key, one in fetched.items():
+            if self._field and one.hits and not one.encoding:
+                await self._compare(self._field, sender, key, one)
+        return fetched
 
     def rank(self, reranker: Reranker, fetched: Fetched, **options: Any) -> Ranking:
         plan, hits = fetched.plan, fetched.hits
@@ -78,12 +75,26 @@ class Fetcher:
                 hits = with_evidence(hits, "boosted_scores", boosted, boosts_add=plain.additive)
         options = {"first_stage": plan.first_stage, "first_stage_weight": plan.weight} | options
         try:
+            compared = fetched.similarities
             if encoding := fetched.encoding:
-                column = self._vectors.similarities(plan.text, encoding, found, fetched.notices)
-                hits = with_similarities(hits, column, encoding.encoder)
+                compared = self._vectors.similarities(plan.text, encoding, found, fetched.notices)
+            hits = with_similarities(hits, *compared) if compared else hits
             return reranker.rank(plan.text, hits, field=plan.fields.text, **options)
         except InputError as error:  # a hit is too long, which is not the caller's fault
             return Ranking(plan.text, [], [str(error)], skipped="scoring-failed")
+
+    async def _compare(self, field: VectorField, sender: Searches, key: int, one: Fetched) -> None:
+        async def run(body: dict[str, Any]) -> list[Any] | None:
+            result = (await _sound(sender, {key: one.plan.in_the_same_place(body)})).get(key)
+            return result["hits"]["hits"] if result else None
+
+        try:
+            if not (vector := one.plan.query_vector):
+                vector = await sender.compute(lambda: field.question_vector(one.plan.text))
+                await field.check(sender, run, one.hits, one.plan.fields.text)
+            one.similarities = await field.similarities(sender, run, one.hits, vector), field.source
+        except ModelError as error:  # which must not cost a caller its search
+            one.notices.append(f"The vector field was not used. {error}")
 
     async def _wider(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
         marks = {key: hash((sender.place(key), *plans[key].fields.names)) for key in plans}

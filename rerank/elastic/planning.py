@@ -7,7 +7,7 @@ import contextlib
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from rerank.elastic.boosts import Unboosted, unboosted
@@ -17,6 +17,7 @@ from rerank.elastic.query_text import (
     FUSING_RETRIEVERS,
     QueryText,
     find_query_text,
+    find_query_vector,
     first_stage_of,
     whole_query,
 )
@@ -25,6 +26,7 @@ from rerank.fields import without_boosts
 from rerank.indexer.elastic.mapping import VECTOR
 from rerank.limits import MAX_DOCUMENTS, MAX_QUERY_CHARACTERS
 from rerank.ranking.candidates import FirstStageKind
+from rerank.retrieval.cluster_requests import Search
 from rerank.settings import MAX_DEPTH, Settings
 
 OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
@@ -52,11 +54,6 @@ class LeaveAloneError(Exception):
     """The search cannot be re-ranked. The argument is the reason that its header gives."""
 
 
-class Search(NamedTuple):
-    parameters: dict[str, str]
-    body: dict[str, Any]
-
-
 @dataclass(frozen=True)
 class Plan:
     text: str
@@ -68,6 +65,7 @@ class Plan:
     first_stage: FirstStageKind
     weight: float | None
     unboosted: Unboosted | None  # its query without the boosts, if it has some that are to be kept
+    query_vector: list[float] | None  # the search's own, for the vector field that is set
 
     def wider_search(self) -> Search:
         size = self.depth + self.page.stop if self.after else max(self.depth, self.page.stop)
@@ -99,6 +97,9 @@ class Plan:
         }
         if vectors:
             body["stored_fields"] = [VECTOR]
+        return self.in_the_same_place(body)
+
+    def in_the_same_place(self, body: dict[str, Any]) -> Search:
         parameters, where = (
             {name: given[name] for name in _WHERE_TO_SEARCH if name in given}
             for given in self.search
@@ -158,6 +159,7 @@ def plan_search(
         first_stage=first_stage,
         weight=weight,
         unboosted=plain,
+        query_vector=find_query_vector(body, settings.vector_field),
     )
 
 

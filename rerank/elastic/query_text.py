@@ -73,6 +73,20 @@ def find_query_text(query: Any) -> QueryText:
     return QueryText(text, _named(one for _, one in found if one.text == text))
 
 
+def find_query_vector(body: dict[str, Any], field: str | None) -> list[float] | None:
+    """Return the vector that a search compares with this field, in a `knn` or in a script."""
+    for kind, spec, *_ in _scoring_clauses(whole_query(body)) if field else ():
+        vectors = [spec.get("query_vector")] if kind == "knn" and spec.get("field") == field else []
+        if uses_vectors(script := spec.get("script")) and isinstance(script, dict):
+            named = re.search(f"""['"]{re.escape(field or "")}['"]""", str(script.get("source")))
+            own = script.get("params")
+            vectors += own.values() if named and isinstance(own, dict) else ()
+        for vector in vectors:
+            if isinstance(vector, list) and {*map(type, vector)} in ({float}, {int}, {float, int}):
+                return vector
+    return None
+
+
 def first_stage_of(body: dict[str, Any]) -> FirstStageKind:
     """Say what scores a search's hits."""
     retriever = body.get("retriever")

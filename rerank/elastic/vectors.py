@@ -8,6 +8,7 @@ from rerank.indexer.elastic import mapping
 from rerank.indexer.stamp import is_known, is_stamped_name, stamp_of
 from rerank.indexer.vectors import Encoding
 from rerank.retrieval.index_encoders import Encoders
+from rerank.scorers.base import VectorSource
 from rerank.settings import Settings
 
 Reader = Callable[[str], Awaitable[dict[str, Any]]]  # a GET's reply, or {} if it is refused
@@ -37,11 +38,12 @@ class IndexVectors:
         encoding: Encoding,
         hits: Sequence[Mapping[str, Any]],
         notices: list[str],
-    ) -> list[float] | None:
+    ) -> tuple[list[float], VectorSource] | None:
         """The hits hold the stored field."""
-        vector = self._encoders.question_vector(question, encoding, notices)
+        if (vector := self._encoders.question_vector(question, encoding, notices)) is None:
+            return None
         vectors = list(map(mapping.vector_of, hits))
-        return None if vector is None else encoding.similarities(vector, vectors)
+        return encoding.similarities(vector, vectors), self._encoders.source(encoding)
 
     async def _of(self, read: Reader, name: str, notices: list[str]) -> Encoding | None:
         if name in self._encodings:

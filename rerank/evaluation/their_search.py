@@ -1,32 +1,26 @@
 """A team's own search as the baseline, planned, fetched and re-ranked as the proxy would."""
 
-import asyncio
-import contextlib
 import dataclasses
-import functools
 import re
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-from elasticsearch import ApiError, BadRequestError, Elasticsearch
+from elasticsearch import BadRequestError, Elasticsearch
 
 from rerank.data.groups import Group
 from rerank.data.judgements import JudgedQuery, check_ids, judged_id
 from rerank.elastic.fetching import Fetched, Fetcher
-from rerank.elastic.planning import LeaveAloneError, Search, plan_search
-from rerank.elastic.wire import dump, json_object
+from rerank.elastic.planning import LeaveAloneError, plan_search
+from rerank.elastic.wire import json_object
 from rerank.errors import BackendError, InputError
-from rerank.indexer.elastic import faults
 from rerank.progress import timed_calls
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
+from rerank.retrieval.cluster_requests import OwnSearches, finished
 from rerank.settings import Settings
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(?:query|question)\s*\}\}")
-_JSON = {"accept": "application/json", "content-type": "application/json"}
 
 
 def read_template(path: Path) -> dict[str, Any]:
@@ -51,33 +45,9 @@ def filled(value: Any, question: str) -> Any:
     return _PLACEHOLDER.sub(lambda _: question, value) if isinstance(value, str) else value
 
 
-@dataclasses.dataclass
-class _OwnSearches:
-    client: Elasticsearch
-    name: str
-
-    async def send(self, searches: Mapping[int, Search]) -> dict[int, Any]:
-        target = f"/{quote(self.name, safe=',*:')}/_search"
-        with faults.explained(self.client, self.name):
-            return {key: self._request("POST", target, dump(s.body)) for key, s in searches.items()}
-
-    async def read(self, target: str) -> dict[str, Any]:
-        # A mapping may be hidden from a reader.
-        with faults.explained(self.client, self.name), contextlib.suppress(ApiError):
-            return self._request("GET", target, None)
-        return {}
-
-    def place(self, key: int) -> str:
-        return self.name
-
-    def _request(self, method: str, target: str, body: bytes | None) -> Any:
-        send = functools.partial(self.client.perform_request, method, target, headers=_JSON)
-        return faults.retried(lambda: faults.complete(send(body=body).body), patient=False)
-
-
 class TheirSearch:
     def __init__(self, template: dict[str, Any], client: Elasticsearch, settings: Settings) -> None:
-        self._template, self._sender = template, _OwnSearches(client, settings.index)
+        self._template, self._sender = template, OwnSearches(client, settings.index)
         self._settings = dataclasses.replace(settings, first_stage_weight=None)  # each reranker's
         self._fetcher = Fetcher(settings)
         self._fetched: list[Fetched] = []
@@ -86,12 +56,8 @@ class TheirSearch:
         self, questions: Sequence[JudgedQuery]
     ) -> tuple[list[Group], list[float], list[str]]:
         """Return the groups in the cluster's order, each search's seconds, and notices."""
-        with ThreadPoolExecutor(1) as thread:  # a notebook already runs an event loop in this one
-            found, seconds = timed_calls(
-                "Searching",
-                lambda text: thread.submit(asyncio.run, self._fetch(text)).result(),
-                [(question.text,) for question in questions],
-            )
+        calls = [(question.text,) for question in questions]
+        found, seconds = timed_calls("Searching", lambda text: finished(self._fetch(text)), calls)
         problems = [one for one in found if isinstance(one, str)]
         if len(problems) == len(found):
             raise InputError(problems[0])
@@ -112,7 +78,10 @@ class TheirSearch:
         if texts and not any(texts):
             raise InputError("No hit has text in the fields searched. Name them with --field.")
         check_ids(questions, groups)
-        return groups, seconds, [f"A question was left out. {problem}" for problem in problems]
+        notices = [notice for one in self._fetched for notice in one.notices]
+        if self._settings.vector_field and not any(one.similarities for one in self._fetched):
+            raise InputError(notices[0] if notices else "No search found a hit to rank.")
+        return groups, seconds, notices + [f"A question was left out. {why}" for why in problems]
 
     def rank(self, reranker: Reranker, number: int, weight: float | None) -> Ranking:
         return self._fetcher.rank(reranker, self._fetched[number], first_stage_weight=weight)

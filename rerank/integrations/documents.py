@@ -15,9 +15,11 @@ _MOST_STARS = 5
 
 
 @functools.lru_cache(maxsize=4)
-def shared_reranker(model: str, device: str) -> Reranker:
+def shared_reranker(
+    model: str, device: str, encoder: bool | str | None, encoder_top: int | None
+) -> Reranker:
     """Frameworks copy and serialise their components, so a component holds only the names."""
-    return Reranker(model, device=device)
+    return Reranker(model, device=device, encoder=encoder, encoder_top=encoder_top)
 
 
 def are_a_retrievers(scores: Sequence[Any]) -> bool:

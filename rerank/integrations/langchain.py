@@ -22,6 +22,8 @@ class RerankCompressor(BaseDocumentCompressor):
     first_stage_weight: float | None = Field(None, ge=0, le=1)
     model: str = "decatt"
     device: str = "cpu"
+    encoder: bool | str | None = None
+    encoder_top: int | None = Field(20, ge=1)
     score_key: str = "score"
     """Where the metadata has the retriever's score. Unless given, it must agree with the order."""
 
@@ -33,7 +35,7 @@ class RerankCompressor(BaseDocumentCompressor):
         if "score_key" not in self.model_fields_set and not are_a_retrievers(scores):
             scores = [None] * len(documents)
         ranking = rank_documents(
-            shared_reranker(self.model, self.device),
+            shared_reranker(self.model, self.device, self.encoder, self.encoder_top),
             query,
             [(one.page_content, score) for one, score in zip(documents, scores, strict=True)],
             self.first_stage,

@@ -19,6 +19,8 @@ class RerankPostprocessor(BaseNodePostprocessor):
     first_stage_weight: float | None = Field(None, ge=0, le=1)
     model: str = "decatt"
     device: str = "cpu"
+    encoder: bool | str | None = None
+    encoder_top: int | None = Field(20, ge=1)
 
     @classmethod
     def class_name(cls) -> str:
@@ -30,7 +32,7 @@ class RerankPostprocessor(BaseNodePostprocessor):
         if query_bundle is None:
             raise InputError("Re-ranking needs the question. Pass query_str or query_bundle.")
         ranking = rank_documents(
-            shared_reranker(self.model, self.device),
+            shared_reranker(self.model, self.device, self.encoder, self.encoder_top),
             query_bundle.query_str,
             [(one.get_content(), one.score) for one in nodes],
             self.first_stage,

@@ -8,9 +8,11 @@ from rerank.ranking.constraints import boosted_order, constrained
 from rerank.ranking.near_misses import CodeMatches
 from rerank.ranking.results import RankedHit, Ranking, SkipReason
 from rerank.ranking.signals import Parts, sigmoid
+from rerank.scorers.base import Scores
 from rerank.text.markup import without_markup
 
 _POSITIONS_NAMED = 10
+_BELOW = 0.99
 
 
 class Draft:
@@ -25,6 +27,9 @@ class Draft:
         )
         self.final = not self.order  # no later stage may run
         self.relevance: list[float | None] = [None] * len(hits)
+        self.judged: Scores | None = None  # by the model
+        self.logits = np.zeros(len(hits))  # its logits, by position among the candidates
+        self.latest: Parts = {}  # of the hits that were last put in order, in that order
         self._unreadable = [at for at, hit in enumerate(hits) if not hit.text]
         self._scores = np.zeros(len(hits))
         self._parts: dict[int, dict[str, float]] = {}
@@ -46,7 +51,7 @@ class Draft:
         """Sort the first hits by the sum of their parts. Ties keep the input's order.
 
         :param given: the first stage's scores of all the hits, in their present order.
-        :param above: lift these hits' scores over all the others'.
+        :param above: lift these hits' scores over the others', and do not lower the others'.
         """
         head = self.order[: len(next(iter(parts.values())))]
         if self.weight != 0:
@@ -54,19 +59,26 @@ class Draft:
         rows = zip(*(values.tolist() for values in parts.values()), strict=True)
         self._parts.update(zip(head, [dict(zip(parts, row)) for row in rows]))  # noqa: B905
         total, positions = np.add.reduce(list(parts.values())), np.array(head)
-        floor = above and (self._scores.max() if self.skipped else 1)
-        self._scores[positions] = floor + sigmoid(total)
-        self.order[: len(head)] = positions[np.lexsort((positions, -total))].tolist()
+        scores, rest = sigmoid(total), self.order[len(head) :]
+        if above:
+            scores += self._scores.max() if self.skipped else 1
+        elif rest and (highest := self._scores[rest].max()) > 0:
+            self._scores[rest] *= min(1, _BELOW * scores.min() / highest)
+        self._scores[positions] = scores
+        best_first = np.lexsort((positions, -total))
+        self.order[: len(head)] = positions[best_first].tolist()
+        self.latest = {name: values[best_first] for name, values in parts.items()}
 
     def ranking(self, threshold: float, min_relevance: float | None, top_n: int | None) -> Ranking:
         order, scores, answered = self.order + self._unreadable, self._scores, None
+        if known := [own for own in self.relevance if own is not None]:
+            answered = max(known) >= threshold
         if not self.skipped:
-            answered = max(self.relevance[at] or 0 for at in self.order) >= threshold
             order = self._with_boosts(order)
         if answered and (codes := self._codes.only_near_miss()):
             answered = False
             self.notices.append("No hit mentions {}. They have others, such as {}.".format(*codes))
-        if min_relevance and not (self.skipped and self.order):
+        if min_relevance and (known or not self.order):
             order = [at for at in order if (self.relevance[at] or 0) >= min_relevance]
         elif min_relevance:
             self.notices.append("No hit has a relevance, so min_relevance was not applied.")

@@ -17,6 +17,17 @@ class EncoderWeights(NamedTuple):
 
 # This encoder ranks less well than the English ones, so it counts for less.
 _ENCODERS = {"paraphrase-multilingual-MiniLM-L12-v2": EncoderWeights(0.75, 2.3, 0.8)}
+# What of a cross-encoder's logit is added, without vectors and beside them: benchmarks.encoder.
+REFINERS = {"ms-marco-MiniLM-L6-v2": (0.4, 0.1), "mmarco-mMiniLMv2-L12-H384-v1": (0.4, 0.3)}
+REFINERS["ms-marco-MiniLM-L-6-v2"] = REFINERS["ms-marco-MiniLM-L6-v2"]  # its earlier name
+_SHARES = {
+    "vector": 0.7,
+    "hybrid": 0.7,
+    # Where each hit has a similarity, the first stage's score mostly repeats it.
+    "vector, with similarities": 0.3,
+    "hybrid, with similarities": 0.0,
+    "bm25, without the model": 0.3,
+}
 
 
 @dataclass(frozen=True)
@@ -26,10 +37,15 @@ class Profile:
         default_factory=lambda: {"model": 1, "vector": 1, "first_stage": 1}
     )
     # The first stage's share, by its kind. After BM25 the model advises one, by the texts' length.
-    shares: Mapping[str, float] = field(default_factory=lambda: {"vector": 0.7, "hybrid": 0.7})
+    shares: Mapping[str, float] = field(default_factory=lambda: _SHARES)
 
     def of_encoder(self, name: str) -> EncoderWeights:
         return _of_model(_ENCODERS, name) or EncoderWeights()
+
+    def of_refiner(self, name: str, *, beside_vectors: bool) -> float | None:
+        """None means that it orders its hits alone."""
+        weights = _of_model(REFINERS, name)
+        return weights[beside_vectors] if weights else None
 
 
 def _of_model(table: Mapping[str, T], name: str) -> T | None:

@@ -1,13 +1,15 @@
 """`Reranker`: hits in, a ranking out."""
 
 import dataclasses
+import functools
 import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from rerank.errors import InputError, ModelError
+from rerank.forking import delaying_forks
 from rerank.limits import check_count, check_range
 from rerank.ranking.candidates import FirstStageKind, read_candidates
 from rerank.ranking.cascade import Cascade
@@ -15,14 +17,26 @@ from rerank.ranking.explanation import explain_pair
 from rerank.ranking.hits import Field
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.ranking.stage import Stage
+from rerank.scorers.base import BaseScorer
 from rerank.scorers.light.folder import SHIPPED
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.loading import Model, load_scorer
-from rerank.settings import Settings
+from rerank.settings import Settings, load_settings
 from rerank.text.markup import without_markup
 
+if TYPE_CHECKING:
+    from rerank.scorers.cached_encoder import Encoder
+
 _FIRST_STAGES = get_args(FirstStageKind)
-_SETTINGS = ("model", "device", "first_stage_weight", "refine", "refine_top")
+_SETTINGS = (
+    "model",
+    "device",
+    "first_stage_weight",
+    "refine",
+    "refine_top",
+    "encoder",
+    "encoder_top",
+)
 
 
 class Reranker:
@@ -35,6 +49,8 @@ class Reranker:
     :param first_stage_weight: the share of the hits' `_score` in the order, from 0 to 1.
         None takes the model's own, and 0 is the model alone.
     :param refine: a second, slower model that reorders the best `refine_top` hits.
+    :param encoder: True, or a sentence encoder's hub id or folder, to compare the question
+        with the best `encoder_top` hits by their vectors too. None there means all hits.
     """
 
     def __init__(
@@ -46,13 +62,19 @@ class Reranker:
         first_stage_weight: float | None = None,
         refine: Model | None = None,
         refine_top: int = 10,
+        encoder: "Encoder" = None,
+        encoder_top: int | None = 20,
     ) -> None:
         check_count("threads", threads, least=1, optional=True)
         check_count("refine_top", refine_top, least=1, optional=True)
+        check_count("encoder_top", encoder_top, least=1, optional=True)
         check_range("first_stage_weight", first_stage_weight, most=1)
         self._first_stage_weight = first_stage_weight
-        self._recipe = _anchored(model), _anchored(refine), refine_top, device, threads
-        self.cascade = _loaded(model, refine, refine_top, device, threads)
+        names: Any = {"model": model, "refine": refine, "encoder": encoder}
+        sizes = {"refine_top": refine_top, "encoder_top": encoder_top}
+        options: Any = sizes | {"device": device, "threads": threads}
+        self._recipe = {role: _anchored(name) for role, name in names.items()} | options
+        self.cascade = _loaded(**names, **options)
 
     def __getstate__(self) -> dict[str, Any]:
         """The models are not copied: the other process loads them by name."""
@@ -60,7 +82,7 @@ class Reranker:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.cascade = _loaded(*self._recipe)
+        self.cascade = _loaded(**self._recipe)
 
     def rank(
         self,
@@ -73,6 +95,7 @@ class Reranker:
         timeout: float | None = None,
         first_stage: FirstStageKind = "bm25",
         first_stage_weight: float | None = None,
+        similarities: Iterable[float | None] | None = None,
     ) -> Ranking:
         """Return the hits, best first.
 
@@ -82,6 +105,7 @@ class Reranker:
         :param timeout: seconds. A stage that would not fit is left out, with a notice.
         :param first_stage: what made the hits' scores: "bm25", "vector" or "hybrid".
         :param first_stage_weight: for this call, in place of the reranker's own.
+        :param similarities: each hit's cosine to the question, if you have vectors of your own.
         """
         return self.rank_many(
             [(query, hits)],
@@ -89,7 +113,9 @@ class Reranker:
             top_n=top_n,
             min_relevance=min_relevance,
             timeout=timeout,
-            **blend_options(first_stage, first_stage_weight),
+            **blend_options(
+                first_stage, first_stage_weight, None if similarities is None else [similarities]
+            ),
         )[0]
 
     async def arank(
@@ -103,6 +129,7 @@ class Reranker:
         timeout: float | None = None,
         first_stage: FirstStageKind = "bm25",
         first_stage_weight: float | None = None,
+        similarities: Iterable[float | None] | None = None,
     ) -> Ranking:
         """`rank` on a worker thread, so that the event loop goes on."""
         import asyncio
@@ -119,7 +146,7 @@ class Reranker:
                 top_n=top_n,
                 min_relevance=min_relevance,
                 timeout=left,
-                **blend_options(first_stage, first_stage_weight),
+                **blend_options(first_stage, first_stage_weight, similarities),
             )
 
         return await asyncio.to_thread(rank)
@@ -134,6 +161,7 @@ class Reranker:
         timeout: float | None = None,
         first_stage: FirstStageKind = "bm25",
         first_stage_weight: float | None = None,
+        similarities: Iterable[Iterable[float | None] | None] | None = None,
     ) -> list[Ranking]:
         """`rank` for each (query, hits), in batches that a GPU can fill across queries."""
         check_count("top_n", top_n, least=0, optional=True)
@@ -146,14 +174,20 @@ class Reranker:
             )
         weight = self._first_stage_weight if first_stage_weight is None else first_stage_weight
         deadline = None if timeout is None else time.perf_counter() + timeout
-        calls = [read_candidates(pair, field, first_stage) for pair in queries_and_hits]
+        pairs = list(queries_and_hits)
+        columns = [None] * len(pairs) if similarities is None else list(similarities)
+        if len(columns) != len(pairs):
+            raise InputError(f"similarities must have a list for each of the {len(pairs)} queries.")
+        each = zip(pairs, columns, strict=True)
+        calls = [read_candidates(pair, field, first_stage, column) for pair, column in each]
         drafts, threshold = self.cascade.run(calls, weight, deadline), self.cascade.answer_threshold
         return [draft.ranking(threshold, min_relevance, top_n) for draft in drafts]
 
     def relevance(self, query: str, texts: Iterable[str]) -> list[float | None]:
         """Return each text's relevance, from 0 to 1, or None where it cannot be scored."""
-        unrefined = dataclasses.replace(self.cascade, refiner=None)
-        return unrefined.run([read_candidates((query, texts), None)], 0, None)[0].relevance
+        encoder = None if self.cascade.encoder_top else self.cascade.encoder
+        relevant = dataclasses.replace(self.cascade, refiner=None, encoder=encoder)
+        return relevant.run([read_candidates((query, texts), None)], 0, None)[0].relevance
 
     def explain(self, query: str, text: str) -> dict[str, Any]:
         """Return the model's alignment of the query's words with the text's, in JSON types."""
@@ -166,13 +200,19 @@ class Reranker:
 
 
 def configured_reranker(settings: Settings, **changes: Any) -> Reranker:
-    return Reranker(**{name: getattr(settings, name) for name in _SETTINGS} | changes)
+    options = {name: getattr(settings, name) for name in _SETTINGS} | changes
+    if options["encoder"]:  # with the cache that these settings name
+        options["encoder"] = _encoder(options["encoder"], settings, options.get("threads"))
+    return Reranker(**options)
 
 
-def blend_options(first_stage: FirstStageKind, weight: float | None) -> dict[str, Any]:
+def blend_options(
+    first_stage: FirstStageKind, weight: float | None, similarities: Any = None
+) -> dict[str, Any]:
     """Leave out the defaults, as an older subclass's methods do not take these arguments."""
-    options: dict[str, Any] = {} if first_stage == "bm25" else {"first_stage": first_stage}
-    return options if weight is None else options | {"first_stage_weight": weight}
+    kind = None if first_stage == "bm25" else first_stage
+    given = {"first_stage": kind, "first_stage_weight": weight, "similarities": similarities}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def explain_hit(reranker: Reranker, query: str, ranked: RankedHit) -> dict[str, Any]:
@@ -183,15 +223,32 @@ def explain_hit(reranker: Reranker, query: str, ranked: RankedHit) -> dict[str, 
 
 def _anchored(model: Any) -> Any:
     """A folder's path must mean the same in a process that works elsewhere."""
+    model = model.name if hasattr(model, "source") and isinstance(model, BaseScorer) else model
     is_path = isinstance(model, str | os.PathLike) and model not in ("none", *SHIPPED)
     return str(Path(model).absolute()) if is_path and Path(model).is_dir() else model
 
 
 def _loaded(
-    model: Model, refine: Model | None, refine_top: int, device: str, threads: int | None
+    model: Model,
+    refine: Model | None,
+    encoder: "Encoder",
+    device: str,
+    threads: int | None,
+    **sizes: Any,
 ) -> Cascade:
-    first = None if model == "none" else Stage(load_scorer(model, device, threads))
-    if refine is None or refine == "none":
-        return Cascade(first)
-    refiner = load_scorer(refine, device, threads, refines=True)
-    return Cascade(first, Stage(refiner, "refining model", fail_open=bool(first)), refine_top)
+    stages: Any = {"model": None if model == "none" else Stage(load_scorer(model, device, threads))}
+    optional = functools.partial(Stage, fail_open=bool(stages["model"]))
+    if encoder not in (None, False, "none"):
+        loaded = _encoder(encoder, load_settings(device=device), threads)
+        stages["encoder"] = optional(loaded, "encoder")
+    if refine is not None and refine != "none":
+        refiner = load_scorer(refine, device, threads, refines=True)
+        stages["refiner"] = optional(refiner, "refining model")
+    return Cascade(**stages, **sizes)
+
+
+@delaying_forks()
+def _encoder(encoder: "Encoder", settings: Settings, threads: int | None) -> BaseScorer:
+    from rerank.scorers.cached_encoder import load_encoder  # late, as most calls need none
+
+    return load_encoder(encoder, settings, threads)

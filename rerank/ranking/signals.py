@@ -24,19 +24,20 @@ class Measured(NamedTuple):
     logits: Values  # the model's
     first_stage_scores: Values | None
     similarities: Values | None
+    encoder: str  # which made them
 
 
 def model(hits: Measured) -> Values:
     if hits.similarities is None:
         return hits.logits
-    weight = hits.profile.of_encoder(hits.candidates.encoder).model
+    weight = hits.profile.of_encoder(hits.encoder).model
     return np.where(np.isnan(hits.similarities), 1, weight) * hits.logits
 
 
 def vector(hits: Measured) -> Values | None:
     if hits.similarities is None:
         return None
-    _, weight, neutral = hits.profile.of_encoder(hits.candidates.encoder)
+    _, weight, neutral = hits.profile.of_encoder(hits.encoder)
     return np.nan_to_num(weight * (hits.similarities - neutral))
 
 

@@ -12,6 +12,8 @@ from rerank.scorers.base import BaseScorer, OutOfTimeError, Request, Scores
 # Runs the scoring, and may raise OutOfTimeError rather than wait for it past the deadline.
 Executor = Callable[[Callable[[], list[Scores]], float | None], list[Scores]]
 
+OnFallback = Callable[[str, SkipReason, Draft], None]  # is told the stage's role too
+
 # A call's fixed cost. Without it, one tiny call makes every large one look too slow to try.
 _OVERHEAD_CHARACTERS_PER_CALL = 2_000
 
@@ -30,6 +32,7 @@ class Stage:
     role: str = "model"  # as notices call it
     fail_open: bool = False
     executor: Executor = lambda work, deadline: work()
+    on_fallback: OnFallback = lambda role, reason, draft: None
     _seconds_per_character: float = 0.0
 
     def run(
@@ -45,7 +48,7 @@ class Stage:
             return self._timed(requests, deadline)
 
         try:
-            scored = list(zip(accepted, self.executor(score, deadline), strict=True))
+            results = self.executor(score, deadline)
         except OutOfTimeError:
             self._give_up(accepted, "timeout", "it would not finish within the timeout")
             return []
@@ -55,6 +58,7 @@ class Stage:
             _log.exception("Scoring failed")
             self._give_up(accepted, "scoring-failed", "it failed (the log has the cause)")
             return []
+        scored = list(zip(accepted, results, strict=True))
         for draft, scores in scored:
             draft.notices += scores.notices
         return scored
@@ -63,7 +67,8 @@ class Stage:
         size = sum(len(query) * len(texts) + sum(map(len, texts)) for query, texts in requests)
         size += _OVERHEAD_CHARACTERS_PER_CALL
         started = time.perf_counter()
-        if deadline is not None and started + size * self._seconds_per_character > deadline:
+        expected = self.scorer.steady * size * self._seconds_per_character
+        if deadline is not None and started + expected > deadline:
             self._seconds_per_character *= 0.9  # so that one slow call is forgotten in time
             raise OutOfTimeError
         try:
@@ -85,5 +90,6 @@ class Stage:
     def _leave_out(self, draft: Draft, reason: SkipReason, why: str) -> None:
         kept = "the first stage's" if draft.skipped else "the model's"
         draft.notices.append(f"The {self.role} was left out, as {why}: this is {kept} order.")
+        self.on_fallback(self.role, reason, draft)
         if self.role == "model":
             draft.skipped = reason

@@ -1,35 +1,26 @@
 """Which sentence encoder an index has, and keeping it loaded."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rerank.errors import ModelError, RerankError, require
-from rerank.forking import Lock
+from rerank.forking import Lock, cached_property
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
-from rerank.indexer.vectors import Encoding, Vector, quantised
+from rerank.indexer.vectors import Encoding, Vector
+from rerank.scorers.base import VectorSource
+from rerank.scorers.encoder_files import ENGLISH, MULTILINGUAL, fetch_encoder
 from rerank.settings import Settings
 from rerank.text.chinese import has_han
 
 if TYPE_CHECKING:
-    from rerank.scorers.sentence_encoder import SentenceEncoder
-
-ENGLISH = "Xenova/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    from rerank.retrieval.vector_field import VectorField
+    from rerank.scorers.cached_encoder import CachedEncoder
 
 _CHINESE_SHARE = 0.05
 _SECONDS_BEFORE_RETRY = 60
 _ENCODERS_KEPT = 4
-# None of these answers any of those.
-_UNRELATED_QUESTIONS = ("when is the next train", "cheap running shoes", "why does my tooth ache?")
-_UNRELATED_TEXTS = (
-    "Simmer the lentils with an onion until they are soft.",
-    "The function returns a sorted copy of the list.",
-    "Parliament passed the budget after a long debate about pensions.",
-    "Jupiter has a faint system of rings, made of dust.",
-)
 
 
 class Encoders:
@@ -38,40 +29,49 @@ class Encoders:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = Lock()
-        self._loaded: dict[Encoding, SentenceEncoder] = {}
+        self._loaded: dict[Encoding, CachedEncoder] = {}
         self._failed: dict[Encoding, tuple[float, str]] = {}
 
     def for_load(
         self, wanted: bool | str | None, current: Encoding | None, sample: Sequence[Record]
     ) -> TextEncoder | None:
         """`wanted` is as `Searcher.add` takes it. `sample` decides the default."""
-        from rerank.scorers.encoder_files import find_encoder
-
         if wanted is False or not (wanted or current):
             return None
         require("simsimd", extra="vectors", purpose="Keeping vectors")
         if current and not isinstance(wanted, str):
             encoding, encoder = current, self._fetched(current)
         else:
-            from rerank.scorers.sentence_encoder import SentenceEncoder
+            from rerank.scorers.cached_encoder import load_encoder
 
             name = wanted if isinstance(wanted, str) else default_encoder(sample)
-            encoder = SentenceEncoder(find_encoder(name), self._settings.device)
-            own = encoder.files.name, encoder.files.revision
-            same = current and (current.encoder, current.revision) == own
-            encoding = current if current and same else _described(encoder)
-        digest = hashlib.sha256(repr((self._settings.index, encoding)).encode()).hexdigest()[:16]
-        journal = self._settings.home_folder / "unfinished" / f"{digest}.sqlite"
-        return TextEncoder(encoding, encoder.encode, journal)
+            encoder = load_encoder(name, self._settings)
+            encoding = Encoding(*encoder.files[:3], encoder.dimension, encoder.unrelated)
+            if current and current.facts() == encoding.facts():
+                encoding = current
+        return TextEncoder(encoding, encoder.vectors)
+
+    @cached_property
+    def vector_field(self) -> "VectorField | None":
+        if not self._settings.vector_field:
+            return None
+        from rerank.retrieval.vector_field import VectorField
+
+        return VectorField(self._settings)
+
+    def source(self, encoding: Encoding) -> VectorSource:
+        """Describe an encoder that has given a question's vector."""
+        return self._kept(encoding).source
 
     def question_vector(
         self, question: str, encoding: Encoding, notices: list[str]
     ) -> Vector | None:
         """Without one the search goes on, and `notices` gains the reason."""
         try:
-            encoder = self._kept(encoding)
-            if encoder.can_read(question):
-                return quantised(encoder.encode([question], questions=True))[0]
+            if not (encoder := self._kept(encoding)).cannot_read(question):
+                from rerank.scorers.cached_encoder import quantised
+
+                return quantised(encoder.question(question)[None])[0]
             why = f"Much of the question is outside the vocabulary of {encoding.encoder}."
         except RerankError as error:
             why = str(error)
@@ -79,7 +79,7 @@ class Encoders:
             notices.append(notice)
         return None
 
-    def _kept(self, encoding: Encoding) -> "SentenceEncoder":
+    def _kept(self, encoding: Encoding) -> "CachedEncoder":
         with self._lock:
             if encoding not in self._loaded:
                 retry, why = self._failed.get(encoding, (0, ""))
@@ -95,27 +95,21 @@ class Encoders:
                     raise
             return self._loaded[encoding]
 
-    def _fetched(self, encoding: Encoding) -> "SentenceEncoder":
-        from rerank.scorers.encoder_files import fetch_encoder
-        from rerank.scorers.sentence_encoder import SentenceEncoder
+    def _fetched(self, encoding: Encoding) -> "CachedEncoder":
+        from rerank.scorers.cached_encoder import CachedEncoder
 
         try:
             files = fetch_encoder(encoding.encoder, encoding.revision, encoding.files)
+            if (encoder := CachedEncoder(files, self._settings)).dimension != encoding.dimension:
+                raise ModelError(f"Its config cuts vectors to {encoder.dimension} numbers.")
+            return encoder
         except ModelError as error:
             raise ModelError(
                 f"The encoder that made the index's vectors is missing or has changed: {error} "
                 "Restore it, or encode the records again with: rerank index --encoder MODEL"
             ) from error
-        return SentenceEncoder(files, self._settings.device)
 
 
 def default_encoder(sample: Sequence[Record]) -> str:
     chinese = sum(has_han(record.title) or has_han(record.text) for record in sample)
     return MULTILINGUAL if chinese > _CHINESE_SHARE * len(sample) else ENGLISH
-
-
-def _described(encoder: "SentenceEncoder") -> Encoding:
-    questions = encoder.encode(_UNRELATED_QUESTIONS, questions=True)
-    unrelated = float((questions @ encoder.encode(_UNRELATED_TEXTS).T).mean())
-    name, revision, files, _ = encoder.files
-    return Encoding(name, revision, files, questions.shape[1], round(min(unrelated, 0.99), 3))

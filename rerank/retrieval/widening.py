@@ -5,7 +5,7 @@ import difflib
 import functools
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rerank.indexer import analysis
 from rerank.indexer.first_stage import FirstStage
@@ -14,7 +14,11 @@ from rerank.indexer.vectors import Encoding, Vector
 from rerank.ranking.candidates import with_similarities
 from rerank.ranking.hits import read_hits
 from rerank.retrieval.index_encoders import Encoders
+from rerank.scorers.base import CALLERS_ENCODER, VectorSource
 from rerank.text.stems import stem_ids
+
+if TYPE_CHECKING:
+    from rerank.retrieval.own_vectors import OwnVectors
 
 _ENOUGH_HITS = 10
 _LEAST_LIKENESS = 0.8
@@ -27,7 +31,7 @@ class Found(NamedTuple):
     found: Retrieved
     sure: int  # the hits from here on were only guessed at
     bm25: list[dict[str, Any]]  # what BM25 alone makes of the question as it was asked
-    encoder: str = ""  # which made the similarities
+    encoder: VectorSource = CALLERS_ENCODER  # which made the similarities
 
     def hits(self) -> list[dict[str, Any]]:
         return with_similarities(self.found.hits, self.found.similarities, self.encoder)
@@ -43,16 +47,27 @@ def find_candidates(
     filters: Mapping[str, Any] | None = None,
 ) -> Found:
     notices: list[str] = []
-    used: set[str] = set()
+    source, field = CALLERS_ENCODER, encoders.vector_field
 
     @functools.cache
     def vector(text: str, encoding: Encoding) -> Vector | None:
-        used.add(encoding.encoder)
-        return encoders.question_vector(text, encoding, notices)
+        nonlocal source
+        if (found := encoders.question_vector(text, encoding, notices)) is not None:
+            source = encoders.source(encoding)
+        return found
+
+    def own_vectors() -> "OwnVectors":
+        from rerank.retrieval.own_vectors import OwnVectors
+
+        assert field
+        return OwnVectors(field, first_stage)
 
     def retrieve(text: str, wider: bool = False) -> Retrieved:
         encode = functools.partial(vector, text)
-        return first_stage.retrieve(text, depth=depth, filters=filters, encode=encode, wider=wider)
+        found = first_stage.retrieve(text, depth=depth, filters=filters, encode=encode, wider=wider)
+        if field and not wider:
+            return own_vectors().with_nearest(found, text, depth, filters)
+        return found
 
     found = retrieve(question)
     bm25, sure = found.hits[: found.matched], len(found.hits)
@@ -66,8 +81,10 @@ def find_candidates(
             found = retrieve(question)
             sure, wider = len(found.hits), retrieve(question, wider=True)
         found = found.followed_by(wider)
+    if field:
+        found, source = own_vectors().with_similarities(found, question), field.source
     found = dataclasses.replace(found, notices=found.notices + notices)
-    return Found(question, found, sure, bm25, next(iter(used), ""))
+    return Found(question, found, sure, bm25, source)
 
 
 def _corrections(

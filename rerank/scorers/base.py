@@ -31,6 +31,16 @@ class Scores:
     foreign: bool = False  # they are in a language that it does not know
 
 
+class VectorSource(NamedTuple):
+    """What ranking needs to know of an encoder."""
+
+    name: str
+    multilingual: bool
+
+
+CALLERS_ENCODER = VectorSource("", multilingual=True)  # which they chose for their own texts
+
+
 class OutOfTimeError(Exception):
     """Scoring stopped at its deadline. `Reranker` turns this into a notice."""
 
@@ -47,7 +57,9 @@ def check_deadline(deadline: float | None) -> None:
 
 
 class BaseScorer:
+    name = ""  # as the user gave it
     answer_threshold = 0.5
+    steady = True  # whether its time follows from the texts' size, as it does not with a cache
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         return self.score_many([Request(query, texts)])[0].logits.tolist()

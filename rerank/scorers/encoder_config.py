@@ -1,5 +1,6 @@
 """What a sentence encoder's own config says: its prompts, its length, its pooling and its head."""
 
+import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -29,6 +30,14 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
 
+def _dense(config: dict[str, Any], weights: dict[str, Any], vectors: Floats) -> Floats:
+    activation = _ACTIVATIONS[config["activation_function"].rpartition(".")[2]]
+    outputs = activation(vectors @ weights["linear.weight"].T + weights.get("linear.bias", 0))
+    if "residual.weight" in weights:
+        vectors = vectors @ weights["residual.weight"].T
+    return outputs + vectors if config.get("use_residual") else outputs
+
+
 class EncoderConfig:
     """As sentence-transformers saves it. With no such config, the mean of the tokens."""
 
@@ -51,6 +60,7 @@ class EncoderConfig:
         self.max_tokens = int(
             min(own.get("max_seq_length") or limit, _MOST_TOKENS if own else _USUAL_TOKENS)
         )
+        self._dimension = general.get("truncate_dim")
         self.pools_prompt = True
         self._poolings = [_POOLINGS["mean"]]
         self._head: list[Callable[[Floats], Floats]] = []
@@ -62,10 +72,12 @@ class EncoderConfig:
         vectors = np.array([np.hstack([pool(own) for pool in self._poolings]) for own in states])
         for layer in self._head:
             vectors = layer(vectors)
-        return unit(vectors).astype(np.float32)
+        return unit(vectors[:, : self._dimension]).astype(np.float32)
 
     def _add(self, kind: str, path: str) -> None:
         config = self._read(f"{path}/config.json")
+        if config.get("module_input_name", "sentence_embedding") != "sentence_embedding":
+            raise ValueError(f"its {kind} module reads the tokens, which rerank does not run")
         if kind == "Pooling":
             modes = config.get("pooling_mode") or [
                 mode
@@ -76,9 +88,7 @@ class EncoderConfig:
             self.pools_prompt = config.get("include_prompt", True)
         elif kind == "Dense":
             weights = safetensors.numpy.load_file(self._path(f"{path}/model.safetensors"))
-            matrix, bias = weights["linear.weight"], weights.get("linear.bias", 0)
-            activation = _ACTIVATIONS[config["activation_function"].rpartition(".")[2]]
-            self._head.append(lambda vectors: activation(vectors @ matrix.T + bias))
+            self._head.append(functools.partial(_dense, config, weights))
         elif kind == "Normalize":
             self._head.append(unit)
         elif kind != "Transformer":

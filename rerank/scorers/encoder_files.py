@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rerank.errors import ModelError, require
-from rerank.scorers.loading import HUB_ID
+from rerank.scorers.loading import HUB_ID, library_bars_hidden
+
+ENGLISH = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 # In order of preference. Those with 8-bit weights are about three times as fast on a CPU.
 GRAPHS = (
@@ -86,7 +89,8 @@ def _needed(name: str, present: Sequence[str], onnx: bool) -> tuple[str, ...]:
 def _hub(name: str) -> Iterator[Any]:
     hub = require("huggingface_hub", extra="vectors", purpose=f"The encoder {name!r}")
     try:
-        yield hub
+        with library_bars_hidden():
+            yield hub
     except Exception as error:  # the client raises many unrelated classes
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(

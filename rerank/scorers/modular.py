@@ -46,7 +46,7 @@ def is_modular(name: str) -> bool:
 class ModularScorer(BaseScorer):
     def __init__(self, name: str, device: str = "cpu", threads: int | None = None) -> None:
         library = require("sentence_transformers", extra="torch", purpose=f"The model {name!r}")
-        place, self._threads = resolve_device(device), threads
+        self.name, place, self._threads = name, resolve_device(device), threads
         self._budget = _CHARACTERS_PER_BATCH["cpu" if place.type == "cpu" else "gpu"]
         options = {"use_safetensors": True} | ({"dtype": "float32"} if place.type == "cpu" else {})
         try:

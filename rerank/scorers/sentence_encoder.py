@@ -14,6 +14,7 @@ from rerank.scorers.encoder_files import GRAPHS, EncoderFiles
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import open_session
 from rerank.scorers.light.table import padded
+from rerank.scorers.loading import library_bars_hidden
 from rerank.text.unicode import SURROGATE
 
 # From token ids and their mask, (texts, tokens), to states, (texts, tokens, dimension).
@@ -27,20 +28,29 @@ _UNKNOWN_SHARE = 0.25
 class SentenceEncoder:
     @delaying_forks()
     def __init__(
-        self, files: EncoderFiles, device: str = "cpu", *, int8: bool = False, max_tokens: int = 0
+        self,
+        files: EncoderFiles,
+        device: str = "cpu",
+        *,
+        threads: int | None = None,
+        int8: bool = False,
+        max_tokens: int = 0,
     ) -> None:
         """`device` and `int8` apply to torch weights. An ONNX file runs as it is, on the CPU."""
-        self.files = files
-        self._threads, self._budget = 1, _TOKENS_PER_BATCH["cpu"]
+        self.files, self.threads, self._budget = files, 1, _TOKENS_PER_BATCH["cpu"]
+        # On a CPU, batches are no faster, and in 8 or 16 bits their texts affect each other.
+        self.batches = False
         tokenizers = require("tokenizers", extra="vectors", purpose=f"The encoder {files.name!r}")
         try:
             self.config = EncoderConfig(files)
             self.config.max_tokens = max_tokens or self.config.max_tokens
+            self.most_characters = self.config.max_tokens * _MOST_CHARACTERS_PER_TOKEN
             self._tokenizer = tokenizers.Tokenizer.from_file(str(files.folder / "tokenizer.json"))
             self._tokenizer.no_padding()
             self._tokenizer.enable_truncation(self.config.max_tokens)
             if graph := next(filter(files.files.__contains__, GRAPHS), None):
                 self._states = self._on_onnx(files.folder / graph)
+                self.threads = threads or usable_cores()
             else:
                 self._states = self._on_torch(device, int8)
             self.encode(["word"])
@@ -70,7 +80,7 @@ class SentenceEncoder:
         return count <= _UNKNOWN_SHARE * len(ids)
 
     def _ids(self, text: str) -> list[int]:
-        text = SURROGATE.sub(" ", text[: self.config.max_tokens * _MOST_CHARACTERS_PER_TOKEN])
+        text = SURROGATE.sub(" ", text[: self.most_characters])
         return self._tokenizer.encode(text.lower() if self.config.lower_case else text).ids or [0]
 
     def _vectors(self, sequences: Sequence[Sequence[int]], unpooled: int) -> Floats:
@@ -83,11 +93,16 @@ class SentenceEncoder:
             return self.config.vectors([own[min(unpooled, end - 1) : end] for own, end in each])
 
         batches = list(length_sorted_batches(lengths, self._budget))
-        outputs = in_threads(vectors, batches, self._threads)
+        outputs = in_threads(vectors, batches, self.threads)
+        if not all(np.isfinite(own).all() for own in outputs):
+            raise ModelError(
+                f"The encoder {self.files.name!r} gives values that are not numbers, as when its "
+                "weights overflow in 16 bits. Use a copy in float32, or another encoder."
+            )
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 
     def _on_onnx(self, graph: Path) -> States:
-        session, self._threads = open_session(graph), usable_cores()
+        session = open_session(graph)
         names = [given.name for given in session.get_inputs()]
 
         def states(ids: Ints, mask: Ints) -> Floats:
@@ -103,18 +118,25 @@ class SentenceEncoder:
         transformers = require("transformers", extra="torch", purpose=purpose)
         from rerank.scorers.devices import resolve_device
         from rerank.scorers.quantised import int8_forward
-        from rerank.scorers.transformer import LOADING, forward_of
+        from rerank.scorers.transformer import LOADING, encoder_precision, forward_of
 
-        with LOADING:
-            model = transformers.AutoModel.from_pretrained(
+        with LOADING, library_bars_hidden():
+            config = transformers.AutoConfig.from_pretrained(
+                self.files.folder, trust_remote_code=False
+            )
+            # Of a model with a decoder, such as T5, only the encoder is wanted.
+            halved = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+            kind = transformers.AutoModelForTextEncoding if halved else transformers.AutoModel
+            model = kind.from_pretrained(
                 self.files.folder, use_safetensors=True, trust_remote_code=False
             )
         place, names = resolve_device(device), ["input_ids", "attention_mask"]
         self._budget = _TOKENS_PER_BATCH["cpu" if place.type == "cpu" else "gpu"]
+        self.batches = place.type != "cpu"
         if int8 and place.type == "cpu":
             forward = int8_forward(model.float(), names, torch.get_num_threads())
         else:
-            forward = forward_of(model, names, place)
+            forward = forward_of(model, names, place, encoder_precision(place))
 
         def states(*arrays: Ints) -> Floats:
             with torch.inference_mode():

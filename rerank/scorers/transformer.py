@@ -41,7 +41,7 @@ class TransformerScorer(BaseScorer):
         *,
         int8: bool | Literal["auto"] = False,
     ) -> None:
-        self._device = resolve_device(device)
+        self.name, self._device = name, resolve_device(device)
         self._on_cpu, self._threads = self._device.type == "cpu", threads
         tokenizer, model = _load(name)
         _skip_unread_outputs(model)
@@ -212,9 +212,11 @@ def _gains_from_int8(model: Any) -> bool:
     )
 
 
-def forward_of(model: Any, input_names: list[str], device: torch.device) -> Forward:
+def forward_of(
+    model: Any, input_names: list[str], device: torch.device, precision: torch.dtype | None = None
+) -> Forward:
     """Return the model as a function that takes and gives tensors on the CPU."""
-    model.to(device, _fastest_precision(device)).eval()
+    model.to(device, precision or _fastest_precision(device)).eval()
 
     def forward(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
         with _without_cudnn() if device.type == "cuda" else contextlib.nullcontext():
@@ -233,6 +235,13 @@ def _without_cudnn() -> Iterator[None]:
     others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     with _CHOOSING_ATTENTION, sdpa_kernel(others):
         yield
+
+
+def encoder_precision(device: torch.device) -> torch.dtype:
+    """Vectors are stored, and some encoders overflow in float16. bfloat16 has float32's range."""
+    fastest = _fastest_precision(device)
+    native_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return fastest if fastest != torch.float16 else torch.bfloat16 if native_bf16 else torch.float32
 
 
 def _fastest_precision(device: torch.device) -> torch.dtype:

@@ -9,8 +9,11 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from rerank import __version__
+from rerank.ranking.draft import Draft
 from rerank.ranking.reranker import Reranker, configured_reranker
+from rerank.scorers.cached_encoder import CachedEncoder
 from rerank.scorers.loading import Model, load_scorer
+from rerank.service.backfill import Backfill
 from rerank.service.config import ServiceConfig
 from rerank.service.guard import Guard
 from rerank.service.metrics import Metrics
@@ -20,6 +23,7 @@ from rerank.service.replies import RefusalError
 from rerank.service.routes.ask import AskRoute
 from rerank.service.routes.pairs import PairRoutes
 from rerank.service.scoring import THREADS, ScoringPool
+from rerank.service.trace import current_trace
 
 _STATIC = Path(__file__).parent / "static"
 _PAGE_FILES = {
@@ -44,15 +48,27 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     settings, metrics = config.settings, Metrics()
     cluster = Cluster(settings, config.queue) if settings.uses_elasticsearch else None
     pool, scorer = ScoringPool(), load_scorer(model or settings.model, settings.device)
-    reranker, pairs = configured_reranker(settings, model=scorer), Reranker(scorer)
-    reranker.cascade = reranker.cascade.served(pool.run)
+    reranker = configured_reranker(settings, model=scorer)
+    encoder = reranker.cascade.encoder.scorer if reranker.cascade.encoder else None
+    backfill = Backfill(encoder) if isinstance(encoder, CachedEncoder) else None
+
+    def on_fallback(role: str, reason: str, draft: Draft) -> None:
+        current_trace.get().fallbacks[role] = reason
+        metrics.fallbacks.labels(role, reason).inc()
+        if backfill and (role, reason) == ("encoder", "timeout"):
+            backfill.add(draft.texts(settings.encoder_top))
+
+    reranker.cascade = reranker.cascade.served(executor=pool.run, on_fallback=on_fallback)
     model_name = Path(settings.model).name  # not the whole path, which is nobody's business
     # The rerank routes score on threads of their own, so that large calls cannot starve searches.
-    pairs.cascade = pairs.cascade.served(ScoringPool(2 * THREADS).run)
+    pairs, own_pool = Reranker(scorer, encoder=encoder, encoder_top=None), ScoringPool(2 * THREADS)
+    pairs.cascade = pairs.cascade.served(executor=own_pool.run, on_fallback=on_fallback)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
+        if backfill:
+            backfill.close()
         if cluster:
             await cluster.close()
 

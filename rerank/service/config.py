@@ -56,6 +56,8 @@ class ServiceConfig:
         steers_proxy = self.forward == "all" or self.shadow or self.share is not None
         if steers_proxy and not self.settings.uses_elasticsearch:
             raise ConfigError("--forward, --shadow and --share are the search proxy's. Add --es.")
+        if self.settings.vector_field and not self.settings.uses_elasticsearch:
+            raise ConfigError("--vector-field names a field of an index on a server. Add --es.")
         if self.settings.model == "none":
             raise ConfigError(
                 "The service needs a model. For BM25's order, search with rerank_depth=0."

@@ -23,6 +23,9 @@ class Metrics:
         self.outcomes = prometheus.Counter(
             "rerank_outcomes", "Requests re-ranked, and why not.", ["outcome"], registry=own
         )
+        self.fallbacks = prometheus.Counter(
+            "rerank_fallbacks", "Stages left out, and why.", ["stage", "reason"], registry=own
+        )
         self.request_seconds = prometheus.Histogram(
             "rerank_request_seconds", "Time to answer.", ["route"], registry=own, buckets=_BUCKETS
         )

@@ -24,7 +24,7 @@ _NICENESS = 5  # a third of an ordinary thread's share of a busy core
 
 class ScoringPool:
     def __init__(self, threads: int = THREADS) -> None:
-        self._pool = ThreadPoolExecutor(threads, "rerank-scoring", _yield_to_the_event_loop)
+        self._pool = ThreadPoolExecutor(threads, "rerank-scoring", yield_to_the_event_loop)
         # Requests wait here and not in the pool, where those that gave up would pile up.
         self._free = threading.Semaphore(threads)
 
@@ -49,7 +49,7 @@ class ScoringPool:
             return future.result()
 
 
-def _yield_to_the_event_loop() -> None:
+def yield_to_the_event_loop() -> None:
     """Every request waits for the loop, which scoring would starve when the cores are full."""
     if sys.platform == "linux":  # elsewhere a priority is the whole process's
         with contextlib.suppress(OSError):

@@ -15,6 +15,7 @@ class Trace:
     notices: list[str] = field(default_factory=list)
     # For each search or ranking, why it was not re-ranked, or None if it was.
     outcomes: list[str | None] = field(default_factory=list)
+    fallbacks: dict[str, str] = field(default_factory=dict)  # why each stage was left out
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:

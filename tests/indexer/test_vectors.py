@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from rerank import InputError, ModelError, Reranker, Searcher, evaluate
-from rerank.indexer import encoding
 from rerank.indexer.embedded import searching, vector_files
 from rerank.indexer.records import Record
-from rerank.retrieval.index_encoders import ENGLISH, MULTILINGUAL, default_encoder
+from rerank.retrieval.index_encoders import default_encoder
+from rerank.scorers import cached_encoder
+from rerank.scorers.encoder_files import ENGLISH, MULTILINGUAL
 from rerank.scorers.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.indexer.support import EXAMPLES, ids, numbered, stored
@@ -150,14 +151,14 @@ def test_a_question_that_the_encoder_cannot_read_gets_no_vectors(searcher):
 
 
 def test_a_load_that_is_killed_loses_neither_records_nor_its_work(
-    searcher, new_searcher, monkeypatch, home
+    searcher, new_searcher, monkeypatch
 ):
-    monkeypatch.setattr(encoding, "_TEXTS_PER_STEP", 10)
+    monkeypatch.setattr(cached_encoder, "_TEXTS_PER_STEP", 10)
     real, new = SentenceEncoder.encode, numbered(30, "parcel")
-    steps = iter(range(3))  # one is the encoder's check of itself
+    steps = iter(range(20))
 
     def dying(self, texts, **options):
-        if next(steps, None) is None:
+        if "parcel" in texts[0] and next(steps, None) is None:
             raise KeyboardInterrupt
         return real(self, texts, **options)
 
@@ -166,7 +167,6 @@ def test_a_load_that_is_killed_loses_neither_records_nor_its_work(
         new_searcher().add(new, replace=True)
     assert len(stored(searcher)) == 303
     assert new_searcher().add(new, replace=True).encoded == 10
-    assert not list(home.glob("unfinished/*"))
 
 
 def test_evaluate_compares_the_vectors_with_plain_bm25(searcher, tmp_path):

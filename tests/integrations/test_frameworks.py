@@ -10,6 +10,7 @@ import pytest
 
 from rerank import Reranker
 from rerank.integrations.documents import rank_documents
+from tests.encoders import save_encoder
 
 os.environ["HAYSTACK_TELEMETRY_ENABLED"] = "false"
 
@@ -113,3 +114,28 @@ def test_no_framework_is_imported_until_it_is_used():
     code = "import sys, rerank.integrations.documents; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"langchain_core", "llama_index", "haystack"} & set(loaded)
+
+
+def test_each_adapter_takes_an_encoder(tmp_path):
+    from haystack import Document as HaystackDocument
+    from langchain_core.documents import Document
+    from llama_index.core.schema import NodeWithScore, TextNode
+
+    from rerank.integrations.haystack import RerankRanker
+    from rerank.integrations.langchain import RerankCompressor
+    from rerank.integrations.llama_index import RerankPostprocessor
+
+    def firsts(**options):
+        question, texts = "chalky", ["Chalk is a parcel.", "Descale it."]
+        options |= {"first_stage": "bm25", "first_stage_weight": 0}
+        documents = [HaystackDocument(content=text) for text in texts]
+        nodes = [NodeWithScore(node=TextNode(text=text)) for text in texts]
+        compressed = RerankCompressor(**options).compress_documents(map(Document, texts), question)
+        return {
+            compressed[0].page_content,
+            RerankPostprocessor(**options).postprocess_nodes(nodes, query_str=question)[0].text,
+            RerankRanker(**options).run(question, documents)["documents"][0].content,
+        }
+
+    encoder = str(save_encoder(tmp_path))
+    assert firsts(encoder=encoder) == {"Descale it."} != firsts(encoder=encoder, encoder_top=1)

@@ -13,7 +13,8 @@ from rerank import InputError, Reranker
 from rerank.ranking.candidates import with_similarities
 from rerank.ranking.profile import Profile
 from rerank.ranking.signals import SIGNALS
-from rerank.retrieval.index_encoders import ENGLISH, MULTILINGUAL
+from rerank.scorers.base import VectorSource
+from rerank.scorers.encoder_files import ENGLISH, MULTILINGUAL
 from rerank.text.markup import without_markup
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, order, run_python
 
@@ -88,7 +89,7 @@ def test_a_new_signal_needs_only_its_function_and_a_weight(monkeypatch):
 @pytest.mark.parametrize("question", ["kettle", "水壶"])
 def test_a_vectors_weight_is_its_encoders_whatever_the_script(question):
     def part(encoder):
-        hits = with_similarities([{"text": "0"}], [1.0], encoder)
+        hits = with_similarities([{"text": "0"}], [1.0], VectorSource(encoder, False))
         return Reranker(Numbers()).rank(question, hits)[0].parts["vector"]
 
     assert part(ENGLISH) == pytest.approx(4.4 * 0.45)

@@ -101,3 +101,53 @@ def test_a_model_that_cannot_be_run_rightly_is_refused(tmp_path):
         Reranker(tmp_path)
     with pytest.raises(ModelError, match="it is a cross-encoder"):
         SentenceEncoder(find_encoder(str(tmp_path)))
+
+
+def saved_t5(folder):
+    saved_bert(folder)
+    shape = {"d_model": 16, "d_kv": 4, "d_ff": 16, "num_layers": 1, "num_heads": 2}
+    transformers.T5EncoderModel(transformers.T5Config(vocab_size=16, **shape)).save_pretrained(
+        folder
+    )
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "options"),
+    [
+        (saved_bert, {"out_features": 16, "use_residual": True}, {}),
+        (saved_bert, {"out_features": 8, "use_residual": True}, {}),
+        (saved_bert, {"out_features": 12}, {"truncate_dim": 5}),
+        (saved_t5, {"out_features": 8}, {}),
+    ],
+)
+def test_residuals_truncation_and_t5_give_the_librarys_vectors(tmp_path, base, head, options):
+    modules = [Transformer(base(tmp_path / "base")), Pooling(16), Dense(16, **head), Normalize()]
+    (theirs := SentenceTransformer(modules=modules, **options)).save(str(tmp_path / "saved"))
+    ours = SentenceEncoder(find_encoder(str(tmp_path / "saved")))
+    assert np.allclose(
+        ours.encode(TEXTS), theirs.encode(TEXTS, normalize_embeddings=True), atol=1e-5
+    )
+
+
+def test_an_encoder_that_overflows_in_float16_runs_in_another_precision_or_is_refused(
+    tmp_path, monkeypatch, capfd
+):
+    model = transformers.BertModel.from_pretrained(saved_bert(tmp_path))
+    model.encoder.layer[0].output.dense.weight.data *= 1e5
+    model.save_pretrained(tmp_path)
+    capfd.readouterr()
+    wanted = SentenceEncoder(find_encoder(str(tmp_path))).encode(TEXTS)
+    monkeypatch.setattr(transformer, "_fastest_precision", lambda _: torch.float16)  # as on a GPU
+    assert np.allclose(SentenceEncoder(find_encoder(str(tmp_path))).encode(TEXTS), wanted)
+    monkeypatch.setattr(transformer, "encoder_precision", lambda _: torch.float16)
+    with pytest.raises(ModelError, match="not numbers"):
+        SentenceEncoder(find_encoder(str(tmp_path)))
+    assert capfd.readouterr().err == ""
+
+
+def test_a_cross_encoder_loads_with_no_progress_bar_and_leaves_them_on(tmp_path, capfd):
+    saved_bert(tmp_path, transformers.BertForSequenceClassification, num_labels=1)
+    capfd.readouterr()
+    Reranker(tmp_path)
+    assert capfd.readouterr().err == "" and transformers.logging.is_progress_bar_enabled()

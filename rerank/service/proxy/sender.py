@@ -1,13 +1,16 @@
 """Sending the searches that the plans call for: one by itself, or several in one `_msearch`."""
 
+import asyncio
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from rerank.elastic.planning import Search
 from rerank.elastic.wire import dump, json_object
+from rerank.retrieval.cluster_requests import Search
 from rerank.service.proxy.cluster import Caller, Reply
+
+T = TypeVar("T")
 
 
 class Sender:
@@ -18,6 +21,9 @@ class Sender:
     async def read(self, target: str) -> dict[str, Any]:
         reply = await self.caller.ask("GET", target, b"")
         return (reply.status == 200 and json_object(reply.body)) or {}
+
+    async def compute(self, work: Callable[[], T]) -> T:
+        return await asyncio.to_thread(work)
 
     def place(self, key: int) -> str:
         return self.path

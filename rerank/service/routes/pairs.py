@@ -103,7 +103,7 @@ class PairRoutes:
     def _texts_reply(self, asked: TeiRequest) -> Response:
         results = []
         for ranked in self._rank(asked.query, asked.texts)[: asked.count]:
-            logit = ranked.parts.get("model", _UNSCORED_LOGIT)
+            logit = sum(ranked.parts.values()) if ranked.parts else _UNSCORED_LOGIT
             result = {"index": ranked.index, "score": logit if asked.raw_scores else _score(ranked)}
             results.append(result | {"text": ranked.hit or ""} if asked.return_text else result)
         return json_reply(results)
@@ -138,11 +138,11 @@ class PairRoutes:
         trace = current_trace.get()
         with trace.stage("rerank"):
             ranking = self._reranker.rank(query, texts, timeout=SCORING_SECONDS)
-        # The order given would pass for the model's here, since these shapes cannot mark it.
-        if ranking.skipped == "timeout":
+        # These shapes cannot mark the order given, nor scores that lack the encoder's part.
+        if "timeout" in trace.fallbacks.values():
             message = f"Scoring would take over {SCORING_SECONDS} seconds. Try again, or send less."
             raise RefusalError(503, message, {"Retry-After": "1"})
-        if ranking.skipped == "scoring-failed":
+        if "scoring-failed" in trace.fallbacks.values():
             raise RefusalError(500, "The model failed. The service's log has the cause.")
         trace.outcomes, trace.notices = [ranking.skipped], ranking.notices
         return ranking

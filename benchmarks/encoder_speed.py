@@ -1,0 +1,77 @@
+"""The time of `Reranker(encoder=True)` beside MiniLM-L6, and its cache under a skewed load.
+
+    python -m benchmarks.encoder_speed --data DIR
+
+The two take turns on the same 100 hits. Every timed question is new to the encoder. "Cold" is a
+call whose texts it has never seen; "warm" has them all in the cache.
+"""
+
+import itertools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks import peers
+from benchmarks.speed import seconds_of
+from benchmarks.suite import MINILM, parser_for, print_header, print_row, read_set
+from benchmarks.texts import KINDS, Texts
+from rerank.limits import usable_cores
+from rerank.ranking.reranker import configured_reranker
+from rerank.scorers.sentence_encoder import SentenceEncoder
+from rerank.settings import Settings
+
+_ROUNDS = {"sentences": 15, "abstracts": 4}
+_CALLS, _ENCODED = 2000, 20
+
+
+def beside_minilm(data: Path, home: str) -> None:
+    torch.set_num_threads(usable_cores())
+    ours = configured_reranker(Settings(home=home, encoder=True))
+    minilm = peers.on_sentence_transformers(MINILM)
+    encoder = ours.cascade.encoder.scorer
+    print_header(["100 hits", "cold ms", "warm ms", "MiniLM-L6 ms", "over cold", "over warm"])
+    for kind, rounds in _ROUNDS.items():
+        texts, times = Texts(data, KINDS[kind]), []
+        ours.rank(*texts.warm_up)
+        minilm(texts.warm_up[0], texts.warm_up[1][:2])
+        for work in next(texts.passes(100))[:rounds]:
+            own = []
+            for rank in (ours.rank, ours.rank, minilm):
+                encoder.question.cache_clear()
+                own.append(seconds_of(rank, work))
+            times.append(own)
+        cold, warm, peer = np.array(times).T
+        medians = (f"{1000 * np.median(own):,.1f}" for own in (cold, warm, peer))
+        print_row(kind, *medians, *(f"{np.median(peer / own):.0f}×" for own in (cold, warm)))
+
+
+def replay(data: Path, home: str) -> None:
+    """The question of rank r is asked in proportion to 1 / r, starting from an empty cache."""
+    groups, encoded, real = read_set(data, "squad"), itertools.count(), SentenceEncoder.encode
+    ours = configured_reranker(Settings(home=home, encoder=True))
+
+    def counted(self: SentenceEncoder, texts: list[str], *, questions: bool = False) -> np.ndarray:
+        if not questions:
+            next(encoded)
+        return real(self, texts, questions=questions)
+
+    SentenceEncoder.encode = counted
+    shares = 1 / np.arange(1, len(groups) + 1)
+    drawn = np.random.default_rng(0).choice(len(groups), _CALLS, p=shares / shares.sum())
+    print_header(["calls", "hit rate", "p50 ms", "p95 ms"])
+    for start, end in itertools.pairwise((0, 100, 500, _CALLS)):
+        before, asked = next(encoded), [groups[at] for at in drawn[start:end]]
+        times = [1000 * seconds_of(ours.rank, (group.query, group.hits())) for group in asked]
+        wanted = sum(min(_ENCODED, len(group.texts)) for group in asked)
+        rate = 1 - (next(encoded) - before - 1) / wanted
+        latency = (f"{value:.1f}" for value in np.percentile(times, [50, 95]))
+        print_row(f"{start + 1:,} to {end:,}", f"{rate:.0%}", *latency)
+
+
+if __name__ == "__main__":
+    folder = parser_for(__doc__).parse_args().data
+    for part in (beside_minilm, replay):
+        with tempfile.TemporaryDirectory() as scratch:
+            part(folder, scratch)
