@@ -14,7 +14,7 @@ TOPICS = [
 ]
 
 
-def save_encoder(folder, dimension=12, more=()):
+def save_encoder(folder, dimension=12, more=(), dense=False):
     rows = {word: topic for topic, words in enumerate(TOPICS) for word in words}
     rows |= more
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *rows, *"0123456789"]
@@ -25,6 +25,8 @@ def save_encoder(folder, dimension=12, more=()):
     table[-10:, len(TOPICS) :] = np.random.default_rng(0).normal(
         0, 0.3, (10, dimension - len(TOPICS))
     )
+    if dense:  # the same cosines, in values that a server can quantise
+        table @= np.linalg.qr(np.random.default_rng(0).normal(size=(dimension, dimension)))[0]
     ids = {word: number for number, word in enumerate(words)}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(ids, "[UNK]"))
     tokenizer.normalizer = tokenizers.normalizers.Lowercase()

@@ -160,7 +160,7 @@ def test_encode_fills_it_for_ask_resumes_and_its_file_can_be_copied(
     assert "Encoded 0 new text(s), and found 5" in CliRunner().invoke(main, command).output
     monkeypatch.setenv("RERANK_HOME", str(shutil.copytree(home, tmp_path / "replica")))
     asked = CliRunner().invoke(main, ["ask", "kettle", *command[1:], "--explain"])
-    assert "vector +" in asked.output and len(encoded) == 5
+    assert ", vector " in asked.output and len(encoded) == 5
     monkeypatch.setenv("RERANK_ENCODER_CACHE_MB", "0")
     assert "Raise RERANK_ENCODER_CACHE_MB" in CliRunner().invoke(main, command).output
 

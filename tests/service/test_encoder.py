@@ -38,7 +38,7 @@ def encoder(tmp_path_factory):
     # With these it can tell an encoder's probes apart, so unrelated texts get a cosine of 0.
     more = dict.fromkeys(["train", "shoes", "tooth"], 2)
     more |= dict.fromkeys(["lentils", "function", "parliament", "jupiter"], 4)
-    return str(save_encoder(tmp_path_factory.mktemp("encoder"), 64, more))
+    return str(save_encoder(tmp_path_factory.mktemp("encoder"), 64, more, dense=True))
 
 
 @pytest.fixture(scope="module")
