@@ -4,7 +4,7 @@
     python -m benchmarks.encoder --data DIR --weights --suites wide/en dev
 
 With --weights, it tries weights for the refiner's logit. Vectors and the refiner's logits are kept
-in --cache, so a run that is stopped loses nothing.
+in --cache, so a run that is stopped loses nothing. The refiners have 8-bit weights.
 """
 
 from pathlib import Path
@@ -51,7 +51,7 @@ def main() -> None:
         if not sets:
             continue
         name = default_cross_encoder([group.query for own in sets.values() for group in own])
-        refiner, short = Remembered(name, arguments.cache), Path(name).name
+        refiner, short = Remembered(name, arguments.cache, int8=True), Path(name).name
         print_header([suite, *sets, "mean"])
         for encoder in (None, arguments.encoder):
             title = "decatt" + ", encoder" * bool(encoder)
