@@ -36,6 +36,7 @@ class Settings:
     encoder_top: int = 20
     encoder_cache_mb: int = 1024
     vector_field: str | None = None
+    profile: str | None = None
     device: str = "cpu"
 
     es: str | None = _secret()  # a URL may hold a password
@@ -87,8 +88,7 @@ def load_settings(**flags: Any) -> Settings:
         if source.keys() & {"es", "es_cloud_id"}:
             merged |= {"es": None, "es_cloud_id": None}
         merged |= source
-    if merged.get("refine") in ("", "none"):
-        merged["refine"] = None
+    merged |= {name: None for name in ("refine", "profile") if merged.get(name) in ("", "none")}
     if isinstance(encoder := merged.get("encoder"), str):
         merged["encoder"] = _ENCODER_WORDS.get(encoder.lower(), encoder)
     settings = Settings(**merged)
@@ -120,7 +120,7 @@ def _from_file() -> dict[str, Any]:
             f"{path} has no setting named {unknown[0]!r}. The settings are: {', '.join(_TYPES)}."
         )
     values = {name: _converted(name, value, f"{name} in {path}") for name, value in table.items()}
-    for name in values.keys() & {"home", "es_ca_certs"}:
+    for name in values.keys() & {"home", "es_ca_certs", "profile"}:
         values[name] = str(path.parent / Path(values[name]).expanduser())
     for name in values.keys() & {"model", "refine", "encoder"}:
         if str(values[name]).startswith(("./", "../")):  # any other may be a name or a hub id

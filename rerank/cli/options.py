@@ -84,6 +84,10 @@ vector_field_option = click.option(
     "--vector-field", metavar="FIELD", help="A dense_vector field of your own index, to rank by."
 )
 
+profile_option = click.option(
+    "--profile", metavar="FILE", help="Weights that `rerank tune` fitted to your judgements."
+)
+
 model_options = _together(
     click.option(
         "--model",
@@ -92,6 +96,7 @@ model_options = _together(
         f"[default: {Settings.model}]",
     ),
     first_stage_weight_option,
+    profile_option,
     encoder_options,
     click.option("--refine", metavar="MODEL", help="A cross-encoder that reorders the best few."),
     refine_top_option,

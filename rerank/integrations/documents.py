@@ -16,10 +16,14 @@ _MOST_STARS = 5
 
 @functools.lru_cache(maxsize=4)
 def shared_reranker(
-    model: str, device: str, encoder: bool | str | None, encoder_top: int | None
+    model: str,
+    device: str,
+    encoder: bool | str | None,
+    encoder_top: int | None,
+    profile: str | None,
 ) -> Reranker:
     """Frameworks copy and serialise their components, so a component holds only the names."""
-    return Reranker(model, device=device, encoder=encoder, encoder_top=encoder_top)
+    return Reranker(model, device=device, encoder=encoder, encoder_top=encoder_top, profile=profile)
 
 
 def are_a_retrievers(scores: Sequence[Any]) -> bool:
@@ -33,18 +37,19 @@ def are_a_retrievers(scores: Sequence[Any]) -> bool:
 def rank_documents(
     reranker: Reranker,
     query: str,
-    documents: Sequence[tuple[str, Any]],
+    documents: Sequence[tuple[Any, ...]],
     first_stage: FirstStageKind,
     **options: Any,
 ) -> Sequence[RankedHit]:
-    """Take each document's text and score, in the retriever's order."""
-    scores = [score for _, score in documents]
+    """Take each document's text and score, and then its metadata, in the retriever's order."""
+    scores = [document[1] for document in documents]
     # Many retrievers give no scores, and some give distances. Their order still says much.
     is_numbers = all(isinstance(score, numbers.Real) for score in scores)
     if not is_numbers or (scores == sorted(scores) and len(set(scores)) > 1):
         scores = [1 / (_RANK_OFFSET + rank) for rank in range(len(scores))]
     hits = [
-        {"text": text, "_score": score} for (text, _), score in zip(documents, scores, strict=True)
+        {"text": text, "_score": score, "metadata": metadata and metadata[0]}
+        for (text, _, *metadata), score in zip(documents, scores, strict=True)
     ]
     return reranker.rank(
         query, hits, field=operator.itemgetter("text"), first_stage=first_stage, **options

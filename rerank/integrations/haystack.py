@@ -29,24 +29,25 @@ class RerankRanker:
         meta_fields_to_embed: Sequence[str] | None = None,
         encoder: bool | str | None = None,
         encoder_top: int | None = 20,
+        profile: str | None = None,
     ) -> None:
         # Haystack serialises a component by the attributes that are named as its arguments are.
         self.first_stage, self.top_k, self.min_relevance = first_stage, top_k, min_relevance
         self.first_stage_weight, self.model, self.device = first_stage_weight, model, device
         self.meta_fields_to_embed = list(meta_fields_to_embed or ())
-        self.encoder, self.encoder_top = encoder, encoder_top
+        self.encoder, self.encoder_top, self.profile = encoder, encoder_top, profile
 
     def warm_up(self) -> None:
-        shared_reranker(self.model, self.device, self.encoder, self.encoder_top)
+        shared_reranker(self.model, self.device, self.encoder, self.encoder_top, self.profile)
 
     @component.output_types(documents=list[Document])
     def run(
         self, query: str, documents: list[Document], top_k: int | None = None
     ) -> dict[str, list[Document]]:
         ranking = rank_documents(
-            shared_reranker(self.model, self.device, self.encoder, self.encoder_top),
+            shared_reranker(self.model, self.device, self.encoder, self.encoder_top, self.profile),
             query,
-            [(self._text(one), one.score) for one in documents],
+            [(self._text(one), one.score, one.meta) for one in documents],
             self.first_stage,
             top_n=self.top_k if top_k is None else top_k,
             min_relevance=self.min_relevance,

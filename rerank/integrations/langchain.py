@@ -24,6 +24,7 @@ class RerankCompressor(BaseDocumentCompressor):
     device: str = "cpu"
     encoder: bool | str | None = None
     encoder_top: int | None = Field(20, ge=1)
+    profile: str | None = None
     score_key: str = "score"
     """Where the metadata has the retriever's score. Unless given, it must agree with the order."""
 
@@ -35,9 +36,12 @@ class RerankCompressor(BaseDocumentCompressor):
         if "score_key" not in self.model_fields_set and not are_a_retrievers(scores):
             scores = [None] * len(documents)
         ranking = rank_documents(
-            shared_reranker(self.model, self.device, self.encoder, self.encoder_top),
+            shared_reranker(self.model, self.device, self.encoder, self.encoder_top, self.profile),
             query,
-            [(one.page_content, score) for one, score in zip(documents, scores, strict=True)],
+            [
+                (one.page_content, score, one.metadata)
+                for one, score in zip(documents, scores, strict=True)
+            ],
             self.first_stage,
             top_n=self.top_n,
             min_relevance=self.min_relevance,

@@ -21,6 +21,7 @@ class RerankPostprocessor(BaseNodePostprocessor):
     device: str = "cpu"
     encoder: bool | str | None = None
     encoder_top: int | None = Field(20, ge=1)
+    profile: str | None = None
 
     @classmethod
     def class_name(cls) -> str:
@@ -32,9 +33,9 @@ class RerankPostprocessor(BaseNodePostprocessor):
         if query_bundle is None:
             raise InputError("Re-ranking needs the question. Pass query_str or query_bundle.")
         ranking = rank_documents(
-            shared_reranker(self.model, self.device, self.encoder, self.encoder_top),
+            shared_reranker(self.model, self.device, self.encoder, self.encoder_top, self.profile),
             query_bundle.query_str,
-            [(one.get_content(), one.score) for one in nodes],
+            [(one.get_content(), one.score, one.metadata) for one in nodes],
             self.first_stage,
             top_n=self.top_n,
             min_relevance=self.min_relevance,

@@ -115,7 +115,7 @@ class Cascade:
     def _refine(self, draft: Draft, scores: Scores, name: str) -> None:
         parts = {"refine": scores.logits}
         weight = self.profile.of_refiner(name, beside_vectors="vector" in draft.latest)
-        if weight and not _model_is_moot(draft):
+        if weight is not None and not _model_is_moot(draft):
             parts = {name: part[: len(scores.logits)] for name, part in draft.latest.items()}
             parts["refine"] = weight * scores.logits
         draft.reorder(parts, draft.candidates.first_stage_scores(draft.order), above=True)

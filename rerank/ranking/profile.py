@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from rerank.ranking.field_signals import FieldScale
+from rerank.ranking.memory import Memory
+
 T = TypeVar("T")
+
+FIELD = "field:"  # before a path, as the name of its signal
 
 
 class EncoderWeights(NamedTuple):
@@ -34,10 +39,17 @@ _SHARES = {
 class Profile:
     # By the signal's name in signals.py. One that is not here is not measured.
     weights: Mapping[str, float] = field(
-        default_factory=lambda: {"model": 1, "vector": 1, "first_stage": 1}
+        default_factory=lambda: {"model": 1, "vector": 1, "first_stage": 1, "refine": 1}
     )
     # The first stage's share, by its kind. After BM25 the model advises one, by the texts' length.
     shares: Mapping[str, float] = field(default_factory=lambda: _SHARES)
+    name: str = "shipped"
+    scales: Mapping[str, FieldScale] = field(default_factory=dict)  # by the field's path
+    memory: Memory | None = None
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(self.scales)
 
     def of_encoder(self, name: str) -> EncoderWeights:
         return _of_model(_ENCODERS, name) or EncoderWeights()
@@ -45,7 +57,7 @@ class Profile:
     def of_refiner(self, name: str, *, beside_vectors: bool) -> float | None:
         """None means that it orders its hits alone."""
         weights = _of_model(REFINERS, name)
-        return weights[beside_vectors] if weights else None
+        return self.weights["refine"] * weights[beside_vectors] if weights else None
 
 
 def _of_model(table: Mapping[str, T], name: str) -> T | None:

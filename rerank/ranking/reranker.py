@@ -15,6 +15,7 @@ from rerank.ranking.candidates import FirstStageKind, read_candidates
 from rerank.ranking.cascade import Cascade
 from rerank.ranking.explanation import explain_pair
 from rerank.ranking.hits import Field
+from rerank.ranking.memory import Embed
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.ranking.stage import Stage
 from rerank.scorers.base import BaseScorer
@@ -51,6 +52,7 @@ class Reranker:
     :param refine: a second, slower model that reorders the best `refine_top` hits.
     :param encoder: True, or a sentence encoder's hub id or folder, to compare the question
         with the best `encoder_top` hits by their vectors too. None there means all hits.
+    :param profile: a file of weights that `tune` fitted to your own judgements.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Reranker:
         refine_top: int = 10,
         encoder: "Encoder" = None,
         encoder_top: int | None = 20,
+        profile: str | os.PathLike[str] | None = None,
     ) -> None:
         check_count("threads", threads, least=1, optional=True)
         check_count("refine_top", refine_top, least=1, optional=True)
@@ -71,8 +74,11 @@ class Reranker:
         check_range("first_stage_weight", first_stage_weight, most=1)
         self._first_stage_weight = first_stage_weight
         names: Any = {"model": model, "refine": refine, "encoder": encoder}
+        if not isinstance(profile, str | os.PathLike | None):
+            raise InputError(f"profile must be the path of a file that tune wrote: {profile!r}.")
+        profile = Path(profile).expanduser().absolute() if profile else None
         sizes = {"refine_top": refine_top, "encoder_top": encoder_top}
-        options: Any = sizes | {"device": device, "threads": threads}
+        options: Any = sizes | {"device": device, "threads": threads, "profile": profile}
         self._recipe = {role: _anchored(name) for role, name in names.items()} | options
         self.cascade = _loaded(**names, **options)
 
@@ -234,6 +240,7 @@ def _loaded(
     encoder: "Encoder",
     device: str,
     threads: int | None,
+    profile: Path | None,
     **sizes: Any,
 ) -> Cascade:
     stages: Any = {"model": None if model == "none" else Stage(load_scorer(model, device, threads))}
@@ -244,7 +251,28 @@ def _loaded(
     if refine is not None and refine != "none":
         refiner = load_scorer(refine, device, threads, refines=True)
         stages["refiner"] = optional(refiner, "refining model")
-    return Cascade(**stages, **sizes)
+    cascade = Cascade(**stages, **sizes)
+    if not profile:
+        return cascade
+    from rerank.ranking.profile_file import read_profile  # late, as pydantic is slow to import
+
+    return dataclasses.replace(cascade, profile=read_profile(profile, meanings_of(cascade)))
+
+
+def meanings_of(cascade: Cascade) -> Embed:
+    """The memory compares questions by the shipped word vectors, whatever model ranks."""
+    own = cascade.model and cascade.model.scorer
+    if isinstance(own, LightScorer) and own.info.training.get("languages"):
+        return own.meanings
+    shipped: Any = functools.cache(lambda: load_scorer(SHIPPED[0]))
+    return lambda texts: shipped().meanings(texts)
+
+
+def changed(reranker: Reranker, **changes: Any) -> Reranker:
+    """Return a twin with other parts in its cascade. `copy` would load the models again."""
+    twin = object.__new__(type(reranker))
+    vars(twin).update(vars(reranker), cascade=dataclasses.replace(reranker.cascade, **changes))
+    return twin
 
 
 @delaying_forks()

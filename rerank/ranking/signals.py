@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rerank.ranking.candidates import Candidates, Values
-from rerank.ranking.profile import Profile
+from rerank.ranking.field_signals import value_of
+from rerank.ranking.hits import ReadHit
+from rerank.ranking.profile import FIELD, Profile
 
 Parts = dict[str, Values]  # by the name of a signal or a constraint
 
@@ -25,6 +27,10 @@ class Measured(NamedTuple):
     first_stage_scores: Values | None
     similarities: Values | None
     encoder: str  # which made them
+
+    @property
+    def read(self) -> list[ReadHit]:
+        return [self.candidates.hits[at] for at in self.positions]
 
 
 def model(hits: Measured) -> Values:
@@ -48,18 +54,36 @@ def first_stage(hits: Measured) -> Values:
     return standardised(hits.first_stage_scores, pair_logits(hits), is_bm25)
 
 
+def memory(hits: Measured) -> Values | None:
+    known = hits.profile.memory
+    return known.likeness(hits.candidates.query, hits.read) if known else None
+
+
+def repeat(hits: Measured) -> Values | None:
+    known = hits.profile.memory
+    return known.repeated(hits.candidates.query, hits.read) if known else None
+
+
+def field(hits: Measured, path: str) -> Values:
+    return hits.profile.scales[path].signal([value_of(own.hit, path) for own in hits.read])
+
+
 SIGNALS: dict[str, Callable[[Measured], Values | None]] = {
-    signal.__name__: signal for signal in (model, vector, first_stage)
+    signal.__name__: signal for signal in (model, vector, first_stage, memory, repeat)
 }
 
 
 def weighted(hits: Measured, share: float) -> Parts:
-    """`share` is the first stage's, and the other signals have the rest."""
-    return {
-        name: weight * (share if name == "first_stage" else 1 - share) * values
-        for name, weight in hits.profile.weights.items()
-        if (values := SIGNALS[name](hits)) is not None
-    }
+    """`share` is the first stage's, against the model and the vectors. At 1 it ranks alone."""
+    factors, parts = {"first_stage": share, "model": 1 - share, "vector": 1 - share}, {}
+    for name, weight in hits.profile.weights.items():
+        if name in SIGNALS:
+            values = SIGNALS[name](hits)
+        else:  # the refiner's logit is added later
+            values = field(hits, name.removeprefix(FIELD)) if name.startswith(FIELD) else None
+        if values is not None:
+            parts[name] = weight * factors.get(name, share < 1) * values
+    return parts
 
 
 def pair_logits(hits: Measured) -> Values:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rerank.errors import ModelError, require
-from rerank.scorers.loading import HUB_ID, library_bars_hidden
+from rerank.scorers.hub_bars import library_bars_hidden
+from rerank.scorers.loading import HUB_ID
 
 ENGLISH = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -1,14 +1,10 @@
 """From what a user calls a model to a scorer."""
 
-import contextlib
-import importlib
 import math
 import os
 import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from rerank.errors import InputError, ModelError, require
 from rerank.forking import delaying_forks
@@ -50,10 +46,9 @@ def load_scorer(
         from rerank.scorers.transformer import TransformerScorer
 
         name = os.path.expanduser(model)  # noqa: PTH111
-        with library_bars_hidden():
-            if is_modular(name):
-                return ModularScorer(name, device, threads)
-            return TransformerScorer(name, device, threads, int8="auto" if refines else False)
+        if is_modular(name):
+            return ModularScorer(name, device, threads)
+        return TransformerScorer(name, device, threads, int8="auto" if refines else False)
     folder = ModelFolder(model)
     if folder.info.labels:
         raise ModelError(
@@ -68,22 +63,6 @@ def load_scorer(
     if not math.isfinite(logits[0]):
         raise folder.misfit("its scores are not numbers")
     return scorer
-
-
-@contextlib.contextmanager
-def library_bars_hidden() -> Iterator[None]:
-    """The hub's and transformers' progress bars are for a terminal, and would litter a log."""
-    with contextlib.ExitStack() as restore:
-        if not (sys.stderr and sys.stderr.isatty()):
-            hub: Any = importlib.import_module("huggingface_hub.utils")
-
-            if (own := sys.modules.get("transformers")) and own.logging.is_progress_bar_enabled():
-                own.logging.disable_progress_bar()  # which covers the hub's
-                restore.callback(own.logging.enable_progress_bar)
-            elif not hub.are_progress_bars_disabled():
-                hub.disable_progress_bars()
-                restore.callback(hub.enable_progress_bars)
-        yield
 
 
 def engine_name(model: str, device: str) -> str:

@@ -13,6 +13,7 @@ from rerank.errors import ModelError, require
 from rerank.forking import delaying_forks
 from rerank.scorers.base import BaseScorer, Request, Scores
 from rerank.scorers.devices import resolve_device, run_in_batches
+from rerank.scorers.hub_bars import library_bars_hidden
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.transformer import LOADING, encodable, load_error, torch_threads
 
@@ -20,6 +21,7 @@ _MAX_TOKENS = 512
 _CHARACTERS_PER_BATCH = {"cpu": 4_000, "gpu": 130_000}
 
 
+@library_bars_hidden()
 def is_modular(name: str) -> bool:
     """Whether its scores depend on more than transformers would load."""
 
@@ -50,7 +52,7 @@ class ModularScorer(BaseScorer):
         self._budget = _CHARACTERS_PER_BATCH["cpu" if place.type == "cpu" else "gpu"]
         options = {"use_safetensors": True} | ({"dtype": "float32"} if place.type == "cpu" else {})
         try:
-            with LOADING:
+            with LOADING, library_bars_hidden():
                 self._model = library.CrossEncoder(name, device=str(place), model_kwargs=options)
         except Exception as error:  # the hub client and the library raise many unrelated classes
             raise load_error(name, error) from error

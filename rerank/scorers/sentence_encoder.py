@@ -11,10 +11,10 @@ from rerank.limits import usable_cores
 from rerank.scorers.base import in_threads, length_sorted_batches
 from rerank.scorers.encoder_config import EncoderConfig
 from rerank.scorers.encoder_files import GRAPHS, EncoderFiles
+from rerank.scorers.hub_bars import library_bars_hidden
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import open_session
 from rerank.scorers.light.table import padded
-from rerank.scorers.loading import library_bars_hidden
 from rerank.text.unicode import SURROGATE
 
 # From token ids and their mask, (texts, tokens), to states, (texts, tokens, dimension).

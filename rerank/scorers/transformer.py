@@ -15,6 +15,7 @@ from rerank.errors import ModelError
 from rerank.forking import Lock, delaying_forks
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline, in_threads
 from rerank.scorers.devices import resolve_device, run_in_batches
+from rerank.scorers.hub_bars import library_bars_hidden
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.windows import MAX_WINDOWS, window_starts
 from rerank.scorers.quantised import Forward, int8_forward
@@ -165,7 +166,7 @@ LOADING = Lock()  # transformers' lazy imports and torch's export are not thread
 
 def _load(name: str) -> tuple[Any, Any]:
     try:
-        with LOADING:
+        with LOADING, library_bars_hidden():
             model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
                 name, use_safetensors=True, output_loading_info=True, trust_remote_code=False
             )

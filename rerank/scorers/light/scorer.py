@@ -17,7 +17,7 @@ from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.languages import foreign_script, in_another_language
 from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.light.onnx_engine import OnnxEngine
-from rerank.scorers.light.table import ROW_MASK, WordTable, padded
+from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable, padded
 from rerank.scorers.light.tokeniser import without_question_marks
 from rerank.scorers.light.windows import (
     FOCUS,
@@ -117,6 +117,17 @@ class LightScorer(BaseScorer):
             lengths = np.fromiter(map(len, texts), np.int64, len(texts))
             jobs.append(Job(table.rows(query), words, np.cumsum(lengths) - lengths, lengths))
         return self._engine.run(table, jobs, deadline)
+
+    def meanings(self, texts: Sequence[str]) -> Floats:
+        """Return each text's weighted sum of word vectors, at unit length: a rough encoder's."""
+        table = self._current_table()
+        words, ends = table.read(list(map(without_question_marks, texts)))
+        rows = words & ROW_MASK
+        columns = table.vectors[rows], table.weights[rows], table.idf[rows]
+        vectors, weights, _ = self.tokeniser.lexicon.in_wholes(words >> ROW_BITS, *columns)
+        spans = itertools.pairwise([0, *ends.tolist()])
+        sums = np.array([weights[start:end] @ vectors[start:end] for start, end in spans])
+        return sums / np.sqrt((sums * sums).sum(1, keepdims=True) + 1e-12)
 
     def query_words(self, query: str) -> list[str]:
         return self.tokeniser.query_words(query)[: self.info.max_query_words]

@@ -1,0 +1,96 @@
+"""Judged questions with their right answers. It only weighs hits that a search has found."""
+
+import functools
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rerank.ranking.hits import ReadHit
+from rerank.scorers.light.lexicon import Floats
+from rerank.text.unicode import normalised
+
+MOST_QUESTIONS = 10_000
+LONGEST_QUESTION = 300  # characters
+# Questions on one subject but with different answers are often this alike.
+_UNRELATED = 0.4
+_POWER = 2
+_TEXTS_PER_STEP = 500
+_SENTENCE = re.compile(r"#s\d+$")
+_PUNCTUATION = re.compile(r"[?!,;:。、]+|\.(?!\w)")
+
+# Gives texts' unit vectors, (texts, dimension).
+Embed = Callable[[Sequence[str]], Floats]
+
+
+class Judged(NamedTuple):
+    question: str
+    # How surely each document is right, from 0 to 1, by its id and by its text's digest.
+    ids: Mapping[str, float]
+    texts: Mapping[str, float]
+
+
+class Memory:
+    def __init__(self, judged: Sequence[Judged], embed: Embed) -> None:
+        self.judged = judged
+        questions = [one.question for one in judged]
+        steps = range(0, len(questions), _TEXTS_PER_STEP)
+        vectors = np.concatenate([embed(questions[at : at + _TEXTS_PER_STEP]) for at in steps])
+        self._repeats = {same_question(one.question): one for one in judged}
+        self._has_ids = any(one.ids for one in judged)
+        found: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        for row, one in enumerate(judged):
+            for key, sure in (*one.ids.items(), *one.texts.items()):
+                found[key].append((row, sure))
+        self._vectors = vectors
+        self._answered = {
+            key: (np.array([row for row, _ in own]), np.array([s for _, s in own], np.float32))
+            for key, own in found.items()
+        }
+        self._vector = functools.lru_cache(64)(lambda question: embed([question])[0])
+
+    def _keys(self, hits: Sequence[ReadHit]) -> list[str]:
+        """A sentence stands for its record, unless it was judged itself."""
+        keys = []
+        for hit in hits:
+            key = digest(hit.text) if hit.id is None or not self._has_ids else str(hit.id)
+            keys.append(key if key in self._answered or "#" not in key else _SENTENCE.sub("", key))
+        return keys
+
+    def likeness(
+        self, question: str, hits: Sequence[ReadHit], without: int | None = None
+    ) -> np.ndarray:
+        """For each hit, from 0 to 1: how like this is the closest question that it answered.
+
+        :param without: the number of a judged question to leave out.
+        """
+        found, keys = np.zeros(len(hits)), self._keys(hits)
+        known = {at: own for at, key in enumerate(keys) if (own := self._answered.get(key))}
+        if not known:
+            return found
+        rows, sure = (np.concatenate(column) for column in zip(*known.values(), strict=True))
+        vector, few = self._vector(question[:LONGEST_QUESTION]), 3 * len(rows) < len(self._vectors)
+        cosines = self._vectors[rows] @ vector if few else (self._vectors @ vector)[rows]
+        each = sure * (np.maximum(cosines - _UNRELATED, 0) / (1 - _UNRELATED)) ** _POWER
+        starts = np.cumsum([0, *(len(own) for own, _ in known.values())])[:-1]
+        found[list(known)] = np.maximum.reduceat(each * (rows != without), starts)
+        return found
+
+    def repeated(self, question: str, hits: Sequence[ReadHit]) -> np.ndarray | None:
+        """How surely each hit is right, if this very question was judged."""
+        if not (one := self._repeats.get(same_question(question[: LONGEST_QUESTION + 1]))):
+            return None
+        known = {**one.ids, **one.texts}
+        return np.array([known.get(key, 0) for key in self._keys(hits)], np.float64)
+
+
+def same_question(question: str) -> str:
+    """Spell a question so that its repeats are equal, whatever their case and punctuation."""
+    return " ".join(_PUNCTUATION.sub(" ", normalised("NFKC", question).casefold()).split())
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
