@@ -13,11 +13,11 @@ def near(value):
     return pytest.approx(value, rel=1e-4, abs=1e-4) if isinstance(value, float | dict) else value
 
 
-def check(kind, calls):
+def check(kind, calls, compared=lambda call: call):
     recorded = json.loads(recorded_calls.RECORDED.read_text())[kind]
     calls = json.loads(recorded_calls.as_json(list(calls)))
     for number, (found, wanted) in enumerate(zip(calls, recorded, strict=True)):
-        assert found == near(wanted), number
+        assert compared(found) == near(compared(wanted)), number
 
 
 def test_the_librarys_orders(tmp_path):
@@ -25,7 +25,11 @@ def test_the_librarys_orders(tmp_path):
 
 
 def test_the_orders_of_ask(tmp_path):
-    check("ask", recorded_calls.ask_calls(tmp_path))
+    def without_answered(call):  # which now depends on the answer's own evidence
+        hits, notices, _, skipped = call
+        return [hits, notices, skipped]
+
+    check("ask", recorded_calls.ask_calls(tmp_path), without_answered)
 
 
 def test_the_proxys_orders(tmp_path, knn_url, es_index):

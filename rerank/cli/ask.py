@@ -35,6 +35,10 @@ def _filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> d
     help="Metadata to match. Every key must match; a repeated key may match any of its values.",
 )
 @click.option("--collapse", is_flag=True, help="Keep one sentence or passage of each document.")
+@options.fraction(
+    "--min-confidence",
+    help="The confidence from which an answer counts as one.  [default: a shipped value]",
+)
 @options.model_options
 @options.result_options
 def ask(question: str, explain: bool, as_json: bool, **flags: Any) -> None:

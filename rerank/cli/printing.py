@@ -11,7 +11,9 @@ from rerank.cli.terminal import printable, results_console, say
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, RankedHit, Ranking
 from rerank.retrieval.answers import find_answer
-from rerank.retrieval.searcher import model_of
+from rerank.retrieval.as_json import source_of
+from rerank.retrieval.layout import plain_form, readable
+from rerank.retrieval.verdict import model_of
 from rerank.text.markup import without_markup
 from rerank.text.sentences import Span
 
@@ -19,6 +21,8 @@ _WIDEST = 100
 _WHOLE_TEXT_CHARACTERS = 320
 _TITLE_CHARACTERS = 200
 _ALIGNED_STYLE = "bold underline yellow"
+_NOT_BY_BM25 = {"vectors": "found by its vector", "widening": "found by a wider search"}
+_NOT_PROSE = re.compile(r"^\s*(?:\||```|~~~|#)", re.MULTILINE)
 _GAPS = re.compile(r"\s+")
 
 
@@ -29,13 +33,15 @@ def print_ranking(
     for notice in reply["notices"] or ([] if ranking else ["There are no results to show."]):
         say(notice)
     console = results_console(soft_wrap=True)
+    if ranking.answer and first_rank == 1:
+        _print_answer(console, ranking, reply["answer"])
     margin = len(f"{first_rank + len(ranking) - 1}. ")
     for rank, (ranked, result) in enumerate(
         zip(ranking, reply["results"], strict=True), first_rank
     ):
         title, explanation = result.get("title", ""), result.get("explanation")
         paragraphs = _content(ranking.query, ranked, len(title), reranker, explanation)
-        if source := _source(result.get("metadata", {})):
+        if source := source_of(result.get("metadata", {})):
             paragraphs.append(Text(printable(source), "cyan", no_wrap=True))
         paragraphs.append(Text(_one_line(_figures(ranked, rank)), "dim"))
         if explanation:
@@ -43,6 +49,25 @@ def print_ranking(
         if rank > first_rank:
             console.print()
         _print_indented(console, f"{rank}. ".rjust(margin), paragraphs)
+
+
+def _print_answer(console: Console, ranking: Ranking, answer: dict[str, Any]) -> None:
+    """Lead with the answer, unless it is unsure: then the passages speak for themselves."""
+    if not ranking.answered:
+        return
+    rank = next((n for n, hit in enumerate(ranking, 1) if hit.id == answer["id"]), None)
+    where = f"result {rank}" if rank else f"id {answer['id']}"
+    origin = f"From {where}{': ' * bool(answer['title'])}{answer['title'][:_TITLE_CHARACTERS]}"
+    paragraphs = [
+        Text(printable(line), "bold") for line in answer["text"].expandtabs(4).splitlines()
+    ]
+    paragraphs.append(Text(_one_line(origin)))
+    if answer["source"]:
+        paragraphs.append(Text(printable(answer["source"]), "cyan", no_wrap=True))
+    paragraphs.append(Text(f"confidence {answer['confidence']:.2f}", "dim"))
+    _print_indented(console, "", paragraphs)
+    if ranking:
+        console.print()
 
 
 def _content(
@@ -53,7 +78,7 @@ def _content(
     marked = [link["text_span"] for link in explanation["alignment"]] if explanation else []
     title = _marked(text, (0, min(start, _TITLE_CHARACTERS)), marked, (0, start))
     if ranked.answer and not explanation:
-        return list(filter(None, [_answer_and_sequel(ranked.answer, text), title]))
+        return list(filter(None, [_answer_and_sequel(ranked.answer, ranked.text), title]))
     title.stylize_before("bold")
     if end - start <= _WHOLE_TEXT_CHARACTERS:
         shown = start, end
@@ -67,15 +92,13 @@ def _content(
 
 def _answer_and_sequel(answer: Answer, text: str) -> Text:
     """What follows the answer is often the rest of it, so a short ending is shown too."""
-    sequel = _one_line(text[answer.end :].rstrip())
-    if len(answer.text) + len(sequel) > _WHOLE_TEXT_CHARACTERS and sequel:
+    rest = plain_form(text)[answer.end :].rstrip()
+    is_prose = "\n" not in answer.text and not _NOT_PROSE.search(rest)
+    if rest and not (is_prose and len(answer.text) + len(rest) <= _WHOLE_TEXT_CHARACTERS):
         sequel = " …"
-    return Text.assemble((_one_line(answer.text), "bold"), sequel)
-
-
-def _source(metadata: dict[str, Any]) -> str:
-    found = (metadata.get(key) for key in ("url", "link", "source", "document"))
-    return next((_GAPS.sub(" ", one) for one in found if one and isinstance(one, str)), "")
+    else:
+        sequel = " " * rest[:1].isspace() + readable(rest)
+    return Text.assemble((_one_line(answer.text), "bold"), _one_line(sequel))
 
 
 def _marked(text: str, shown: Span, marked: Sequence[Sequence[int]], whole: Span) -> Text:
@@ -99,8 +122,11 @@ def _figures(ranked: RankedHit, rank: int) -> str:
     gain = ranked.index + 1 - rank
     move = f" ({'up' if gain > 0 else 'down'} {abs(gain)})" if gain else ""
     stage = "input" if ranked.first_stage_score is None else "BM25"
-    found = ranked.first_stage_score != 0
-    figures.append(f"{stage} rank {ranked.index + 1}{move}" if found else "no BM25 score")
+    if other := _NOT_BY_BM25.get(getattr(ranked, "found_by", "")):
+        figures.append(other)
+    else:
+        found = ranked.first_stage_score != 0
+        figures.append(f"{stage} rank {ranked.index + 1}{move}" if found else "no BM25 score")
     if ranked.id is not None:
         figures.append(f"id {ranked.id}")
     return " | ".join(figures)

@@ -31,12 +31,16 @@ def print_report(report: Report, changes: int) -> None:
         parts.append(_lines(filter(None, [*verdicts, *moves, report.caution])))
     if report.recommendation:
         parts.append(_lines(_recommended(report.recommendation, report)))
+    parts += _answers(models)
     if rows := [row for system in models for row in _answering(system)]:
         header = ["ECE", "Brier", "Threshold", "Precision", "Recall", "F1"]
         rule = next(system.answering.rule for system in models if system.answering)
         parts += [
             _table(header, rows, corner="Answer or not"),
-            Text(f"Suggested: the threshold that {rule} here. Confirm it on other questions."),
+            Text(
+                f"Suggested: the threshold that {rule} here, on a hit's relevance "
+                "(--min-relevance). Confirm it on other questions."
+            ),
         ]
     for system in models if changes else ():
         parts += _changes(report, system.name, changes)
@@ -118,6 +122,28 @@ def _recommended(found: Recommendation, report: Report) -> list[str]:
         f"  {_gain(found.over_current)} against the weight as it is",
         advice,
     ]
+
+
+def _answers(models: list[System]) -> list[Text | Table]:
+    judged = [(system.name, system.answers) for system in models if system.answers]
+    if not judged:
+        return []
+    header = ["Right first", "Confidence", "Right kept", "Wrong refused", "Unanswerable refused"]
+    rows = [
+        [*start, f"{at.min_confidence:.6g}"]
+        + ["-" if v is None else f"{v:.3f}" for v in (at.kept, at.wrong_refused, at.refused)]
+        for name, own in judged
+        for start, at in (
+            ([name, f"{own.right_first:.3f}"], own.current),
+            (["  suggested", ""], own.suggested),
+        )
+    ]
+    name, first = judged[0]
+    least = f"{first.suggested.min_confidence:.6g}"
+    advice = f"For {name}, min_confidence = {least} (--min-confidence {least}) {first.rule} here."
+    if first.suggested.refused is None:
+        advice += " Add questions that have no answer, to see how many are refused."
+    return [_table(header, rows, corner="ask's answer"), _lines([advice])]
 
 
 def _answering(system: System) -> list[list[str]]:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from rerank.cli.json_output import print_json
-from rerank.ranking.reranker import Reranker, explain_hit
+from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
+from rerank.retrieval.as_json import explained
 
 
 def show(
@@ -19,7 +20,7 @@ def show(
     """`reply` is the ranking as the command's JSON."""
     if explain:
         for result, ranked in zip(reply["results"], ranking, strict=True):
-            result["explanation"] = explain_hit(reranker, ranking.query, ranked)
+            result["explanation"] = explained(reranker, ranking, ranked)
     if as_json:
         return print_json(reply)
     from rerank.cli.printing import print_ranking  # late, as JSON has no need of rich

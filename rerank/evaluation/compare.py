@@ -1,7 +1,6 @@
 """`evaluate`: labelled data and models in, a report out."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,6 +20,7 @@ from rerank.data.judgements import JudgedQuery, read_questions, search_corpus, s
 from rerank.data.queries import is_query_log, read_query_log
 from rerank.errors import InputError
 from rerank.evaluation import classifiers, rankers
+from rerank.evaluation.answers import titles_of_corpus, titles_of_hits
 from rerank.evaluation.judge import Judge
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.rankers import Contest
@@ -28,6 +28,7 @@ from rerank.evaluation.report import Latency, Report
 from rerank.limits import check_count, check_range
 from rerank.ranking.reranker import Reranker
 from rerank.retrieval.searcher import Searcher, candidates_of, model_of, server_of
+from rerank.retrieval.widening import Found
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.loading import Model
 from rerank.scorers.pair_classifier import PairClassifier
@@ -106,12 +107,10 @@ def evaluate(
         if search:
             contest, seconds, notices = _on_their_search(search, searcher, questions, depth)
         elif searcher:
-            scorer = next(filter(None, map(model_of, rerankers.values())), None)
-            find = functools.partial(candidates_of, searcher, scorer=scorer, depth=depth)
-            groups, plain, seconds, notices = search_index(find, questions)
-            contest = Contest.with_bm25(groups, plain)
+            contest, seconds, notices = _on_index(searcher, rerankers, questions, depth)
         else:
             contest = Contest.with_bm25(search_corpus(path, questions, depth or Settings.depth))
+            contest.title_ends = titles_of_corpus(path, contest.groups)
     else:
         groups, notices = _frozen(path, has_queries=bool(qrels or search), depth=depth)
         contest = Contest.with_bm25(_sample(groups, limit))
@@ -141,6 +140,26 @@ def _questions(
     if metric != "ndcg@10":
         raise InputError("Clicks are corrected for position in nDCG@10 only. Leave out the metric.")
     return clicks.clicked_questions(clicks.read_clicks(path, position_bias))
+
+
+def _on_index(
+    searcher: Searcher,
+    rerankers: Mapping[str, Reranker],
+    questions: list[JudgedQuery],
+    depth: int | None,
+) -> tuple[Contest, list[float], list[str]]:
+    scorer = next(filter(None, map(model_of, rerankers.values())), None)
+    searches: list[Found] = []
+
+    def find(question: str) -> Found:
+        searches.append(candidates_of(searcher, question, scorer, depth))
+        return searches[-1]
+
+    groups, plain, seconds, notices = search_index(find, questions)
+    contest = Contest.with_bm25(groups, plain)
+    contest.title_ends = {t: end for own in searches for t, end in titles_of_hits(own).items()}
+    contest.min_confidence = searcher.settings.min_confidence
+    return contest, seconds, notices
 
 
 def _on_their_search(

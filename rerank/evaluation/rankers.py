@@ -9,6 +9,7 @@ import numpy as np
 
 from rerank.data.groups import Group
 from rerank.evaluation import weights
+from rerank.evaluation.answers import TitleEnds, judge_answers
 from rerank.evaluation.judge import Judge, with_grades
 from rerank.evaluation.metrics import (
     answerable,
@@ -36,6 +37,8 @@ class Contest:
     baseline: Sequence[Group]  # the same, unless the models are given more
     rank: Callable[[Reranker, int, float | None], Ranking]  # a group, with a weight if not its own
     name: str = BASELINE
+    title_ends: TitleEnds = dataclasses.field(default_factory=dict)
+    min_confidence: float | None = None  # the user's setting
 
     @classmethod
     def with_bm25(cls, groups: Sequence[Group], plain: Sequence[Group] | None = None) -> "Contest":
@@ -92,6 +95,14 @@ def compare_rankers(
         if report.judged_by == "labels":
             own = cascades[name].answer_threshold if threshold is None else threshold
             system.answering = _answering(contest.groups, rankings, own)
+        if report.judged_by == "labels" and contest.name == BASELINE:  # a proxy gives no answer
+            system.answers = judge_answers(
+                contest.groups,
+                rankings,
+                rerankers[name],
+                contest.title_ends,
+                contest.min_confidence,
+            )
         report.systems.append(system)
         report.notices += counted(name, [n for ranking in rankings for n in ranking.notices])
     if tuned and weights.WEIGHTS[0] in systems:

@@ -11,6 +11,7 @@ import numpy as np
 from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation import exports, sheet
+from rerank.evaluation.answers import Answers
 from rerank.evaluation.metrics import Interval
 from rerank.evaluation.thresholds import Triggering
 from rerank.evaluation.weights import Recommendation
@@ -54,6 +55,7 @@ class System:
     # For a ranker, one entry for each question that has a relevant document.
     per_question: dict[str, Values] = field(default_factory=dict, repr=False)
     ranked: list[Group] = field(default_factory=list, repr=False)
+    answers: Answers | None = None  # what `ask` would make of these rankings
 
 
 @dataclass
@@ -107,6 +109,7 @@ class Report:
                 "gains": {name: gain._asdict() for name, gain in system.gains.items()},
                 "latency_ms": system.latency and system.latency._asdict(),
                 "answering": system.answering and asdict(system.answering),
+                "answers": system.answers and asdict(system.answers),
                 "moved": system.moved and system.moved._asdict(),
             }
             if changes and system is not self.systems[0]:

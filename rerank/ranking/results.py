@@ -1,7 +1,7 @@
 """What `Reranker.rank` returns."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, overload
 
 from rerank.ranking.hits import with_score
@@ -13,7 +13,9 @@ SkipReason = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    text: str  # without any HTML tags
+    text: (
+        str  # readable: without HTML's tags or Markdown's marks, and a table's row with its header
+    )
     start: int  # offsets into the hit's `text`
     end: int
 
@@ -32,14 +34,27 @@ class RankedHit:
 
     @property
     def answer(self) -> Answer | None:
-        """In a result of `ask`, the sentence that answers best. None if it has only a title."""
+        """In a result of `ask`, the piece of it that answers best. None if it has only a title."""
         return None
+
+
+@dataclass(frozen=True, slots=True)
+class BestAnswer(Answer):
+    """The answer to a question, of all that its best hits offer."""
+
+    hit: RankedHit = field(repr=False)  # where it stands, even if that is on another page
+    confidence: float | None  # the chance that it is right; None if no model judged it
+
+    @property
+    def id(self) -> Any:
+        return self.hit.id
 
 
 class Ranking(Sequence[RankedHit]):
     """Hits, best first, with `notices` on anything that was cut, skipped or left out.
 
-    `answered` says whether any hit of the call is a good answer, and is None if none was scored.
+    `answer` is the best that `ask` found, sure or not. `answered` says whether it is sure enough,
+    or after `rank` whether any hit of the call is relevant enough. It is None if none was scored.
     `skipped` is None if the model scored the hits, and otherwise says why it did not.
     """
 
@@ -50,11 +65,13 @@ class Ranking(Sequence[RankedHit]):
         notices: Iterable[str] = (),
         answered: bool | None = None,
         skipped: SkipReason | None = None,
+        answer: BestAnswer | None = None,
     ) -> None:
         self.query = query
         self.notices = list(notices)
         self.answered = answered
         self.skipped = skipped
+        self.answer = answer
         self._hits = tuple(hits)
 
     @overload
@@ -64,7 +81,7 @@ class Ranking(Sequence[RankedHit]):
     def __getitem__(self, position: int | slice) -> "RankedHit | Ranking":
         if isinstance(position, slice):
             hits = self._hits[position]
-            return Ranking(self.query, hits, self.notices, self.answered, self.skipped)
+            return Ranking(self.query, hits, self.notices, self.answered, self.skipped, self.answer)
         return self._hits[position]
 
     def __iter__(self) -> Iterator[RankedHit]:
@@ -88,7 +105,7 @@ class Ranking(Sequence[RankedHit]):
         results = [
             {
                 "index": ranked.index,
-                "id": ranked.id if isinstance(ranked.id, str | int | None) else str(ranked.id),
+                "id": _plain(ranked.id),
                 "text": ranked.text,
                 "score": ranked.score,
                 "relevance": ranked.relevance,
@@ -97,9 +114,17 @@ class Ranking(Sequence[RankedHit]):
             | ({"answer": asdict(ranked.answer)} if ranked.answer else {})
             for ranked in self
         ]
-        return {
+        whole: dict[str, Any] = {
             "query": self.query,
             "results": results,
             "answered": self.answered,
             "notices": list(self.notices),
         }
+        if best := self.answer:
+            own = {name: getattr(best, name) for name in ("text", "start", "end", "confidence")}
+            whole["answer"] = own | {"id": _plain(best.id)}
+        return whole
+
+
+def _plain(identifier: Any) -> str | int | None:
+    return identifier if isinstance(identifier, str | int | None) else str(identifier)

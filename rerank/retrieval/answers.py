@@ -1,30 +1,34 @@
-"""The sentence of a result that answers the question best."""
+"""The piece of one hit that answers the question best."""
 
 import dataclasses
 import functools
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 from rerank.forking import delaying_forks
 from rerank.ranking.results import Answer, RankedHit
+from rerank.retrieval.pieces import Passage, overlapping
 from rerank.scorers.base import BaseScorer
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.loading import load_scorer
 from rerank.text.chinese import HAN
-from rerank.text.markup import is_markup, without_markup
-from rerank.text.sentences import Span, sentence_spans
+from rerank.text.markup import without_markup
 
-# Splitting is far slower than scoring, so only the best stretch of a very long text is split.
+# Only one stretch of a very long text is cut into pieces. The model reads a few to choose it.
 _STRETCH = 5_000
-_LONGEST_SENTENCE = 600
+_STRETCHES_READ = 4
 _WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
+
+FoundBy = Literal["bm25", "vectors", "widening"]
 
 
 class AnsweringHit(RankedHit):
     """Finds its answer when first asked, as most callers read few of them."""
 
-    __slots__ = ("_find",)
+    __slots__ = ("_find", "asked", "found_by")
+    asked: str  # the question, with any spelling corrected
+    found_by: FoundBy
     _find: Callable[[], Answer | None]
 
     @property
@@ -39,35 +43,52 @@ class AnsweringHit(RankedHit):
         return super().__getstate__()
 
 
-def answering(ranked: RankedHit, query: str, start: int, scorer: BaseScorer | None) -> RankedHit:
+def answering(
+    ranked: RankedHit, query: str, start: int, scorer: BaseScorer | None, found_by: FoundBy
+) -> RankedHit:
     """`start` is where the hit's text goes on after its title."""
     hit = AnsweringHit(*(getattr(ranked, field.name) for field in dataclasses.fields(ranked)))
     hit._find = functools.partial(find_answer, query, ranked.text, start, scorer)
+    hit.asked, hit.found_by = query, found_by
     return hit
 
 
 @delaying_forks()
 def find_answer(query: str, text: str, start: int, scorer: BaseScorer | None) -> Answer | None:
-    """Without a scorer, take the sentence that shares the most with the question."""
-    if scorer and not isinstance(scorer, LightScorer):  # it may be slow, or charge by the call
-        scorer = default_scorer()
-    plain = without_markup(text)
-
-    def best(spans: list[Span]) -> Span:
-        texts = [plain[first:last] for first, last in spans]
-        if len(spans) > 1 and scorer and not scorer.cannot_read(query):
-            scores = scorer.score(query, texts)
-        else:
-            scores = [sum(map(len, _words(query) & _words(part))) for part in texts]
-        return spans[scores.index(max(scores))]
-
-    start, end = best(_overlapping(plain, (start, len(plain)), _STRETCH))
-    sentences = [(start + first, start + last) for first, last in sentence_spans(plain[start:end])]
-    if not sentences:
+    reader = reader_for(query, scorer)
+    pieces = passage_of(query, text[start:], reader).pieces
+    if not pieces:
         return None
-    start, end = best([one for span in sentences for one in _overlapping(plain, span)])
-    sentence = plain[start:end]
-    return Answer(" ".join(sentence.split()) if is_markup(text) else sentence, start, end)
+    best = pieces[_best(query, [piece.text for piece in pieces], reader)]
+    return Answer(best.text, start + best.start, start + best.end)
+
+
+def reader_for(query: str, scorer: BaseScorer | None) -> LightScorer | None:
+    """Return the model that reads the pieces. Any but a light one may be slow, or cost money."""
+    reader = scorer if scorer is None or isinstance(scorer, LightScorer) else default_scorer()
+    return reader if isinstance(reader, LightScorer) and not reader.cannot_read(query) else None
+
+
+def passage_of(query: str, text: str, reader: LightScorer | None) -> Passage:
+    stretches = overlapping(text, (0, len(text)), _STRETCH)
+    if len(stretches) == 1:
+        return Passage(text, stretches[0])
+    plain, asked = without_markup(text), _words(query)
+
+    def shared(span: tuple[int, int]) -> int:
+        own = plain[slice(*span)].casefold()
+        return sum(len(word) for word in asked if word in own)
+
+    stretches = sorted(stretches, key=shared, reverse=True)[:_STRETCHES_READ]
+    return Passage(text, stretches[_best(query, [plain[slice(*s)] for s in stretches], reader)])
+
+
+def scores_of(query: str, texts: Sequence[str], reader: LightScorer | None) -> list[float]:
+    """Without a model, count the letters of the words that a text shares with the question."""
+    if reader:
+        return reader.score(query, texts)
+    asked = _words(query)
+    return [sum(map(len, asked & _words(text))) for text in texts]
 
 
 @functools.cache
@@ -75,18 +96,13 @@ def default_scorer() -> BaseScorer:
     return load_scorer("decatt")
 
 
+def _best(query: str, texts: list[str], reader: LightScorer | None) -> int:
+    scores = scores_of(query, texts, reader) if len(texts) > 1 else [0.0]
+    return scores.index(max(scores))
+
+
 def _known(answer: Answer | None) -> Answer | None:
     return answer
-
-
-def _overlapping(text: str, span: Span, size: int = _LONGEST_SENTENCE) -> list[Span]:
-    """Cover the span with parts of at most that size, cut at a space where one is near."""
-    (start, end), overlap, parts = span, size // 5, []
-    while end - start > size:
-        last = max(text.rfind(" ", start + size - overlap, start + size), 0) or start + size
-        parts.append((start, last))
-        start = text.find(" ", last - overlap, last) + 1 or last - overlap
-    return [*parts, (start, end)]
 
 
 def _words(text: str) -> set[str]:

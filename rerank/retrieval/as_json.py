@@ -1,15 +1,23 @@
 """A `Searcher`'s ranking as JSON, the same for `rerank ask --json` and for the service."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rerank.errors import InputError
+from rerank.fields import TITLE_NAMES, folded
 from rerank.indexer.records import is_own_hit
-from rerank.ranking.results import RankedHit, Ranking
+from rerank.ranking.hits import ReadHit, read_hits
+from rerank.ranking.reranker import Reranker, explain_hit
+from rerank.ranking.results import Answer, BestAnswer, RankedHit, Ranking
+
+UNSURE = "Not sure of an answer. These are the closest passages."
 
 
 def results_json(ranking: Ranking) -> dict[str, Any]:
     return {
         "query": ranking.query,
+        "answer": ranking.answer and _answer(ranking.answer),
         "results": [_result(ranked) for ranked in ranking],
         "answered": ranking.answered,
         "notices": notices_of(ranking),
@@ -19,8 +27,21 @@ def results_json(ranking: Ranking) -> dict[str, Any]:
 def notices_of(ranking: Ranking) -> list[str]:
     if ranking.answered is not False:
         return list(ranking.notices)
+    if ranking and ranking.answer:
+        return [*ranking.notices, UNSURE]
     sequel = "These are the nearest." if ranking else "There are no results."
     return [*ranking.notices, f"No good answer was found. {sequel}"]
+
+
+def source_of(metadata: Mapping[str, Any]) -> str:
+    """Return the link to a passage, or else the name of its file."""
+    found = (metadata.get(key) for key in ("url", "link", "source", "document"))
+    return next((" ".join(one.split()) for one in found if one and isinstance(one, str)), "")
+
+
+def explained(reranker: Reranker, ranking: Ranking, ranked: RankedHit) -> dict[str, Any]:
+    """Return a result's `explanation`, of the question that the model was given."""
+    return explain_hit(reranker, getattr(ranked, "asked", ranking.query), ranked)
 
 
 def document_of(hit: Mapping[str, Any]) -> str:
@@ -32,27 +53,61 @@ def document_of(hit: Mapping[str, Any]) -> str:
     return f"file/{file}" if file else f"record/{source['document']}"
 
 
-def text_start(ranked: RankedHit) -> int:
+def text_start(ranked: RankedHit | ReadHit) -> int:
     """Where a hit's own text starts in what was ranked, which begins with its title."""
     own = is_own_hit(ranked.hit)
     return max(0, len(ranked.text) - len(ranked.hit["_source"]["text"])) if own else 0
 
 
-def _result(ranked: RankedHit) -> dict[str, Any]:
+def title_end(ranked: RankedHit | ReadHit, fields: Sequence[str]) -> int:
+    """`text_start`, but in any other index a title is known by its field's name."""
+    if is_own_hit(ranked.hit):
+        return text_start(ranked)
+    names = (folded(path.rpartition(".")[2]) for path in fields)
+    titles = fields[: len(list(itertools.takewhile(TITLE_NAMES.__contains__, names)))]
+    if not 0 < len(titles) < len(fields):
+        return 0
+    try:
+        title = read_hits([ranked.hit], titles)[0].text
+    except InputError:  # this hit has none
+        return 0
+    return len(title) + 1 if ranked.text.startswith(f"{title} ") else 0
+
+
+def _stored(ranked: RankedHit) -> dict[str, Any]:
     source = ranked.hit.get("_source", {})
-    if not is_own_hit(ranked.hit):
-        source = {"title": "", "text": ranked.text, "metadata": source, "document": ranked.id}
-    answer, shift = None, text_start(ranked)
-    if found := ranked.answer:  # here the title is apart, so offsets count from the text's start
-        answer = {"text": found.text, "start": found.start - shift, "end": found.end - shift}
+    if is_own_hit(ranked.hit):
+        return source
+    return {"title": "", "text": ranked.text, "metadata": source, "document": ranked.id}
+
+
+def _span(found: Answer, ranked: RankedHit) -> dict[str, Any]:
+    """Here the title is apart, so offsets count from the text's start."""
+    shift = text_start(ranked)
+    return {"text": found.text, "start": found.start - shift, "end": found.end - shift}
+
+
+def _answer(best: BestAnswer) -> dict[str, Any]:
+    stored = _stored(best.hit)
+    return _span(best, best.hit) | {
+        "confidence": best.confidence,
+        "id": best.id,
+        "title": stored["title"],
+        "source": source_of(stored["metadata"]),
+    }
+
+
+def _result(ranked: RankedHit) -> dict[str, Any]:
+    source, found = _stored(ranked), ranked.answer
     return {
         "id": ranked.id,
-        "answer": answer,
+        "answer": found and _span(found, ranked),
         "title": source["title"],
         "text": source["text"],
         "score": ranked.score,
         "relevance": ranked.relevance,
         "first_stage_score": ranked.first_stage_score,
         "first_stage_rank": ranked.index + 1,
+        "found_by": getattr(ranked, "found_by", "bm25"),
         **source,
     }

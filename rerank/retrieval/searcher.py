@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,14 +14,14 @@ from rerank.errors import InputError
 from rerank.forking import Lock, delaying_forks
 from rerank.indexer.first_stage import FirstStage
 from rerank.indexer.values import plain
-from rerank.limits import check_count
+from rerank.limits import check_count, check_range
 from rerank.ranking.candidates import EVIDENCE
-from rerank.ranking.cascade import Cascade
 from rerank.ranking.reranker import Reranker, blend_options, configured_reranker
 from rerank.ranking.results import Ranking
-from rerank.retrieval.answers import answering, default_scorer
-from rerank.retrieval.as_json import document_of, text_start
+from rerank.retrieval.as_json import document_of, title_end
 from rerank.retrieval.index_encoders import Encoders
+from rerank.retrieval.verdict import model_of as model_of
+from rerank.retrieval.verdict import with_answers
 from rerank.retrieval.widening import Found, find_candidates
 from rerank.scorers.base import BaseScorer
 from rerank.settings import Settings, load_settings
@@ -97,6 +98,7 @@ class Searcher:
         """Re-rank BM25's best `depth` hits, and return `top_n` of them from `offset` on.
 
         An index's nearest vectors join them, and so do looser matches if BM25 finds too few.
+        The ranking's `answer` is the best of the best hits, whichever page is asked for.
 
         :param filters: metadata keys that must all match, each with a value or a list of values.
         :param collapse: keep only the best sentence or passage of each document.
@@ -105,10 +107,13 @@ class Searcher:
         """
         check_count("offset", offset, least=0)
         check_count("top_n", top_n, least=0, optional=True)
-        options = blend_options("bm25", first_stage_weight)
+        check_range("timeout", timeout)
+        options, deadline = blend_options("bm25", first_stage_weight), None
 
         def ranked(scorer: BaseScorer | None) -> tuple[Found, Ranking]:
+            nonlocal deadline
             own = candidates_of(self, question, scorer, depth, filters)
+            deadline = None if timeout is None else time.perf_counter() + timeout
             return own, self.reranker.rank(
                 own.question,
                 own.hits(),
@@ -118,10 +123,10 @@ class Searcher:
                 **options,
             )
 
-        (asked, found, sure, *_), ranking = ranked(scorer := model_of(self.reranker))
+        search, ranking = ranked(scorer := model_of(self.reranker))
         if scorer and ranking.skipped == "no-model":  # which a wrapper shows only now
-            (asked, found, sure, *_), ranking = ranked(None)
-        least = _LEAST_GUESSED_RELEVANCE
+            search, ranking = ranked(None)
+        found, sure, least = search.found, search.sure, _LEAST_GUESSED_RELEVANCE
         hits = [hit for hit in ranking if hit.index < sure or (hit.relevance or 0) >= least]
         if collapse:
             best: dict[str, Any] = {}
@@ -139,12 +144,20 @@ class Searcher:
                 "Nothing matches both the question and the filters. Check their keys, and the "
                 "case of their values."
             )
-        answered = ranking.answered if sure or hits else False
-        scorer = None if ranking.skipped else scorer
-        for hit in hits[offset:end]:
+        for hit in hits:
             hit.hit.pop(EVIDENCE, None)
-        page = [answering(hit, asked, text_start(hit), scorer) for hit in hits[offset:end]]
-        return Ranking(question, page, notices, answered, ranking.skipped)
+        ranking = Ranking(question, hits, notices, ranking.answered, ranking.skipped)
+        if not (sure or hits):
+            ranking.answered = False
+        return with_answers(
+            ranking,
+            self.reranker,
+            found=search,
+            title_end=functools.partial(title_end, fields=found.fields),
+            page=slice(offset, end),
+            min_confidence=self.settings.min_confidence,
+            deadline=deadline,
+        )
 
     async def aask(
         self,
@@ -272,13 +285,6 @@ class Searcher:
     def delete(self) -> None:
         """Delete the whole index."""
         self.first_stage.index.delete()
-
-
-def model_of(reranker: Any) -> BaseScorer | None:
-    """None means plain BM25. Any other object that ranks is taken to have the default model."""
-    if not isinstance(cascade := getattr(reranker, "cascade", None), Cascade):
-        return default_scorer()
-    return cascade.model.scorer if cascade.model else None
 
 
 @delaying_forks()

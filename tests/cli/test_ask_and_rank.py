@@ -39,7 +39,8 @@ def test_nothing_is_a_good_answer(rerank, faq):
     reply = json.loads(rerank("ask", question, "--json").stdout)
     assert reply["answered"] is False
     assert reply["results"]
-    assert "No good answer" in reply["notices"][-1]
+    assert reply["notices"] == ["Not sure of an answer. These are the closest passages."]
+    assert rerank("ask", question).stdout.startswith("1. ")
 
     result = rerank("ask", "quasar")
     assert (result.stdout, result.stderr) == (
@@ -77,7 +78,10 @@ def test_an_answer_is_followed_by_its_title_and_a_source_in_one_piece(rerank, tm
     page.write_text("<h1 id=care>Care</h1><p>Keep it dry. Descale it with vinegar.")
     rerank("index", page)
     lines = STYLE.sub("", rerank("ask", "vinegar", env=TERMINAL).stdout).splitlines()
-    assert lines[:3] == ["1. Descale it with vinegar.", "   Care", f"   {page.as_uri()}#care"]
+    link = f"{page.as_uri()}#care"
+    assert lines[:3] == ["Descale it with vinegar.", "From result 1: Care", link]
+    assert re.fullmatch(r"confidence 0\.\d\d", lines[3])
+    assert lines[4:8] == ["", "1. Descale it with vinegar.", "   Care", f"   {link}"]
 
 
 def test_users_text_stays_text(rerank):

@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from rerank.errors import BackendError, IndexNotFoundError, ModelError
 from rerank.limits import MAX_DOCUMENTS
-from rerank.ranking.reranker import Reranker, explain_hit
+from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
-from rerank.retrieval.as_json import results_json
+from rerank.retrieval.as_json import explained, results_json
 from rerank.retrieval.searcher import Searcher, with_client
 from rerank.scorers.base import OutOfTimeError, check_deadline
 from rerank.service.bodies import documented, parse_body, validated
@@ -111,11 +111,13 @@ class AskRoute:
 
     def _compared(self, whole: Ranking, page: slice) -> dict[str, Any]:
         """Give one page in both orders. Each hit carries its `rank` in ours."""
-        by_bm25 = sorted(range(len(whole)), key=lambda position: whole[position].index)[page]
+        matched = (at for at, hit in enumerate(whole) if getattr(hit, "found_by", "") == "bm25")
+        by_bm25 = sorted(matched, key=lambda position: whole[position].index)[page]
         by_us = list(range(len(whole))[page])
         shown = sorted({*by_us, *by_bm25})
         hits = [whole[position] for position in shown]
-        reply = results_json(Ranking(whole.query, hits, whole.notices, whole.answered))
+        both = Ranking(whole.query, hits, whole.notices, whole.answered, answer=whole.answer)
+        reply = results_json(both)
         ours = {at: one | {"rank": at + 1} for at, one in zip(shown, reply["results"], strict=True)}
         scored = [position for position in shown if whole[position].relevance is not None]
         deadline = time.perf_counter() + SCORING_SECONDS
@@ -123,7 +125,7 @@ class AskRoute:
         def explain() -> Iterator[dict[str, Any]]:
             for position in scored:
                 check_deadline(deadline)
-                yield explain_hit(self._searcher.reranker, whole.query, whole[position])
+                yield explained(self._searcher.reranker, whole, whole[position])
 
         try:
             explanations = self._pool.run(lambda: list(explain()), deadline, "explain")

@@ -1,0 +1,125 @@
+"""How often `ask` has the right answer first, and whether it knows when it has none.
+
+    python -m benchmarks.answers --data DIR [--systems light vectors refined] [--fit] [--speed]
+
+`--fit` first refits those systems' weights, and with `light` the threshold, and writes them into
+the package. Run it whenever a shipped model or the blend has changed.
+"""
+
+import argparse
+import shelve
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from benchmarks import answer_fitting
+from benchmarks.answer_fitting import Outcome, figures
+from benchmarks.answer_sets import READERS, REPORTED_ONLY, AnswerSet, Question
+from benchmarks.suite import parser_for, print_header, print_row
+from rerank import Reranker, Searcher
+from rerank.retrieval.as_json import text_start
+from rerank.retrieval.choosing import fitted
+from rerank.scorers.base import BaseScorer, Request, Scores
+from rerank.scorers.loading import default_cross_encoder, load_scorer
+
+SYSTEMS = ("light", "vectors", "refined")
+_CHINESE = ("cmrc", "faq-zh")  # left out of `refined`, whose model is English
+
+
+class Remembered(BaseScorer):
+    """A cross-encoder whose logits are kept in a file, as fitting asks for them again."""
+
+    def __init__(self, name: str, known: shelve.Shelf[float]) -> None:
+        self._scorer, self._known = load_scorer(name, threads=1, refines=True), known
+        self.cannot_read = self._scorer.cannot_read  # type: ignore[method-assign]
+
+    def score_many(self, requests: Sequence[Request], deadline: Any = None) -> list[Scores]:
+        scores = []
+        for query, texts in requests:
+            if new := [text for text in texts if f"{query}\n{text}" not in self._known]:
+                keys = (f"{query}\n{text}" for text in new)
+                self._known.update(zip(keys, self._scorer.score(query, new), strict=True))
+            scores.append(Scores(np.array([self._known[f"{query}\n{text}"] for text in texts])))
+        return scores
+
+
+def searchers(
+    system: str, sets: dict[str, AnswerSet], reranker: Reranker, home: Path
+) -> Iterator[tuple[str, Searcher]]:
+    for name, own in sets.items():
+        if system != "refined" or name not in _CHINESE:
+            index = f"{name}-vectors" if system == "vectors" else name
+            searcher = Searcher(index, home=home, reranker=reranker)
+            if not (home / index).exists():
+                searcher.add(own.records, vectors=system == "vectors")
+            yield name, searcher
+
+
+def outcome(searcher: Searcher, question: Question) -> Outcome:
+    if not (answer := searcher.ask(question.text).answer):
+        return Outcome(question.answerable, False, 0.0, 0)
+    start, end = (at - text_start(answer.hit) for at in (answer.start, answer.end))
+    right = question.is_answered_by(answer.id, start, end)
+    return Outcome(question.answerable, right, answer.confidence or 0.0, len(answer.text))
+
+
+def print_outcomes(system: str, outcomes: dict[str, list[Outcome]]) -> None:
+    for name, own in outcomes.items():
+        print_row(system, name, *figures(own, fitted()["threshold"]))
+
+
+def print_speed(sets: dict[str, AnswerSet], reranker: Reranker, home: Path) -> None:
+    """Each question is asked with and without the search for its answer, in turn."""
+    print_header(["set", "ms without the answer", "ms with it", "ratio"])
+    without = mock.patch("rerank.retrieval.verdict.best_answer", lambda *_: (None, []))
+    for name, searcher in searchers("light", sets, reranker, home):
+        questions = [question.text for question in sets[name].questions[:200]]
+
+        def seconds(question: str, searcher: Searcher = searcher) -> float:
+            started = time.process_time()
+            searcher.ask(question)
+            return time.process_time() - started
+
+        list(map(seconds, questions))
+        pairs = [(without(seconds)(question), seconds(question)) for question in questions]
+        before, after = 1000 * np.mean(pairs, axis=0)
+        print_row(name, f"{before:.1f}", f"{after:.1f}", f"{after / before:.2f}")
+
+
+def run(given: argparse.Namespace, home: Path, known: shelve.Shelf[float]) -> None:
+    sets = {name: READERS[name](given.data, name) for name in given.sets}
+    if given.speed:
+        return print_speed(sets, Reranker(given.model, threads=1), home)
+    print_header(["system", "set", *answer_fitting.FIGURES])
+    for system in given.systems:
+        refine = Remembered(default_cross_encoder([]), known) if system == "refined" else None
+        own = dict(searchers(system, sets, Reranker(given.model, refine=refine, threads=1), home))
+        if given.fit:
+            chosen_on = {n: (own[n], sets[n].questions) for n in own if n not in REPORTED_ONLY}
+            print_outcomes(f"{system}, cross-validated", answer_fitting.fit(system, chosen_on))
+        for name, searcher in own.items():
+            print_outcomes(system, {name: [outcome(searcher, q) for q in sets[name].questions]})
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=["light"])
+    parser.add_argument("--sets", nargs="+", choices=READERS, default=list(READERS))
+    parser.add_argument("--model", default="decatt")
+    parser.add_argument("--fit", action="store_true")
+    parser.add_argument("--speed", action="store_true", help="time the answer instead")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps indexes and logits")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        (home := given.cache or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        with shelve.open(home / "logits") as known:
+            run(given, home, known)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""A ranking with its answers, and whether the best of them is sure enough."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from rerank.ranking.cascade import Cascade
+from rerank.ranking.near_misses import CodeMatches
+from rerank.ranking.results import RankedHit, Ranking
+from rerank.retrieval.answers import FoundBy, answering, default_scorer
+from rerank.retrieval.choosing import HITS_READ, best_answer, fitted
+from rerank.retrieval.widening import Found
+from rerank.scorers.base import BaseScorer
+from rerank.scorers.light.scorer import LightScorer
+from rerank.text.markup import without_markup
+
+
+def with_answers(
+    ranking: Ranking,
+    reranker: Any,
+    *,
+    title_end: Callable[[RankedHit], int],
+    found: Found | None = None,
+    page: slice = slice(None),
+    min_confidence: float | None = None,
+    deadline: float | None = None,
+) -> Ranking:
+    """Return one page of a whole ranking. `found` is its search, if that was ours."""
+    asked = found.question if found else ranking.query
+    scorer = None if ranking.skipped else model_of(reranker)
+    places = range(len(ranking))
+    ends = {at: title_end(ranking[at]) for at in {*places[:HITS_READ], *places[page]}}
+    hits = {
+        at: answering(ranking[at], asked, end, scorer, _found_by(ranking[at], found))
+        for at, end in ends.items()
+    }
+    best = [(hits[at], ends[at]) for at in places[:HITS_READ]]
+    refiner = getattr(getattr(reranker, "cascade", None), "refiner", None)
+    answer, notices = best_answer(asked, best, scorer, refiner, deadline)
+    answered = None if ranking.answered is None else False
+    if answer and answer.confidence is not None:
+        least = threshold_of(reranker) if min_confidence is None else min_confidence
+        # The model's own threshold on relevance, which a user may have raised, is a floor.
+        answered = bool(ranking.answered) and answer.confidence >= least
+        if not ranking.answered and _has_only_other_codes(asked, ranking):
+            answer = dataclasses.replace(answer, confidence=0.0)
+    shown = [hits[at] for at in places[page]]
+    return Ranking(
+        ranking.query, shown, [*ranking.notices, *notices], answered, ranking.skipped, answer
+    )
+
+
+def threshold_of(reranker: Any) -> float:
+    """Any but a light model's confidence is its relevance, for which it has its own threshold."""
+    scorer = model_of(reranker)
+    if scorer is None or isinstance(scorer, LightScorer):
+        return fitted()["threshold"]
+    return scorer.answer_threshold
+
+
+def model_of(reranker: Any) -> BaseScorer | None:
+    """None means plain BM25. Any other object that ranks is taken to have the default model."""
+    if not isinstance(cascade := getattr(reranker, "cascade", None), Cascade):
+        return default_scorer()
+    return cascade.model.scorer if cascade.model else None
+
+
+def _found_by(hit: RankedHit, found: Found | None) -> FoundBy:
+    if found is None or hit.index < found.found.matched:
+        return "bm25"
+    return "vectors" if hit.index < found.sure else "widening"
+
+
+def _has_only_other_codes(question: str, ranking: Ranking) -> bool:
+    texts = (without_markup(hit.text) for hit in ranking)
+    return CodeMatches(question, texts).only_near_miss() is not None
