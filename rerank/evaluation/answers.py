@@ -49,12 +49,17 @@ def judge_answers(
 ) -> Answers | None:
     verdicts = []
     for group, ranking in zip(groups, rankings, strict=True):
-        answer = with_answers(
-            ranking, reranker, title_end=lambda hit: title_ends.get(hit.text, 0), page=slice(0)
-        ).answer
+        asked = with_answers(
+            ranking,
+            reranker,
+            title_end=lambda hit: title_ends.get(hit.text, 0),
+            page=slice(0),
+            min_confidence=0,
+        )
+        answer = asked.answer
         right = answer is not None and (group.labels or [])[answer.hit.index] > 0
         confidence = -1.0  # below every threshold, as `ask` refuses these whatever it is
-        if ranking.answered and answer and answer.confidence is not None:
+        if asked.answered and answer and answer.confidence is not None:
             confidence = answer.confidence
         verdicts.append(Verdict(confidence, right, bool(relevant_grades(group))))
     if all(verdict.confidence < 0 for verdict in verdicts):
