@@ -37,6 +37,9 @@ class Settings:
     encoder_cache_mb: int = 1024
     vector_field: str | None = None
     profile: str | None = None
+    challenger_model: str | None = None
+    challenger_profile: str | None = None  # "none" is the shipped one, whatever `profile` is
+    challenger_share: float = 0.1
     device: str = "cpu"
 
     es: str | None = _secret()  # a URL may hold a password
@@ -52,7 +55,7 @@ class Settings:
     def __post_init__(self) -> None:
         if not 1 <= self.depth <= MAX_DEPTH:
             raise ConfigError(f"depth must be from 1 to {MAX_DEPTH:,}, not {self.depth}.")
-        for name in ("first_stage_weight", "min_confidence"):
+        for name in ("first_stage_weight", "challenger_share", "min_confidence"):
             if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise ConfigError(f"{name} must be from 0 to 1, not {getattr(self, name)}.")
         if self.encoder_cache_mb < 0:
@@ -120,9 +123,10 @@ def _from_file() -> dict[str, Any]:
             f"{path} has no setting named {unknown[0]!r}. The settings are: {', '.join(_TYPES)}."
         )
     values = {name: _converted(name, value, f"{name} in {path}") for name, value in table.items()}
-    for name in values.keys() & {"home", "es_ca_certs", "profile"}:
-        values[name] = str(path.parent / Path(values[name]).expanduser())
-    for name in values.keys() & {"model", "refine", "encoder"}:
+    for name in values.keys() & {"home", "es_ca_certs", "profile", "challenger_profile"}:
+        if not (name.endswith("profile") and values[name] in ("", "none")):
+            values[name] = str(path.parent / Path(values[name]).expanduser())
+    for name in values.keys() & {"model", "challenger_model", "refine", "encoder"}:
         if str(values[name]).startswith(("./", "../")):  # any other may be a name or a hub id
             values[name] = str(path.absolute().parent / values[name])
     return values
