@@ -25,6 +25,7 @@ from rerank.service.request_scope import endpoint
 from rerank.service.scoring import ScoringPool
 from rerank.service.threads import RequestThreads
 from rerank.service.trace import current_trace
+from rerank.settings import Settings
 
 
 class AskRequest(BaseModel):
@@ -50,9 +51,12 @@ class AskRoute:
         self._config = config
         self._cluster = cluster
         self._pool = pool
-        self._searcher = Searcher(
-            config.settings, es=cluster.client if cluster else None, reranker=reranker
-        )
+        self.use(config.settings, reranker)
+
+    def use(self, settings: Settings, reranker: Reranker) -> None:
+        """Answer later questions with these, as after a reload."""
+        client = self._cluster.client if self._cluster else None
+        self._searcher = Searcher(settings, es=client, reranker=reranker)
 
     def routes(self, metrics: Metrics) -> APIRouter:
         router, threads = APIRouter(tags=["Questions"]), RequestThreads(self._config.queue)
