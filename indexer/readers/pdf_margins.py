@@ -52,7 +52,13 @@ def _in_margins(page: Page) -> Iterator[list[Span]]:
         for at, (line, following) in enumerate(itertools.pairwise(inwards[: _MOST_LINES + 1]), 1):
             if abs(line[0].baseline - edge) > _MARGIN * (page.top - page.bottom):
                 break
-            if abs(line[0].baseline - following[0].baseline) > _SET_OFF * line[0].size:
+            # A table's header is repeated on each page too, and its rows may be padded.
+            least = (
+                2 * _SET_OFF
+                if len(line) == len(following) > 1 or min(len(line), len(following)) > 2
+                else _SET_OFF
+            )
+            if abs(line[0].baseline - following[0].baseline) > least * line[0].size:
                 count = at
         yield from (sorted(line, key=lambda span: span.left) for line in inwards[:count])
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -23,6 +24,7 @@ _WORD = re.compile(r"[^\s\0-\x1f\ufffe]+[\x02\ufffe]?|\ufffe")
 _MONOSPACED = re.compile(rb"Mono(?!type)|MonL|Courier|Consol|Menlo|Typewriter|TT\d|[tx]tt", re.I)
 _BOLD = re.compile(rb"Bold|Black|Medi\b|BX\d|CMB\d")
 _WIDE = re.compile(f"[{HAN}\u3001-\u30ff\uff01-\uff5e]{{2}}")
+_ACCENTED = re.compile("([¨´ˆ˜¸ˇ])([AEIOUCNZaeiouıcnz])")  # as old TeX fonts draw é
 _UP = 1 + 0j
 _ROTATIONS = {_UP: 0, 1j: 90, -_UP: 180, -1j: 270}
 
@@ -61,11 +63,17 @@ def read_page(page: Any, number: int) -> Page:
     box, shown = page.get_bbox(), (direction, *_ROTATIONS)
     spans = _spans([one for one in words if one[0].direction in shown and _is_inside(one[0], box)])
     for span in spans:
-        span.text, span.page = tidy(span.text), number
+        span.text, span.page = tidy(_ACCENTED.sub(_composed, span.text)), number
     _mark_notes(spans := [span for span in spans if span.text])
     left, bottom, right, top = box
     edges = sorted((complex(*at) / direction).imag for at in ((left, bottom), (right, top)))
     return Page(spans, *edges)
+
+
+def _composed(found: re.Match[str]) -> str:
+    mark = "\u0308\u0301\u0302\u0303\u0327\u030c"["¨´ˆ˜¸ˇ".index(found[1])]
+    letter = unicodedata.normalize("NFC", found[2].replace("ı", "i") + mark)
+    return letter if len(letter) == 1 else found[0]
 
 
 def _is_inside(word: Span, box: tuple[float, float, float, float]) -> bool:

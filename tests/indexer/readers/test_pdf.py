@@ -67,6 +67,16 @@ def test_a_cell_may_wrap_and_a_table_may_go_on_over_a_page(load):
     assert texts[1] == TABLE.replace("| Ashford | 12 |  |\n", "")
 
 
+def test_a_header_at_the_top_of_every_page_is_no_running_head(load):
+    pages = [
+        [(x, 760 + 2 * (y - 600), text) for x, y, text in cells([ROWS[0], row])] for row in ROWS[1:]
+    ]
+    texts = load("a.pdf", drawn(*pages)).texts
+    assert [text.split("\n")[::2] for text in texts] == [
+        [TABLE.split("\n")[0], row] for row in TABLE.split("\n")[2:]
+    ]
+
+
 def test_two_columns_of_prose_are_no_table(load):
     lines = [f"the {thing} is checked by the warden, and then" for thing in THINGS]
     page = [(60 + 250 * (at // 3), 600 - 12 * (at % 3), text) for at, text in enumerate(lines)]
