@@ -55,7 +55,7 @@ def nested(chance, depth=3):
 
 def scattered(chance):
     def piece():
-        x, y = 60 + 30 * chance.randrange(8), 780 - 6 * chance.randrange(chance.choice([12, 125]))
+        x, y = 60 + 34 * chance.randrange(8), 780 - 6 * chance.randrange(chance.choice([12, 125]))
         return x, y, chance.choice([*PDF, "707", "707"]), chance.choice([6, 10, 10, 10, 16])
 
     pages = [[piece() for _ in range(chance.randrange(40))] for _ in range(4)]
