@@ -80,7 +80,8 @@ from rerank.indexer.readers import read_rows
 def used(): return sum(os.times()[:4])
 start = used()
 rows = sum(1 for _ in read_rows(sys.argv[1]))
-peak = max(resource.getrusage(who).ru_maxrss for who in (0, -1)) / 1000
+own = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+peak = (own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1000
 print(json.dumps([used() - start, peak]))
 """
 
@@ -171,6 +172,7 @@ def ours(path: Path) -> str:
 
 def truth(root: Path, scratch: Path) -> None:
     print_header(["kind", "file", "words", "kept", "in their order", "numbers", "not in the file"])
+    totals: dict[str, list[tuple[int, float, int]]] = {}
     for kind, path in files(root, scratch):
         (body, whole), text = reference(path), ours(path)
         theirs, own = words(body), words(text)
@@ -184,6 +186,14 @@ def truth(root: Path, scratch: Path) -> None:
         ordered = (pairs[0] & pairs[1]).total() / len(theirs)
         cells = (f"{len(theirs):,}", f"{kept:.1%}", f"{ordered:.1%}", str(len(numbers)))
         print_row(kind, path.name, *cells, " ".join(invented[:8]) or "0")
+        for name in (kind, "all"):
+            totals.setdefault(name, []).append((len(theirs), kept, len(invented)))
+    print_header(["kind", "files", "words", "kept", "in the worst file", "numbers not in the file"])
+    for kind, rows in totals.items():
+        sizes, shares, counts = zip(*rows, strict=True)
+        kept = sum(size * share for size, share, _ in rows) / sum(sizes)
+        cells = (f"{sum(sizes):,}", f"{kept:.1%}", f"{min(shares):.1%}", str(sum(counts)))
+        print_row(kind, str(len(rows)), *cells)
 
 
 def timed(path: Path, checkout: Path) -> tuple[float, float]:

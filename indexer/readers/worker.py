@@ -15,6 +15,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from rerank.errors import InputError
@@ -161,8 +162,10 @@ def _capped(caps: Caps) -> Iterator[None]:
 
     before = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError, OSError):  # macOS may refuse, or the user's own limit is lower
-        resource.setrlimit(resource.RLIMIT_AS, (caps.memory, before[1]))
+    with suppress(ValueError, OSError):  # it is not Linux, or the user's own limit is lower
+        # On top of what the libraries and the earlier files have mapped.
+        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + caps.memory, before[1]))
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_PROF, caps.seconds)
     try:

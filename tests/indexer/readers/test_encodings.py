@@ -57,6 +57,14 @@ def test_a_text_may_start_as_a_binary_format_does(load, start, encoding):
     assert load("a.txt", "\n\n".join(texts).encode(encoding)).texts == texts
 
 
+@pytest.mark.parametrize("encoding", ["gbk", "big5"])
+def test_a_little_chinese_in_english_is_read_rightly_or_a_notice_names_the_flag(load, encoding):
+    content = saved(texts := [*ENGLISH, "It says 保修期 there."], encoding)
+    loaded = load("a.csv", content)
+    assert loaded.texts[-1] == texts[-1] or "give --encoding" in loaded.notes[0]
+    assert load("a.csv", content, encoding=encoding).texts[-1] == texts[-1]
+
+
 def test_a_real_bitmap_is_still_refused(load):
     with pytest.raises(InputError, match=r"not text.*--encoding"):
         load("picture", b"BM6\x03" + bytes(50) + bytes(range(256)) * 3)

@@ -80,6 +80,8 @@ def test_a_crash_or_a_bug_is_one_files_error():
         for content, cause in (("crash", "parser crashed"), (0, "ZeroDivisionError")):
             with pytest.raises(InputError, match=cause):
                 list(worker.rows(misbehave, content, file, caps))
+        list(worker.rows(misbehave, "keep", file, caps))  # which is not the next file's fault
+        caps = Caps(60, 100_000_000)
         assert (list(worker.rows(misbehave, 2, file, caps)), notes[-1]) == ([0.5], "a: begun")
 
 
