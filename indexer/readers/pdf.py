@@ -16,9 +16,10 @@ from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.readers.blocks import Block
 from rerank.indexer.readers.grids import Cell, table_blocks
 from rerank.indexer.readers.inline import tidy
+from rerank.indexer.readers.pdf_glyphs import Span
 from rerank.indexer.readers.pdf_margins import without_contents, without_running_heads
 from rerank.indexer.readers.pdf_tables import Table, lines_and_tables
-from rerank.indexer.readers.pdf_text import BULLETS, MARKER, Page, Span, read_page
+from rerank.indexer.readers.pdf_text import BULLETS, MARKER, Page, read_page
 from rerank.indexer.readers.rows import InputFile
 from rerank.text.chinese import BREAK_IN_CHINESE
 
@@ -152,7 +153,7 @@ class _Layout:
         word = len(re.split(r"[^!-~]", two.text, maxsplit=1)[0]) + 4
         room = max(line.right for line in (*lines[-3:], two)) - one.right
         is_short = room > word * 0.6 * one.size and not (runs_on and two.text[0].islower())
-        is_indented = two.left - one.left > 0.8 * one.size and not _is_item(one.text)
+        is_indented = two.left - one.left > (3 if _is_item(one.text) else 0.8) * one.size
         return not (
             is_short
             or (is_indented and (two.is_code or not runs_on))

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from rerank.indexer.readers.numerals import numeral
-from rerank.indexer.readers.pdf_text import Page, Span
+from rerank.indexer.readers.pdf_glyphs import Span
+from rerank.indexer.readers.pdf_text import Page
 
 _MARGIN = 0.2  # of the page's height
 _SET_OFF = 1.7  # ems from the text
@@ -53,11 +54,8 @@ def _in_margins(page: Page) -> Iterator[list[Span]]:
             if abs(line[0].baseline - edge) > _MARGIN * (page.top - page.bottom):
                 break
             # A table's header is repeated on each page too, and its rows may be padded.
-            least = (
-                2 * _SET_OFF
-                if len(line) == len(following) > 1 or min(len(line), len(following)) > 2
-                else _SET_OFF
-            )
+            is_row = len(line) == len(following) > 1 or min(len(line), len(following)) > 2
+            least = 2 * _SET_OFF if is_row else _SET_OFF
             if abs(line[0].baseline - following[0].baseline) > least * line[0].size:
                 count = at
         yield from (sorted(line, key=lambda span: span.left) for line in inwards[:count])

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from statistics import median
 
-from rerank.indexer.readers.pdf_text import Span
+from rerank.indexer.readers.pdf_glyphs import Span
 
 Stack = list[Span]  # the lines of a cell or of a paragraph
 Table = list[list[Stack]]
@@ -87,15 +87,15 @@ def _table_at(rows: list[list[Stack]], start: int, heading_size: float) -> Table
     end = start
     for at in range(start, len(rows)):
         row, first = rows[at], rows[at][0][0]
+        is_lone = len(row) == 1  # two such rows may be inside a table, but none starts it
+        if (is_lone and (at == start or at - end >= 2)) or not (wider := _fitted(columns, row)):
+            break
         if at > start:
-            step = min(stack[-1].baseline for stack in rows[at - 1]) - max(
-                s[0].baseline for s in row
-            )
+            bottom = min(stack[-1].baseline for stack in rows[at - 1])
+            step = bottom - max(stack[0].baseline for stack in row)
             if not 0 < step < _ROW_STEP * first.size or first.size >= heading_size:
                 break
-        if (len(row) == 1 and at - end >= 2 * (at > start)) or not (wider := _fitted(columns, row)):
-            break
-        if len(row) > 1:
+        if not is_lone:
             columns, end = wider, at + 1
     found = rows[start:end]
     spans = [span for row in found for stack in row for span in stack]

@@ -1,47 +1,24 @@
-"""A PDF page's glyphs as spans: words that follow each other closely on one line."""
+"""A PDF page as spans: words that follow each other closely on one line."""
 
-import ctypes
+import bisect
+import itertools
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pypdfium2 import raw
-
 from rerank.indexer.readers.inline import GAP, lowered, raised, tidy
+from rerank.indexer.readers.pdf_glyphs import ROTATIONS, UP, Span, Word, read_words
 from rerank.text.chinese import HAN
 
 # Distances are in ems.
-_SPACE, _CELL_GAP, _MARKER_GAP = 0.2, 0.9, 4.0
+_SPACE, _WIDE_SPACE, _CELL_GAP, _MARKER_GAP = 0.2, 0.45, 0.9, 4.0
 _SHIFT, _SAME_LINE = 0.12, 0.6
 BULLETS = "•◦▪▫■□●○◆◇►▶▸‣⁃∙·✓✔➢➤\uf0b7\uf0a7\uf0d8\uf0fc\uf076"
 MARKER = re.compile(rf"[{BULLETS}]|[-–*∗]|\(?(?:\d{{1,3}}|[a-z]|[ivx]+)[.)]|\[\d{{1,3}}\]")
-# PDFium puts its mark for a hyphen at a line's end, and then no line break.
-_WORD = re.compile(r"[^\s\0-\x1f\ufffe]+[\x02\ufffe]?|\ufffe")
-_MONOSPACED = re.compile(rb"Mono(?!type)|MonL|Courier|Consol|Menlo|Typewriter|TT\d|[tx]tt", re.I)
-_BOLD = re.compile(rb"Bold|Black|Medi\b|BX\d|CMB\d")
 _WIDE = re.compile(f"[{HAN}\u3001-\u30ff\uff01-\uff5e]{{2}}")
 _ACCENTED = re.compile("([¨´ˆ˜¸ˇ])([AEIOUCNZaeiouıcnz])")  # as old TeX fonts draw é
-_UP = 1 + 0j
-_ROTATIONS = {_UP: 0, 1j: 90, -_UP: 180, -1j: 270}
-
-
-@dataclass(slots=True)
-class Span:
-    """Its place is given with the page turned so that it reads from left to right."""
-
-    text: str
-    left: float
-    right: float
-    baseline: float
-    size: float
-    is_code: bool
-    is_bold: bool
-    direction: complex
-    page: int = 0
 
 
 class Page(NamedTuple):
@@ -53,15 +30,17 @@ class Page(NamedTuple):
 def read_page(page: Any, number: int) -> Page:
     # PDFium orders text as the page is shown, so it must be shown with its text upright.
     page.set_rotation(0)
-    words = _words(page)
-    directions = Counter(word.direction for word, _ in words)
-    direction = max(directions, key=directions.__getitem__, default=_UP)
-    if rotation := _ROTATIONS.get(direction):
+    words = read_words(page)
+    directions = Counter(word.span.direction for word in words)
+    direction = max(directions, key=directions.__getitem__, default=UP)
+    if rotation := ROTATIONS.get(direction):
         page.set_rotation(rotation)
-        words = _words(page)
+        words = read_words(page)
     # What slants across the rest is a watermark, and what was cropped off is not shown.
-    box, shown = page.get_bbox(), (direction, *_ROTATIONS)
-    spans = _spans([one for one in words if one[0].direction in shown and _is_inside(one[0], box)])
+    box, shown = page.get_bbox(), (direction, *ROTATIONS)
+    spans = _spans(
+        [one for one in words if one.span.direction in shown and _is_inside(one.span, box)]
+    )
     for span in spans:
         span.text, span.page = tidy(_ACCENTED.sub(_composed, span.text)), number
     _mark_notes(spans := [span for span in spans if span.text])
@@ -81,79 +60,63 @@ def _is_inside(word: Span, box: tuple[float, float, float, float]) -> bool:
     return box[0] - edge < at.real < box[2] + edge and box[1] - edge < at.imag < box[3] + edge
 
 
-def _words(page: Any) -> list[tuple[Span, bool]]:
-    """Return each word, or each part of one that has its own style, and if a space precedes it."""
-    with closing(page.get_textpage()) as text_page:
-        glyphs, count = _Glyphs(text_page.raw), text_page.count_chars()
-        text = text_page.get_text_range()
-        if len(text) != count:  # so that an offset in it is a glyph's index
-            codes = (raw.FPDFText_GetUnicode(text_page, at) for at in range(count))
-            text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
-        return [
-            (glyphs.span(text[start:end], start, end - 1), text[start - 1 : start] == " ")
-            for found in _WORD.finditer(text)
-            for start, end in glyphs.runs(*found.span())
-        ]
+def _tight_cells(words: list[Word]) -> set[int]:
+    """Return the words that start a cell with little padding: a gap runs down past three lines."""
+    pieces: dict[int, list[list[float]]] = defaultdict(list)  # by baseline, what was drawn at once
+    gaps = []
+    for at, (span, _, is_apart) in enumerate(words):
+        line = pieces[round(span.baseline)]
+        if line and not is_apart:
+            line[-1][1] = max(line[-1][1], span.right)
+            continue
+        if line and not span.is_code and _SPACE < (span.left - line[-1][1]) / span.size < _CELL_GAP:
+            gaps.append((at, (span.left + line[-1][1]) / 2))
+        line.append([span.left, span.right])
+    if len(gaps) > max(100, len(words) / 2):  # every word is drawn on its own, as after OCR
+        return set()
+
+    found, sure = {}, []
+    for at, x in gaps:
+        if len(widths := list(_widths_around(x, words[at].span, pieces))) >= 2:
+            found[at] = x
+            if _is_sure(words[at - 1].span, words[at].span, max(widths)):
+                sure.append(x)
+    return {at for at, x in found.items() if any(abs(x - other) < 2 for other in sure)}
 
 
-class _Glyphs:
-    def __init__(self, handle: Any) -> None:
-        self._handle, self._box = handle, raw.FS_RECTF()
-        self._styles: dict[bytes, tuple[float, float, bool, bool, complex]] = {}
-
-    def runs(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        """PDFium joins what was drawn apart, such as 40 above 7, or 10 and a raised 4."""
-        first = self._object(start)
-        if end - start > 1 and self._object(end - 1) != first:
-            for at in range(start + 1, end):
-                if (own := self._object(at)) != first:
-                    yield start, at
-                    start, first = at, own
-        yield start, end
-
-    def span(self, text: str, first: int, last: int) -> Span:
-        if (key := self._object(first)) not in self._styles:
-            self._styles[key] = self._style(first)
-        baseline, size, is_code, is_bold, direction = self._styles[key]
-        one, two = self._corners(first), self._corners(last)
-        if direction == _UP and one[1].imag - two[1].imag > size * (last - first) / 2 > 0:
-            direction, baseline = -1j, one[0].real  # vertical writing
-        edges = [(corner / direction).real for corner in (*one, *two)]
-        text = text.replace("\x02", "-").replace("\ufffe", "-")
-        if not text.isascii():  # a character outside the basic plane comes in halves
-            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return Span(text, min(edges), max(edges), baseline, size, is_code, is_bold, direction)
-
-    def _object(self, at: int) -> bytes:
-        return bytes(raw.FPDFText_GetTextObject(self._handle, at))
-
-    def _corners(self, at: int) -> tuple[complex, complex]:
-        raw.FPDFText_GetLooseCharBox(self._handle, at, box := self._box)
-        return complex(box.left, box.bottom), complex(box.right, box.top)
-
-    def _style(self, at: int) -> tuple[float, float, bool, bool, complex]:
-        matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
-        name = ctypes.create_string_buffer(128)
-        raw.FPDFText_GetMatrix(self._handle, at, matrix)
-        raw.FPDFText_GetCharOrigin(self._handle, at, x, y)
-        raw.FPDFText_GetFontInfo(self._handle, at, name, len(name), None)
-        along = complex(matrix.a, matrix.b) or _UP
-        along /= abs(along)
-        # A scan's text is a little askew.
-        direction = next((one for one in _ROTATIONS if abs(one - along) < 0.1), None)
-        direction = direction or complex(round(along.real, 1), round(along.imag, 1))
-        height = (complex(matrix.c, matrix.d) / along).imag
-        size = round(abs(raw.FPDFText_GetFontSize(self._handle, at) * height), 1) or 1.0
-        font = name.value.rpartition(b"+")[2]
-        baseline = (complex(x.value, y.value) / direction).imag
-        return baseline, size, bool(_MONOSPACED.search(font)), bool(_BOLD.search(font)), direction
+def _is_sure(one: Span, two: Span, widest: float) -> bool:
+    """Lines that start alike have such gaps too, but all narrow. So has Chinese beside Latin."""
+    before, after = one.text[-1], two.text[0]
+    if _WIDE.match(before + after):
+        return True
+    is_mixed = before.isascii() != after.isascii() and two.left - one.right < _WIDE_SPACE * two.size
+    return widest > _CELL_GAP and not is_mixed and before not in ",."
 
 
-def _spans(words: list[tuple[Span, bool]]) -> list[Span]:
+def _widths_around(x: float, span: Span, pieces: dict[int, list[list[float]]]) -> Iterator[float]:
+    """Of the gap, in ems, on the lines above and below that it parts."""
+    heights = sorted(pieces)
+    own = bisect.bisect_left(heights, round(span.baseline))
+    for onwards in (heights[own : own + 8], heights[max(0, own - 7) : own + 1][::-1]):
+        for last, height in itertools.pairwise(onwards):
+            line = pieces[height]
+            if abs(height - last) > 3 * span.size or any(a < x < b for a, b in line):
+                break
+            for (_, left), (right, _) in itertools.pairwise(line):
+                if left <= x <= right:
+                    yield (right - left) / span.size
+
+
+def _spans(words: list[Word]) -> list[Span]:
     spans: list[Span] = []
     shifted, shift = "", 0.0  # a superscript or a subscript, which may be of several parts
-    for word, after_space in words:
-        gap = _gap(spans[-1], word) if spans else None
+    cells = _tight_cells(words)
+    for at, (word, after_space, _) in enumerate(words):
+        # Further along a line, a dash or "1." is a cell of a table.
+        is_marker = bool(spans and MARKER.fullmatch(spans[-1].text)) and (
+            len(spans) < 2 or abs(spans[-2].baseline - word.baseline) > word.size / 2
+        )
+        gap = _gap(spans[-1], word, is_marker) if spans and (is_marker or at not in cells) else None
         rise = 0.0 if gap is None else _rise(spans[-1], word, gap)
         if shifted and rise * shift <= 0:
             spans[-1].text += (raised if shift > 0 else lowered)(shifted)
@@ -193,7 +156,7 @@ def _extend(span: Span, word: Span, space: str) -> None:
     span.is_bold &= word.is_bold
 
 
-def _gap(span: Span, word: Span) -> float | None:
+def _gap(span: Span, word: Span, after_marker: bool) -> float | None:
     """Return None if the word does not go on with the span."""
     size = max(span.size, word.size)
     if word.direction != span.direction or abs(word.baseline - span.baseline) > _SAME_LINE * size:
@@ -205,14 +168,12 @@ def _gap(span: Span, word: Span) -> float | None:
         gap < -_CELL_GAP and word.right > span.right
     ):
         return None
-    if gap < _CELL_GAP or (gap < _MARKER_GAP and MARKER.fullmatch(span.text)):
-        return gap
-    return None
+    return gap if gap < (_MARKER_GAP if after_marker else _CELL_GAP) else None
 
 
 def _is_spaced(before: str, after: str, gap: float, after_space: bool) -> bool:
     if _WIDE.match(before[-1] + after[0]):
-        return gap > 0.45
+        return gap > _WIDE_SPACE
     return after_space or gap > _SPACE or (gap < -_SPACE and (before[-1] + after[0]).isdigit())
 
 

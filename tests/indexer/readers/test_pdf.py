@@ -77,6 +77,19 @@ def test_a_header_at_the_top_of_every_page_is_no_running_head(load):
     ]
 
 
+def test_cells_are_apart_with_little_padding_or_only_letter_spacing(load):
+    rows = [["城市", "人数", "状态"], ["北京", "40", "-"], ["上海", "-", "7"]]
+    page = [(60 + 23 * x, 600 - 14 * y, rows[y][x]) for y in range(3) for x in range(3)]
+    [text] = load("a.pdf", drawn(page, font="STSong-Light")).texts
+    assert text.split("\n")[2:] == ["| 北京 | 40 | - |", "| 上海 | - | 7 |"]
+
+    canvas = Canvas(content := io.BytesIO())
+    for y, text in ((700, "AB"), (686, "47")):
+        canvas.drawString(60, y, text, charSpace=60)
+    canvas.save()
+    assert load("a.pdf", content.getvalue()).texts == ["| A | B |\n| --- | --- |\n| 4 | 7 |"]
+
+
 def test_two_columns_of_prose_are_no_table(load):
     lines = [f"the {thing} is checked by the warden, and then" for thing in THINGS]
     page = [(60 + 250 * (at // 3), 600 - 12 * (at % 3), text) for at, text in enumerate(lines)]
