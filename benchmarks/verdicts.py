@@ -18,8 +18,9 @@ from benchmarks.suite import MINILM, SUITES, parser_for, print_header, print_row
 from rerank import Reranker, evaluate
 from rerank.data import clicks
 from rerank.data.groups import Group
+from rerank.evaluation.contest import Contest
 from rerank.evaluation.metrics import Interval
-from rerank.evaluation.rankers import Contest, compare_rankers
+from rerank.evaluation.rankers import compare_rankers
 
 METRIC = "ndcg@10"
 SESSIONS, SHOWN = 20, 10

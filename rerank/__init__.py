@@ -15,6 +15,7 @@ from rerank.errors import (
 
 if TYPE_CHECKING:
     from rerank.evaluation.compare import evaluate
+    from rerank.evaluation.tune import tune
     from rerank.ranking.reranker import Reranker
     from rerank.ranking.results import RankedHit, Ranking
     from rerank.retrieval.searcher import Searcher
@@ -41,6 +42,7 @@ __all__ = [
     "adapt",
     "evaluate",
     "train",
+    "tune",
 ]
 
 # Imported on first use, so that `rerank --help` loads nothing heavy.
@@ -54,6 +56,7 @@ _MODULES = {
     "adapt": "rerank.training.run",
     "evaluate": "rerank.evaluation.compare",
     "train": "rerank.training.run",
+    "tune": "rerank.evaluation.tune",
 }
 
 if not TYPE_CHECKING:

@@ -32,11 +32,11 @@ def adapt(
     out: Path,
     **options: Any,
 ) -> None:
-    """Tune a model to an index's texts, with no labels.
+    """Tune a model to an index's texts, with no labels. If you have some, try `tune` first.
 
     \b
     rerank adapt --index faq --out faq-model
-    rerank ask "how do I descale it?" --index faq --model faq-model
+    rerank evaluate labels.csv --index faq --model decatt --model faq-model
     """
     from rerank.retrieval.searcher import Searcher
     from rerank.training import run
@@ -47,8 +47,12 @@ def adapt(
         f"Trained on {result.training_queries:,} queries. On {result.held_out_queries:,} others, "
         f"agreement with {result.teacher} went from {result.before:.3f} to {result.after:.3f}."
     )
-    say("That is agreement with the teacher, not accuracy: `rerank evaluate` measures on labels.")
+    say("That is agreement with the teacher, not accuracy: the new model may rank worse.")
     if result.kept:
-        say(f"Wrote {out}. Use it with --model {out}.")
+        say(
+            f"Wrote {out}. Before you use it, compare it on judged questions:\n"
+            f"  rerank evaluate LABELS --model {options['model']} --model {out}\n"
+            "With such labels, try `rerank tune` first."
+        )
     else:
         say(f"The new model is no better, so nothing was written. Keep {options['model']}.")

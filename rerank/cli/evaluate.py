@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,39 +26,8 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field", "vector_field")
     f"[default: {Settings.model}]",
 )
 @click.option("--refine", metavar="MODEL", help="Also measure each model refined by this one.")
-@options.refine_top_option
-@options.encoder_options
-@options.first_stage_weight_option
-@options.device_option
-@options.count("--threads", help="CPU threads for a model.")
-@options.index_options
-@options.field_option
-@options.vector_field_option
-@options.depth_option
-@click.option(
-    "--qrels", type=options.PATH, metavar="FILE", help="Judgements for the queries in DATA."
-)
-@click.option(
-    "--search",
-    type=options.PATH,
-    metavar="FILE",
-    help='Your own search\'s JSON body, as the baseline, with "{{query}}" for the question.',
-)
-@click.option(
-    "--judge",
-    metavar="MODEL",
-    help="The cross-encoder that labels hits.  [default: one for the language, if DATA has none]",
-)
-@click.option("--minutes", type=float, default=2, help="The judge's time.  [default: 2]")
-@options.position_bias_option
-@click.option("--split", default="test", help="The qrels of a BEIR folder.  [default: test]")
-@options.count("--limit", help="Use a fixed sample of N.")
-@click.option(
-    "--metric",
-    type=click.Choice(["ndcg@10", "map", "mrr", "p@1"], case_sensitive=False),
-    default="ndcg@10",
-    help="For the verdict, --changes and --plot.  [default: ndcg@10]",
-)
+@options.profile_option
+@options.judgement_options
 @options.fraction(
     "--threshold", help="The relevance that counts as an answer.  [default: each model's own]"
 )
@@ -97,22 +67,8 @@ def evaluate(
     from rerank.cli.report_printing import print_report
     from rerank.evaluation import compare, exports
     from rerank.evaluation.sheet import check_sheet
-    from rerank.retrieval.searcher import Searcher
 
-    has_corpus, given_depth = data.expanduser().is_dir(), flags["depth"]
-    live = any(flags[name] for name in (*_INDEX_FLAGS, "search")) or (
-        not has_corpus and (flags["qrels"] or compare.needs_index(data.expanduser()))
-    )
-    shared: tuple[str, ...] = (
-        *_INDEX_FLAGS,
-        "depth",
-        "device",
-        "first_stage_weight",
-        "refine",
-        "refine_top",
-    )
-    shared += ("encoder", "encoder_top")
-    settings = load_settings(**{name: flags.pop(name) for name in shared})
+    settings, place = searched(data, flags)
     if plot:
         exports.check_plot(plot)
     if sheet:
@@ -120,9 +76,7 @@ def evaluate(
     report = compare.evaluate(
         data,
         _contenders(models or (settings.model,), settings, flags["threads"]),
-        searcher=Searcher(settings) if live else None,
-        depth=settings.depth if live or has_corpus else given_depth,
-        device=settings.device,
+        **place,
         **flags,
     )
     if changes is None:
@@ -141,6 +95,24 @@ def evaluate(
             say(f"Wrote {path}.")
 
 
+def searched(data: Path, flags: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """Take the settings out of the flags. Return them, and the arguments that follow from them."""
+    from rerank.evaluation.sources import needs_index
+    from rerank.retrieval.searcher import Searcher
+
+    has_corpus, given_depth = data.expanduser().is_dir(), flags["depth"]
+    live = any(flags[name] for name in (*_INDEX_FLAGS, "search", "log")) or (
+        not has_corpus and (flags["qrels"] or needs_index(data.expanduser()))
+    )
+    names = flags.keys() & {field.name for field in dataclasses.fields(Settings)}
+    settings = load_settings(**{name: flags.pop(name) for name in names})
+    return settings, {
+        "searcher": Searcher(settings) if live else None,
+        "depth": settings.depth if live or has_corpus else given_depth,
+        "device": settings.device,
+    }
+
+
 def _contenders(
     models: tuple[str, ...], settings: Settings, threads: int | None
 ) -> dict[str, "Contender"]:
@@ -148,7 +120,7 @@ def _contenders(
     from rerank.ranking.reranker import configured_reranker
     from rerank.scorers.loading import load_scorer
 
-    reranker = functools.partial(configured_reranker, settings, threads=threads)
+    reranker = functools.partial(configured_reranker, settings, threads=threads, profile=None)
     contenders: dict[str, Contender] = {}
     refiner, encodes = None, settings.encoder and not settings.vector_field
     for name in models:
@@ -165,4 +137,7 @@ def _contenders(
                 settings.refine, settings.device, threads, refines=True
             )
             contenders[f"{title} + {settings.refine}"] = reranker(model=name, refine=refiner)
+        if settings.profile and name != "none":
+            tuned = reranker(model=name, refine=refiner, profile=settings.profile)
+            contenders[f"{list(contenders)[-1]} + profile"] = tuned
     return contenders

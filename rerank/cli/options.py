@@ -117,3 +117,44 @@ position_bias_option = click.option(
     metavar="B",
     help="For clicks: position p is looked at with chance 1/p^B. 0 corrects nothing.  [default: 1]",
 )
+
+# What `evaluate` and `tune` both take.
+judgement_options = _together(
+    refine_top_option,
+    encoder_options,
+    first_stage_weight_option,
+    device_option,
+    count("--threads", help="CPU threads for a model."),
+    index_options,
+    field_option,
+    vector_field_option,
+    depth_option,
+    click.option("--qrels", type=PATH, metavar="FILE", help="Judgements for the queries in DATA."),
+    click.option(
+        "--search",
+        type=PATH,
+        metavar="FILE",
+        help='Your own search\'s JSON body, as the baseline, with "{{query}}" for the question.',
+    ),
+    click.option(
+        "--judge",
+        metavar="MODEL",
+        help="The cross-encoder that labels hits.  [default: by the language, with no labels]",
+    ),
+    click.option("--minutes", type=float, default=2, help="The judge's time.  [default: 2]"),
+    click.option(
+        "--log",
+        type=PATH,
+        metavar="FILE",
+        help="The service's request log, to join with clicks.",
+    ),
+    position_bias_option,
+    click.option("--split", default="test", help="The qrels of a BEIR folder.  [default: test]"),
+    count("--limit", help="Use a fixed sample of N."),
+    click.option(
+        "--metric",
+        type=click.Choice(["ndcg@10", "map", "mrr", "p@1"], case_sensitive=False),
+        default="ndcg@10",
+        help="What the verdict goes by.  [default: ndcg@10]",
+    ),
+)

@@ -26,7 +26,8 @@ def print_report(report: Report, changes: int) -> None:
         _table(header, map(_quality, report.systems)),
     ]
     if models:
-        verdicts = [_verdict(system, report) for system in models]
+        pairs = [(own.name, baseline.name, own.gains[report.metric]) for own in models]
+        verdicts = [_verdict(*pair, report) for pair in pairs + report.comparisons()]
         moves = [_moves(system.name, system.moved) for system in models if system.moved]
         parts.append(_lines(filter(None, [*verdicts, *moves, report.caution])))
     if report.recommendation:
@@ -86,17 +87,16 @@ def _quality(system: System) -> list[str]:
     ]
 
 
-def _verdict(system: System, report: Report) -> str:
-    gain, baseline = system.gains[report.metric], report.systems[0].name
+def _verdict(name: str, baseline: str, gain: Interval, report: Report) -> str:
     if gain.low <= 0 <= gain.high:
-        verdict = f"This data cannot tell {system.name} from {baseline}"
+        verdict = f"This data cannot tell {name} from {baseline}"
     else:
-        verdict = f"{system.name} is {'better' if gain.low > 0 else 'worse'} than {baseline}"
+        verdict = f"{name} is {'better' if gain.low > 0 else 'worse'} than {baseline}"
     source = {"model": ", model-judged", "clicks": ", by clicks"}.get(report.judged_by, "")
-    return f"{verdict}{source}: {metric_title(report.metric)} {_gain(gain)}."
+    return f"{verdict}{source}: {metric_title(report.metric)} {gain_text(gain)}."
 
 
-def _gain(gain: Interval) -> str:
+def gain_text(gain: Interval) -> str:
     return f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f})"
 
 
@@ -118,9 +118,10 @@ def _recommended(found: Recommendation, report: Report) -> list[str]:
     return [
         f"For {found.model}, the weight {weight} did best on {found.chosen_on:,} questions. "
         f"On the other {found.checked_on:,}, {metric_title(report.metric)} changes by:",
-        f"  {_gain(found.over_baseline)} against {report.systems[0].name}",
-        f"  {_gain(found.over_current)} against the weight as it is",
+        f"  {gain_text(found.over_baseline)} against {report.systems[0].name}",
+        f"  {gain_text(found.over_current)} against the weight as it is",
         advice,
+        "`rerank tune` fits the other weights too, and remembers the judged questions.",
     ]
 
 

@@ -7,7 +7,7 @@ over its expected looks, so a click low on the page counts for more than one at 
 import dataclasses
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from rerank.errors import InputError
 MOST_BIAS = 3
 _GRADES = 100  # for a query's best rate
 _DEPTH_OF_NDCG = 10
+_CLICKS_BY_CHANCE = 2
 
 
 @dataclass
@@ -33,26 +34,34 @@ class Shown:
         return self.clicks / self.looks
 
 
-Log = dict[str, dict[str, Shown]]  # by query, then by document id
+Log = dict[tuple[str, str], dict[str, Shown]]  # by query and its context, then by document id
 
 
 def is_click_log(path: Path) -> bool:
     """Labels in the same file come before clicks. A log's `score` is the engine's."""
     row = first_row(path)
-    if row is None or row.has([name for name in columns.GRADE if name != "score"]):
+    if row is None or row.has(columns.SURE_GRADE):
         return False
     return row.has(columns.TEXT_ID) and (row.names(columns.CLICKED) or row.has(columns.POSITION))
 
 
-def read_clicks(path: Path, bias: float) -> Log:
+def read_clicks(
+    path: Path,
+    bias: float,
+    given: Iterable[LabelledRow] | None = None,
+    context: Sequence[str] = (),
+    notices: list[str] | None = None,
+) -> Log:
+    """`given` are the rows, if they are not just the file's."""
     rows = [
-        (row.filled(columns.QUERY), row.filled(columns.TEXT_ID), *_counts(row))
-        for row in read_labelled_rows(path)
+        (asked, row.filled(columns.TEXT_ID), *_counts(row))
+        for row in given or read_labelled_rows(path)
+        if (asked := row.asked(columns.QUERY, context, [] if notices is None else notices))
     ]
-    first = min(1, *(position for _, _, position, _, _ in rows))  # some logs count from 0
+    first = min([1, *(position for _, _, position, _, _ in rows)])  # some logs count from 0
     log: Log = defaultdict(lambda: defaultdict(Shown))
-    for query, document, position, clicks, impressions in rows:
-        shown, position = log[" ".join(query.split())][document], position + 1 - first
+    for (query, values), document, position, clicks, impressions in rows:
+        shown, position = log[" ".join(query.split()), values][document], position + 1 - first
         shown.clicks += clicks
         shown.looks += impressions / position**bias
         shown.position = min(shown.position, position)
@@ -73,14 +82,18 @@ def clicked_questions(log: Log) -> list[JudgedQuery]:
     So each question's weight is that gain.
     """
     questions = []
-    for number, (query, results) in enumerate(log.items(), 1):
+    for number, ((query, context), results) in enumerate(log.items(), 1):
         rates = sorted((shown.rate for shown in results.values()), reverse=True)[:_DEPTH_OF_NDCG]
         if rates[0]:
             grades = {
                 key: math.ceil(_GRADES * (one.rate / rates[0])) for key, one in results.items()
             }
             ideal = sum(rate / math.log2(rank + 2) for rank, rate in enumerate(rates))
-            questions.append(JudgedQuery(str(number), query, grades, ideal))
+            sure = {
+                key: one.rate / rates[0] * one.clicks / (one.clicks + _CLICKS_BY_CHANCE)
+                for key, one in results.items()
+            }
+            questions.append(JudgedQuery(str(number), query, grades, ideal, context, sure))
     return questions
 
 
@@ -93,7 +106,7 @@ def training_groups(
     """
     groups = []
     for question, group in zip(questions, found, strict=True):
-        results = log[question.text]
+        results = log[question.text, question.context]
         lowest_click = max(shown.position for shown in results.values() if shown.clicks)
         labels = {}
         for at, key in enumerate(group.text_ids or []):

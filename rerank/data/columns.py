@@ -1,6 +1,8 @@
 """The usual names of the columns in labelled data, and reading their values."""
 
+import contextlib
 import functools
+import json
 import math
 import os
 import re
@@ -12,6 +14,7 @@ from rerank.errors import InputError
 from rerank.fields import TEXT_NAMES
 from rerank.indexer.readers import read_rows
 from rerank.indexer.values import clean_text
+from rerank.limits import MAX_QUERY_CHARACTERS
 
 Names = Sequence[str]  # the first is the one that messages suggest
 File = str | os.PathLike[str]
@@ -22,7 +25,9 @@ CLASS = ("label", "gold_label", "entailment_judgment", "quality", "is_duplicate"
 QUERY = ("query", "question", "anchor", *TEXT_A)
 _LABELLED_TEXT = ("text", "answer", "sentence", "passage", "document", "content", "body", *TEXT_B)
 TEXT = tuple(dict.fromkeys((*_LABELLED_TEXT, *TEXT_NAMES)))
-GRADE = ("label", "grade", "relevance", "relevant", "quality", "is_duplicate", "score")
+GRADE = ("label", "grade", "relevance", "relevant", "quality", "is_duplicate", "score", "rating")
+# In a log, these are more likely the search's or the product's.
+SURE_GRADE = GRADE[:-2]
 FIRST_STAGE = ("bm25", "_score", "first_stage_score")
 QUERY_ID = ("query_id", "question_id", "qid")
 TEXT_ID = ("doc_id", "corpus_id", "text_id", "sentence_id", "document_id", "docno")
@@ -131,6 +136,24 @@ class LabelledRow:
     def count(self, names: Names, default: int) -> int:
         return default if self.get(names) in (None, "") else math.ceil(self.number(names))
 
+    def asked(self, names: Names, context: Names, notices: list[str]) -> tuple[str, str] | None:
+        """Return the question, and as JSON the columns that its search needs besides.
+
+        A log has empty and overlong queries, which are left out with a notice.
+        """
+        text = self.text(names) if self.has(names) or not self.names(names) else ""
+        if not 0 < len(text) <= MAX_QUERY_CHARACTERS:
+            fault = f"over {MAX_QUERY_CHARACTERS:,} characters long" if text else "empty"
+            notices.append(f"{self.where} was left out: its query is {fault}.")
+            return None
+        values = {name: _structured(self.get([name])) for name in context if self.has([name])}
+        if missing := [name for name in context if name not in values and name != "vector"]:
+            raise InputError(
+                f"The search has {{{{{missing[0]}}}}}, and {self.where} has no such column. "
+                f"It has: {', '.join(self.data)}. Add the column, or write a value in its place."
+            )
+        return text, json.dumps(values)
+
     def first_stage_score(self) -> float | None:
         return _number(self.get(FIRST_STAGE))
 
@@ -140,6 +163,14 @@ class LabelledRow:
         if isinstance(value, float) and value.is_integer():  # as pandas writes ids and labels
             value = int(value)
         return clean_text(str(value)).strip()
+
+
+def _structured(value: Any) -> Any:
+    """A table's cell has no type, so a list or an object stands in it as JSON."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with contextlib.suppress(ValueError):
+            return json.loads(value)
+    return value
 
 
 def _number(value: Any) -> float | None:

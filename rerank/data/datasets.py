@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rerank.data import columns
 from rerank.data.bm25 import TextSearch
@@ -31,6 +31,7 @@ class _LabelledText(NamedTuple):
     label: int
     id: str = ""
     first_stage_score: float | None = None
+    fields: Any = None
 
 
 def holds_pairs(path: Path) -> bool:
@@ -38,6 +39,12 @@ def holds_pairs(path: Path) -> bool:
     return not path.is_dir() and next(read_labelled_rows(path)).has(
         (*columns.TEXT_A, *columns.TEXT_B)
     )
+
+
+def holds_only_ids(path: Path) -> bool:
+    """Whether its judgements name documents whose texts an index has."""
+    row = next(read_labelled_rows(path))
+    return row.has(columns.RELEVANT_IDS) and not row.has((*columns.TEXT, "candidates"))
 
 
 def unread_label_notices(path: Path) -> list[str]:
@@ -112,12 +119,14 @@ def _group(query: str, query_id: str, candidates: Sequence[_LabelledText]) -> Gr
         scores if len(scores) == len(candidates) else None,
         id=query_id,
         text_ids=[one.id if named else str(n) for n, one in enumerate(candidates, 1)],
+        has_ids=named,
+        metadata=[one.fields for one in candidates],
     )
 
 
 def _candidate(row: LabelledRow, ids: columns.Names) -> _LabelledText:
     text = row.text(columns.TEXT)
-    return _LabelledText(text, row.grade(), row.identifier(ids), row.first_stage_score())
+    return _LabelledText(text, row.grade(), row.identifier(ids), row.first_stage_score(), row.data)
 
 
 def _listed(row: LabelledRow) -> Group:
@@ -138,8 +147,8 @@ def _flat(rows: Iterable[LabelledRow]) -> list[Group]:
         key = row.filled(columns.QUERY), row.identifier(columns.QUERY_ID)
         if row.has(columns.RELEVANT_IDS) and not row.has(columns.TEXT):
             raise InputError(
-                f"{row.where} names documents by id, and has no 'text'. Add their texts; or, to "
-                "evaluate, name the index that holds them."
+                f"{row.where} names documents by id, and has no 'text'. Add their texts; or "
+                "name the index that holds them."
             )
         if not row.has(columns.GRADE):
             raise InputError(

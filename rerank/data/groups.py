@@ -1,7 +1,7 @@
 """A question with its candidates: the unit of both training and evaluation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rerank.ranking.candidates import with_similarities
@@ -25,16 +25,31 @@ class Group:
     # With clicks: the ids that users were shown, and how much the question counts.
     shown: frozenset[str] | None = None
     weight: float = 1
+    judged: frozenset[str] | None = None  # with a judge: the ids that it read
+    sure: dict[str, float] | None = None  # how surely each judged document is right, from 0 to 1
+    has_ids: bool = True  # and not just positions
+    metadata: list[Any] | None = field(default=None, compare=False)  # each text's other fields
 
     def hits(self) -> list[dict[str, Any]]:
         """Return the texts as `Reranker.rank` takes them."""
         scored = zip(self.texts, self.first_stage_scores or [], strict=True)
         hits = [{"text": text, "_score": score} for text, score in scored]
+        ids = self.text_ids if self.has_ids else None
+        for key, column in (("_id", ids), ("metadata", self.metadata)):
+            for hit, value in zip(hits, column or (), strict=False):
+                hit[key] = value
         return with_similarities(hits, self.cosines, self.encoder)
 
     def only(self, positions: Sequence[int]) -> "Group":
         """Keep these texts, in this order."""
-        names = ("labels", "first_stage_scores", "teacher_scores", "cosines", "text_ids")
+        names = (
+            "labels",
+            "first_stage_scores",
+            "teacher_scores",
+            "cosines",
+            "text_ids",
+            "metadata",
+        )
         lists = {name: getattr(self, name) for name in names}
         moved = {name: [values[n] for n in positions] for name, values in lists.items() if values}
         return replace(self, texts=[self.texts[n] for n in positions], **moved)  # type: ignore[arg-type]

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from rerank.data import columns
 from rerank.data.bm25 import TextSearch
 from rerank.data.columns import LabelledRow, read_labelled_rows
 from rerank.data.groups import Group
-from rerank.data.queries import read_topics
+from rerank.data.queries import TEXTS, read_topics
 from rerank.errors import InputError
 from rerank.indexer.readers import read_rows
 from rerank.indexer.records import SENTENCE_MARK
@@ -20,7 +20,7 @@ from rerank.ranking.hits import read_hits
 from rerank.retrieval.widening import Found
 
 # TREC's have a spare column.
-_BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+)(?:\s+#.*)?")
+_BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+(?:\.\d*)?)(?:\s+#.*)?")
 _SENTENCE_ID = re.compile(rf"{SENTENCE_MARK}\d+$")
 
 
@@ -30,10 +30,12 @@ class JudgedQuery:
     text: str
     grades: dict[str, int] = field(default_factory=dict)  # by document id
     weight: float | None = None  # from clicks, whose grades name every document that was shown
+    context: str = "{}"  # as JSON, the other columns that its search needs
+    sure: dict[str, float] | None = None  # how surely each is right, if not as its grade says
 
     def with_candidates(self, found: Sequence[tuple[str, str, float]]) -> Group:
         """Take (id, text, score). A relevant document that was not found stays missing."""
-        ids = [text_id for text_id, _, _ in found]
+        ids, best = [text_id for text_id, _, _ in found], max([1, *self.grades.values()])
         return Group(
             self.text,
             [text for _, text, _ in found],
@@ -44,15 +46,23 @@ class JudgedQuery:
             grades=[grade for grade in self.grades.values() if grade > 0],
             shown=None if self.weight is None else frozenset(self.grades),
             weight=self.weight or 1,
+            sure=self.sure or {key: grade / best for key, grade in self.grades.items()},
         )
 
 
-def read_questions(path: Path, qrels: Path | None, split: str) -> list[JudgedQuery]:
+def read_questions(
+    path: Path,
+    qrels: Path | None,
+    split: str,
+    context: Sequence[str] = (),
+    notices: list[str] | None = None,
+) -> list[JudgedQuery]:
     """Read a BEIR folder, queries and their qrels, or queries that list their relevant ids."""
     if path.is_dir():
         path, qrels = beir_file(path, "queries"), qrels or _beir_qrels(path, split)
+    notices = [] if notices is None else notices
     if qrels is None:
-        return _self_judged(path)
+        return _self_judged(path, context, notices)
     queries = read_topics(path)
     questions: dict[str, JudgedQuery] = {}
     for row in _qrels_rows(qrels):
@@ -62,27 +72,30 @@ def read_questions(path: Path, qrels: Path | None, split: str) -> list[JudgedQue
                 f"{row.where} judges the query {query_id!r}, which is not in {path}. "
                 "Pass the queries that these qrels belong to."
             )
-        text = queries[query_id].filled((*columns.QUERY, "text"))
-        question = questions.setdefault(query_id, JudgedQuery(query_id, text))
-        question.grades[row.filled(columns.TEXT_ID)] = (
-            row.grade() if row.has(columns.GRADE) else _grade(row)
-        )
+        if query_id not in questions:
+            if not (asked := queries[query_id].asked(TEXTS, context, notices)):
+                continue
+            questions[query_id] = JudgedQuery(query_id, asked[0], context=asked[1])
+        if _is_unrated(row):
+            notices.append(f"{row.where} was left out: it has no grade.")
+        else:
+            questions[query_id].grades[row.filled(columns.TEXT_ID)] = _grade(row)
     return list(questions.values())
 
 
 def search_corpus(folder: Path, questions: Sequence[JudgedQuery], depth: int) -> list[Group]:
     """Run BM25, in memory, over a BEIR folder's corpus."""
+    corpus = list(read_labelled_rows(beir_file(folder, "corpus")))
     rows = [
         (row.filled(columns.ID), f"{row.identifier(['title'])} {row.text(columns.TEXT)}".strip())
-        for row in read_labelled_rows(beir_file(folder, "corpus"))
+        for row in corpus
     ]
-    search = TextSearch([text for _, text in rows])
-    return [
-        question.with_candidates(
-            [(*rows[n], score) for n, score in search.top(question.text, depth)]
-        )
-        for question in questions
-    ]
+    search, groups = TextSearch([text for _, text in rows]), []
+    for question in questions:
+        found = search.top(question.text, depth)
+        groups.append(question.with_candidates([(*rows[n], score) for n, score in found]))
+        groups[-1].metadata = [_other_fields(corpus[n].data) for n, _ in found]
+    return groups
 
 
 def search_index(
@@ -93,9 +106,10 @@ def search_index(
 
     def group_of(question: JudgedQuery, hits: list[Any], fields: list[str]) -> Group:
         found = read_hits(hits, fields)
-        return question.with_candidates(
+        group = question.with_candidates(
             [(text_id(hit.id), hit.text, hit.first_stage_score or 0.0) for hit in found]
         )
+        return replace(group, metadata=[_other_fields(hit.get("_source", {})) for hit in hits])
 
     search(questions[0].text)  # opens the index, or the connection
     results, seconds = timed_calls("Searching", search, [(each.text,) for each in questions])
@@ -107,6 +121,11 @@ def search_index(
         notices += found.notices
     check_ids(questions, groups)
     return groups, plain, seconds, notices
+
+
+def _other_fields(source: Mapping[str, Any]) -> Mapping[str, Any]:
+    own = source.get("metadata")
+    return {**own, **source} if isinstance(own, dict) else source
 
 
 def judged_id(questions: Sequence[JudgedQuery]) -> Callable[[Any], str]:
@@ -169,16 +188,25 @@ def _grade(row: LabelledRow) -> int:
     return 1
 
 
-def _self_judged(path: Path) -> list[JudgedQuery]:
-    questions: dict[str, JudgedQuery] = {}
+def _is_unrated(row: LabelledRow) -> bool:
+    """Tools such as Quepid export the queries and documents that nobody has rated yet, too."""
+    return row.names(columns.GRADE) and row.get(columns.GRADE) in (None, "")
+
+
+def _self_judged(path: Path, context: Sequence[str], notices: list[str]) -> list[JudgedQuery]:
+    questions: dict[tuple[str, str], JudgedQuery] = {}
     for row in read_labelled_rows(path):
-        text = row.filled(columns.QUERY)
+        if not (asked := row.asked(columns.QUERY, context, notices)):
+            continue
+        if _is_unrated(row) and not row.has(["relevant_ids"]):
+            notices.append(f"{row.where} was left out: it has no grade.")
+            continue
         if not row.has(columns.RELEVANT_IDS):
             raise InputError(
                 f"{row.where} names no relevant document. Add the column relevant_ids or doc_id, "
                 "or pass the judgements as qrels."
             )
         query_id = row.identifier((*columns.QUERY_ID, *columns.ID)) or str(len(questions) + 1)
-        question = questions.setdefault(text, JudgedQuery(query_id, text))
+        question = questions.setdefault(asked, JudgedQuery(query_id, asked[0], context=asked[1]))
         question.grades |= dict.fromkeys(row.texts(columns.RELEVANT_IDS), _grade(row))
     return list(questions.values())

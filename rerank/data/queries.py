@@ -13,7 +13,7 @@ from rerank.indexer.readers import read_rows
 IDS = (*columns.ID, *columns.QUERY_ID)
 TEXTS = (*columns.QUERY, "text")
 _TOPIC = re.compile(r"([^\s]+)\t([^\t]+)")
-_JUDGEMENTS = ("candidates", "qas", *columns.POSITIVE, *columns.RELEVANT_IDS, *columns.GRADE)
+_JUDGEMENTS = ("candidates", "qas", *columns.POSITIVE, *columns.RELEVANT_IDS, *columns.GRADE[:-1])
 
 
 def is_query_log(path: Path) -> bool:
@@ -38,6 +38,14 @@ def read_query_log(log: str | os.PathLike[str] | Iterable[str] | None) -> list[s
     if not all(isinstance(line, str) for line in lines) or not any(map(str.strip, lines)):
         raise InputError(f"{name} holds no queries. Give strings, or a file with one a line.")
     return list(dict.fromkeys(filter(None, map(str.strip, lines))))
+
+
+def logged_queries(path: Path, context: columns.Names, notices: list[str]) -> list[tuple[str, str]]:
+    """Return each different search of a log: its question, and its context as JSON."""
+    rows = (row for row in query_rows(path) if row.has(TEXTS) or "outcome" not in row.data)
+    if asked := dict.fromkeys(filter(None, (row.asked(TEXTS, context, notices) for row in rows))):
+        return list(asked)
+    raise InputError(f"{path} holds no queries. Give a file with one a line.")
 
 
 def read_topics(path: Path) -> dict[str, LabelledRow]:

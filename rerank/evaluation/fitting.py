@@ -19,12 +19,13 @@ class Lists(NamedTuple):
 
     @classmethod
     def of(cls, signals: Sequence[np.ndarray], gains: Sequence[np.ndarray]) -> "Lists":
-        """Take each question's (hits, S) and (hits,)."""
+        """Take each question's (hits, S) and (hits,). On average a question counts once."""
         shape = len(gains), max(map(len, gains))
         lists = cls(np.zeros((*shape, signals[0].shape[1])), np.zeros(shape, bool), np.zeros(shape))
         for row, (own, gain) in enumerate(zip(signals, gains, strict=True)):
             lists.signals[row, : len(gain)] = own - own.mean(0)
             lists.present[row, : len(gain)], lists.targets[row, : len(gain)] = True, gain
+        lists.targets[:] *= len(gains) / lists.targets.sum()
         return lists
 
 

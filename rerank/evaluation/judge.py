@@ -73,6 +73,14 @@ def with_grades(groups: Sequence[Group], graded: dict[int, dict[str, int]]) -> l
             groups[number],
             labels=[grades.get(text, 0) for text in groups[number].texts],
             grades=[grade for grade in grades.values() if grade],
+            sure=None,
+            judged=frozenset(
+                key
+                for key, text in zip(
+                    groups[number].text_ids or [], groups[number].texts, strict=True
+                )
+                if text in grades
+            ),
         )
         for number, grades in graded.items()
     ]

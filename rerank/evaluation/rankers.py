@@ -1,60 +1,31 @@
 """Ranking models against a search, on the same candidates."""
 
-import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from rerank.data.groups import Group
 from rerank.evaluation import weights
-from rerank.evaluation.answers import TitleEnds, judge_answers
+from rerank.evaluation.answers import judge_answers
+from rerank.evaluation.contest import BASELINE, Contest, per_question
 from rerank.evaluation.judge import Judge, with_grades
 from rerank.evaluation.metrics import (
-    answerable,
     first_stage_recall,
     paired_bootstrap,
-    question_metrics,
-    ranked_order,
     relevant_grades,
 )
 from rerank.evaluation.report import Answering, Latency, Moved, Report, System
 from rerank.evaluation.thresholds import Verdict, calibration, suggest_threshold, triggering
 from rerank.progress import timed_calls
-from rerank.ranking.reranker import Reranker, blend_options
+from rerank.ranking.memory import same_question
+from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
 
-BASELINE, THEIR_BASELINE = "BM25", "your search"
 _NOTICES_SHOWN = 3  # for each model
 _FEW_QUESTIONS = 30
 _FIRST_PAGE = 10
-
-
-@dataclasses.dataclass
-class Contest:
-    groups: Sequence[Group]  # what the models are given, in the first stage's order
-    baseline: Sequence[Group]  # the same, unless the models are given more
-    rank: Callable[[Reranker, int, float | None], Ranking]  # a group, with a weight if not its own
-    name: str = BASELINE
-    title_ends: TitleEnds = dataclasses.field(default_factory=dict)
-    min_confidence: float | None = None  # the user's setting
-
-    @classmethod
-    def with_bm25(cls, groups: Sequence[Group], plain: Sequence[Group] | None = None) -> "Contest":
-        # Models get BM25's order, so that their own ties cannot fall back on the source's.
-        ordered = list(map(_in_bm25_order, groups))
-        hits = list(map(Group.hits, ordered))
-
-        def rank(reranker: Reranker, number: int, weight: float | None) -> Ranking:
-            options = blend_options("bm25", weight)
-            return reranker.rank(ordered[number].query, hits[number], field="text", **options)
-
-        return cls(ordered, list(map(_in_bm25_order, plain)) if plain else ordered, rank)
-
-    def ordered(self, number: int, ranking: Ranking) -> Group:
-        group = self.groups[number]
-        return group.only([hit.index for hit in ranking]) if ranking else group
 
 
 def compare_rankers(
@@ -64,7 +35,7 @@ def compare_rankers(
     threshold: float | None,
     judge: Judge | None = None,
 ) -> Report:
-    orders: dict[str | float, Sequence[Group]] = {contest.name: contest.baseline}
+    orders: dict[str, Sequence[Group]] = {contest.name: contest.baseline}
     runs = {}
     for name, reranker in rerankers.items():
         reranker.rank("warm up", ["The first call is slower than the rest."])
@@ -74,12 +45,14 @@ def compare_rankers(
         orders[name] = list(itertools.starmap(contest.ordered, enumerate(runs[name][0])))
     cascades = {name: reranker.cascade for name, reranker in rerankers.items()}
     tuned = next((name for name, own in cascades.items() if own.model and not own.refiner), None)
+    trial = None
     if tuned and len(contest.groups) >= weights.FEWEST_QUESTIONS:
-        orders |= _by_weight(contest, rerankers[tuned])
+        trial = weights.Trial(contest, tuned, rerankers[tuned])
+    graded = None
     if judge:
-        graded = judge.grades(list(orders.values()))
+        graded = judge.grades([*orders.values(), *([trial.orders] if trial else [])])
         orders = {key: with_grades(groups, graded) for key, groups in orders.items()}
-    systems = {key: _system(str(key), groups) for key, groups in orders.items()}
+    systems = {key: _system(key, groups) for key, groups in orders.items()}
     report = _report(contest, systems[contest.name], metric, judge)
     baseline = report.systems[0]
     for name, (rankings, seconds) in runs.items():
@@ -105,15 +78,10 @@ def compare_rankers(
             )
         report.systems.append(system)
         report.notices += counted(name, [n for ranking in rankings for n in ranking.notices])
-    if tuned and weights.WEIGHTS[0] in systems:
-        figures = {key: system.per_question[metric] for key, system in systems.items()}
-        report.recommendation = weights.recommend(
-            tuned,
-            [group.query for group in baseline.ranked],
-            {weight: figures[weight] for weight in weights.WEIGHTS},
-            figures[tuned],
-            figures[contest.name],
-        )
+        report.notices += _leak_notices(name, rerankers[name], contest.groups)
+    if trial:
+        figures = (systems[name].per_question[metric] for name in (trial.name, contest.name))
+        report.recommendation = trial.recommendation(graded, metric, *figures)
     return report
 
 
@@ -139,17 +107,15 @@ def _report(contest: Contest, baseline: System, metric: str, judge: Judge | None
     return report
 
 
-def _by_weight(contest: Contest, reranker: Reranker) -> dict[str | float, Sequence[Group]]:
-    assert reranker.cascade.model
-    remembering = weights.remembering(reranker.cascade.model.scorer)
-
-    def orders(number: int) -> list[Group]:
-        rankings = (contest.rank(remembering, number, weight) for weight in weights.WEIGHTS)
-        return [contest.ordered(number, ranking) for ranking in rankings]
-
-    calls = [(number,) for number in range(len(contest.groups))]
-    each = timed_calls("Trying weights", orders, calls)[0]
-    return dict(zip(weights.WEIGHTS, zip(*each, strict=True), strict=True))
+def _leak_notices(name: str, reranker: Reranker, groups: Sequence[Group]) -> list[str]:
+    memory = reranker.cascade.profile.memory
+    known = {same_question(one.question) for one in memory.judged} if memory else set()
+    seen = sum(same_question(group.query) in known for group in groups)
+    notice = (
+        f"{name}: its profile remembers the answers to {seen:,} of these questions, so its figures "
+        "are too high for new ones. Evaluate on questions that it was not tuned on."
+    )
+    return [notice] * bool(seen)
 
 
 def _moved(before: Sequence[Group], after: Sequence[Group]) -> Moved:
@@ -168,28 +134,8 @@ def counted(name: str, notices: Sequence[str]) -> list[str]:
     return [f"{name}: {notice}{f' ({times:,} times)' * (times > 1)}" for notice, times in commonest]
 
 
-def _in_bm25_order(group: Group) -> Group:
-    return group.only(ranked_order(group, group.first_stage_scores or []))
-
-
-def _collapsed(group: Group) -> Group:
-    """Sentences of one document share its id, and the document counts once, at its best rank.
-
-    Clicks say nothing of a result that was never shown, so it neither helps nor hurts.
-    """
-    first: dict[object, int] = {}
-    for position, text_id in enumerate(group.text_ids or range(len(group.texts))):
-        if group.shown is None or text_id in group.shown:
-            first.setdefault(text_id, position)
-    return group.only(list(first.values()))
-
-
 def _system(name: str, ordered: Sequence[Group]) -> System:
-    ranked = [_collapsed(ordered[n]) for n in answerable(ordered)]
-    each = question_metrics(ranked, [-np.arange(len(group.texts)) for group in ranked])
-    if ranked[0].shown is not None:  # the other metrics would count any click as much as many
-        shares = np.array([group.weight for group in ranked])
-        each = {"ndcg@10": each["ndcg@10"] * shares / shares.mean()}
+    ranked, each = per_question(ordered)
     means = {key: float(values.mean()) for key, values in each.items()}
     return System(name, means, per_question=each, ranked=ranked)
 

@@ -1,5 +1,6 @@
 """What `evaluate` returns."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -12,7 +13,7 @@ from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation import exports, sheet
 from rerank.evaluation.answers import Answers
-from rerank.evaluation.metrics import Interval
+from rerank.evaluation.metrics import Interval, paired_bootstrap
 from rerank.evaluation.thresholds import Triggering
 from rerank.evaluation.weights import Recommendation
 from rerank.ranking.candidates import Values
@@ -99,6 +100,19 @@ class Report:
             for kind, gain in (("helped", after - before), ("hurt", before - after))
         }
 
+    def gain(self, name: str, over: str, metric: str | None = None) -> Interval:
+        """Return how much better one system is than another, with its 95% interval."""
+        self._need_ranking("A comparison by question")
+        figures = [self[own].per_question for own in (name, over)]
+        if (metric := metric or self.metric) not in figures[0]:
+            raise InputError(f"The report has no {metric!r}. It has: {', '.join(figures[0])}.")
+        return paired_bootstrap(figures[0][metric], figures[1][metric])
+
+    def comparisons(self) -> list[tuple[str, str, Interval]]:
+        """Each model against each that was named before it."""
+        names = [system.name for system in self.systems[1:] if self.task == "ranking"]
+        return [(new, old, self.gain(new, old)) for old, new in itertools.combinations(names, 2)]
+
     def to_dict(self, changes: int = 0) -> dict[str, Any]:
         """Return plain JSON types, with that many of each model's `changes`."""
         systems = []
@@ -120,6 +134,10 @@ class Report:
             "metric": self.metric,
             "data": self.data,
             "systems": systems,
+            "comparisons": [
+                {"name": name, "over": over, **gain._asdict()}
+                for name, over, gain in self.comparisons()
+            ],
             "notices": self.notices,
             "judged_by": self.judged_by,
             "caution": self.caution,

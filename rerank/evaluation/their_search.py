@@ -1,9 +1,8 @@
 """A team's own search as the baseline, planned, fetched and re-ranked as the proxy would."""
 
 import dataclasses
-import re
+import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from elasticsearch import BadRequestError, Elasticsearch
@@ -12,41 +11,26 @@ from rerank.data.groups import Group
 from rerank.data.judgements import JudgedQuery, check_ids, judged_id
 from rerank.elastic.fetching import Fetched, Fetcher
 from rerank.elastic.planning import LeaveAloneError, plan_search
-from rerank.elastic.wire import json_object
 from rerank.errors import BackendError, InputError
+from rerank.evaluation.template import QUESTION, VECTOR, Template
 from rerank.progress import timed_calls
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
 from rerank.retrieval.cluster_requests import OwnSearches, finished
+from rerank.scorers.cached_encoder import load_encoder
 from rerank.settings import Settings
-
-_PLACEHOLDER = re.compile(r"\{\{\s*(?:query|question)\s*\}\}")
-
-
-def read_template(path: Path) -> dict[str, Any]:
-    try:
-        template = json_object(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if not template or filled(template, "") == template:
-        raise InputError(
-            f"{path} must be a search's JSON body, with the question's place marked inside "
-            'quotes, as in {"query": {"match": {"title": "{{query}}"}}}.'
-        )
-    return template
-
-
-def filled(value: Any, question: str) -> Any:
-    """The template is parsed first, so a question can never change its structure."""
-    if isinstance(value, dict):
-        return {key: filled(inner, question) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [filled(inner, question) for inner in value]
-    return _PLACEHOLDER.sub(lambda _: question, value) if isinstance(value, str) else value
 
 
 class TheirSearch:
-    def __init__(self, template: dict[str, Any], client: Elasticsearch, settings: Settings) -> None:
+    def __init__(
+        self,
+        template: Template,
+        client: Elasticsearch,
+        settings: Settings,
+        rerankers: Sequence[Reranker],
+    ) -> None:
+        stages = (reranker.cascade.encoder for reranker in rerankers)
+        self._encoder = next((stage.scorer for stage in stages if stage), settings.encoder)
         self._template, self._sender = template, OwnSearches(client, settings.index)
         self._settings = dataclasses.replace(settings, first_stage_weight=None)  # each reranker's
         self._fetcher = Fetcher(settings)
@@ -56,8 +40,8 @@ class TheirSearch:
         self, questions: Sequence[JudgedQuery]
     ) -> tuple[list[Group], list[float], list[str]]:
         """Return the groups in the cluster's order, each search's seconds, and notices."""
-        calls = [(question.text,) for question in questions]
-        found, seconds = timed_calls("Searching", lambda text: finished(self._fetch(text)), calls)
+        calls = [(question,) for question in questions]
+        found, seconds = timed_calls("Searching", lambda one: finished(self._fetch(one)), calls)
         problems = [one for one in found if isinstance(one, str)]
         if len(problems) == len(found):
             raise InputError(problems[0])
@@ -86,9 +70,23 @@ class TheirSearch:
     def rank(self, reranker: Reranker, number: int, weight: float | None) -> Ranking:
         return self._fetcher.rank(reranker, self._fetched[number], first_stage_weight=weight)
 
-    async def _fetch(self, question: str) -> Fetched | str:
+    def _values(self, question: JudgedQuery) -> dict[str, Any]:
+        values = json.loads(question.context)
+        if VECTOR in self._template.names and VECTOR not in values:
+            if not self._encoder:
+                raise InputError(
+                    "The search has {{vector}}. Name the model that made your vectors with "
+                    "--encoder, or give each question a column `vector`."
+                )
+            self._encoder = encoder = load_encoder(self._encoder, self._settings)
+            values[VECTOR] = encoder.question(question.text).tolist()
+        return values
+
+    async def _fetch(self, question: JudgedQuery) -> Fetched | str:
+        body = self._template.filled(question.text, self._values(question))
         try:
-            plan = plan_search({}, filled(self._template, question), self._settings)
+            named = {} if {*QUESTION} & {*self._template.names} else {"rerank_query": question.text}
+            plan = plan_search(named, body, self._settings)
             fetched = await self._fetcher.fetch(self._sender, {0: plan})
         except LeaveAloneError as reason:
             return f"The proxy would not re-rank this search, for the reason `{reason}`."

@@ -1,19 +1,26 @@
-"""Choosing `first_stage_weight` on half of the questions, and checking it on the others."""
+"""Fitting `first_stage_weight` on half of the questions, and checking it on the others."""
 
+import itertools
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rerank.evaluation.metrics import Interval, paired_bootstrap
+from rerank.data.groups import Group
+from rerank.evaluation.contest import Contest, comparable, measured_once, per_question
+from rerank.evaluation.fitting import Lists, fitted
+from rerank.evaluation.judge import with_grades
+from rerank.evaluation.metrics import Interval, answerable, paired_bootstrap
+from rerank.progress import timed_calls
 from rerank.ranking.candidates import Values
 from rerank.ranking.reranker import Reranker
-from rerank.scorers.base import BaseScorer, Request, Scores
+from rerank.ranking.results import Ranking
 
-WEIGHTS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1.0)
 FEWEST_QUESTIONS = 20
+_STEP = 0.05  # also the least, as 0 would turn off the rules for boosts and codes
+_PROBE = 0.05  # a share at which both parts can be read, and the order is nearly the model's
 
 
 @dataclass
@@ -35,33 +42,46 @@ class Recommendation:
         return vars(self) | gains | {"confirmed": self.confirmed}
 
 
-class _Remembering(BaseScorer):
-    """Scores a question once, however many weights are tried on it."""
+class Trial:
+    """The one weight of a profile that is also a setting. `tune` fits them all."""
 
-    def __init__(self, scorer: BaseScorer) -> None:
-        self._scorer, self.cannot_read = scorer, scorer.cannot_read  # type: ignore[method-assign]
-        self._last: tuple[Sequence[Request], list[Scores]] = ([], [])
+    def __init__(self, contest: Contest, name: str, reranker: Reranker) -> None:
+        self._contest, self.name, self._reranker = contest, name, measured_once(reranker)
+        self._rankings, self.orders = self._ranked(_PROBE)
 
-    def score_many(
-        self, requests: Sequence[Request], deadline: float | None = None
-    ) -> list[Scores]:
-        if requests != self._last[0]:
-            self._last = requests, self._scorer.score_many(requests, deadline)
-        return self._last[1]
+    def recommendation(
+        self, graded: dict[int, dict[str, int]] | None, metric: str, now: Values, base: Values
+    ) -> Recommendation | None:
+        """`now` and `base` have a figure for each answerable question."""
+        orders = with_grades(self.orders, graded) if graded else self.orders
+        rankings = [self._rankings[n] for n in graded] if graded else self._rankings
+        pairs = [(orders[at], rankings[at]) for at in answerable(orders)]
+        # A query that repeats stays in one half.
+        marks = (zlib.crc32(group.query.encode(errors="replace")) for group, _ in pairs)
+        chooses = np.array([mark % 2 == 0 for mark in marks])
+        lists = [own for pair in itertools.compress(pairs, chooses) if (own := _listed(*pair))]
+        if min(len(lists), (~chooses).sum()) < FEWEST_QUESTIONS / 4:
+            return None
+        start = np.array([0.7, 0.3])
+        model, first_stage = fitted(Lists.of(*zip(*lists, strict=True)), start, np.full(2, 1e-6))
+        best = round(_STEP * max(1, round(first_stage / (model + first_stage) / _STEP)), 2)
+        orders = self._ranked(best)[1]
+        ours = per_question(with_grades(orders, graded) if graded else orders)[1][metric]
+        over = (paired_bootstrap(ours[~chooses], own[~chooses]) for own in (base, now))
+        return Recommendation(self.name, best, int(chooses.sum()), int((~chooses).sum()), *over)
+
+    def _ranked(self, weight: float) -> tuple[list[Ranking], Sequence[Group]]:
+        calls = [(self._reranker, number, weight) for number in range(len(self._contest.groups))]
+        rankings = timed_calls("Trying a weight", self._contest.rank, calls)[0]
+        return rankings, list(itertools.starmap(self._contest.ordered, enumerate(rankings)))
 
 
-def remembering(scorer: BaseScorer) -> Reranker:
-    return Reranker(_Remembering(scorer))
-
-
-def recommend(
-    model: str, queries: Sequence[str], by_weight: Mapping[float, Values], now: Values, base: Values
-) -> Recommendation | None:
-    """Each array has one figure per query. A query that repeats stays in one half."""
-    chooses = np.array([zlib.crc32(query.encode(errors="replace")) % 2 == 0 for query in queries])
-    if min(chooses.sum(), (~chooses).sum()) < FEWEST_QUESTIONS / 4:
+def _listed(group: Group, ranking: Ranking) -> tuple[np.ndarray, np.ndarray] | None:
+    """Take a group in the ranking's order. Return the model's and the first stage's signals."""
+    at = comparable(group, list(ranking))
+    gains = np.array([(group.labels or [])[own] for own in at], np.float64)
+    if len(set(gains)) < 2:
         return None
-    # Among equals, the one that leaves the search most as it is.
-    best = max(by_weight, key=lambda weight: (by_weight[weight][chooses].mean(), weight))
-    over = (paired_bootstrap(by_weight[best][~chooses], one[~chooses]) for one in (base, now))
-    return Recommendation(model, best, int(chooses.sum()), int((~chooses).sum()), *over)
+    parts = [ranking[own].parts for own in at]
+    signals = [(own["model"] + own.get("vector", 0), own["first_stage"]) for own in parts]
+    return np.array(signals) / [1 - _PROBE, _PROBE], group.weight * gains / gains.sum()

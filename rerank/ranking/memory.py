@@ -15,9 +15,7 @@ from rerank.text.unicode import normalised
 
 MOST_QUESTIONS = 10_000
 LONGEST_QUESTION = 300  # characters
-# Questions on one subject but with different answers are often this alike.
-_UNRELATED = 0.4
-_POWER = 2
+_POWER = 4  # of the cosine, as questions on one subject with different answers often have 0.6
 _TEXTS_PER_STEP = 500
 _SENTENCE = re.compile(r"#s\d+$")
 _PUNCTUATION = re.compile(r"[?!,;:。、]+|\.(?!\w)")
@@ -74,7 +72,7 @@ class Memory:
         rows, sure = (np.concatenate(column) for column in zip(*known.values(), strict=True))
         vector, few = self._vector(question[:LONGEST_QUESTION]), 3 * len(rows) < len(self._vectors)
         cosines = self._vectors[rows] @ vector if few else (self._vectors @ vector)[rows]
-        each = sure * (np.maximum(cosines - _UNRELATED, 0) / (1 - _UNRELATED)) ** _POWER
+        each = sure * np.maximum(cosines, 0) ** _POWER
         starts = np.cumsum([0, *(len(own) for own, _ in known.values())])[:-1]
         found[list(known)] = np.maximum.reduceat(each * (rows != without), starts)
         return found

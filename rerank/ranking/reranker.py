@@ -30,14 +30,9 @@ if TYPE_CHECKING:
 
 _FIRST_STAGES = get_args(FirstStageKind)
 _SETTINGS = (
-    "model",
-    "device",
-    "first_stage_weight",
-    "refine",
-    "refine_top",
-    "encoder",
-    "encoder_top",
-)
+    "model", "device", "first_stage_weight", "refine", "refine_top", "encoder", "encoder_top",
+    "profile",
+)  # fmt: skip
 
 
 class Reranker:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import platformdirs
 
 from rerank.data.clicks import MOST_BIAS, is_click_log
-from rerank.data.datasets import unread_label_notices
+from rerank.data.datasets import holds_only_ids, unread_label_notices
 from rerank.data.mining.corpus_queries import sample_documents
 from rerank.data.queries import read_query_log
 from rerank.errors import ConfigError, InputError, ModelError, require
@@ -20,7 +20,7 @@ from rerank.retrieval.searcher import Searcher
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo, check_destination
 from rerank.scorers.loading import default_cross_encoder
 from rerank.training.config import TEACHER_DEFAULTS, Config, merged, read_config, validated
-from rerank.training.from_clicks import labelled_file
+from rerank.training.from_index import labelled_file
 
 if TYPE_CHECKING:
     from rerank.training.adaptation import Adaptation
@@ -47,7 +47,7 @@ def train(
     :param data: the folder that a config's paths start from, by default the config's own;
         or labelled data, to use in place of the config's.
     :param cache: the folder for checkpoints and a teacher's scores.
-    :param searcher: for a click log, the index that has its texts. By default the settings' one.
+    :param searcher: for clicks or judgements by id, the index that has the texts.
     :param position_bias: for a click log, as in `evaluate`.
     :param overrides: any keys of the config, such as `seed=1` or `network={"blocks": 2}`.
     """
@@ -64,14 +64,15 @@ def train(
     if given.is_file():
         for notice in unread_label_notices(given):
             logging.getLogger("rerank").warning(notice)
-    if given.is_file() and is_click_log(given):
+    if given.is_file() and (is_click_log(given) or (searcher and holds_only_ids(given))):
         check_range("position_bias", position_bias, most=MOST_BIAS)
         with labelled_file(given, searcher or Searcher(), position_bias, kept) as labelled:
             overrides |= {"train": labelled}
             return train(source, out, data=data, device=device, cache=cache, **overrides)
     if searcher:
         raise InputError(
-            "An index gives the texts for a click log, and this is none. Leave it out."
+            "An index gives the texts for clicks or for judgements by id, and this is neither. "
+            "Leave it out."
         )
     if config.architecture:
         checked_options(config.architecture, config.network)

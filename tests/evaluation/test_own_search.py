@@ -12,7 +12,8 @@ from rerank import InputError, Reranker, Searcher, evaluate
 from rerank.cli import main
 from rerank.data.datasets import read_groups
 from rerank.data.judgements import read_questions
-from rerank.training.from_clicks import labelled_file
+from rerank.training.from_index import labelled_file
+from tests.encoders import save_encoder
 from tests.labelled import write_csv
 from tests.service.harness import Stars, running
 
@@ -153,13 +154,23 @@ def test_clicks_become_labelled_texts_to_train_on(searcher, clicks, tmp_path):
         (lambda row: row | {"clicked": "maybe"}, "line 2 has 'maybe' as clicked"),
         (lambda row: {k: row[k] for k in row if k != "clicked"}, "no 'clicked'"),
         (lambda row: {k: row[k] for k in row if k != "position"}, "no 'position'"),
-        (lambda row: {"query": "q", "doc_id": "1", "rating": 0}, "'rating', which looks like"),
+        (lambda row: {"query": "q", "doc_id": "1", "stars": 0}, "'stars', which looks like"),
     ],
 )
 def test_a_log_that_cannot_be_read_as_meant_is_refused(searcher, clicks, change, message):
     write_csv(clicks[0], list(map(change, clicks[1][:20])))
     with pytest.raises(InputError, match=message):
         evaluate(clicks[0], searcher=searcher)
+
+
+def test_an_empty_or_overlong_query_in_a_click_log_is_a_bad_row(searcher, clicks):
+    rows = clicks[1][:500]
+    wanted = evaluate(write_csv(clicks[0], rows), searcher=searcher)
+    bad = [rows[0] | {"query": query} for query in (" ", "x" * 100_001)]
+    report = evaluate(write_csv(clicks[0], bad + rows), searcher=searcher)
+    assert report.systems[1].metrics == wanted.systems[1].metrics
+    assert "line 2 was left out: its query is empty" in report.notices[-2]
+    assert "line 3 was left out: its query is over 100,000" in report.notices[-1]
 
 
 def test_a_label_that_is_not_used_is_named(searcher, clicks):
@@ -214,3 +225,49 @@ def test_their_search_is_ranked_as_the_proxy_ranks_it(es_client, es_url, es_inde
         template.write_text(wrong)
         with pytest.raises(InputError, match=message):
             evaluate(queries, Stars(), **place)
+
+
+def test_columns_and_the_questions_vector_fill_a_searchs_placeholders(
+    knn_url, es_client, es_index, tmp_path
+):
+    encoder = Reranker(encoder=save_encoder(tmp_path / "encoder"))
+    fields = {
+        "team": {"type": "keyword"},
+        "v": {"type": "dense_vector", "index_options": {"type": "flat"}},
+    }
+    es_client.indices.create(index=es_index, mappings={"properties": fields})
+    texts = {"a1": "kettle parcel", "a2": "kettle descale", "b3": "kettle warranty"}
+    vector = encoder.cascade.encoder.scorer.question
+    documents = (
+        {"_id": key, "text": text, "team": key[0], "year": int(key[1]), "v": vector(text).tolist()}
+        for key, text in texts.items()
+    )
+    bulk(es_client, documents, index=es_index, refresh=True)
+    template, searcher = tmp_path / "search.json", Searcher(es_index, es=knn_url, field="text")
+    rows = [
+        {"query": "kettle chalky", "teams": ["a"], "since": 2, "doc_id": "a2"},
+        {"query": "kettle chalky", "teams": ["a", "b"], "since": 1, "doc_id": "a2"},
+    ]
+    (lines := tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    table = write_csv(
+        tmp_path / "q.csv", [row | {"teams": json.dumps(row["teams"])} for row in rows]
+    )
+
+    def found(body, queries=lines, model=encoder):
+        template.write_text(json.dumps(body))
+        report = evaluate(queries, model, searcher=searcher, search=template)
+        return [group.text_ids for group in report.systems[0].ranked]
+
+    allowed = [{"terms": {"team": "{{teams}}"}}, {"range": {"year": {"gte": "{{since}}"}}}]
+    words = {"query": {"bool": {"must": {"match": {"text": "{{query}}"}}, "filter": allowed}}}
+    assert found(words) == found(words, table) == [["a2"], ["a1", "a2", "b3"]]
+    knn = {"knn": {"field": "v", "query_vector": "{{vector}}", "k": 1, "num_candidates": 9}}
+    assert found(knn) == [["a2"]]
+    with pytest.raises(InputError, match="--encoder"):
+        found(knn, model="decatt")
+    allowed.append({"term": {"team": "{{team}}"}})
+    with pytest.raises(InputError, match=r"\{\{team\}\}, and .*line 1 has no such column"):
+        found(words)
+    allowed[-1] = {"term": {"team": "nobody"}}
+    with pytest.raises(InputError, match="found nothing for any of the 2"):
+        found(words)

@@ -1,0 +1,105 @@
+"""Questions with their candidates, for rankers to order, and the figures of an order."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from rerank.data.groups import Group
+from rerank.evaluation.answers import TitleEnds
+from rerank.evaluation.metrics import answerable, question_metrics, ranked_order
+from rerank.ranking.candidates import Values
+from rerank.ranking.reranker import Reranker, blend_options, changed
+from rerank.ranking.results import RankedHit, Ranking
+from rerank.ranking.stage import Stage
+from rerank.scorers.base import Request, Scores
+
+BASELINE, THEIR_BASELINE = "BM25", "your search"
+
+
+@dataclasses.dataclass
+class Contest:
+    groups: Sequence[Group]  # what the models are given, in the first stage's order
+    baseline: Sequence[Group]  # the same, unless the models are given more
+    rank: Callable[[Reranker, int, float | None], Ranking]  # a group, with a weight if not its own
+    name: str = BASELINE
+    title_ends: TitleEnds = dataclasses.field(default_factory=dict)
+    min_confidence: float | None = None  # the user's setting
+    seconds: list[float] = dataclasses.field(default_factory=list)  # of each search
+    notices: list[str] = dataclasses.field(default_factory=list)
+
+    @classmethod
+    def with_bm25(cls, groups: Sequence[Group], plain: Sequence[Group] | None = None) -> "Contest":
+        # Models get BM25's order, so that their own ties cannot fall back on the source's.
+        ordered = list(map(_in_bm25_order, groups))
+        hits = list(map(Group.hits, ordered))
+
+        def rank(reranker: Reranker, number: int, weight: float | None) -> Ranking:
+            options = blend_options("bm25", weight)
+            return reranker.rank(ordered[number].query, hits[number], field="text", **options)
+
+        return cls(ordered, list(map(_in_bm25_order, plain)) if plain else ordered, rank)
+
+    def ordered(self, number: int, ranking: Ranking) -> Group:
+        group = self.groups[number]
+        return group.only([hit.index for hit in ranking]) if ranking else group
+
+
+def per_question(ordered: Sequence[Group]) -> tuple[list[Group], dict[str, Values]]:
+    """Return the answerable questions as they are counted, and each metric for each of them."""
+    ranked = [_collapsed(ordered[n]) for n in answerable(ordered)]
+    each = question_metrics(ranked, [-np.arange(len(group.texts)) for group in ranked])
+    if ranked[0].shown is not None:  # the other metrics would count any click as much as many
+        shares = np.array([group.weight for group in ranked])
+        each = {"ndcg@10": each["ndcg@10"] * shares / shares.mean()}
+    return ranked, each
+
+
+def comparable(ordered: Group, hits: Sequence[RankedHit]) -> list[int]:
+    """Return the places of the hits that were shown or judged, and have the first one's signals."""
+    scored = [at for at, hit in enumerate(hits) if "model" in hit.parts]
+    names = hits[scored[0]].parts.keys() - {"near_miss"} if scored else set()
+    ids, seen = ordered.text_ids or [], ordered.judged if ordered.shown is None else ordered.shown
+    return [at for at in scored if hits[at].parts.keys() >= names and (not seen or ids[at] in seen)]
+
+
+def measured_once(reranker: Reranker) -> Reranker:
+    """Return a twin that scores the same hits once, however many weights are tried on it."""
+    stages = {name: own for name, own in vars(reranker.cascade).items() if isinstance(own, Stage)}
+    kept: Any = {name: _Remembering(own.scorer) for name, own in stages.items()}
+    return changed(
+        reranker, **{name: dataclasses.replace(stages[name], scorer=kept[name]) for name in kept}
+    )
+
+
+class _Remembering:
+    def __init__(self, scorer: Any) -> None:
+        self._scorer = scorer
+        self._calls: dict[int, Scores] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._scorer, name)
+
+    def score_many(self, requests: Sequence[Request], deadline: float | None) -> list[Scores]:
+        keys = [hash((query, *texts)) for query, texts in requests]
+        for key, request in zip(keys, requests, strict=True):
+            if key not in self._calls:
+                [self._calls[key]] = self._scorer.score_many([request], deadline)
+        return [self._calls[key] for key in keys]
+
+
+def _in_bm25_order(group: Group) -> Group:
+    return group.only(ranked_order(group, group.first_stage_scores or []))
+
+
+def _collapsed(group: Group) -> Group:
+    """Sentences of one document share its id, and the document counts once, at its best rank.
+
+    Clicks say nothing of a result that was never shown, so it neither helps nor hurts.
+    """
+    first: dict[object, int] = {}
+    for position, text_id in enumerate(group.text_ids or range(len(group.texts))):
+        if group.shown is None or text_id in group.shown:
+            first.setdefault(text_id, position)
+    return group.only(list(first.values()))
