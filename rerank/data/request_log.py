@@ -21,6 +21,8 @@ def shown_rows(log: Path, clicks: Path, notices: list[str]) -> Iterator[Labelled
     for row in read_labelled_rows(log):
         if not row.has(columns.QUERY) or not (ids := row.texts(["ids"])):
             continue  # a search with no words, or with no results
+        if row.names(["from"]) and not row.has(["from"]):
+            continue  # a page after a cursor, whose positions are unknown
         request, arm = row.filled(REQUEST_ID), row.identifier(["arm"])
         matched |= (own := {(request, key) for key in ids} & clicked.keys())
         searches[arm] += 1
