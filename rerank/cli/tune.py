@@ -28,9 +28,11 @@ _SIGNALS = {
     help="A numeric or date field to weigh, such as popularity. Repeatable.",
 )
 @click.option(
-    "--memory/--no-memory",
+    "--no-memory",
+    "memory",
+    flag_value=False,
     default=True,
-    help="Keep the judged questions in the profile, to answer those like them.  [default: memory]",
+    help="Do not keep the judged questions in the profile, to answer those like them.",
 )
 @click.option("--model", metavar="MODEL", help="The model that the profile is for.")
 @click.option("--refine", metavar="MODEL", help="The cross-encoder that it will be used with.")
