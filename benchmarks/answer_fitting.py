@@ -1,5 +1,7 @@
 """Fitting the weights that choose an answer and give its confidence, for benchmarks/answers.py."""
 
+import copy
+import dataclasses
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -25,10 +27,10 @@ _CHOICE = {
     "refined": ["lag", "model", "judge"],
 }
 _EVIDENCE = ["bias", "model", "coverage", "share", "faq", "title", "title_share"]
-_MORE_EVIDENCE = {"light": [], "vectors": ["passage"], "refined": ["judge"]}
+_MORE_EVIDENCE = {"light": [], "vectors": ["vector"], "refined": ["judge"]}
 # What a question counts for, if not 1. hint3's FAQ is made up, and the other FAQs are small.
 _COUNTS = {"hint3": 0.2, **dict.fromkeys(("faq", "faq-zh", "en-debian-faq", "zh-debian-faq"), 1.5)}
-_LEAST_REFUSED = 0.39  # of the questions with no answer, in every set
+_LEAST_REFUSED = 0.37  # of the questions with no answer, in every set
 _FOLDS = 5
 # In these sets one passage answers, so any rival is a bad sign. In a real manual several do.
 _MOST_FOR_SHARE = 2.3
@@ -36,9 +38,10 @@ _MOST_FOR_SHARE = 2.3
 
 class Outcome(NamedTuple):
     answerable: bool
-    right: bool
-    confidence: float
-    characters: int
+    right: bool = False
+    confidence: float = 0.0
+    passes: bool = False  # any test of `answered` but the threshold
+    characters: int = 0
 
 
 class Case(NamedTuple):
@@ -47,17 +50,19 @@ class Case(NamedTuple):
     question: Question
     options: list[Option]
     reader: Any
+    passes: bool
 
     def is_right(self, source: choosing.Source, piece: Piece) -> bool:
         return self.question.is_answered_by(source.hit.id, piece.start, piece.end)
 
 
 def figures(outcomes: Sequence[Outcome], threshold: float) -> list[Any]:
-    answerable, right, confidence, characters = map(np.array, zip(*outcomes, strict=True))
-    refused = "" if answerable.all() else float((confidence[~answerable] < threshold).mean())
+    answerable, right, confidence, passes, characters = map(np.array, zip(*outcomes, strict=True))
+    answered = passes & (confidence >= threshold)
+    refused = "" if answerable.all() else float(1 - answered[~answerable].mean())
     return [
         float(right[answerable].mean()),
-        float((confidence[right] >= threshold).mean()),
+        float(answered[right].mean()),
         refused,
         calibration(confidence, right)["ece"],
         f"{characters.mean():.0f}",
@@ -66,6 +71,8 @@ def figures(outcomes: Sequence[Outcome], threshold: float) -> list[Any]:
 
 def cases_of(name: str, searcher: Searcher, questions: list[Question]) -> list[Case]:
     cases, refiner = [], searcher.reranker.cascade.refiner
+    searcher = copy.copy(searcher)
+    searcher.settings = dataclasses.replace(searcher.settings, min_confidence=0)
     for question in questions:
         ranking = searcher.ask(question.text, top_n=choosing.HITS_READ)
         reader = reader_for(question.text, model_of(searcher.reranker))
@@ -73,8 +80,8 @@ def cases_of(name: str, searcher: Searcher, questions: list[Question]) -> list[C
         if refiner and options:
             options = choosing.judged(question.text, options, refiner, None)[0]
         usable = reader and options and (not refiner or "judge" in options[0].features)
-        weight = _COUNTS.get(name, 1)
-        cases.append(Case(name, weight, question, options if usable else [], reader))
+        options, passes = options if usable else [], bool(ranking.answered)
+        cases.append(Case(name, _COUNTS.get(name, 1), question, options, reader, passes))
     return cases
 
 
@@ -86,11 +93,12 @@ def fit(system: str, sets: dict[str, tuple[Searcher, list[Question]]]) -> dict[s
         weights = _weights(system, [case for n, case in enumerate(cases) if n % _FOLDS != fold])
         for case in cases[fold::_FOLDS]:
             held_out[case.name].append(_outcome(case, weights))
-    stored = choosing.fitted()
-    stored[system] = _weights(system, cases)
+    weights = _weights(system, cases)
+    stored = json.loads(choosing.FITTED.read_text()) | {system: weights}
     if system == "light":
-        stored["threshold"] = _threshold(cases, stored[system])
+        stored["threshold"] = _threshold(cases, weights)
     choosing.FITTED.write_text(json.dumps(stored, indent=2) + "\n")
+    choosing.fitted.cache_clear()
     return held_out
 
 
@@ -134,13 +142,13 @@ def _minimised(loss: Any, names: list[str]) -> Features:
 
 def _outcome(case: Case, weights: dict[str, Features]) -> Outcome:
     if not case.options:
-        return Outcome(case.question.answerable, False, 0.0, 0)
+        return Outcome(case.question.answerable)
     source, piece, evidence = choosing.chosen(
         case.question.text, case.options, weights["choice"], case.reader
     )
     confidence = float(sigmoid(weighed([evidence], weights["confidence"]))[0])
     right = case.is_right(source, piece)
-    return Outcome(case.question.answerable, right, confidence, len(piece.text))
+    return Outcome(case.question.answerable, right, confidence, case.passes, len(piece.text))
 
 
 def _threshold(cases: list[Case], weights: dict[str, Features]) -> float:
@@ -148,6 +156,6 @@ def _threshold(cases: list[Case], weights: dict[str, Features]) -> float:
     wrong: dict[str, list[float]] = {}
     for case in cases:
         if not case.question.answerable:
-            wrong.setdefault(case.name, []).append(_outcome(case, weights).confidence)
+            wrong.setdefault(case.name, []).append(_outcome(case, weights).confidence * case.passes)
     least = max(np.quantile(own, _LEAST_REFUSED) for own in wrong.values())
     return float(np.ceil(200 * least) / 200)

@@ -36,6 +36,7 @@ class Remembered(BaseScorer):
 
     def __init__(self, name: str, known: shelve.Shelf[float]) -> None:
         self._scorer, self._known = load_scorer(name, threads=1, refines=True), known
+        self.name = name
         self.cannot_read = self._scorer.cannot_read  # type: ignore[method-assign]
 
     def score_many(self, requests: Sequence[Request], deadline: Any = None) -> list[Scores]:
@@ -55,17 +56,17 @@ def searchers(
         if system != "refined" or name not in _CHINESE:
             index = f"{name}-vectors" if system == "vectors" else name
             searcher = Searcher(index, home=home, reranker=reranker)
-            if not (home / index).exists():
-                searcher.add(own.records, vectors=system == "vectors")
+            searcher.add(own.records, vectors=system == "vectors")
             yield name, searcher
 
 
 def outcome(searcher: Searcher, question: Question) -> Outcome:
-    if not (answer := searcher.ask(question.text).answer):
-        return Outcome(question.answerable, False, 0.0, 0)
+    if not (answer := (ranking := searcher.ask(question.text)).answer):
+        return Outcome(question.answerable)
     start, end = (at - text_start(answer.hit) for at in (answer.start, answer.end))
     right = question.is_answered_by(answer.id, start, end)
-    return Outcome(question.answerable, right, answer.confidence or 0.0, len(answer.text))
+    confidence = answer.confidence or 0.0
+    return Outcome(question.answerable, right, confidence, bool(ranking.answered), len(answer.text))
 
 
 def print_outcomes(system: str, outcomes: dict[str, list[Outcome]]) -> None:

@@ -1,4 +1,4 @@
-"""Whether a model's own threshold tells questions that it can answer from those that it cannot.
+"""Whether `ask` refuses questions that are off topic, and how well `relevance` is calibrated.
 
 python -m benchmarks.no_answer --data DIR
 """

@@ -98,7 +98,8 @@ def _answer_and_sequel(answer: Answer, text: str) -> Text:
         sequel = " …"
     else:
         sequel = " " * rest[:1].isspace() + readable(rest)
-    return Text.assemble((_one_line(answer.text), "bold"), _one_line(sequel))
+    lines = " | ".join(filter(None, answer.text.splitlines()))
+    return Text.assemble((_one_line(lines), "bold"), _one_line(sequel))
 
 
 def _marked(text: str, shown: Span, marked: Sequence[Sequence[int]], whole: Span) -> Text:

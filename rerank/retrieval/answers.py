@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from rerank.forking import delaying_forks
 from rerank.ranking.results import Answer, RankedHit
-from rerank.retrieval.pieces import Passage, overlapping
+from rerank.retrieval.pieces import Passage, overlapping, rows_named
 from rerank.scorers.base import BaseScorer
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.loading import load_scorer
@@ -59,6 +59,7 @@ def find_answer(query: str, text: str, start: int, scorer: BaseScorer | None) ->
     pieces = passage_of(query, text[start:], reader).pieces
     if not pieces:
         return None
+    pieces = [pieces[at] for at in rows_named(query, pieces)] or pieces
     best = pieces[_best(query, [piece.text for piece in pieces], reader)]
     return Answer(best.text, start + best.start, start + best.end)
 

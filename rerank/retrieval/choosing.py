@@ -21,7 +21,7 @@ from rerank.ranking.signals import sigmoid
 from rerank.ranking.stage import Stage
 from rerank.retrieval.answers import passage_of, reader_for, scores_of
 from rerank.retrieval.layout import plain_form, readable
-from rerank.retrieval.pieces import LONGEST, Passage, Piece
+from rerank.retrieval.pieces import LONGEST, Passage, Piece, rows_named
 from rerank.scorers.base import BaseScorer
 from rerank.scorers.light.folder import SHIPPED_ROOT
 from rerank.scorers.light.scorer import LightScorer
@@ -31,6 +31,7 @@ HITS_READ = 5
 _HOPELESS_LAG = -2.5  # no piece of a hit so far behind the first, in log-odds, would be chosen
 _OPTIONS_JUDGED = 8
 _LONGEST_TITLE = 200
+_BRIEF = 250  # characters
 _SUREST = 12  # in log-odds. A user's own model may have any scale
 
 _QUESTION = re.compile(
@@ -38,6 +39,11 @@ _QUESTION = re.compile(
     r"|(?:^|> )(?:how|what|why|where|which|who|can|is|does) [^>]*$",
     re.IGNORECASE,
 )
+# Words that only make a question of a topic. No answer needs them.
+_ASKING = {
+    *("?", "what", "which", "who", "when", "where", "why", "how", "do", "does", "did", "can"),
+    *("could", "should", "i", "my", "me", "you", "want", "please", *"什么怎如何哪谁吗呢请我"),
+}
 
 Features = dict[str, float]
 
@@ -93,7 +99,7 @@ def best_answer(
     if reader is None or not is_fitted:
         name = "judge" if kind_of(options) == "refined" else "model"
         source, piece, _ = max(options, key=lambda option: option.features[name])
-        piece = (_title_answers(question, source, reader) and _entry(source)) or piece
+        piece = _widened(source, piece, _title_answers(question, source, reader))
         return _answer(source, piece, source.hit.relevance), notices
     weights = fitted()[kind_of(options)]
     source, piece, evidence = chosen(question, options, weights["choice"], reader)
@@ -116,6 +122,7 @@ def options_of(
         source = Source(hit, start, title, passage_of(question, hit.text[start:], reader))
         options += [Option(source, piece, {"lag": lag}) for piece in source.passage.pieces]
         first = own if first is None and options else first
+    options = [options[at] for at in rows_named(question, [o.piece for o in options])] or options
     logits = scores_of(question, [option.titled for option in options], reader) if options else []
     for option, logit in zip(options, logits, strict=True):
         option.features["model"] = logit
@@ -153,7 +160,7 @@ def chosen(
     best = options[int(sums.argmax())]
     source, piece, features = best
     by_title = _title_answers(question, source, reader)
-    piece = (by_title and _entry(source)) or piece
+    piece = _widened(source, piece, by_title)
     # Copies are no rivals, and nor are passages under one title, as far as it says what is asked.
     kin = 1 if by_title or source.is_question else _coverage(question, source.title, reader)
     agreement = [
@@ -162,13 +169,15 @@ def chosen(
     ]
     odds = np.exp(sums - sums.max())
     share = float(odds @ agreement / odds.sum())
+    coverage = _coverage(question, _titled(source, piece), reader)
     evidence = {
         "bias": 1.0,
         "model": features["model"],
         "judge": features.get("judge", 0.0),
-        "passage": _log_odds(source.hit),
-        "coverage": _coverage(question, _titled(source, piece), reader),
-        "share": share,
+        "vector": source.hit.parts.get("vector", 0.0),
+        "coverage": coverage,
+        # To have no rival is worth little to a text that shares next to nothing with the question.
+        "share": share * min(1, 3 * coverage),
         "faq": float(source.is_question),
         "title": float(by_title),
         "title_share": by_title * share,
@@ -191,19 +200,24 @@ def _title_answers(question: str, source: Source, reader: LightScorer | None) ->
     return title > max(others)
 
 
-def _entry(source: Source) -> Piece | None:
-    """Return the answer under a question, or the whole of a short text."""
-    is_short = len(source.hit.text) - source.start <= LONGEST
-    return source.passage.opening() if is_short or source.is_question else None
+def _widened(source: Source, piece: Piece, by_title: bool) -> Piece:
+    """A FAQ's entry, or a short text, answers from its start if its title is what matches.
+
+    A brief entry is always given whole.
+    """
+    size = len(source.hit.text) - source.start
+    whole = (by_title or size <= _BRIEF) if source.is_question else (by_title and size <= LONGEST)
+    return (whole and source.passage.opening()) or piece
 
 
 def _coverage(question: str, text: str, reader: LightScorer) -> float:
     """Return the share of the question's stems that the text has. Rare ones count for most."""
     lexicon = reader.tokeniser.lexicon
     asked, own = (
-        [word.partition(" ")[0] for word in words if word != "?"]
+        lexicon.canonical_forms([word.partition(" ")[0] for word in words])
         for words in (reader.query_words(question), reader.tokeniser.words(text))
     )
+    asked = [word for word in asked if word not in _ASKING]
     if not (asked and own):
         return 0.0
     _, stems, idf, _ = lexicon.describe(list(dict.fromkeys(asked)))

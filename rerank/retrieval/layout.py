@@ -7,7 +7,7 @@ records come as any Markdown, as HTML, or as text with no form at all.
 import html
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rerank.text.chinese import HAN
 from rerank.text.markup import MARKUP, is_markup
@@ -46,6 +46,7 @@ _FORM_OF_TAG = {
     **dict.fromkeys(("</p", "</div", "</ol", "</ul", "</dl", "</blockquote", "</table"), "\n\n"),
 }  # fmt: skip
 _HOLDERS = ("li", "td", "th")  # of paragraphs that must not part from their marker or their row
+_DEEPEST = 32  # open elements, as many are never closed
 FILLER = "\x1f"  # where a tag was. It counts as white space, and is not shown
 
 _INLINE = re.compile(
@@ -90,7 +91,7 @@ def _form(tag: str, inside: list[str], numbers: list[int]) -> str:
         return " "
     if name in (*_HOLDERS, "pre", "table", "ol", "ul", "p"):
         if not tag.startswith("</"):
-            inside.append(name)
+            inside += [name] * (name != inside[-1] and len(inside) < _DEEPEST)
         elif name in inside:
             del inside[len(inside) - 1 - inside[::-1].index(name) :]
     if tag in ("<ol", "<ul"):
@@ -124,7 +125,7 @@ def blocks(form: str, *, headed_tables: bool = False) -> list[Block]:
     return found
 
 
-def _lines(form: str) -> Iterator[tuple]:  # type: ignore[type-arg]
+def _lines(form: str) -> Iterator[tuple[Any, int, int]]:
     """Yield each line's kind, start and end. All that is between two fences is one line."""
     position = 0
     while position < len(form) and (line := _LINE.search(form, position)):
@@ -162,11 +163,11 @@ def readable_code(text: str) -> str:
 
 def readable_row(row: str, header: str = "") -> str:
     """Return a row as lines of "column: value"."""
-    names, values = _cells(header), _cells(row)
+    names, values = cells(header), cells(row)
     names += [""] * (len(values) - len(names))
     lines = [f"{name}: {own}" if name else own for name, own in zip(names, values) if own]  # noqa: B905
     return ("\n" if any(names) else " | ").join(lines)
 
 
-def _cells(row: str) -> list[str]:
+def cells(row: str) -> list[str]:
     return list(map(readable, _CELL_EDGE.split(row.strip().removeprefix("|"))))

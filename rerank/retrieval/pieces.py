@@ -2,13 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rerank.retrieval.layout import (
     FILLER,
     Block,
     blocks,
+    cells,
     plain_form,
     readable,
     readable_code,
@@ -29,6 +30,7 @@ _REFERS_BACK = re.compile(
     r"(?:It|Its|They|Their|He|His|She|Her|This|These|That|Those|Such|Then|Otherwise|Instead"
     r"|However|But|Therefore|Thus|To do (?:this|so))\b|[他她它牠其这這此该該]|然后|否则|但|因此"
 )
+_NAME = re.compile(r"(?<![\w-])(?:--[a-z][\w-]*+|[a-z][a-z0-9]*+(?:_|-?[0-9])[\w-]*+)", re.ASCII)
 _YES_OR_NO = re.compile(r"(?:Yes|No|Sure|是的?|不是|[不]?可以|不?能|不?会)[.!。！]$")
 
 
@@ -36,6 +38,7 @@ class Piece(NamedTuple):
     text: str  # what the passage has from `start` to `end`, made readable
     start: int
     end: int
+    key: str = ""  # of a table's row, its first cell
 
 
 class _Part(NamedTuple):
@@ -46,13 +49,14 @@ class _Part(NamedTuple):
     end: int
     text: str
     opens: bool = True  # it begins a line
+    key: str = ""
 
 
 class Passage:
     """Of a text, only the stretch `within` is cut into pieces."""
 
     def __init__(self, text: str, within: Span) -> None:
-        form = plain_form(text)
+        form, self._text, self._within = plain_form(text), text, within
         self._parts = list(_parts(form, blocks(form, headed_tables="</th>" in text), within))
         self.pieces = self._pieces()
 
@@ -64,13 +68,15 @@ class Passage:
             if not (
                 is_lead_in or part.kind == "heading" or (part.kind == "code" and part.end <= end)
             ):
-                last = self._last(at)
-                found.append(self._joined(self._first(at, last), last))
+                last = self._last(head := self._head(at))
+                found.append(self._joined(self._first(head, last), last))
                 end = found[-1].end
         return list(dict.fromkeys(found))
 
     def opening(self) -> Piece | None:
         """Return the passage from its start, as far as an answer may go."""
+        if self._within[0]:
+            return Passage(self._text, (0, 2 * LONGEST)).opening()
         first = next((at for at, part in enumerate(self._parts) if part.kind != "heading"), None)
         if first is None:
             return None
@@ -78,6 +84,13 @@ class Passage:
         while self._kind(last + 1) not in ("", "heading") and self._fits(first, last + 1):
             last += 1
         return self._joined(first, last)
+
+    def _head(self, at: int) -> int:
+        """A list item counts as one, if it is not too long."""
+        head = at
+        while self._kind(head) == "more":
+            head -= 1
+        return head if head >= 0 and self._fits(head, at) else at
 
     def _last(self, at: int) -> int:
         """Take in the rest of an item or of the steps, and the list or code that is introduced."""
@@ -97,8 +110,6 @@ class Passage:
     def _first(self, at: int, last: int) -> int:
         """Take in the earlier steps, the line that names this one, or the sentence it refers to."""
         first, part = at, self._parts[at]
-        while self._kind(first) == "more" and self._fits(first - 1, last):
-            first -= 1
         if self._is_step(first):
             while self._kind(first - 1) in ("item", "more", "code") and self._fits(first - 1, last):
                 first -= 1
@@ -125,7 +136,17 @@ class Passage:
         for before, part in itertools.pairwise(self._parts[first : last + 1]):
             gap = "\n" if part.opens else " " * (part.start > before.end)
             text += gap + part.text
-        return Piece(text, self._parts[first].start, self._parts[last].end)
+        return Piece(text, self._parts[first].start, self._parts[last].end, self._parts[first].key)
+
+
+def rows_named(question: str, pieces: Sequence[Piece]) -> list[int]:
+    """Return the positions of rows about a flag, a setting or a code that the question spells out.
+
+    The models read `--depth` as the word "depth", which any number of sentences have.
+    """
+    asked = set(_NAME.findall(question.casefold()))
+    keys = (piece.key.casefold() for piece in pieces) if asked else ()
+    return [at for at, key in enumerate(keys) if not asked.isdisjoint(_NAME.findall(key))]
 
 
 def _parts(form: str, found: list[Block], within: Span) -> Iterator[_Part]:
@@ -140,7 +161,7 @@ def _parts(form: str, found: list[Block], within: Span) -> Iterator[_Part]:
         elif kind == "code":
             yield from _code(form, start, end)
         elif kind == "row" and len(text := readable_row(raw, header)) <= 2 * LONGEST:
-            yield from [_Part(kind, start, end, text)] if text else []
+            yield from [_Part(kind, start, end, text, key=cells(raw)[0])] if text else []
         elif kind == "text" and number < len(found) and _is_label(raw):
             yield from [_Part("label", start, end, text)] if (text := readable(raw)) else []
         elif kind != "header":

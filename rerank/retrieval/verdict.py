@@ -1,16 +1,18 @@
 """A ranking with its answers, and whether the best of them is sure enough."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from rerank.ranking.cascade import Cascade
 from rerank.ranking.near_misses import CodeMatches
 from rerank.ranking.results import RankedHit, Ranking
-from rerank.retrieval.answers import FoundBy, answering, default_scorer
+from rerank.retrieval.answers import FoundBy, answering, default_scorer, reader_for
 from rerank.retrieval.choosing import HITS_READ, best_answer, fitted
 from rerank.retrieval.widening import Found
 from rerank.scorers.base import BaseScorer
+from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer
 from rerank.text.markup import without_markup
 
@@ -39,11 +41,13 @@ def with_answers(
     answer, notices = best_answer(asked, best, scorer, refiner, deadline)
     answered = None if ranking.answered is None else False
     if answer and answer.confidence is not None:
-        least = threshold_of(reranker) if min_confidence is None else min_confidence
-        # The model's own threshold on relevance, which a user may have raised, is a floor.
-        answered = bool(ranking.answered) and answer.confidence >= least
+        usual = threshold_of(reranker) if reader_for(asked, scorer) else 0.0
+        answered = answer.confidence >= (usual if min_confidence is None else min_confidence)
         if not ranking.answered and _has_only_other_codes(asked, ranking):
-            answer = dataclasses.replace(answer, confidence=0.0)
+            answer, answered = dataclasses.replace(answer, confidence=0.0), False
+        # A threshold on relevance that came with a user's model, or that they set, still holds.
+        if not (usual and scorer and scorer.answer_threshold in _shipped_thresholds()):
+            answered &= bool(ranking.answered)
     shown = [hits[at] for at in places[page]]
     return Ranking(
         ranking.query, shown, [*ranking.notices, *notices], answered, ranking.skipped, answer
@@ -51,11 +55,8 @@ def with_answers(
 
 
 def threshold_of(reranker: Any) -> float:
-    """Any but a light model's confidence is its relevance, for which it has its own threshold."""
-    scorer = model_of(reranker)
-    if scorer is None or isinstance(scorer, LightScorer):
-        return fitted()["threshold"]
-    return scorer.answer_threshold
+    """Any but a light model gives its relevance as the confidence, and has a threshold for that."""
+    return fitted()["threshold"] if isinstance(model_of(reranker), LightScorer) else 0.0
 
 
 def model_of(reranker: Any) -> BaseScorer | None:
@@ -63,6 +64,11 @@ def model_of(reranker: Any) -> BaseScorer | None:
     if not isinstance(cascade := getattr(reranker, "cascade", None), Cascade):
         return default_scorer()
     return cascade.model.scorer if cascade.model else None
+
+
+@functools.cache
+def _shipped_thresholds() -> set[float]:
+    return {ModelFolder(name).info.answer_threshold for name in SHIPPED}
 
 
 def _found_by(hit: RankedHit, found: Found | None) -> FoundBy:

@@ -1,6 +1,7 @@
 """The page at /, in headless Chromium. Screenshots are left in pytest's temporary folder."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -65,10 +66,12 @@ def test_both_orders_and_the_matches_by_keyboard(page, faq_service):
         [f"No match for: {unmatched}"] if unmatched else []
     )
 
-    for key in ("Tab", "Tab", "Tab", "ArrowDown"):  # Ask, Credentials, BM25's first, its second
+    # Ask, Credentials, the answer, its result, BM25's first, its second
+    for key in (*["Tab"] * 5, "ArrowDown"):
         page.keyboard.press(key)
     second = answer["first_stage"][1]
-    expect(page.locator("#explanation .passage")).to_have_text(second["explanation"]["scored_text"])
+    expect(page.locator("#explanation .passage")).to_have_text(second["text"])
+    expect(page.locator("#explanation .heading")).to_have_text(second["title"])
     expect(page.get_by_role("button", pressed=True)).to_have_count(2)
     assert all(url.startswith(str(faq_service.base_url)) for url in fetched)
 
@@ -101,6 +104,7 @@ def test_chinese_is_marked_as_chinese_and_its_characters_are_joined(page, faq_se
     page.goto(str(faq_service.base_url))
     ask(page, "申请退货 鹦鹉")
     expect(page.locator("#explanation .passage")).to_have_attribute("lang", "zh")
+    expect(page.locator("#answer")).to_have_attribute("lang", "zh")
     expect(page.get_by_text("No match for:")).to_contain_text("鹦鹉")
 
 
@@ -174,3 +178,93 @@ def test_a_long_answer_is_in_view_and_choosing_it_moves_nothing(page, serve, hom
         expect(page.get_by_role("rowheader", name="descale")).to_be_in_viewport()
     assert "here.\nNothing" in page.locator(".passage").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_the_answer_leads_and_an_unsure_one_says_so(page, faq_service):
+    page.goto(f"{faq_service.base_url}#q=how+long+is+the+warranty")
+    lead = page.get_by_role("region", name="Answer", exact=True)
+    expect(lead).to_contain_text(re.compile(r"warranty of two years\.confidence \d+%Result 1How"))
+    assert lead.bounding_box()["y"] < page.locator("#results").bounding_box()["y"]
+    expect(page.locator("#legend")).to_contain_text("The part of the passage that answers best")
+    ask(page, "how far is the Andromeda galaxy?")
+    expect(page.locator("#lead h2")).to_have_text("Not sure. This comes closest")
+    expect(page.locator("#notices")).to_be_hidden()
+    expect(page.locator("#after .hit").first).to_be_visible()
+
+
+def test_a_corrected_word_is_aligned(page, faq_service):
+    page.goto(f"{faq_service.base_url}#q=warrenty")
+    expect(page.get_by_role("rowheader")).to_have_text(["warranty"])
+    expect(page.locator("#notices")).to_contain_text("in place of 'warrenty'")
+    expect(page.get_by_text("No match for:")).to_have_count(0)
+
+
+def test_widened_hits_are_labelled_and_have_no_move(page, serve, home):
+    class Even:
+        def score(self, query, texts):
+            return [float("dishwasher" in text) * 3 for text in texts]
+
+    Searcher("wide").add(["Wash the dish by hand.", "Use the dishwasher.", "A toaster."])
+    page.goto(f"{serve(Even(), index='wide', home=str(home)).base_url}#q=dish")
+    widened = page.locator("#after .hit", has_text="dishwasher")
+    expect(widened.locator(".found")).to_have_text("wider search")
+    expect(widened.locator(".move")).to_have_count(0)
+    expect(page.locator("#before .text")).to_have_text(["Wash the dish by hand."])
+
+
+def test_the_panel_opens_at_an_answer_that_holds_no_matched_word(page, faq_service):
+    reply = faq_service.post("/ask", json={"query": "kettle", "top_n": 1, "explain": True}).json()
+    hit, text = reply["results"][0], "kettle\n" + "Nothing.\n" * 80 + "Use vinegar."
+    span = {"text": "Use vinegar.", "start": len(text) - 12, "end": len(text)}
+    link = hit["explanation"]["alignment"][0] | {"text": "kettle", "text_span": [0, 6]}
+    hit["explanation"] |= {"scored_text": text, "alignment": [link], "window": [0, len(text)]}
+    hit |= {"title": "", "text": text, "answer": span}
+    reply["answer"] |= span | {"id": hit["id"]}
+    page.route("**/ask", lambda route: route.fulfill(json=reply))
+    page.goto(f"{faq_service.base_url}#q=kettle")
+    expect(page.locator(".passage .answer")).to_be_in_viewport()
+    expect(page.locator(".passage mark")).not_to_be_in_viewport()
+
+
+def test_a_reload_keeps_the_chosen_hit(page, faq_service):
+    page.goto(f"{faq_service.base_url}#q=kettle+warranty+password+toaster")
+    fifth = page.locator("#after .hit").nth(4)
+    fifth.click()
+    page.reload()
+    expect(fifth).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#explanation .heading")).to_have_text(fifth.locator(".title").inner_text())
+    ask(page, "password")
+    expect(page.locator("#after .hit").first).to_contain_text("I forgot my password")
+    expect(page.locator("#after .hit").first).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_source_stands_under_its_heading_to_be_opened_or_copied(page, serve, home):
+    places = ["https://shop.example/care", "file:///manual.html#care", "javascript:alert(1)"]
+    Searcher("sources").add(
+        {"title": f"Care {n}", "text": "Descale it.", "url": url} for n, url in enumerate(places)
+    )
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto(f"{serve(index='sources', home=str(home)).base_url}#q=descale")
+    origin = page.locator(".origin")
+    for number, place in enumerate(places):
+        page.locator("#after .hit", has_text=f"Care {number}").click()
+        expect(origin).to_have_text(f"Care {number} Copy{place}")
+        assert [a.get_attribute("href") for a in origin.get_by_role("link").all()] == (
+            [] if number else [place]
+        )
+        origin.get_by_label("Copy the source").click()
+        expect(origin).to_contain_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()") == place
+
+
+@pytest.mark.parametrize(("width", "height"), [(844, 340), (390, 700)])
+def test_a_phone_shows_the_answer_and_a_hit_that_nothing_covers(page, faq_service, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    page.goto(f"{faq_service.base_url}#q=how+long+is+the+warrenty")
+    title = page.locator("#after .title").first
+    expect(page.locator("#answer")).to_be_in_viewport(ratio=1)
+    expect(title).to_be_in_viewport(ratio=1)
+    assert title.evaluate(
+        "e => { const b = e.getBoundingClientRect();"
+        "return document.elementFromPoint(b.x + 5, b.bottom - 5) === e }"
+    )

@@ -2,9 +2,12 @@
 
 const SHOWN = 10;
 const PATIENCE_SECONDS = 20;
+const WELCOME = document.getElementById("status").textContent;
+const FOUND_BY = { widening: "wider search", vectors: "by meaning" };
 const byId = (id) => document.getElementById(id);
 
 let latest = null; // aborts the question under way
+let shown = null; // the reply on the page
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -47,33 +50,36 @@ function requestHeaders() {
   return headers;
 }
 
-async function fetchAnswer(query, signal) {
+async function fetchReply(query, signal) {
   const body = JSON.stringify({ query, top_n: SHOWN, explain: true });
   const late = AbortSignal.timeout(1000 * PATIENCE_SECONDS);
   const request = { method: "POST", headers: requestHeaders(), body, signal: AbortSignal.any([signal, late]) };
   const response = await fetch("ask", request).catch(() => null);
-  const answer = await response?.json().catch(() => null);
+  const reply = await response?.json().catch(() => null);
   if (late.aborted) {
     throw new Error(`The service did not answer in ${PATIENCE_SECONDS} seconds. Check its load, and ask again.`);
   }
   if (!response) throw new Error("The request did not reach the service. Check that it is running.");
   if (response.status === 401) {
-    const id = answer?.message?.startsWith("Elasticsearch") ? "authorization" : "key";
+    const id = reply?.message?.startsWith("Elasticsearch") ? "authorization" : "key";
     throw inBox(id, byId(id).value.trim() ? "was not accepted. Check it." : "is empty. Fill it in.");
   }
-  if (!response.ok || !answer) {
-    throw new Error(answer?.message ?? `The service's reply (${response.status}) cannot be read.`);
+  if (!response.ok || !reply) {
+    throw new Error(reply?.message ?? `The service's reply (${response.status}) cannot be read.`);
   }
-  return { answer, timings: response.headers.get("Server-Timing") ?? "" };
+  return { reply, timings: response.headers.get("Server-Timing") ?? "" };
 }
 
-const questionInAddress = () => new URLSearchParams(location.hash.slice(1)).get("q") ?? "";
+// In the fragment, which no server sees or logs: `q` is the question, and `hit` the chosen one's id.
+const inAddress = (name) => new URLSearchParams(location.hash.slice(1)).get(name);
+const questionInAddress = () => inAddress("q") ?? "";
+const address = (values) => `#${new URLSearchParams(values)}`;
 
 function askFromAddress() {
   byId("question").value = questionInAddress();
   if (questionInAddress()) return ask();
   latest?.abort();
-  show({ status: "Ask a question to see BM25's order beside the re-ranked one." });
+  show({ status: WELCOME });
 }
 
 async function ask() {
@@ -81,24 +87,23 @@ async function ask() {
   const { signal } = (latest = new AbortController());
   const query = byId("question").value.trim();
   if (!query) return show({ status: "Type a question first." });
-  // In the fragment, which no server sees or logs.
-  if (query !== questionInAddress()) history.pushState(null, "", `#${new URLSearchParams({ q: query })}`);
+  if (query !== questionInAddress()) history.pushState(null, "", address({ q: query }));
   byId("status").textContent = "Searching…";
   byId("results").ariaBusy = "true";
   try {
-    const { answer, timings } = await fetchAnswer(query, signal);
+    const { reply, timings } = await fetchReply(query, signal);
     if (signal.aborted) return;
-    if (!answer.results.length) {
+    if (!reply.results.length) {
       return show({ status: "Nothing in the index matches those words. Try others." });
     }
-    show({ status: describeTimings(timings), answer });
+    show({ status: describeTimings(timings), reply });
   } catch (error) {
     if (!signal.aborted) show({ error: error.message });
   }
 }
 
 function describeTimings(header) {
-  const names = { search: "BM25", queue: "waiting", rerank: "re-ranking" };
+  const names = { search: "searching", queue: "waiting", rerank: "re-ranking" };
   return [...header.matchAll(/(\w+);dur=([\d.]+)/g)]
     .filter(([, stage, ms]) => stage in names && (stage !== "queue" || ms >= 1))
     .sort(([, a], [, b]) => Object.keys(names).indexOf(a) - Object.keys(names).indexOf(b))
@@ -106,15 +111,43 @@ function describeTimings(header) {
     .join(" · ");
 }
 
-function show({ status = "", error = "", answer = null }) {
+function show({ status = "", error = "", reply = null }) {
+  shown = reply;
   byId("status").textContent = status;
   Object.assign(byId("error"), { textContent: error, hidden: !error });
-  Object.assign(byId("results"), { hidden: !answer, ariaBusy: "false" });
-  byId("notices").replaceChildren(...(answer?.notices ?? []).map((text) => element("li", {}, text)));
-  if (!answer) return;
-  byId("before").replaceChildren(...answer.first_stage.map(firstStageItem));
-  byId("after").replaceChildren(...answer.results.map(rerankedItem));
-  choose(answer.results[0]);
+  Object.assign(byId("results"), { hidden: !reply, ariaBusy: "false" });
+  byId("legend").hidden = !reply;
+  byId("lead").hidden = !reply?.answer;
+  // When the answer is unsure, the last notice says so, and so does the lead.
+  const notices = reply?.answer && reply.answered === false ? reply.notices.slice(0, -1) : reply?.notices;
+  byId("notices").replaceChildren(...(notices ?? []).map((text) => element("li", {}, text)));
+  if (!reply) return;
+  if (reply.answer) lead(reply);
+  const none = element("li", { className: "figures" }, "It found nothing.");
+  byId("before").replaceChildren(...(reply.first_stage.length ? reply.first_stage.map(firstStageItem) : [none]));
+  byId("after").replaceChildren(...reply.results.map(rerankedItem));
+  const withId = (id) => [...reply.results, ...reply.first_stage].find((hit) => hit.id === id);
+  const remembered = withId(inAddress("hit"));
+  choose(remembered ?? withId(reply.answer?.id) ?? reply.results[0]);
+  if (remembered) {
+    byId("results").querySelector(`[data-rank="${remembered.rank}"]`).scrollIntoView({ block: "nearest" });
+  } else if (matchMedia("(max-width: 56rem), (max-height: 30rem)").matches) {
+    byId(reply.answer ? "lead" : "results").scrollIntoView(); // the form would leave no room for a hit
+  }
+}
+
+function lead({ answer, answered, results }) {
+  const titles = { true: "Answer", false: "Not sure. This comes closest", null: "Closest text, by shared words" };
+  const hit = results.find(({ id }) => id === answer.id);
+  const where = hit && element("button", { type: "button", onclick: () => pick(hit) }, `Result ${hit.rank}`);
+  const sure = answer.confidence === null ? null : span("", `confidence ${Math.round(100 * answer.confidence)}%`);
+  byId("lead").className = answered ? "" : "unsure";
+  byId("lead").replaceChildren(
+    element("h2", { id: "lead-title" }, titles[answered]),
+    element("p", { id: "answer", lang: langOf(answer.text), tabIndex: 0 }, answer.text),
+    element("p", { className: "figures" }, sure, where ?? null, answer.title ? quoted("", answer.title) : null),
+    source(answer.source),
+  );
 }
 
 function firstStageItem(hit) {
@@ -127,17 +160,18 @@ function firstStageItem(hit) {
 function rerankedItem(hit) {
   const gain = hit.first_stage_rank - hit.rank;
   const [arrow, way] = gain > 0 ? ["▲", "up"] : ["▼", "down"];
+  const move = gain ? span(`move ${way}`, `${arrow} ${way} ${Math.abs(gain)}`) : span("move", "same place");
   return item(hit, hit.rank, [
     span("score", `score ${hit.score.toFixed(2)}`),
     span("", hit.relevance === null ? "not scored" : `relevance ${hit.relevance.toFixed(2)}`),
-    gain ? span(`move ${way}`, `${arrow} ${way} ${Math.abs(gain)}`) : span("move", "same place"),
+    hit.found_by in FOUND_BY ? span("found", FOUND_BY[hit.found_by]) : move,
   ]);
 }
 
 function item(hit, rank, figures) {
   const button = element(
     "button",
-    { type: "button", className: "hit", onclick: () => choose(hit) },
+    { type: "button", className: "hit", onclick: () => pick(hit) },
     span("rank", rank),
     hit.title ? quoted("title", hit.title) : null,
     quoted("text", hit.answer?.text ?? ""),
@@ -147,15 +181,24 @@ function item(hit, rank, figures) {
   return element("li", {}, button);
 }
 
+function pick(hit) {
+  history.replaceState(null, "", address({ q: shown.query, hit: hit.id }));
+  choose(hit);
+}
+
 function choose(hit) {
   for (const button of document.querySelectorAll(".hit")) {
     button.ariaPressed = String(Number(button.dataset.rank) === hit.rank);
   }
   const { explanation } = hit;
-  const text = passage(hit);
-  const details = explanation ? reasons(explanation, text) : [element("p", {}, "It has no alignment.")];
-  byId("explanation").replaceChildren(text, element("div", { className: "reasons" }, source(hit), ...details));
-  reveal(text, text.querySelector(".answer mark") ?? text.querySelector(".answer, mark"));
+  const [heading, text] = passage(hit, shown.answer?.id === hit.id ? shown.answer : hit.answer);
+  const details = explanation ? reasons(explanation, text) : [element("p", {}, "This model does not show which words it matched.")];
+  byId("explanation").replaceChildren(
+    element("div", { className: "origin", lang: langOf(heading.textContent) }, heading, source(placeOf(hit))),
+    text,
+    element("div", { className: "reasons" }, ...details.filter(Boolean)),
+  );
+  reveal(text, text.querySelector(".answer") ?? text.querySelector("mark"));
 }
 
 // Not scrollIntoView, which would move the page as well.
@@ -163,21 +206,34 @@ function reveal(box, node) {
   if (node) box.scrollTop = node.offsetTop - box.clientHeight / 3;
 }
 
-function source({ id, metadata }) {
+// A browser opens no file: link from a served page, so every source can be copied too.
+function source(place) {
+  if (!place) return span("");
+  const link = /^https?:\/\//i.test(place) && element("a", { href: place, target: "_blank", rel: "noreferrer" }, place);
+  const text = link || span("", place);
+  const button = element("button", { type: "button", ariaLabel: "Copy the source" }, "Copy");
+  button.onclick = async () => {
+    getSelection().selectAllChildren(text);
+    // Only a page on HTTPS or localhost has a clipboard.
+    const copied = await navigator.clipboard?.writeText(place).then(() => true, () => false);
+    button.textContent = copied ? "Copied" : "Selected";
+  };
+  return span("source", button, text);
+}
+
+function placeOf({ id, metadata }) {
   const given = ["url", "link", "source", "document"].map((key) => metadata[key]);
-  const place = given.find((value) => value && typeof value === "string") ?? `id ${id}`;
-  const link = /^https?:\/\//i.test(place) && element("a", { href: place, rel: "noreferrer" }, place);
-  return element("p", { className: "figures" }, link || place);
+  return given.find((value) => value && typeof value === "string") ?? `id ${id}`;
 }
 
 function reasons(explanation, text) {
-  const names = { first_stage: "BM25", near_miss: "near miss", refine: "refining model" };
+  const names = { first_stage: "keyword search", vector: "meaning", near_miss: "another code", refine: "refining model" };
   const shares = Object.entries(explanation.parts).map(([part, x]) => `${names[part] ?? part} ${signed(x)}`);
   const unmatched = listed(explanation.unmatched);
   return [
     explanation.alignment.length ? matches(explanation, text) : null,
     unmatched ? element("p", {}, `No match for: ${unmatched}`) : null,
-    element("p", { className: "figures" }, `Score in log-odds: ${shares.join(", ")}`),
+    element("p", { className: "figures" }, `What raised (+) or lowered (−) the score: ${shares.join(", ")}`),
   ];
 }
 
@@ -197,7 +253,7 @@ function wordsOf(links, side) {
   }));
 }
 
-function passage({ explanation, answer, text: own }) {
+function passage({ explanation, text: own }, answer) {
   const { scored_text: text = own, alignment = [] } = explanation ?? {};
   const characters = [...text]; // offsets count code points, which a string's indexes do not
   const [first, last] = explanation?.window ?? [0, characters.length];
@@ -220,9 +276,9 @@ function passage({ explanation, answer, text: own }) {
     }
     const part = start < title ? heading : start >= from && start < to ? best : null;
     part?.append(piece);
-    box.append(part ?? piece);
+    if (part !== heading) box.append(part ?? piece);
   });
-  return box;
+  return [heading, box];
 }
 
 function matches({ alignment }, text) {
