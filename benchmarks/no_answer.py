@@ -21,7 +21,7 @@ def main() -> None:
         read_questions(arguments.data / name, None, "test") for name in ("stackfaq", "cranfield")
     )
     print_header(
-        ["model", "threshold", "StackFAQ kept", "Cranfield turned away", "WikiQA F1", "WikiQA ECE"]
+        ["model", "StackFAQ answered", "Cranfield refused", "threshold", "WikiQA F1", "WikiQA ECE"]
     )
     for model in arguments.models:
         reranker = Reranker(model)
@@ -36,7 +36,7 @@ def main() -> None:
         assert wikiqa is not None
         current = wikiqa.current
         print_row(
-            model, current.threshold, kept, 1 - let_through, current.f1, wikiqa.calibration["ece"]
+            model, kept, 1 - let_through, current.threshold, current.f1, wikiqa.calibration["ece"]
         )
 
 
