@@ -7,6 +7,7 @@ import ssl
 import pytest
 import trustme
 from elasticsearch import AuthenticationException, AuthorizationException
+from playwright.sync_api import expect
 
 from rerank import BackendError, Searcher
 from rerank.indexer.elastic.client import connect
@@ -15,6 +16,7 @@ from tests.servers.choice import chosen_kind
 from tests.servers.elasticsearch import node_of
 from tests.servers.node import ADMIN
 from tests.service.harness import Stars
+from tests.service.test_page import ask, browser, page  # noqa: F401 (fixtures)
 
 pytestmark = pytest.mark.skipif(
     chosen_kind() in (None, "opensearch") or "RERANK_TEST_ES_URL" in os.environ,
@@ -104,3 +106,22 @@ def test_a_certificate_is_trusted_by_its_cas_fingerprint_or_not_at_all(secured, 
     login = {"es_username": READER[0], "es_password": READER[1]}
     searcher = searcher_with(monkeypatch, "faq", es=url, es_fingerprint=right.hexdigest(), **login)
     assert len(searcher.ask("kettle")) == 2
+
+
+def test_the_page_asks_with_the_credentials_that_are_typed_into_it(secured, serve, page):  # noqa: F811
+    where, loaders_key = secured
+    page.goto(str(serve(**where, index="faq").base_url))
+    box = page.get_by_label("Elasticsearch authorization")
+    ask(page, "kettle")
+    expect(page.get_by_role("alert")).to_contain_text("“Elasticsearch authorization” is empty")
+    expect(box).to_be_focused()
+    for login, fault in (("reader:wrong", "was not accepted"), (loaders_key, "read privilege")):
+        box.fill(login)
+        ask(page, "kettle")
+        expect(page.get_by_role("alert")).to_contain_text(fault)
+        expect(page.locator("#lead")).to_be_hidden()
+    box.fill(":".join(READER))
+    ask(page, "kettle")
+    expect(page.locator("#answer")).to_contain_text("kettle")
+    expect(page.locator("#after .hit")).to_have_count(2)
+    assert READER[1] not in page.url
