@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from rerank.errors import BackendError, IndexNotFoundError, ModelError
+from rerank.indexer.elastic.mapping import HIDDEN_VECTORS
 from rerank.limits import MAX_DOCUMENTS
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
@@ -95,6 +96,10 @@ class AskRoute:
         except BackendError as error:
             raise self._refusal(error) from error
         trace.outcomes = [ranking.skipped]
+        for notice in ranking.notices:
+            if notice.startswith("The index's vectors were not used"):
+                reason = "forbidden" if notice == HIDDEN_VECTORS else "unusable"
+                trace.fallbacks.append(("vectors", reason))
         return ranking
 
     def _refusal(self, error: BackendError) -> RefusalError:
