@@ -33,6 +33,3 @@ class TextEncoder:
 
             vectors = self.encode(list(texts.values()), self.notices, None, done)
         return dict(zip(texts, vectors, strict=True))
-
-    def forget(self) -> None:
-        """Nothing is kept apart from the cache."""

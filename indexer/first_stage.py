@@ -49,6 +49,7 @@ class FirstStage:
         filters: Mapping[str, Any] | None = None,
         encode: QuestionEncoder = lambda _: None,
         wider: bool = False,
+        near: tuple[str, list[float]] | None = None,
     ) -> Retrieved:
         """Rank the result's `.hits` with `field=` its `.fields`."""
         if not isinstance(question, str) or not question.strip():
@@ -58,11 +59,11 @@ class FirstStage:
         if not 1 <= depth <= MAX_DEPTH:
             raise InputError(f"depth must be from 1 to {MAX_DEPTH:,}, not {depth}.")
         return self.index.search(
-            Wanted(question, int(depth), as_filters(filters or {}), encode, wider)
+            Wanted(question, int(depth), _as_filters(filters or {}), encode, wider, near)
         )
 
 
-def as_filters(filters: Mapping[str, Any]) -> Filters:
+def _as_filters(filters: Mapping[str, Any]) -> Filters:
     if not isinstance(filters, Mapping):
         raise InputError('filters must be a mapping, such as {"product": ["kettle", "toaster"]}.')
     result = {}

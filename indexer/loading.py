@@ -218,8 +218,8 @@ class Loader:
         self.report.encoder = encoder.encoding.encoder if encoder else None
         if encoder:
             self.report.encoded = encoder.encoded
-            if not (replace and self.report.failed and not allow_errors):
-                encoder.forget()
+            for notice in dict.fromkeys(encoder.notices):
+                self._notice(notice)
 
     def _carry_over(self, index: Index, writer: Writer) -> None:
         records = index.records()

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from rerank.errors import InputError
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
 from rerank.indexer.vectors import QuestionEncoder
@@ -24,6 +25,8 @@ class Wanted:
     filters: Filters
     encode: QuestionEncoder
     wider: bool  # loose matches, in place of BM25's
+    # A vector field of the user's, and the question's vector for it.
+    near: tuple[str, list[float]] | None = None
 
     @property
     def nearest(self) -> int:
@@ -116,6 +119,14 @@ def _distinct(hits: list[dict[str, Any]]) -> list[int]:
 def _rank(hit: dict[str, Any]) -> tuple[float, str]:
     """Break ties by id: an engine's own order changes with merges and replicas."""
     return -hit["_score"], hit["_id"]
+
+
+def check_own(wanted: Wanted) -> None:
+    if wanted.near:
+        raise InputError(
+            "vector_field is for an index that another system keeps in Elasticsearch. One that "
+            "rerank made has its own vectors: leave the setting out, and index with --vectors."
+        )
 
 
 def ignored_fields(name: str, fields: Sequence[str]) -> list[str]:

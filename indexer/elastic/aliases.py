@@ -49,17 +49,19 @@ class Generations:
         """Return the stamp of a new index, behind the name itself or behind a staging alias."""
         stamp = new_server_stamp(self._name, encoding)
         if encoding:
-            with suppress(BadRequestError):  # OpenSearch, for one, has no dense_vector
-                return self._created(stamp | {"vector_search": True}, staged)
+            # Serverless refuses to leave fields out of `_source`. OpenSearch has no dense_vector.
+            for hidden in (True, False):
+                with suppress(BadRequestError):
+                    return self._created(stamp | {"vector_search": True}, staged, hidden=hidden)
             stamp["vector_search"] = False
-        return self._created(stamp, staged)
+        return self._created(stamp, staged, hidden=True)
 
-    def _created(self, stamp: dict[str, Any], staged: bool) -> dict[str, Any]:
+    def _created(self, stamp: dict[str, Any], staged: bool, *, hidden: bool) -> dict[str, Any]:
         try:
             self._client.indices.create(
                 index=stamp["index"],
                 settings=mapping.SETTINGS,
-                mappings=mapping.own_mapping(stamp),
+                mappings=mapping.own_mapping(stamp, hide_vectors=hidden),
                 aliases={staging_alias(stamp["index"]) if staged else self._name: _WRITE_INDEX},
             )
         except ApiError:

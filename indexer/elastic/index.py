@@ -44,7 +44,7 @@ class ElasticIndex:
         if not name.strip():
             raise InputError("The index name is empty. Give one with --index.")
         self.name = name
-        self._client = client
+        self.client = client
         self._fields = list(fields)
         self._cache = _CachedFields()
 
@@ -55,7 +55,7 @@ class ElasticIndex:
         return other
 
     def search(self, wanted: Wanted) -> Retrieved:
-        with faults.explained(self._client, self.name):
+        with faults.explained(self.client, self.name):
             if (mapped := self._cache.mapped) and time.monotonic() < self._cache.expires:
                 try:
                     return self._search(mapped, wanted)
@@ -76,17 +76,17 @@ class ElasticIndex:
             return self._search(replace(self._mapped_fields(), indices=()), wanted)
 
     def stamp(self) -> dict[str, Any] | None:
-        with faults.explained(self._client, self.name):
-            return Generations(self._client, self.name).stamp()
+        with faults.explained(self.client, self.name):
+            return Generations(self.client, self.name).stamp()
 
     def writer(
         self, *, replace: bool, split: bool, on_refused: OnRefused, encoder: TextEncoder | None
     ) -> AbstractContextManager[ElasticWriter]:
         self._cache.mapped = None
-        with faults.explained(self._client, self.name):
+        with faults.explained(self.client, self.name):
             return closing(
                 ElasticWriter(
-                    self._client,
+                    self.client,
                     self.name,
                     replace=replace,
                     split=split,
@@ -96,21 +96,21 @@ class ElasticIndex:
             )
 
     def remove(self, ids: Collection[str]) -> set[str]:
-        with faults.explained(self._client, self.name):
+        with faults.explained(self.client, self.name):
             self._live()
-            refresh(self._client, self.name)
-            found = remove_records(self._client, self.name, ids)
-            refresh(self._client, self.name)
+            refresh(self.client, self.name)
+            found = remove_records(self.client, self.name, ids)
+            refresh(self.client, self.name)
         return found
 
     def records(self) -> Iterator[Record]:
-        with faults.explained(self._client, self.name):
+        with faults.explained(self.client, self.name):
             mapped = self._mapped_fields()
             if mapped.own_format:
                 yield from self._own_records({"match_all": {}})
                 return
             paths = mapped.source_paths(self.name, self._fields)
-            for hit in scan(self._client, {"_source": mapped.without_vectors()}, index=self.name):
+            for hit in scan(self.client, {"_source": mapped.without_vectors()}, index=self.name):
                 source = hit.get("_source", {})
                 text = as_text([values_at(source, path) for path in paths])
                 metadata = {key: value for key, value in source.items() if key not in paths}
@@ -118,8 +118,8 @@ class ElasticIndex:
 
     def of_documents(self, names: Collection[str], *, every: bool) -> Iterator[Record]:
         terms = (filter_term("document", name) for name in names)
-        with faults.explained(self._client, self.name):
-            refresh(self._client, self.name)
+        with faults.explained(self.client, self.name):
+            refresh(self.client, self.name)
             while some := list(itertools.islice(terms, _IDS_PER_REQUEST)):
                 yield from self._own_records({"terms": {mapping.FILTERS: some}})
             if every:
@@ -133,17 +133,17 @@ class ElasticIndex:
             "query": {"bool": {"filter": [among, _ONE_PER_RECORD]}},
             "_source": {"includes": [*SOURCE_KEYS, WHOLE_TEXT]},
         }
-        for hit in scan(self._client, body, _SCROLL_TIME, index=self.name):
+        for hit in scan(self.client, body, _SCROLL_TIME, index=self.name):
             yield Record.from_source(completed(hit)["_source"])
 
     def info(self) -> dict[str, Any]:
-        with faults.explained(self._client, self.name):
+        with faults.explained(self.client, self.name):
             mapped = self._mapped_fields()
             total = self._count({"match_all": {}})
             info = {
                 "index": self.name,
                 "backend": "elasticsearch",
-                "location": address(self._client),
+                "location": address(self.client),
                 "records": self._count(_ONE_PER_RECORD) if mapped.own_format else total,
                 "candidates": total,
             }
@@ -152,27 +152,27 @@ class ElasticIndex:
         return info | {"read_only": True, "fields": mapped.types}
 
     def delete(self) -> None:
-        with faults.explained(self._client, self.name):
-            self._client.indices.delete(index=self._live())
-            Generations(self._client, self.name).sweep()
+        with faults.explained(self.client, self.name):
+            self.client.indices.delete(index=self._live())
+            Generations(self.client, self.name).sweep()
         self._cache.mapped = None
 
     def _live(self) -> str:
-        if live := Generations(self._client, self.name).live():
+        if live := Generations(self.client, self.name).live():
             return live
         raise IndexNotFoundError(
-            f"There is no index named {self.name!r} at {address(self._client)}. Check --index."
+            f"There is no index named {self.name!r} at {address(self.client)}. Check --index."
         )
 
     def _count(self, query: dict[str, Any]) -> int:
-        return int(faults.complete(self._client.count(index=self.name, query=query))["count"])
+        return int(faults.complete(self.client.count(index=self.name, query=query))["count"])
 
     def _mapped_fields(self) -> mapping.MappedFields:
         try:
-            indices = mapping.fetch(self._client, self.name)
+            indices = mapping.fetch(self.client, self.name)
         except AuthorizationException:  # a key with only the read privilege
             # The client's own method sends `fields` in a body, which OpenSearch ignores.
-            capabilities = self._client.perform_request(
+            capabilities = self.client.perform_request(
                 "GET",
                 f"/{quote(self.name, ',*:')}/_field_caps",
                 params={"fields": "*"},
@@ -185,7 +185,7 @@ class ElasticIndex:
         return mapped
 
     def _search(self, mapped: mapping.MappedFields, wanted: Wanted) -> Retrieved:
-        search = Search(self._client, self.name, mapped, wanted)
+        search = Search(self.client, self.name, mapped, wanted)
         if not mapped.own_format:
             return search.foreign(self._fields)
         found = search.own(mapped.own_format)

@@ -70,7 +70,7 @@ _FLAT_TYPES = {"flattened", "flat_object"}
 _LISTED_FIELDS = 50
 
 
-def own_mapping(stamp: dict[str, Any]) -> dict[str, Any]:
+def own_mapping(stamp: dict[str, Any], *, hide_vectors: bool = True) -> dict[str, Any]:
     mapping: dict[str, Any] = {
         "_meta": {"rerank": stamp},
         "dynamic": "false",
@@ -95,8 +95,8 @@ def own_mapping(stamp: dict[str, Any]) -> dict[str, Any]:
     }
     fields = mapping["properties"]
     if "vectors" in stamp:
-        # Outside `_source`, so that no search shows them, whoever sends it.
-        mapping["_source"] = {"excludes": [KEY, VECTOR, SEARCHED_VECTOR]}
+        if hide_vectors:  # so that no search shows them, whoever sends it
+            mapping["_source"] = {"excludes": [KEY, VECTOR, SEARCHED_VECTOR]}
         fields |= {KEY: {"type": "long"}, VECTOR: {"type": "binary", "store": True}}
     if stamp.get("vector_search"):
         fields[SEARCHED_VECTOR] = {
@@ -222,6 +222,14 @@ class MappedFields:
     def match(self, field: str, query: str, **options: Any) -> dict[str, Any]:
         path, boost = _boosted(field)
         return self._nested(path, {"match": {path: {"query": query, **boost, **options}}})
+
+    def knn(self, name: str, options: dict[str, Any]) -> dict[str, Any]:
+        if self.types.get(path := options["field"]) != "dense_vector":
+            present = [own for own, kind in self.types.items() if kind == "dense_vector"]
+            raise InputError(
+                f"The index {name!r} has no dense_vector field {path!r}. It has: {listed(present)}."
+            )
+        return self._nested(path, {"knn": options})
 
     def filters(self, name: str, filters: Filters) -> list[dict[str, Any]]:
         return [self._nested(path, self._one_of(name, path, filters[path])) for path in filters]

@@ -7,10 +7,10 @@ from elasticsearch import BadRequestError, Elasticsearch
 from rerank.indexer import analysis
 from rerank.indexer.elastic import faults, mapping
 from rerank.indexer.limits import MAX_QUERY_WORDS, SMALL_INDEX
-from rerank.indexer.protocol import Retrieved, Wanted, best_first, own_retrieved
+from rerank.indexer.protocol import Retrieved, Wanted, best_first, check_own, own_retrieved
 from rerank.indexer.records import SOURCE_KEYS, own_hit
 from rerank.indexer.values import clean_text
-from rerank.indexer.vectors import Encoding, Vector
+from rerank.indexer.vectors import Encoding
 
 Clauses = list[dict[str, Any]]
 
@@ -42,10 +42,15 @@ class Search:
         matches = [mapped.match(field, query) for field in fields]
         clauses = {"should": matches, "minimum_should_match": 1, "filter": allowed}
         hits = best_first(self._hits(clauses, wanted.depth, source=source))
-        return Retrieved(hits, paths, notices, len(hits))
+        found = Retrieved(hits, paths, notices, len(hits))
+        if not wanted.near:
+            return found
+        nearest = self._nearest(*wanted.near, matches, allowed, notices, source=source)
+        return found.followed_by(Retrieved(best_first(nearest), paths, [], 0))
 
     def own(self, stamp: dict[str, Any]) -> Retrieved:
         wanted, encoding = self._wanted, Encoding.of(stamp)
+        check_own(wanted)
         query, notices = analysis.searchable_query(wanted.question, stamp["format"])
         words = self._mapped.own_match(mapping.spelled(query))
         allowed: Clauses = [
@@ -68,7 +73,8 @@ class Search:
             found = self._hits({"must": [words], "filter": allowed}, wanted.depth, **fetch)
             further = []
             if vector is not None and stamp.get("vector_search"):
-                further = self._nearest(vector, words, allowed, notices, **fetch)
+                near = mapping.SEARCHED_VECTOR, vector.tolist()
+                further = self._nearest(*near, [words], allowed, notices, **fetch)
         hits, similarities = found + further, None
         if (known := self._mapped.indices) and any(hit["_index"] not in known for hit in hits):
             raise ReplacedError
@@ -77,19 +83,26 @@ class Search:
         return own_retrieved(list(map(completed, hits)), len(found), similarities, notices)
 
     def _nearest(
-        self, vector: Vector, words: Any, allowed: Clauses, notices: list[str], **fetch: Any
+        self,
+        field: str,
+        vector: list[float],
+        words: Clauses,
+        allowed: Clauses,
+        notices: list[str],
+        **fetch: Any,
     ) -> list[dict[str, Any]]:
         """As a filter, kNN picks the hits and leaves their scores to BM25."""
         count = self._wanted.nearest
         knn = {
-            "field": mapping.SEARCHED_VECTOR,
-            "query_vector": vector.tolist(),
+            "field": field,
+            "query_vector": vector,
             "k": count,
             "num_candidates": count + _SPARE_KNN_CANDIDATES,
             "filter": allowed,
         }
+        query = self._mapped.knn(self._name, knn)
         try:
-            return self._hits({"filter": [{"knn": knn}], "should": [words]}, count, **fetch)
+            return self._hits({"filter": [query], "should": words}, count, **fetch)
         except BadRequestError as error:
             notices.append(
                 f"The server refused the vector search ({faults.cause_of(error)}), so the vectors "

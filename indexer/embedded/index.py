@@ -15,7 +15,7 @@ from rerank.indexer.embedded.folder import IndexFolder, data_files
 from rerank.indexer.embedded.snapshot import Snapshot, records_from, schema
 from rerank.indexer.embedded.writer import EmbeddedWriter
 from rerank.indexer.encoding import TextEncoder
-from rerank.indexer.protocol import OnRefused, Retrieved, Wanted, ignored_fields
+from rerank.indexer.protocol import OnRefused, Retrieved, Wanted, check_own, ignored_fields
 from rerank.indexer.records import Record
 from rerank.indexer.stamp import check_encoding, facts_of, new_stamp
 from rerank.indexer.vectors import Encoding
@@ -32,6 +32,7 @@ class EmbeddedIndex:
         self._snapshot: Snapshot | None = None
 
     def search(self, wanted: Wanted) -> Retrieved:
+        check_own(wanted)
         with self._folder.explained():
             found = searching.search(self._latest(), wanted)
         found.notices[:0] = self._notices

@@ -306,7 +306,7 @@ def candidates_of(
 
 
 def server_of(searcher: Searcher) -> "tuple[Elasticsearch, Settings] | None":
-    client = getattr(searcher.first_stage.index, "_client", None)
+    client = getattr(searcher.first_stage.index, "client", None)
     return None if client is None else (client, searcher.settings)
 
 

@@ -12,8 +12,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from rerank.errors import ModelError
-from rerank.retrieval.cluster_requests import Searches
+from elasticsearch import BadRequestError
+
+from rerank.errors import BackendError, ModelError
+from rerank.fields import leaves, values_at
+from rerank.indexer.protocol import Retrieved
+from rerank.retrieval.cluster_requests import OwnSearches, Search, Searches, finished
 from rerank.scorers.base import CALLERS_ENCODER
 from rerank.scorers.cached_encoder import load_encoder
 from rerank.settings import MAX_DEPTH, Settings
@@ -53,6 +57,26 @@ class VectorField:
                 "that made that field with --encoder, or search it with a query_vector."
             )
         return self.encoder.question(question).tolist()
+
+    def of_found(self, index: Any, found: Retrieved, question: str) -> list[float]:
+        """Check the field and return the hits' similarities, with our own credentials."""
+        cluster = OwnSearches(index.client, index.name)
+
+        async def run(body: dict[str, Any]) -> list[Hit] | None:
+            try:
+                return (await cluster.send({0: Search({}, body)}))[0]["hits"]["hits"]
+            except BackendError as error:
+                if not isinstance(error.__cause__, BadRequestError):
+                    raise
+                return None
+
+        def texts(hit: Hit) -> list[str]:
+            parts = (leaves(values_at(hit.get("_source"), path)) for path in found.fields)
+            each = (" ".join(own for _, own in part if isinstance(own, str)) for part in parts)
+            return list(filter(None, each))
+
+        finished(self.check(cluster, run, found.hits, texts))
+        return finished(self.similarities(cluster, run, found.hits, self.question_vector(question)))
 
     async def similarities(
         self, cluster: Searches, run: Run, hits: Sequence[Hit], vector: Sequence[float]
@@ -104,7 +128,9 @@ class VectorField:
         indexes, ids = (sorted(set(column)) for column in zip(*keys, strict=True))
         count = min(len(indexes) * len(ids), MAX_DEPTH)
         only_these = [{"terms": {"_index": indexes}}, {"ids": {"values": ids}}]
-        search = self.nearest(vector, count, count, only_these)
+        length = math.hypot(*vector) or 1  # a dot product is refused any other than 1
+        search = {"field": self.path, "k": count, "num_candidates": count, "filter": only_these}
+        search["query_vector"] = [value / length for value in vector]
         if (found := await run({"knn": search, "size": count, "_source": False})) is None:
             raise ModelError(
                 f"The cluster refused a kNN search of {self.path}. It must be an indexed "
@@ -113,11 +139,6 @@ class VectorField:
         measures = {name: _COSINES[await self._measure(cluster, name)] for name in indexes}
         cosines = {(h["_index"], h["_id"]): measures[h["_index"]](h["_score"]) for h in found}
         return [min(1, max(-1, cosines[key])) if key in cosines else math.nan for key in keys]
-
-    def nearest(self, vector: Sequence[float], k: int, tried: int, allowed: Any) -> dict[str, Any]:
-        length = math.hypot(*vector) or 1  # a dot product is refused any other than 1
-        options = {"field": self.path, "k": k, "num_candidates": tried, "filter": allowed}
-        return options | {"query_vector": [value / length for value in vector]}
 
     async def _measure(self, cluster: Searches, name: str) -> str:
         """A caller who may not read the mapping gets the default."""

@@ -5,7 +5,7 @@ import difflib
 import functools
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from rerank.indexer import analysis
 from rerank.indexer.first_stage import FirstStage
@@ -16,9 +16,6 @@ from rerank.ranking.hits import read_hits
 from rerank.retrieval.index_encoders import Encoders
 from rerank.scorers.base import CALLERS_ENCODER, VectorSource
 from rerank.text.stems import stem_ids
-
-if TYPE_CHECKING:
-    from rerank.retrieval.own_vectors import OwnVectors
 
 _ENOUGH_HITS = 10
 _LEAST_LIKENESS = 0.8
@@ -56,18 +53,11 @@ def find_candidates(
             source = encoders.source(encoding)
         return found
 
-    def own_vectors() -> "OwnVectors":
-        from rerank.retrieval.own_vectors import OwnVectors
-
-        assert field
-        return OwnVectors(field, first_stage)
-
     def retrieve(text: str, wider: bool = False) -> Retrieved:
         encode = functools.partial(vector, text)
-        found = first_stage.retrieve(text, depth=depth, filters=filters, encode=encode, wider=wider)
-        if field and not wider:
-            return own_vectors().with_nearest(found, text, depth, filters)
-        return found
+        near = (field.path, field.question_vector(text)) if field else None
+        options: Any = {"depth": depth, "filters": filters, "wider": wider, "near": near}
+        return first_stage.retrieve(text, encode=encode, **options)
 
     found = retrieve(question)
     bm25, sure = found.hits[: found.matched], len(found.hits)
@@ -81,8 +71,9 @@ def find_candidates(
             found = retrieve(question)
             sure, wider = len(found.hits), retrieve(question, wider=True)
         found = found.followed_by(wider)
-    if field:
-        found, source = own_vectors().with_similarities(found, question), field.source
+    if field and found.hits:
+        found.similarities = field.of_found(first_stage.index, found, question)
+        source = field.source
     found = dataclasses.replace(found, notices=found.notices + notices)
     return Found(question, found, sure, bm25, source)
 

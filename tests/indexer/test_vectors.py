@@ -17,6 +17,7 @@ from rerank.scorers.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.indexer.support import EXAMPLES, ids, numbered, stored
 from tests.ranking.support import run_python
+from tests.servers.proxy import Reply
 
 RECORDS = [
     {"id": "descale", "text": "Descale the kettle.", "shop": "north"},
@@ -84,6 +85,23 @@ def test_a_server_without_vector_search_says_so(es_url, es_index, es_client, enc
     searcher = Searcher(es_index, es=es_url)
     assert "no dense_vector search" in searcher.add(RECORDS, vectors=encoder).notices[-1]
     assert searcher.info()["vector_search"] is False
+
+
+def test_a_server_that_keeps_every_field_in_source_takes_vectors(
+    knn_url, es_proxy, es_client, es_index, encoder
+):
+    def as_serverless(sent):
+        if sent.method == "PUT" and b'"excludes"' in sent.body:
+            return Reply.error(400, "mapper_parsing_exception", "[excludes] is not allowed")
+        return es_proxy.forward(sent)
+
+    es_proxy.handle = as_serverless
+    searcher = Searcher(es_index, es=es_proxy.url, reranker=Reranker(Indifferent()))
+    searcher.add(RECORDS + FILLER, vectors=encoder)
+    [index] = es_client.indices.get_mapping(index=es_index).values()
+    assert "_source" not in index["mappings"] and searcher.info()["vector_search"]
+    assert ids(searcher, "limescale")[0] == "chalk"
+    assert "rerank_" not in json.dumps([searcher.ask("kettle")[0].hit, *searcher.export()])
 
 
 def test_later_loads_keep_vectors_and_encode_only_new_texts(searcher, new_searcher):

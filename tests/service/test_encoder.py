@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from elasticsearch import Elasticsearch
 from elasticsearch.helpers import bulk
 
-from rerank import ConfigError, ModelError, Reranker, Searcher, evaluate
+from rerank import InputError, ModelError, Reranker, Searcher, evaluate
 from rerank.cli import main
 from rerank.scorers.cached_encoder import load_encoder
 from rerank.scorers.sentence_encoder import SentenceEncoder
@@ -93,7 +93,7 @@ def test_the_nearest_pass_the_filters(knn_url, theirs, encoder):
     ("path", "has_encoder", "error", "message"),
     [
         ("others", True, ModelError, "did not make the vectors in others"),
-        ("text", True, ConfigError, "no dense_vector field 'text'. It has: .*cosine"),
+        ("text", True, InputError, "no dense_vector field 'text'. It has: .*cosine"),
         ("cosine", False, ModelError, "--encoder"),
     ],
 )
@@ -110,7 +110,7 @@ def test_an_encoder_of_another_size_and_an_embedded_index_are_refused(
     with pytest.raises(ModelError, match="dense_vector of 12 floats"):
         searcher(knn_url, theirs, str(save_encoder(tmp_path)), "cosine").ask("kettle")
     Searcher("faq").add(TEXTS)
-    with pytest.raises(ConfigError, match="index with --vectors"):
+    with pytest.raises(InputError, match="index with --vectors"):
         searcher(None, "faq", encoder, "cosine").ask("kettle")
 
 
