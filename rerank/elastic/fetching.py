@@ -23,7 +23,7 @@ Result = dict[str, Any]
 _NUMBER = (int, float, type(None))
 _HIT_TYPES: dict[str, Any] = {
     "_index": str, "_id": str, "_score": _NUMBER, "_source": dict, "fields": dict, "sort": list,
-    "ignored_field_values": dict,
+    "ignored_field_values": dict, "inner_hits": dict,
 }  # fmt: skip
 
 
@@ -34,10 +34,18 @@ class Fetched:
     encoding: Encoding | None = None  # of an index of ours
     similarities: tuple[list[float], VectorSource] | None = None  # from the user's vector field
     notices: list[str] = field(default_factory=list)
+    fallbacks: dict[str, str] = field(default_factory=dict)  # why each stage was left out
 
     @property
     def hits(self) -> list[dict[str, Any]]:
         return self.result["hits"]["hits"][: self.plan.depth]
+
+    @property
+    def ranked_hits(self) -> list[dict[str, Any]]:
+        """The hits, with the values that a profile weighs and the caller filtered out."""
+        if not self.plan.fields.weighed:
+            return self.hits
+        return [hit | {"_source": self.plan.looked_up(hit).get("_source", {})} for hit in self.hits]
 
 
 class Fetcher:
@@ -53,6 +61,8 @@ class Fetcher:
         lookups = {}
         for key, one in fetched.items():
             one.encoding = await self._vectors.encoding(sender.read, one.hits, one.notices)
+            if one.notices:
+                one.fallbacks["vectors"] = "forbidden"
             if lookup := one.plan.lookup(one.hits, vectors=bool(one.encoding)):
                 lookups[key] = lookup
         found = await _sound(sender, lookups)
@@ -65,7 +75,7 @@ class Fetcher:
         return fetched
 
     def rank(self, reranker: Reranker, fetched: Fetched, **options: Any) -> Ranking:
-        plan, hits = fetched.plan, fetched.hits
+        plan, hits = fetched.plan, fetched.ranked_hits
         found = list(map(plan.looked_up, hits))
         if plain := plan.unboosted:
             boosted: list[Any] = [hit.get("_score") for hit in hits]
@@ -78,6 +88,7 @@ class Fetcher:
             compared = fetched.similarities
             if encoding := fetched.encoding:
                 compared = self._vectors.similarities(plan.text, encoding, found, fetched.notices)
+                fetched.fallbacks |= {} if compared else {"vectors": "unusable"}
             hits = with_similarities(hits, *compared) if compared else hits
             return reranker.rank(plan.text, hits, field=plan.fields.text, **options)
         except InputError as error:  # a hit is too long, which is not the caller's fault
@@ -95,6 +106,7 @@ class Fetcher:
             one.similarities = await field.similarities(sender, run, one.hits, vector), field.source
         except ModelError as error:  # which must not cost a caller its search
             one.notices.append(f"The vector field was not used. {error}")
+            one.fallbacks["vectors"] = "unusable"
 
     async def _wider(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
         marks = {key: hash((sender.place(key), *plans[key].fields.names)) for key in plans}
@@ -105,12 +117,14 @@ class Fetcher:
         results = await _sound(sender, {key: plan.wider_search() for key, plan in plans.items()})
         fetched, again = {}, {}
         for key, result in results.items():
-            fields = plans[key].fields
-            if fields.from_source and not fields.are_in_source(result["hits"]["hits"]):
-                self._not_in_source.append(marks[key])
-                again[key] = plans[key].with_fields_option()
-            else:
-                fetched[key] = Fetched(plans[key], result)
+            plan = plans[key]
+            if plan.fields.from_source and not plan.fields.are_in_source(result["hits"]["hits"]):
+                plan = plan.with_fields_option()
+                if not plan.fields.by_lookup:
+                    self._not_in_source.append(marks[key])
+                    again[key] = plan
+                    continue
+            fetched[key] = Fetched(plan, result)
         return fetched | await self._wider(sender, again) if again else fetched
 
 

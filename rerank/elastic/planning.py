@@ -5,7 +5,7 @@ Nothing here sends a request or changes its arguments.
 
 import contextlib
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
@@ -21,6 +21,7 @@ from rerank.elastic.query_text import (
     first_stage_of,
     whole_query,
 )
+from rerank.elastic.windows import needs_its_size, with_own_k
 from rerank.elastic.wire import RefusedError
 from rerank.fields import without_boosts
 from rerank.indexer.elastic.mapping import VECTOR
@@ -34,6 +35,8 @@ OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
     "rerank_field": ("string", "The fields to read, with commas between."),
     "rerank_depth": ("integer", "How many hits to re-rank. 0 turns re-ranking off."),
     "rerank_weight": ("number", "The cluster's share in the order. 0 is the model alone."),
+    "rerank_explain": ("boolean", "Give each hit `_rerank`: its relevance, and its score's parts."),
+    "rerank_min_relevance": ("number", "Leave out hits whose relevance is below this."),
 }
 
 _OTHER_FORMATS = ("yaml", "cbor", "smile")
@@ -66,9 +69,13 @@ class Plan:
     weight: float | None
     unboosted: Unboosted | None  # its query without the boosts, if it has some that are to be kept
     query_vector: list[float] | None  # the search's own, for the vector field that is set
+    window: int | None = None  # the most hits that the cluster may be asked for
+    explain: bool = False
+    min_relevance: float | None = None
 
     def wider_search(self) -> Search:
         size = self.depth + self.page.stop if self.after else max(self.depth, self.page.stop)
+        size = min(size, self.window or size)
         window = {"from": 0, "size": size}
         return self.search._replace(body=self.search.body | window | self.fields.to_request())
 
@@ -81,20 +88,18 @@ class Plan:
     def lookup(self, hits: list[dict[str, Any]], *, vectors: bool) -> Search | None:
         """Return a search for what the wider search could not bring: text, vectors, text scores."""
         hits = [hit for hit in hits[: self.depth] if "_index" in hit and "_id" in hit]
-        names = self.fields.to_look_up(hits)
-        if not (hits and (names or vectors or self.unboosted)):
+        options = self.fields.to_look_up(hits)
+        if not (hits and (options or vectors or self.unboosted)):
             return None
         indexes, ids = (sorted({hit[key] for hit in hits}) for key in ("_index", "_id"))
         clauses: dict[str, Any] = {
             "filter": [{"terms": {"_index": indexes}}, {"ids": {"values": ids}}]
         }
-        if self.unboosted:
-            clauses["should"] = [self.unboosted.query]
-        body = {
-            "query": {"bool": clauses},
-            "size": min(len(indexes) * len(ids), MAX_DEPTH),
-            "_source": {"includes": names} if names else False,
-        }
+        should = [{"bool": {"filter": [query]}} for query in self.fields.children.queries]
+        if should := should + ([self.unboosted.query] if self.unboosted else []):
+            clauses["should"] = should
+        size = min(len(indexes) * len(ids), MAX_DEPTH)
+        body = {"query": {"bool": clauses}, "size": size, "_source": False} | options
         if vectors:
             body["stored_fields"] = [VECTOR]
         return self.in_the_same_place(body)
@@ -116,17 +121,26 @@ class Plan:
 
 
 def plan_search(
-    parameters: Mapping[str, str], body: dict[str, Any] | None, settings: Settings
+    parameters: Mapping[str, str],
+    body: dict[str, Any] | None,
+    settings: Settings,
+    weighed: Sequence[str] = (),
 ) -> Plan:
-    """`body` is None if the search, or the reply that it wants, is not JSON."""
-    depth, weight = _depth(parameters, settings.depth), _weight(parameters, settings)
+    """`body` is None if the search, or the reply that it wants, is not JSON.
+
+    :param weighed: paths in `_source` that the ranking needs, whatever the caller filters out.
+    """
+    depth, explain = _depth(parameters, settings.depth), _explain(parameters)
+    weight = _fraction("rerank_weight", parameters, settings.first_stage_weight)
+    least = _fraction("rerank_min_relevance", parameters, None)
     if body is None:
         raise LeaveAloneError("not-json")
     if not isinstance(body.get("fields", []), list):
         raise LeaveAloneError("invalid")
     start, size = _count("from", parameters, body, 0), _count("size", parameters, body, 10)
-    found, standard = _query_text(parameters, body), _retriever(body, "standard")
-    depth, after = _within_window(depth, body), our_cursor(parameters, body)
+    found, standard = question_of(parameters, body), _retriever(body, "standard")
+    window, after = _window(body, start, size), our_cursor(parameters, body)
+    depth = depth if window is None else min(depth, window)
     body = from_the_top(body) if after else body
     reasons = {
         "disabled": depth == 0,
@@ -137,15 +151,16 @@ def plan_search(
         "no-hits": size == 0,
         "no-query-text": not found.text.strip(),
         "query-too-long": len(found.text) > MAX_QUERY_CHARACTERS,
-        "past-depth": start >= depth,
+        "past-depth": start >= depth and not least,  # a cut-off leaves no hit there
     }
     for reason, applies in reasons.items():
         if applies:
             raise LeaveAloneError(reason)
     named = [name.strip() for name in parameters.get("rerank_field", "").split(",") if name.strip()]
-    fields = TextFields(without_boosts(named or settings.field), found.fields, parameters, body)
     kept = {k: v for k, v in parameters.items() if k not in (*OWN_PARAMETERS, *_APPLIED_HERE)}
-    first_stage, search = first_stage_of(body), Search(kept, _with_own_k(body, size))
+    first_stage, search = first_stage_of(body), Search(kept, with_own_k(body, size))
+    named, query = without_boosts(named or settings.field), _scoring(parameters, search.body)
+    fields = TextFields(named, found.fields, search, query, weighed)
     # Beside kNN, the query's scores are only a part of the hits', so its boosts cannot be sized.
     keeps_boosts = first_stage == "bm25" and "q" not in parameters and weight != 0
     plain = unboosted((standard or body).get("query")) if keeps_boosts else None
@@ -160,6 +175,9 @@ def plan_search(
         weight=weight,
         unboosted=plain,
         query_vector=find_query_vector(body, settings.vector_field),
+        window=window and max(window, size),  # the cluster is to refuse what it would have
+        explain=explain,
+        min_relevance=least,
     )
 
 
@@ -169,13 +187,20 @@ def own_parameters(parameters: Mapping[str, str], headers: Mapping[str, str]) ->
     return {name: unquote(value) for name, value in given if value is not None} | dict(parameters)
 
 
-def _weight(parameters: Mapping[str, str], settings: Settings) -> float | None:
-    if (given := parameters.get("rerank_weight")) is None:
-        return settings.first_stage_weight
+def _fraction(name: str, parameters: Mapping[str, str], default: float | None) -> float | None:
+    if (given := parameters.get(name)) is None:
+        return default
     with contextlib.suppress(ValueError):
         if 0 <= float(given) <= 1:
             return float(given)
-    raise RefusedError(422, f"rerank_weight must be from 0 to 1, not {given[:20]!r}.")
+    raise RefusedError(422, f"{name} must be from 0 to 1, not {given[:20]!r}.")
+
+
+def _explain(parameters: Mapping[str, str]) -> bool:
+    given = parameters.get("rerank_explain", "false")
+    if given.lower() not in ("", "true", "false"):  # the cluster too reads a bare name as true
+        raise RefusedError(422, f"rerank_explain must be true or false, not {given[:20]!r}.")
+    return given.lower() != "false"
 
 
 def _depth(parameters: Mapping[str, str], default: int) -> int:
@@ -207,12 +232,22 @@ def _is_count(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 10
 
 
-def _query_text(parameters: Mapping[str, str], body: dict[str, Any]) -> QueryText:
-    query: Any = whole_query(body)
-    if "q" in parameters:
-        query = {"query_string": {"query": parameters["q"], "default_field": parameters.get("df")}}
-    found = find_query_text(query)
+def question_of(parameters: Mapping[str, str], body: dict[str, Any]) -> QueryText:
+    found = find_query_text(_scoring(parameters, body))
     return found._replace(text=parameters.get("rerank_query", found.text))
+
+
+def offset_of(parameters: Mapping[str, str], body: dict[str, Any]) -> int | None:
+    """Return how many hits come before the cluster's own page, if that can be known."""
+    given = str(parameters.get("from", body.get("from", 0)))
+    is_known = "search_after" not in body or our_cursor(parameters, body)
+    return int(given) if is_known and _is_count(given) else None
+
+
+def _scoring(parameters: Mapping[str, str], body: dict[str, Any]) -> Any:
+    if "q" in parameters:
+        return {"query_string": {"query": parameters["q"], "default_field": parameters.get("df")}}
+    return whole_query(body)
 
 
 def _retriever(body: dict[str, Any], *kinds: str) -> dict[str, Any]:
@@ -222,16 +257,11 @@ def _retriever(body: dict[str, Any], *kinds: str) -> dict[str, Any]:
     return next((options for options in found if isinstance(options, dict)), {})
 
 
-def _within_window(depth: int, body: dict[str, Any]) -> int:
-    """A retriever that fuses lists has no hits beyond its window."""
+def _window(body: dict[str, Any], start: int, size: int) -> int | None:
+    """A search that fuses lists has no hits beyond its window, or has other hits in a wider one."""
+    if needs_its_size(body):
+        if start or body.get("sort"):  # a cursor too would lead beyond the first page
+            raise LeaveAloneError("past-depth" if start else "sort")
+        return size or None
     fusing = _retriever(body, *FUSING_RETRIEVERS)
-    return min(depth, _count("rank_window_size", {}, fusing, 10)) if fusing else depth
-
-
-def _with_own_k(body: dict[str, Any], size: int) -> dict[str, Any]:
-    """`k` follows `size` unless it is given, so a wider search would have other totals."""
-    given = body.get("knn")
-    searches: list[Any] = given if isinstance(given, list) else [given]
-    if all(isinstance(one, dict) for one in searches) and any("k" not in one for one in searches):
-        return body | {"knn": [{"k": size} | one for one in searches]}
-    return body
+    return _count("rank_window_size", {}, fusing, 10) if fusing else None

@@ -49,6 +49,7 @@ class _Clause(NamedTuple):
     spec: dict[str, Any]
     decides: bool  # whether it has a say in which documents match
     boost: float  # that of the queries around it
+    path: str  # of the `nested` query around it
 
 
 def whole_query(body: dict[str, Any]) -> list[Any]:
@@ -66,7 +67,7 @@ def find_query_text(query: Any) -> QueryText:
     found = [
         ((clause.decides, clause.boost * _boost(options) > _SLIGHT_BOOST, len(one.text)), one)
         for clause in _scoring_clauses(query)
-        for one, options in _leaf(clause.kind, clause.spec)
+        for one, options in _texts(clause)
         if any(map(str.isalnum, one.text))
     ]
     text = max(found, key=lambda pair: pair[0])[1].text if found else ""
@@ -92,7 +93,7 @@ def first_stage_of(body: dict[str, Any]) -> FirstStageKind:
     retriever = body.get("retriever")
     kinds = {step for path, _ in leaves(retriever) for step in path.split(".")}
     query = whole_query(body)
-    if not (body.get("knn") or kinds & _VECTOR_CLAUSES or _scores_by_vectors(query)):
+    if not (body.get("knn") or kinds & _VECTOR_CLAUSES or scores_by_vectors(query)):
         return "hybrid" if "rrf" in kinds else "bm25"
     hidden = "standard" in kinds and not any(_retrieved(retriever))  # in a retriever we don't know
     return "hybrid" if hidden or _scores_by_words(query) else "vector"
@@ -117,17 +118,20 @@ def _retrieved(retriever: Any) -> Iterator[Any]:
                 yield from _retrieved(inner)
 
 
-def _scoring_clauses(query: Any, decides: bool = True, boost: float = 1) -> Iterator[_Clause]:
+def _scoring_clauses(
+    query: Any, decides: bool = True, boost: float = 1, path: str = ""
+) -> Iterator[_Clause]:
     """A malformed query yields nothing, and so goes to the server for its own error."""
     if isinstance(query, list):
         for item in query:
-            yield from _scoring_clauses(item, decides, boost)
+            yield from _scoring_clauses(item, decides, boost, path)
     for kind, spec in query.items() if isinstance(query, dict) else ():
         if isinstance(spec, dict):
+            inner = str(spec.get("path")) if kind == "nested" else path
             for part in SCORING_PARTS.get(kind, ()):
                 needed = decides and not (part == "should" and _only_adds_to_score(spec))
-                yield from _scoring_clauses(spec.get(part), needed, boost * _boost(spec))
-            yield _Clause(kind, spec, decides, boost)
+                yield from _scoring_clauses(spec.get(part), needed, boost * _boost(spec), inner)
+            yield _Clause(kind, spec, decides, boost, path)
 
 
 def _only_adds_to_score(boolean: dict[str, Any]) -> bool:
@@ -141,7 +145,7 @@ def _boost(options: Any) -> float:
     return min(given, 1e9) if isinstance(given, int | float) and given >= 0 else 1
 
 
-def _scores_by_vectors(query: Any) -> bool:
+def scores_by_vectors(query: Any) -> bool:
     return any(
         clause.kind in _VECTOR_CLAUSES or uses_vectors(clause.spec.get("script"))
         for clause in _scoring_clauses(query)
@@ -160,6 +164,14 @@ def _scores_by_words(query: Any) -> bool:
 def _named(clauses: Iterable[QueryText]) -> list[str]:
     names = (field.partition("^")[0] for clause in clauses for field in clause.fields)
     return list(dict.fromkeys(name for name in names if name.strip("*.")))
+
+
+def _texts(clause: _Clause) -> Iterator[tuple[QueryText, Any]]:
+    """Inside `nested`, words that name no field are matched against the child's fields alone."""
+    for one, options in _leaf(clause.kind, clause.spec):
+        if clause.path and clause.kind not in _VECTOR_CLAUSES and not _named([one]):
+            one = one._replace(fields=[f"{clause.path}.*"])
+        yield one, options
 
 
 def _leaf(kind: str, spec: dict[str, Any]) -> Iterator[tuple[QueryText, Any]]:
