@@ -38,7 +38,10 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install -e ".[serve]" cohere httpx hypothesis jsonschema pytest trustme
+      - run: >-
+          pip install -e ".[serve,vectors]"
+          cohere httpx hypothesis jsonschema onnx opentelemetry-sdk pytest trustme
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends prometheus # promtool
       - run: >-
           pytest tests/indexer/test_contract.py tests/indexer/test_foreign.py
           tests/service --ignore tests/service/test_page.py

@@ -10,7 +10,9 @@ from rerank.cli import options
 from rerank.cli.terminal import say
 from rerank.errors import require
 from rerank.service.config import ServiceConfig
-from rerank.settings import load_settings
+from rerank.settings import Settings, load_settings
+
+_MODULES = ("fastapi", "uvicorn", "httptools", "prometheus_client", "aiohttp", "opentelemetry")
 
 
 @click.command()
@@ -58,19 +60,31 @@ from rerank.settings import load_settings
     default=ServiceConfig.share_header,
     show_default=True,
     metavar="NAME",
-    help="The header that tells callers apart, for --share.",
+    help="The header that tells callers apart, for --share and a challenger.",
+)
+@click.option("--challenger-model", metavar="MODEL", help="Another model, for some callers.")
+@click.option("--challenger-profile", metavar="FILE", help="Another profile, for some callers.")
+@options.fraction(
+    "--challenger-share",
+    metavar="FRACTION",
+    help=f"The challenger's share of callers.  [default: {Settings.challenger_share}]",
+)
+@click.option(
+    "--request-log",
+    metavar="FILE",
+    help="Append each search's question and the ids shown, as JSON Lines. - is standard output.",
 )
 def serve(host: str, port: int, workers: int, **flags: Any) -> None:
     """Serve a re-ranking proxy for Elasticsearch, rerank routes, and a page at /.
 
-    With RERANK_API_KEY set, callers must send that key.
+    With RERANK_API_KEY set, callers must send that key. SIGHUP reloads the models.
 
     \b
     Examples:
       rerank serve --index faq
       rerank serve --es http://localhost:9200 --workers 4
     """
-    for module in ("fastapi", "uvicorn", "httptools", "prometheus_client", "aiohttp"):
+    for module in _MODULES:
         require(module, extra="serve", purpose="rerank serve")
     from rerank.service.server import run
 
@@ -78,7 +92,7 @@ def serve(host: str, port: int, workers: int, **flags: Any) -> None:
     own = {name: flags.pop(name) for name in names & flags.keys()}
     settings = load_settings(**flags)
     api_key = os.environ.get("RERANK_API_KEY", "").strip() or None
-    config = ServiceConfig(settings, api_key, **own)
+    config = ServiceConfig(settings, api_key, flags=flags, **own)
     if settings.es_api_key or settings.es_username or "@" in (settings.es or ""):
         say("The credentials set for Elasticsearch are not used: each caller sends its own.")
     run(config, host, port, workers)

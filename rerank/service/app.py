@@ -9,21 +9,17 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from rerank import __version__
-from rerank.ranking.draft import Draft
-from rerank.ranking.reranker import Reranker, configured_reranker
-from rerank.scorers.cached_encoder import CachedEncoder
-from rerank.scorers.loading import Model, load_scorer
-from rerank.service.backfill import Backfill
+from rerank.scorers.loading import Model
 from rerank.service.config import ServiceConfig
+from rerank.service.deployment import Deployment
 from rerank.service.guard import Guard
 from rerank.service.metrics import Metrics
 from rerank.service.proxy.cluster import Cluster
 from rerank.service.proxy.gateway import SEARCH_DOCS, Gateway
 from rerank.service.replies import RefusalError
 from rerank.service.routes.ask import AskRoute
+from rerank.service.routes.operations import OperationRoutes
 from rerank.service.routes.pairs import PairRoutes
-from rerank.service.scoring import THREADS, ScoringPool
-from rerank.service.trace import current_trace
 
 _STATIC = Path(__file__).parent / "static"
 _PAGE_FILES = {
@@ -39,7 +35,8 @@ _PAGE_HEADERS = {
     "Vary": "Accept, User-Agent",  # a client of the cluster gets the cluster's answer at /
 }
 _EXPOSED_HEADERS = (
-    "X-Rerank", "X-Rerank-Notice", "X-Rerank-Arm", "Server-Timing", "X-Elastic-Product", "Warning",
+    "X-Rerank", "X-Rerank-Notice", "X-Rerank-Arm", "X-Rerank-Model", "X-Rerank-Profile",
+    "X-Rerank-Id", "Server-Timing", "X-Elastic-Product", "Warning",
 )  # fmt: skip
 
 
@@ -47,28 +44,14 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     """Load the models and build the application. `model` stands in for the settings' one."""
     settings, metrics = config.settings, Metrics()
     cluster = Cluster(settings, config.queue) if settings.uses_elasticsearch else None
-    pool, scorer = ScoringPool(), load_scorer(model or settings.model, settings.device)
-    reranker = configured_reranker(settings, model=scorer)
-    encoder = reranker.cascade.encoder.scorer if reranker.cascade.encoder else None
-    backfill = Backfill(encoder) if isinstance(encoder, CachedEncoder) else None
-
-    def on_fallback(role: str, reason: str, draft: Draft) -> None:
-        current_trace.get().fallbacks[role] = reason
-        metrics.fallbacks.labels(role, reason).inc()
-        if backfill and (role, reason) == ("encoder", "timeout"):
-            backfill.add(draft.texts(settings.encoder_top))
-
-    reranker.cascade = reranker.cascade.served(executor=pool.run, on_fallback=on_fallback)
-    model_name = Path(settings.model).name  # not the whole path, which is nobody's business
-    # The rerank routes score on threads of their own, so that large calls cannot starve searches.
-    pairs, own_pool = Reranker(scorer, encoder=encoder, encoder_top=None), ScoringPool(2 * THREADS)
-    pairs.cascade = pairs.cascade.served(executor=own_pool.run, on_fallback=on_fallback)
+    deployment = Deployment(config, metrics, model)
+    ask = AskRoute(config, cluster, deployment.models.current.reranker, deployment.pool)
+    deployment.on_reload.append(lambda new: ask.use(new.settings, new.current.reranker))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        if backfill:
-            backfill.close()
+        deployment.backfill.close()
         if cluster:
             await cluster.close()
 
@@ -81,8 +64,11 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
         exception_handlers={HTTPException: _no_such_route},
         lifespan=lifespan,
     )
-    gateway = Gateway(config, cluster, reranker, metrics)
-    app.add_middleware(Guard, gateway=gateway, config=config, metrics=metrics)
+    app.state.deployment = deployment
+    gateway = Gateway(config, cluster, deployment, metrics)
+    app.add_middleware(
+        Guard, gateway=gateway, deployment=deployment, config=config, metrics=metrics
+    )
     if config.cors:  # added last, so that it answers a preflight, which brings no key
         app.add_middleware(
             CORSMiddleware,
@@ -91,29 +77,12 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
             allow_headers=["*"],
             expose_headers=_EXPOSED_HEADERS,
         )
-    app.include_router(PairRoutes(config, pairs, model_name).routes(metrics))
-    app.include_router(AskRoute(config, cluster, reranker, pool).routes(metrics))
-    app.include_router(_operations(metrics, model_name))
+    app.include_router(PairRoutes(config, deployment).routes(metrics))
+    app.include_router(ask.routes(metrics))
+    app.include_router(OperationRoutes(deployment, cluster, metrics).routes())
     app.include_router(_page())
     app.openapi()["paths"] |= SEARCH_DOCS
     return app
-
-
-def _operations(metrics: Metrics, model_name: str) -> APIRouter:
-    router = APIRouter(tags=["Operations"])
-
-    @router.head("/health", include_in_schema=False)  # as `wget --spider` and some balancers ask
-    @router.get("/health")
-    async def health() -> dict[str, str]:
-        """Answers once the model is loaded. It does not depend on the cluster."""
-        return {"status": "ok", "version": __version__, "model": model_name}
-
-    @router.get("/metrics", name="metrics", response_class=Response)
-    def prometheus() -> Response:
-        """Prometheus's text format, summed over the workers."""
-        return metrics.reply()
-
-    return router
 
 
 def _page() -> APIRouter:

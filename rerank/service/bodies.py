@@ -1,6 +1,8 @@
 """Reading a request's body within the limits."""
 
 import asyncio
+import gzip
+import io
 import zlib
 from typing import Any, TypeVar
 
@@ -10,30 +12,36 @@ from starlette.requests import ClientDisconnect
 
 from rerank.elastic.wire import parse_json
 from rerank.service.config import BODY_SECONDS, MAX_BODY_BYTES
-from rerank.service.replies import RefusalError
+from rerank.service.replies import RefusalError, busy
 
 Body = TypeVar("Body", bound=pydantic.BaseModel)
 
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+BODY = "rerank.body"  # its key in the request's scope
 
 
-async def read_body(request: Request) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                _check_size(len(body))
-    except (TimeoutError, ClientDisconnect):
-        message = f"The whole body did not arrive within {BODY_SECONDS} seconds. Send it again."
-        raise RefusalError(408, message) from None
-    encoding = request.headers.get("content-encoding", "identity").lower()
-    if encoding == "identity" or not body:
-        return bytes(body)
-    if encoding not in ("gzip", "deflate"):
-        raise RefusalError(415, f"Content-Encoding {encoding!r} cannot be read. Use gzip, or none.")
-    return await asyncio.to_thread(_inflated, body)
+class BodyReader:
+    """A body that stalls holds no place in the queue, but only the bytes that it has sent."""
+
+    def __init__(self, places: int) -> None:
+        self._room = places * MAX_BODY_BYTES
+
+    async def read(self, request: Request) -> bytes:
+        _check_size(int(request.headers.get("content-length", 0)))
+        body = bytearray()
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                async for chunk in request.stream():
+                    body += chunk
+                    self._room -= len(chunk)
+                    _check_size(len(body))
+                    if self._room < 0:
+                        raise busy("Too many large bodies are on their way")
+            return await _decoded(body, request.headers.get("content-encoding", "identity").lower())
+        except (TimeoutError, ClientDisconnect):
+            message = f"The whole body did not arrive within {BODY_SECONDS} seconds. Send it again."
+            raise RefusalError(408, message) from None
+        finally:
+            self._room += len(body)
 
 
 def parse_body(body: bytes) -> Any:
@@ -70,13 +78,29 @@ def _check_size(size: int) -> None:
         )
 
 
-def _inflated(body: bytearray) -> bytes:
-    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+async def _decoded(body: bytearray, encoding: str) -> bytes:
+    if encoding == "identity" or not body:
+        return bytes(body)
+    if encoding not in ("gzip", "deflate"):
+        raise RefusalError(415, f"Content-Encoding {encoding!r} cannot be read. Use gzip, or none.")
     try:
-        plain = stream.decompress(body, MAX_BODY_BYTES + 1)
-    except zlib.error:
-        plain = b""
+        return await asyncio.to_thread(_gunzipped if encoding == "gzip" else _inflated, body)
+    except (zlib.error, EOFError, gzip.BadGzipFile):
+        message = f"The body is not whole {encoding} data. Check Content-Encoding."
+        raise RefusalError(400, message) from None
+
+
+def _gunzipped(body: bytearray) -> bytes:
+    with gzip.open(io.BytesIO(body)) as members:
+        plain = members.read(MAX_BODY_BYTES + 1)
+    _check_size(len(plain))
+    return plain
+
+
+def _inflated(body: bytearray) -> bytes:
+    stream = zlib.decompressobj()
+    plain = stream.decompress(body, MAX_BODY_BYTES + 1)
     _check_size(len(plain))
     if not stream.eof:
-        raise RefusalError(400, "The body is not whole gzip data. Check Content-Encoding.")
+        raise EOFError
     return plain

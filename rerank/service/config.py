@@ -3,6 +3,7 @@
 import dataclasses
 import ipaddress
 import re
+from typing import Any
 
 from rerank.errors import ConfigError
 from rerank.settings import Settings
@@ -33,6 +34,9 @@ class ServiceConfig:
     shadow: bool = False
     share: float | None = None
     share_header: str = "X-Rerank-Caller"
+    request_log: str | None = None
+    # The settings that were given as flags. A reload reads the others again.
+    flags: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         key = self.api_key
@@ -53,12 +57,23 @@ class ServiceConfig:
                 )
         if self.share is not None and not 0 <= self.share <= 1:
             raise ConfigError(f"--share is a fraction from 0 to 1, such as 0.1, not {self.share}.")
+        self._check_parts()
+
+    def _check_parts(self) -> None:
+        challenges = self.settings.challenger_model or self.settings.challenger_profile
         steers_proxy = self.forward == "all" or self.shadow or self.share is not None
-        if steers_proxy and not self.settings.uses_elasticsearch:
-            raise ConfigError("--forward, --shadow and --share are the search proxy's. Add --es.")
+        if (
+            steers_proxy or challenges or self.request_log
+        ) and not self.settings.uses_elasticsearch:
+            raise ConfigError(
+                "--forward, --shadow, --share, --request-log and a challenger are the search "
+                "proxy's. Add --es."
+            )
+        if challenges and self.shadow:
+            raise ConfigError("With --shadow no caller would get the challenger. Leave one out.")
         if self.settings.vector_field and not self.settings.uses_elasticsearch:
             raise ConfigError("--vector-field names a field of an index on a server. Add --es.")
-        if self.settings.model == "none":
+        if "none" in (self.settings.model, self.settings.challenger_model):
             raise ConfigError(
                 "The service needs a model. For BM25's order, search with rerank_depth=0."
             )

@@ -1,7 +1,6 @@
 """Authentication, the limit on concurrent requests, and the replies to errors."""
 
 import hmac
-import logging
 import time
 from collections import Counter
 
@@ -10,27 +9,36 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rerank.elastic.wire import RefusedError
 from rerank.errors import InputError
+from rerank.service.bodies import BODY, BodyReader
 from rerank.service.config import ServiceConfig, is_loopback
+from rerank.service.deployment import Deployment
+from rerank.service.logs import log
 from rerank.service.metrics import Metrics
 from rerank.service.proxy.gateway import Gateway
-from rerank.service.replies import RefusalError
+from rerank.service.replies import RefusalError, busy
 from rerank.service.routing import OPEN_PATHS, PAIR_PATHS, Route, route_of
-
-_log = logging.getLogger("rerank.service")
+from rerank.service.trace import Trace, current_trace, request_span
 
 
 class Guard:
     """Plain ASGI, and ahead of the body: a refused request costs next to nothing."""
 
     def __init__(
-        self, app: ASGIApp, gateway: Gateway, config: ServiceConfig, metrics: Metrics
+        self,
+        app: ASGIApp,
+        gateway: Gateway,
+        deployment: Deployment,
+        config: ServiceConfig,
+        metrics: Metrics,
     ) -> None:
         self._app = app
         self._gateway = gateway
+        self._deployment = deployment
         self._config = config
         self._metrics = metrics
         # Counted apart, so that one kind of request cannot take all the places.
         self._admitted: Counter[str] = Counter()
+        self._bodies = BodyReader(config.queue)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -50,12 +58,15 @@ class Guard:
             return await self._admit(route, scope, receive, counted)
         except RefusalError as error:
             refusal = error
+            cause = error.__cause__ if isinstance(error.__cause__, RefusalError) else error
+            if cause.status in (502, 504):
+                self._metrics.cluster_failed(cause)
         except RefusedError as error:
             refusal = RefusalError(error.status, str(error))
         except InputError as error:
             refusal = RefusalError(422, str(error))
         except Exception:
-            _log.exception("A request to %s failed", label)
+            log.exception("A request to %s failed", label)
             refusal = RefusalError(500, "The service failed. Its log has the cause.")
         if not answered:  # or else the server drops the connection, which marks the reply as cut
             await refusal.reply(as_cluster=route.kind != "own")(scope, receive, counted)
@@ -65,22 +76,27 @@ class Guard:
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
         self._check_caller(route, request)
-        lane = "pairs" if route.label in PAIR_PATHS else route.label
-        if self._admitted[lane] >= self._config.queue:
-            raise RefusalError(
-                429,
-                f"The service is full ({self._config.queue} requests at once). Try again shortly, "
-                "or start it with more --workers.",
-                {"Retry-After": "1"},
-            )
+        is_streamed = route.kind == "other"
+        lane = "writes" if is_streamed else "pairs" if route.label in PAIR_PATHS else route.label
+        self._check_room(lane)
+        if not is_streamed:
+            scope[BODY] = await self._bodies.read(request)
+            self._check_room(lane)
+        current_trace.set(Trace(self._deployment.models.current.names))
         self._admitted[lane] += 1
         try:
-            if route.kind == "own":
-                await self._app(scope, receive, send)
-            else:
-                await self._gateway.answer(route, request, send)
+            with request_span(route.label, request.headers):
+                if route.kind == "own":
+                    await self._app(scope, receive, send)
+                else:
+                    await self._gateway.answer(route, request, send)
         finally:
             self._admitted[lane] -= 1
+
+    def _check_room(self, lane: str) -> None:
+        """This bounds the memory that requests take. Waits are bounded in scoring.py."""
+        if self._admitted[lane] >= self._config.queue:
+            raise busy(f"The service is full ({self._config.queue} requests at once)")
 
     def _check_caller(self, route: Route, request: Request) -> None:
         if self._config.api_key:

@@ -37,5 +37,10 @@ class RefusalError(Exception):
         return json_reply(body, self.status, headers)
 
 
+def busy(cause: str) -> RefusalError:
+    message = f"{cause}. Try again shortly, or start the service with more --workers."
+    return RefusalError(429, message, {"Retry-After": "1"})
+
+
 def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(dump(value), status, headers, "application/json")

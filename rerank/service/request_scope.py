@@ -1,16 +1,18 @@
-"""Seeing one request through: its body, its trace, and its end if the caller hangs up."""
+"""Seeing one request through: its trace, and its end if the caller hangs up."""
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
 from fastapi import Request, Response
+from starlette.types import Receive
 
 from rerank.scorers.base import abandoned
-from rerank.service.bodies import read_body
+from rerank.service.bodies import BODY
 from rerank.service.metrics import Metrics
 from rerank.service.replies import RefusalError
-from rerank.service.trace import Trace, current_trace
+from rerank.service.trace import current_trace
 
 Handler = Callable[[Request, bytes], Awaitable[Response]]
 
@@ -26,26 +28,33 @@ def endpoint(handler: Handler, metrics: Metrics) -> Callable[[Request], Awaitabl
 
 
 async def attend(handler: Handler, request: Request, metrics: Metrics) -> Response:
-    body, trace, is_over = await read_body(request), Trace(), threading.Event()
-    current_trace.set(trace)
+    trace, is_over = current_trace.get(), threading.Event()
     abandoned.set(is_over)
+    try:
+        async with while_the_caller_waits(request.receive):
+            response = await handler(request, request.scope.pop(BODY))
+    finally:
+        metrics.record(trace)  # first, as the scoring that is stopped next did not time out
+        is_over.set()
+    response.headers.update(trace.headers())
+    trace.describe_span()
+    return response
 
+
+@asynccontextmanager
+async def while_the_caller_waits(receive: Receive) -> AsyncIterator[None]:
     async def watch(limit: asyncio.Timeout) -> None:
-        await request.receive()  # after the body, the only message is that the caller has left
+        await receive()  # after the body, the only message is that the caller has left
         limit.reschedule(0)
 
     try:
         async with asyncio.timeout(None) as limit:
             watcher = asyncio.create_task(watch(limit))
             try:
-                response = await handler(request, body)
+                yield
             finally:
                 watcher.cancel()
-                is_over.set()
     except TimeoutError:
         if not limit.expired():
             raise
         raise RefusalError(499, "The caller hung up.") from None
-    response.headers.update(trace.headers())
-    metrics.record(trace)
-    return response

@@ -11,6 +11,7 @@ PAIR_PATHS = ("/rerank", "/v1/rerank", "/v2/rerank")
 # These hold no data and do no work. Any path that is not exactly one of them is guarded.
 OPEN_PATHS = (
     "/", "/static/page.css", "/static/page.js", "/health", "/metrics", "/docs", "/openapi.json",
+    "/_rerank/ready",
 )  # fmt: skip
 
 # Paths as they were sent, with I for the index and * for any one segment.
@@ -24,8 +25,8 @@ _READS = {
     ),
     "GET POST": (
         "(I/)?_(count|mget|field_caps|validate/query|analyze|mtermvectors|rank_eval)",
-        "I/_(explain/*|termvectors(/*)?|terms_enum)", "(I/)?_m?search/template",
-        "_render/template(/*)?", "_search/scroll/*",
+        "I/_(explain/*|termvectors(/*)?|terms_enum)", "_render/template(/*)?",
+        "_search/scroll/*",
     ),
     # A scroll or a point in time is a reader's own, to open and to release.
     "POST": ("I/_(pit|search/point_in_time)", "_query"),
@@ -37,9 +38,9 @@ _IS_READ = re.compile(
         for methods, paths in _READS.items()
     )
 )
-_IS_SEARCH = re.compile("(GET|POST) ((I/)?_(?P<many>m?)search|_search/scroll)")
+_IS_SEARCH = re.compile("(GET|POST) ((I/)?_(?P<many>m?)search(/template)?|_search/scroll)")
 _DATE_MATH = re.compile("<[^<>]*>")  # the one place for a slash, as in <logs-{now/d}>
-_UNESCAPED_DATE_MATH = re.compile(r"(?i)^(<|%3C).*(>|%3E)(?=/_m?search$)")
+_UNESCAPED_DATE_MATH = re.compile(r"(?i)^(<|%3C).*(>|%3E)(?=/_m?search(/template)?$)")
 _CLIENT_NAMES = re.compile("elasticsearch|elastic-transport|opensearch", re.IGNORECASE)
 
 Kind = Literal["own", "search", "msearch", "read", "other", "unsafe"]
@@ -55,6 +56,16 @@ class Route(NamedTuple):
         if self.kind == "own":
             return self.path if self.path in (*PAIR_PATHS, "/ask") else "other"
         return "search" if self.kind in ("search", "msearch") else "forward"
+
+    @property
+    def is_template(self) -> bool:
+        return self.path.endswith("/template")
+
+    @property
+    def indexes(self) -> str:
+        """What a search's path names."""
+        first = unquote(self.path.split("/")[1])
+        return first if _is_index(first) else "_all"
 
 
 def route_of(scope: Scope, has_cluster: bool) -> Route:

@@ -1,4 +1,8 @@
-"""The threads that score. No request waits for them past its deadline."""
+"""The threads that score, and the rule for admission to them.
+
+The rule: no request waits for a thread for longer than the pool's patience. `run` enforces it, and
+`booking` foresees it, so that a search that would be turned away is not widened in vain.
+"""
 
 import contextlib
 import contextvars
@@ -6,7 +10,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
@@ -17,36 +21,84 @@ T = TypeVar("T")
 
 # Two, so that one long request cannot hold up all the others. More would only contend for the GIL.
 THREADS = 2
-# Under overload, the threads would otherwise all go to requests with no time left to use them.
-_SHARE_OF_TIME_TO_QUEUE = 0.5
+_SHARE_BOOKED = 0.5  # of the patience. The rest is for searches that come back in a bunch
+_WEIGHT_OF_NEWEST = 0.1
 _NICENESS = 5  # a third of an ordinary thread's share of a busy core
 
 
-class ScoringPool:
-    def __init__(self, threads: int = THREADS) -> None:
-        self._pool = ThreadPoolExecutor(threads, "rerank-scoring", yield_to_the_event_loop)
-        # Requests wait here and not in the pool, where those that gave up would pile up.
-        self._free = threading.Semaphore(threads)
+class OverloadedError(OutOfTimeError):
+    """No thread came free, or would come free, within the pool's patience."""
 
-    def run(self, work: Callable[[], T], deadline: float | None, stage: str = "rerank") -> T:
+
+class ScoringPool:
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._pool = ThreadPoolExecutor(THREADS, "rerank-scoring", yield_to_the_event_loop)
+        # Requests wait here and not in the pool, where those that gave up would pile up.
+        self._free = threading.Semaphore(THREADS)
+        self._waiting: set[int] = set()  # by thread
+        self._busy_since: dict[int, float] = {}  # likewise
+        self._pace = 0.0  # seconds between one search's end and the next's, at full load
+        self._bookings, self._booked_until = 0, 0.0
+
+    @contextlib.contextmanager
+    def booking(self) -> Iterator[None]:
+        """Book a search's usual time, and settle with what it took. For the event loop alone.
+
+        Bookings run out with the clock, so searches that wait for a slow cluster are no load.
+        """
+        now, pace = time.perf_counter(), self._pace
+        booked = self._booked_until - now - (THREADS - 1) * pace
+        if max(booked, len(self._waiting) * pace) > _SHARE_BOOKED * self._patience:
+            raise OverloadedError
+        self._booked_until = max(self._booked_until, now) + pace
+        self._bookings += 1
+        try:
+            yield
+        finally:
+            spent = current_trace.get().seconds.get("rerank", 0) / THREADS
+            if spent:
+                self._pace += (spent - self._pace) * _WEIGHT_OF_NEWEST
+            self._bookings -= 1
+            all_done = time.perf_counter() + self._bookings * self._pace  # at the latest
+            self._booked_until = min(self._booked_until + spent - pace, all_done)
+
+    def run(
+        self, work: Callable[[], T], deadline: float | None, stage: str = "rerank", span: str = ""
+    ) -> T:
         """Return what `work` does, or raise OutOfTimeError by the deadline even if it runs on."""
         assert deadline is not None, "every request to the service has a timeout"
         trace = current_trace.get()
         with trace.stage("queue"):
-            seconds = max(0.0, deadline - time.perf_counter()) * _SHARE_OF_TIME_TO_QUEUE
-            if not self._free.acquire(timeout=seconds):
-                raise OutOfTimeError
+            self._take_thread(min(self._patience, max(0.0, deadline - time.perf_counter())))
 
         def if_still_wanted() -> T:
-            check_deadline(deadline)
-            return work()
+            self._busy_since[threading.get_ident()] = time.perf_counter()
+            try:
+                check_deadline(deadline)
+                return work()
+            finally:
+                del self._busy_since[threading.get_ident()]
+                self._free.release()
 
-        with trace.stage(stage):
+        with trace.stage(stage, span):
             future = self._pool.submit(contextvars.copy_context().run, if_still_wanted)
-            future.add_done_callback(lambda _: self._free.release())
             if not wait([future], deadline - time.perf_counter()).done:
                 raise OutOfTimeError
             return future.result()
+
+    def seconds_stuck(self) -> float:
+        """How long it is since any thread was free."""
+        starts = list(self._busy_since.values())
+        return time.perf_counter() - max(starts) if len(starts) == THREADS else 0
+
+    def _take_thread(self, seconds: float) -> None:
+        self._waiting.add(threading.get_ident())
+        try:
+            if not self._free.acquire(timeout=seconds):
+                raise OverloadedError
+        finally:
+            self._waiting.remove(threading.get_ident())
 
 
 def yield_to_the_event_loop() -> None:

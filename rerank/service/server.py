@@ -1,34 +1,37 @@
 """Running the application on uvicorn, in one process or several."""
 
-import copy
 import dataclasses
 import json
-import logging
 import multiprocessing
 import os
+import queue
 import signal
 import socket
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from prometheus_client.multiprocess import mark_process_dead
 from pydantic import TypeAdapter
-from uvicorn.config import LOGGING_CONFIG
+from uvicorn.supervisors import Multiprocess
 
 from rerank.errors import ConfigError
 from rerank.service.app import create_app
 from rerank.service.config import DRAIN_SECONDS, ServiceConfig, is_loopback
 from rerank.service.connections import GuardedProtocol, allow_more_connections
+from rerank.service.deployment import RELOADED, Models
+from rerank.service.logs import log_config
 from rerank.service.metrics import SHARED_FOLDER
 
 _HANDOVER = "_RERANK_SERVICE_CONFIG"  # uvicorn gives a worker no arguments
 _KEEP_ALIVE_SECONDS = 75  # past the 60 after which load balancers drop idle connections
 # How long the event loop waits, each time it wakes, for a scoring thread to let go of the GIL.
 _SWITCH_SECONDS = 0.001
+_SILENT_SECONDS = 60  # before a worker counts as hung. Loading a model can keep it busy for long
 
 
 def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
@@ -39,37 +42,78 @@ def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
         )
     _check_address(host, port)
     _prepare_process()
-    app: Any = create_app(config)  # here for workers too: a bad model is one message, not a loop
-    with ExitStack() as stack:
-        if workers == 1:
-            # uvicorn drains, then raises the signal again for the handler that it replaced.
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        else:
-            app = f"{__name__}:{worker_app.__name__}"
-            os.environ[_HANDOVER] = json.dumps(dataclasses.asdict(config))
-            folder = tempfile.TemporaryDirectory(prefix="rerank-metrics-")
-            os.environ[SHARED_FOLDER] = stack.enter_context(folder)
-        uvicorn.run(
-            app,
-            factory=workers > 1,
-            host=host,
-            port=port,
-            workers=workers,
-            log_config=_log_config(),
-            access_log=False,  # a URL can hold a user's question
-            server_header=False,
-            http=GuardedProtocol,
-            ws="none",
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=DRAIN_SECONDS,
-        )
+    options: dict[str, Any] = {
+        "host": host,
+        "port": port,
+        "workers": workers,
+        "log_config": log_config(),
+        "access_log": False,  # a URL can hold a user's question
+        "server_header": False,
+        "http": GuardedProtocol,
+        "ws": "none",
+        "timeout_keep_alive": _KEEP_ALIVE_SECONDS,
+        "timeout_graceful_shutdown": DRAIN_SECONDS,
+        "timeout_worker_healthcheck": _SILENT_SECONDS,
+    }
+    if workers == 1:
+        app = _reloading_app(config)
+        # uvicorn drains, then raises the signal again for the handler that it replaced.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        return uvicorn.run(app, **options)
+    create_app(config)  # so that a bad model is one message, and not one from each worker
+    with tempfile.TemporaryDirectory(prefix="rerank-workers-") as folder:
+        os.environ[_HANDOVER] = json.dumps(dataclasses.asdict(config))
+        os.environ[SHARED_FOLDER] = folder
+        own = uvicorn.Config(f"{__name__}:{worker_app.__name__}", factory=True, **options)
+        _Supervisor(own, [own.bind_socket()]).run()
+
+
+class _Supervisor(Multiprocess):
+    def handle_hup(self) -> None:
+        """uvicorn would replace the workers, and so drop the connections that callers keep."""
+        for worker in self.processes:
+            if worker.pid and worker.exitcode is None:
+                os.kill(worker.pid, signal.SIGHUP)
+
+    def keep_subprocess_alive(self) -> None:
+        before = {worker.pid for worker in self.processes}
+        super().keep_subprocess_alive()
+        for pid in before - {worker.pid for worker in self.processes}:
+            mark_process_dead(pid)
 
 
 def worker_app() -> FastAPI:
     _prepare_process()
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     values = json.loads(os.environ[_HANDOVER])
-    return create_app(TypeAdapter(ServiceConfig).validate_python(values))
+    # A worker that replaces a dead one must serve what the others have reloaded.
+    latest = Path(os.environ[SHARED_FOLDER], "reloaded.json")
+    if latest.exists():
+        values["settings"] |= json.loads(latest.read_bytes())
+
+    def remember(models: Models) -> None:
+        aside = latest.with_suffix(f".{os.getpid()}")
+        aside.write_text(json.dumps({name: getattr(models.settings, name) for name in RELOADED}))
+        aside.replace(latest)
+
+    app = _reloading_app(TypeAdapter(ServiceConfig).validate_python(values))
+    app.state.deployment.on_reload.insert(0, remember)
+    return app
+
+
+def _reloading_app(config: ServiceConfig) -> FastAPI:
+    """SIGHUP reloads on a thread of its own, while the old models go on serving."""
+    wanted: queue.SimpleQueue[int] = queue.SimpleQueue()  # safe to use in a signal's handler
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, lambda number, _: wanted.put(number))
+    app = create_app(config)
+
+    def reload_when_asked() -> None:
+        while wanted.get():
+            app.state.deployment.reload()
+
+    threading.Thread(target=reload_when_asked, name="rerank-reload", daemon=True).start()
+    return app
 
 
 def _prepare_process() -> None:
@@ -93,9 +137,3 @@ def _check_address(host: str, port: int) -> None:
         raise ConfigError(
             f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host."
         ) from None
-
-
-def _log_config() -> dict[str, Any]:
-    config = copy.deepcopy(LOGGING_CONFIG)
-    config["loggers"]["rerank"] = {"handlers": ["default"], "level": logging.INFO}
-    return config

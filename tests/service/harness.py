@@ -1,5 +1,6 @@
 """Services to test against, and scorers whose behaviour a test controls."""
 
+import json
 import socket
 import threading
 import time
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 
 import httpx
 import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
 
 from rerank.service.app import create_app
 from rerank.service.config import ServiceConfig
@@ -17,6 +19,7 @@ MODEL = "decatt"
 PATIENCE = 120  # seconds: far more than anything here takes, even on a loaded machine
 KETTLE = {"match": {"name": {"query": "kettle"}}}
 RERANKED = [*range(11, -1, -1), *range(12, 30)]  # its hits in `shop`, through `proxy`
+NDJSON = {"content-type": "application/x-ndjson"}
 
 
 def ids(reply):
@@ -25,6 +28,21 @@ def ids(reply):
 
 def timeless(reply):
     return {key: value for key, value in dict(reply).items() if key != "took"}
+
+
+def metrics(service):
+    """Each sample, by its name and then its labels' values in the order of their names."""
+    families = text_string_to_metric_families(service.get("/metrics").text)
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+
+
+def profile_file(folder, name="shop", **weights):
+    scale = {"kind": "number", "mean": 0, "spread": 2}
+    fields = {path: scale | {"weight": weight} for path, weight in weights.items()}
+    (path := folder / f"{name}.json").write_text(
+        json.dumps({"rerank_profile": 1, "fields": fields})
+    )
+    return str(path)
 
 
 class Stars:

@@ -43,9 +43,21 @@ def orderless(value):
     return {key: item is None if "_score" in key else orderless(item) for key, item in kept.items()}
 
 
-@pytest.mark.parametrize("application", ["client", "client 8", "dsl", "javascript"])
+def java_results(urls, index):
+    if not (shutil.which("javac") and (CLIENTS / "java").is_dir()):
+        pytest.skip("tests/run installs this client")
+    java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", CLIENTS / "java/*"]
+    command = [*java, SCRIPTS / "java/Calls.java", index, *map(str, urls)]
+    return map(json.loads, subprocess.check_output(command, timeout=PATIENCE).splitlines())
+
+
+@pytest.mark.parametrize("application", ["client", "client 8", "dsl", "javascript", "java"])
 def test_the_results_are_the_same_apart_from_the_order(proxy, es_url, shop, application):
-    ours, theirs = (results(application, url, shop) for url in (proxy.base_url, es_url))
+    urls = (proxy.base_url, es_url)
+    if application == "java":  # in one process, as Java is slow to start
+        ours, theirs = java_results(urls, shop)
+    else:
+        ours, theirs = (results(application, url, shop) for url in urls)
     assert orderless(ours) == orderless(theirs)
 
     def first_hits(found):

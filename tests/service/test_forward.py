@@ -122,6 +122,22 @@ def test_a_compressed_reply_passes_as_it_is(serve, server_url, shop):
     assert json.loads(plain)["_id"] == "29"
 
 
+@pytest.mark.parametrize("path", ["/shop/_mget", "/shop/_search?scroll=1m"])
+def test_a_long_reply_starts_before_the_cluster_has_finished_it(serve, es_proxy, path):
+    half, started = b" " * 2**21, threading.Event()
+
+    def answer(connection, _):
+        connection.recv(9999)
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % 2**22 + half)
+        if started.wait(PATIENCE / 8):
+            connection.sendall(half)
+
+    es_proxy.finish_request = answer
+    with serve(Stars(), es=es_proxy.url).stream("GET", path) as reply:
+        started.set()
+        assert (reply.status_code, reply.read()) == (200, half * 2)
+
+
 def test_cors_is_off_until_an_origin_is_named(serve, proxy, es_url, shop):
     origin, allowed = {"origin": "https://shop.example"}, "access-control-allow-origin"
     asking = {"access-control-request-method": "POST", "access-control-request-headers": "x-a"}

@@ -2,16 +2,16 @@
 
 import gzip
 import http.client
+import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from rerank.elastic.wire import MAX_NESTING
 from rerank.limits import MAX_DOCUMENTS
 from rerank.service.config import MAX_BODY_BYTES
-from tests.service.harness import PATIENCE, Held, Stars
+from tests.service.harness import PATIENCE, Held, Stars, metrics, wait_until
 
 PAIR = {"query": "q", "texts": ["a"]}
 
@@ -59,12 +59,29 @@ def test_a_large_body_is_refused_however_it_comes(faq_service):
     assert faq_service.post("/ask", content=small[:99], headers=zipped).status_code == 400
 
 
-def test_a_stalled_body_gives_up_its_place(serve, monkeypatch):
+def test_a_stalled_body_times_out(faq_service, monkeypatch):
+    monkeypatch.setattr("rerank.service.bodies.BODY_SECONDS", 0.05)
+    assert unfinished_post(faq_service, 10) == 408
+
+
+def test_stalled_bodies_hold_no_place_but_only_the_bytes_that_they_have_sent(serve, monkeypatch):
+    monkeypatch.setattr("rerank.service.bodies.MAX_BODY_BYTES", 1_000)
     service = serve(Stars(), queue=1)
-    with monkeypatch.context() as patch:
-        patch.setattr("rerank.service.bodies.BODY_SECONDS", 0.05)
-        assert unfinished_post(service, 10) == 408
-    assert service.post("/rerank", json=PAIR).status_code == 200
+
+    def status():
+        return service.post("/rerank", json=PAIR).status_code
+
+    with ExitStack() as stack:
+        for _ in range(130):
+            stalled = socket.create_connection(("127.0.0.1", service.base_url.port), PATIENCE)
+            stack.enter_context(stalled).sendall(
+                b"POST /rerank HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 999\r\n\r\n"
+            )
+            assert stalled.recv(99).startswith(b"HTTP/1.1 100")
+        assert status() == 200
+        stalled.sendall(b" " * 990)
+        wait_until(lambda: status() == 429)
+    wait_until(lambda: status() == 200)
 
 
 @pytest.mark.parametrize(
@@ -100,8 +117,7 @@ def test_metrics_count_by_route_and_never_by_path(serve):
     service.post("/rerank", json=PAIR)
     for index in ("one", "two"):
         service.get(f"/{index}/_search")
-    families = text_string_to_metric_families(service.get("/metrics").text)
-    values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    values = metrics(service)
     assert values["rerank_requests_total", "/rerank", "200"] == 1
     assert values["rerank_requests_total", "search", "404"] == 2
     assert values["rerank_outcomes_total", "reranked"] == 1
@@ -111,6 +127,6 @@ def test_metrics_count_by_route_and_never_by_path(serve):
 def test_openapi_describes_the_routes_and_their_bodies(faq_service):
     paths = faq_service.get("/openapi.json").json()["paths"]
     posts = {"/{index}/_search", "/rerank", "/v1/rerank", "/v2/rerank", "/ask"}
-    assert paths.keys() == posts | {"/health", "/metrics", "/info"}
+    assert paths.keys() == posts | {"/health", "/_rerank/ready", "/metrics", "/info"}
     body = paths["/rerank"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     assert body["required"] == ["query", "texts"]

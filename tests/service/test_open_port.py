@@ -5,13 +5,15 @@ import os
 import socket
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from types import SimpleNamespace
 
 import pytest
 
 from rerank.scorers.base import BaseScorer, OutOfTimeError, check_deadline
-from rerank.service import config
+from rerank.service import config, scoring
+from rerank.service.trace import Trace, current_trace
 from tests.service.harness import KETTLE, PATIENCE, Held, Stars, wait_until
 
 PAIR = {"query": "q", "texts": ["a"]}
@@ -102,19 +104,54 @@ def test_large_calls_hold_up_neither_searches_nor_small_calls(serve, es_url, sho
     assert (small.status_code, third.status_code) == (200, 429)
 
 
-def test_a_search_beyond_the_backlog_is_forwarded_as_it_is(serve, es_proxy, seen, shop):
+def test_a_search_that_would_wait_too_long_is_forwarded_as_it_is(
+    serve, es_proxy, seen, shop, monkeypatch
+):
+    monkeypatch.setattr("rerank.service.scoring._SHARE_BOOKED", 0)
     scorer = Held()
-    service, path = serve(scorer, es=es_proxy.url, queue=8), f"/{shop}/_search?q=name:kettle"
-    with ThreadPoolExecutor(4) as pool:
-        held = [pool.submit(service.get, path) for _ in range(4)]
-        assert all(scorer.entered.acquire(timeout=PATIENCE) for _ in range(2))
-        wait_until(lambda: len(seen) == 4)
-        threading.Event().wait(1)  # for their replies to reach the model's queue
-        reply = service.get(path)
+    service, path = serve(scorer, es=es_proxy.url), f"/{shop}/_search?q=name:kettle"
+    scorer.release.set()
+    assert service.get(path).headers["x-rerank"] == "reranked"  # which sets the pace
+    scorer.release.clear()
+    with ThreadPoolExecutor(10) as pool:
+        held = []
+        while not any(one.done() for one in held):
+            held.append(pool.submit(service.get, path))
+            wait([held[-1]], 0.2)
         scorer.release.set()
-    assert reply.headers["x-rerank"] == "skipped; reason=overloaded"
-    assert (seen[4].path, seen[4].body) == (path, b"")
-    assert {future.result().headers["x-rerank"] for future in held} == {"reranked"}
+    outcomes = [future.result().headers["x-rerank"] for future in held]
+    assert set(outcomes) == {"reranked", "skipped; reason=overloaded"}
+    assert outcomes[:2] == ["reranked"] * 2
+    assert (path, b"") in [(request.path, request.body) for request in seen]
+    assert service.get(path).headers["x-rerank"] == "reranked"
+
+
+@pytest.mark.parametrize(("offered", "at_cluster"), [(80, 0.02), (80, 1), (19, 3)])
+def test_bookings_keep_the_threads_busy_and_the_wait_short(monkeypatch, offered, at_cluster):
+    """On a clock of its own. A search takes a thread for 0.1 s, so two do 20 a second."""
+    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr(scoring, "time", clock)
+    monkeypatch.setattr(scoring, "_WEIGHT_OF_NEWEST", 1)
+    pool, free, ends, waits = scoring.ScoringPool(0.5), [0, 0], [], []
+    token = current_trace.set(Trace(seconds={"rerank": 0.1}))
+    with pool.booking():  # which sets the pace
+        pass
+    for arrival in (number / offered for number in range(10 * offered)):
+        while ends and ends[0][0] <= arrival:
+            clock.now, booking = ends.pop(0)
+            booking.close()
+        clock.now = arrival
+        with suppress(scoring.OverloadedError):
+            (booking := ExitStack()).enter_context(pool.booking())
+            start = max(free.pop(0), arrival + at_cluster)
+            free.append(start + 0.1)
+            ends.append((start + 0.1, booking))
+            waits.append(start - arrival - at_cluster)
+    for _, booking in ends:
+        booking.close()
+    current_trace.reset(token)
+    assert len(waits) >= 10 * min(offered, 20)
+    assert max(waits) < 0.5
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority")

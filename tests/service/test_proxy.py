@@ -162,7 +162,7 @@ def test_parameters_name_the_question_the_field_and_the_depth(client, shop):
         ("no-hits", {"query": {"match": {"name": {"query": "zebra"}}}}),
         ("no-text", {"query": {"simple_query_string": {"query": "kettle"}}}),
         ("rescore", {"query": KETTLE, "rescore": {"query": {"rescore_query": KETTLE}}}),
-        ("cluster-error", {"query": KETTLE, "stored_fields": "_none_"}),
+        ("no-text", {"query": KETTLE, "stored_fields": "_none_"}),
     ],
 )
 def test_what_cannot_be_reranked_is_the_servers_own_reply(client, es_client, shop, reason, options):

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from decimal import Decimal
 
 import cohere
 import pytest
@@ -94,6 +95,12 @@ def test_bad_input_is_named_under_every_clients_key(faq_service, path, body, nam
     assert reply.status_code == 422
     assert named in reply.json()["error"] == reply.json()["message"] == reply.json()["detail"]
     assert reply.json()["error_type"] == "unprocessable_content"
+
+
+def test_a_score_is_short_enough_for_opensearch_to_read_as_a_double(faq_service):
+    reply = faq_service.post("/v1/rerank", json={"query": QUERY, "documents": TEXTS})
+    scores = [one["relevance_score"] for one in reply.json(parse_float=Decimal)["results"]]
+    assert min(score.as_tuple().exponent for score in scores) == -8
 
 
 def test_a_failed_model_is_an_error_and_not_an_order(serve, caplog):

@@ -1,15 +1,19 @@
-"""`--shadow`, `--share`, and the metrics that say what re-ranking changes."""
+"""`--shadow`, `--share`, a challenger, and the metrics that say what re-ranking changes."""
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from rerank import ConfigError
-from tests.service.harness import KETTLE, PATIENCE, RERANKED, Held, Stars, ids, wait_until
-
-
-def metrics(service):
-    families = text_string_to_metric_families(service.get("/metrics").text)
-    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+from tests.service.harness import (
+    KETTLE,
+    PATIENCE,
+    RERANKED,
+    Held,
+    Stars,
+    ids,
+    metrics,
+    profile_file,
+    wait_until,
+)
 
 
 def test_a_shadow_answers_in_the_clusters_order_before_the_model_has(serve, es_url, shop):
@@ -50,6 +54,33 @@ def test_a_share_is_stable_and_grows_without_losing_callers(serve, es_url, shop)
     assert nameless.headers["x-rerank"] == "skipped; reason=control"
 
 
+def test_a_challenger_gets_a_stable_share_of_those_who_are_reranked(serve, es_url, shop, tmp_path):
+    options = {"challenger_profile": profile_file(tmp_path, "cheap", price=-500), "depth": 12}
+    service = serve(Stars(), es=es_url, share=0.6, challenger_share=0.5, **options)
+
+    def served(caller):
+        target = f"/{shop}/_search?q=name:kettle&size=1&_source=false"
+        reply = service.get(target, headers={"x-rerank-caller": str(caller)})
+        return reply.headers["x-rerank-arm"], reply.headers["x-rerank-profile"], *ids(reply.json())
+
+    arms = list(map(served, range(60)))
+    assert arms[:10] == list(map(served, range(10)))
+    expected = {("control", "none", 0), ("rerank", "shipped", 11), ("challenger", "cheap", 0)}
+    assert set(arms) == expected
+    assert all(10 < arms.count(arm) < 32 for arm in expected)
+    assert metrics(service)["rerank_searches_total", shop, "decatt", "reranked", "cheap"] > 10
+
+
+def test_a_challenger_can_be_another_model_with_the_shipped_profile(serve, es_url, shop, tmp_path):
+    options = {"challenger_model": "abcnn3", "challenger_profile": "none", "challenger_share": 1}
+    service = serve(scorer := Stars(), es=es_url, profile=profile_file(tmp_path), **options)
+    reply = service.get(f"/{shop}/_search?q=name:kettle")
+    assert (reply.headers["x-rerank"], reply.headers["x-rerank-model"]) == ("reranked", "abcnn3")
+    assert scorer.calls == []
+    challenger = service.get("/_rerank/ready").json()["challenger"]
+    assert challenger == {"model": "abcnn3", "profile": "shipped"}
+
+
 def test_only_first_pages_are_measured(serve, es_url, shop):
     service = serve(Stars(), es=es_url)
     service.post(f"/{shop}/_search?rerank_depth=1", json={"query": KETTLE})
@@ -63,7 +94,12 @@ def test_only_first_pages_are_measured(serve, es_url, shop):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"share": 10}, "fraction"), ({"shadow": True}, "--es"), ({"cors": ("a.b/",)}, "origin")],
+    [
+        ({"share": 10}, "fraction"),
+        ({"shadow": True}, "--es"),
+        ({"challenger_model": "abcnn3"}, "--es"),
+        ({"cors": ("a.b/",)}, "origin"),
+    ],
 )
 def test_wrong_options_are_named(serve, options, cause):
     with pytest.raises(ConfigError, match=cause):

@@ -6,10 +6,9 @@ import pytest
 from elasticsearch import BadRequestError, Elasticsearch
 
 from rerank.service.config import MAX_SEARCHES
-from tests.service.harness import KETTLE, RERANKED, Broken, Stars, ids, timeless
+from tests.service.harness import KETTLE, NDJSON, RERANKED, Broken, Stars, ids, timeless
 
 SORT = ["_score", {"price": "asc"}]
-NDJSON = {"content-type": "application/x-ndjson"}
 
 
 def test_each_search_of_an_msearch_has_its_outcome(client, es_client, shop):

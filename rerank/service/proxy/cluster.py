@@ -1,9 +1,11 @@
 """The connection to the cluster. It holds no credentials: each request brings its caller's."""
 
 import asyncio
+import json
 import re
-from collections.abc import AsyncIterable, Mapping
-from typing import NamedTuple
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple
 
 import aiohttp
 import elasticsearch
@@ -15,7 +17,7 @@ from rerank.indexer.elastic import faults
 from rerank.indexer.elastic.client import address, connect, plain_type
 from rerank.service.proxy.trust import trust_of
 from rerank.service.replies import RefusalError
-from rerank.service.trace import current_trace
+from rerank.service.trace import current_trace, span_headers
 from rerank.settings import Settings
 
 LATE = "The cluster did not answer in time. Check its load, or raise RERANK_ES_TIMEOUT."
@@ -34,6 +36,7 @@ _NOT_PASSED_BACK = re.compile(
 )
 _CONTROL_BYTES = re.compile(rb"[\x00-\x1f\x7f]")
 _LONGEST_REPLY_HEADER = 64 * 2**10
+_PROBE_SECONDS = 2
 NEVER_CONNECTED = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -57,6 +60,13 @@ class Reply(NamedTuple):
             response.raw_headers += [pair for pair in self.headers if pair[0] != b"content-length"]
         return response
 
+    def json(self) -> dict[str, Any] | None:
+        """Return the content of a successful reply."""
+        with suppress(ValueError, RecursionError):
+            if self.status == 200 and isinstance(content := json.loads(self.body), dict):
+                return content
+        return None
+
 
 class Cluster:
     def __init__(self, settings: Settings, connections: int) -> None:
@@ -66,7 +76,7 @@ class Cluster:
         self._trust = {node.base_url: trust_of(node.config) for node in self._nodes.all()}
 
     def client_of(self, headers: Mapping[str, str]) -> elasticsearch.Elasticsearch:
-        return self.client.options(headers=_chosen(headers, _CALLER_HEADERS))
+        return self.client.options(headers=_chosen(headers, _CALLER_HEADERS) | span_headers())
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -101,7 +111,7 @@ class Cluster:
                 response = await self._session.request(
                     method,
                     URL(node.base_url + target, encoded=True),
-                    headers=headers,
+                    headers=headers | span_headers(),
                     data=body or None,
                     ssl=self._trust[node.base_url],
                     allow_redirects=False,
@@ -115,6 +125,22 @@ class Cluster:
             else:
                 self._nodes.mark_live(node)
                 return response
+
+    @asynccontextmanager
+    async def within(self, seconds: float) -> AsyncIterator[None]:
+        """Turn a late or broken exchange into a refusal."""
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self.refusal(error) from error
+
+    async def probe(self) -> None:
+        """Raise unless a node answers. We have no credentials, so a 401 is an answer too."""
+        async with self.within(self.timeout if len(self._trust) > 1 else _PROBE_SECONDS):
+            (response := await self.open("HEAD", "/", {}, b"", True)).release()
+        if response.status >= 500:
+            raise RefusalError(502, f"{address(self.client)} answers with {response.status}.")
 
     def reply_headers(self, response: aiohttp.ClientResponse) -> RawHeaders:
         headers = [
@@ -151,12 +177,11 @@ class Caller:
             for name in self.headers.keys() & {"accept", "content-type"}:
                 self.headers[name] = plain_type(self.headers[name])
 
-    async def forward(self, method: str, target: str, body: bytes) -> Reply:
-        """Send a read in the caller's own formats."""
-        return await self._send(method, target, self.headers, body)
+    async def ask(self, method: str, target: str, body: bytes, *, is_lines: bool = True) -> Reply:
+        """Send JSON of ours, for a reply that we can read.
 
-    async def ask(self, method: str, target: str, body: bytes) -> Reply:
-        """Send JSON of ours, for a reply that we can read."""
+        :param is_lines: whether it has several lines if the caller's own body had.
+        """
         headers = {name: value for name, value in self.headers.items() if name != "accept-encoding"}
         if "json" not in headers.get("content-type", ""):
             # The caller sent no body. Elasticsearch wants a version in both headers or in neither,
@@ -164,21 +189,15 @@ class Caller:
             accepted = headers.get("accept", "")
             versioned = "compatible-with" in accepted and "," not in accepted
             headers["content-type"] = accepted if versioned else "application/json"
-        return await self._send(method, target, headers, body)
-
-    async def _send(self, method: str, target: str, headers: dict[str, str], body: bytes) -> Reply:
+        if not is_lines:
+            headers["content-type"] = headers["content-type"].replace("x-ndjson", "json")
         cluster = self.cluster
-        # A scroll moves on with each request, so a repeat could skip a page.
-        repeatable = method != "DELETE" and not target.startswith("/_search/scroll")
-        try:
-            with current_trace.get().stage("search"):
-                async with (
-                    asyncio.timeout(cluster.timeout),
-                    await cluster.open(method, target, headers, body, repeatable) as response,
-                ):
-                    content = await response.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise cluster.refusal(error) from error
+        with current_trace.get().stage("search"):
+            async with (
+                cluster.within(cluster.timeout),
+                await cluster.open(method, target, headers, body, True) as response,
+            ):
+                content = await response.read()
         return Reply(response.status, cluster.reply_headers(response), content)
 
 

@@ -8,12 +8,12 @@ from fastapi import Request, Response
 from starlette.types import Send
 
 from rerank.elastic.planning import OWN_PARAMETERS
-from rerank.ranking.reranker import Reranker
 from rerank.service.config import ServiceConfig
+from rerank.service.deployment import Deployment
 from rerank.service.metrics import Metrics
 from rerank.service.proxy.cluster import Caller, Cluster
 from rerank.service.proxy.search import SearchProxy
-from rerank.service.proxy.streaming import stream_through
+from rerank.service.proxy.streaming import forward, stream_through
 from rerank.service.replies import RefusalError
 from rerank.service.request_scope import Handler, attend
 from rerank.service.routing import Route
@@ -22,7 +22,7 @@ _OPERATION = {
     "tags": ["Elasticsearch"],
     "summary": "Search",
     "description": "Search as on Elasticsearch. The header X-Rerank says if the hits were "
-    "re-ranked. `_msearch` is re-ranked too, and other reads are forwarded.",
+    "re-ranked. So are `_msearch` and templates, and other reads are forwarded.",
     "parameters": [{"name": "index", "in": "path", "required": True, "schema": {"type": "string"}}]
     + [
         {"name": name, "in": "query", "schema": {"type": kind}, "description": description}
@@ -36,10 +36,14 @@ SEARCH_DOCS = {"/{index}/_search": {"get": _OPERATION, "post": _OPERATION | _BOD
 
 class Gateway:
     def __init__(
-        self, config: ServiceConfig, cluster: Cluster | None, reranker: Reranker, metrics: Metrics
+        self,
+        config: ServiceConfig,
+        cluster: Cluster | None,
+        deployment: Deployment,
+        metrics: Metrics,
     ) -> None:
         self._config, self._cluster, self._metrics = config, cluster, metrics
-        self._proxy = SearchProxy(config, reranker, metrics)
+        self._proxy = SearchProxy(config, deployment, metrics)
 
     async def answer(self, route: Route, request: Request, send: Send) -> None:
         caller = Caller(self._allowed(route, request.method), request.headers)
@@ -49,7 +53,7 @@ class Gateway:
             return await stream_through(caller, target, request, send)
 
         async def read(request: Request, body: bytes) -> Response:
-            return (await caller.forward(request.method, target, body)).response()
+            return await forward(caller, request.method, target, body)
 
         search: Handler = functools.partial(self._proxy.search, caller, route, query)
         response = await attend(read if route.kind == "read" else search, request, self._metrics)

@@ -1,4 +1,4 @@
-"""Which callers get re-ranked hits, and measuring what that changes or would change."""
+"""Which callers get which order, and measuring what re-ranking changes or would change."""
 
 import asyncio
 import contextvars
@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from rerank.elastic.planning import Plan
 from rerank.service.config import ServiceConfig
+from rerank.service.deployment import Models
 from rerank.service.metrics import Metrics
 from rerank.service.proxy.reranking import Outcome
 from rerank.service.proxy.sender import Sender
@@ -20,17 +21,24 @@ _MOST_SHADOWS = 8  # at once. It bounds what measuring adds to the cluster's loa
 
 
 class Rollout:
-    def __init__(self, config: ServiceConfig, run: Run, metrics: Metrics) -> None:
-        self._config, self._run, self._metrics = config, run, metrics
+    def __init__(self, config: ServiceConfig, metrics: Metrics) -> None:
+        self._config, self._metrics = config, metrics
         self._shadows: set[asyncio.Task[None]] = set()
-        self.is_on = config.shadow or config.share is not None
 
-    def arm_of(self, headers: Mapping[str, str]) -> str:
+    def is_on(self, models: Models) -> bool:
+        return self._config.shadow or self._config.share is not None or bool(models.challenger)
+
+    def arm_of(self, headers: Mapping[str, str], models: Models) -> str:
+        if not self.is_on(models):
+            return "rerank"
         share, caller = self._config.share, headers.get(self._config.share_header)
-        chosen = share is None or share == 1 or (caller and _place(caller) < share)
-        arm = ("shadow" if self._config.shadow else "rerank") if chosen else "control"
-        if self.is_on:
-            self._metrics.arms.labels(arm).inc()
+        arm = "shadow" if self._config.shadow else "rerank"
+        if share is not None and not _is_within(share, caller):
+            arm = "control"
+        # By a draw of its own, so that neither share moves the other's callers.
+        elif models.challenger and _is_within(models.settings.challenger_share, caller, b"second"):
+            arm = "challenger"
+        self._metrics.arms.labels(arm).inc()
         return arm
 
     def measure(self, arm: str, outcomes: Iterable[Outcome]) -> None:
@@ -39,27 +47,30 @@ class Rollout:
                 self._metrics.first_hits.labels(arm, str(outcome.first_hit_changed).lower()).inc()
                 self._metrics.best_relevance.labels(arm).observe(outcome.best_relevance)
 
-    def shadow(self, sender: Sender, plans: Mapping[int, Plan]) -> None:
+    def shadow(self, run: Run, sender: Sender, plans: Mapping[int, Plan]) -> None:
         """Re-rank in the background, for the metrics alone."""
         if len(self._shadows) >= _MOST_SHADOWS:
             self._metrics.shadow_outcomes.labels("overloaded").inc(len(plans))
             return
         # In a context of its own, or the end of the request would end it.
-        task = asyncio.create_task(self._shadow(sender, plans), context=contextvars.Context())
+        task = asyncio.create_task(self._shadow(run, sender, plans), context=contextvars.Context())
         self._shadows.add(task)
         task.add_done_callback(self._shadows.discard)
 
-    async def _shadow(self, sender: Sender, plans: Mapping[int, Plan]) -> None:
+    async def _shadow(self, run: Run, sender: Sender, plans: Mapping[int, Plan]) -> None:
         current_trace.set(trace := Trace())
         outcomes = dict.fromkeys(plans, Outcome("cluster-error"))
         with suppress(RefusalError):
-            outcomes = await self._run(sender, plans)
+            outcomes = await run(sender, plans)
         self._metrics.record(trace)
         self.measure("shadow", outcomes.values())
         for outcome in outcomes.values():
             self._metrics.shadow_outcomes.labels(outcome.skipped or "reranked").inc()
 
 
-def _place(caller: str) -> float:
-    """From 0 to 1, and the same on every worker. A larger share keeps those that it had."""
-    return int.from_bytes(hashlib.blake2b(caller.encode(), digest_size=6).digest()) / 2**48
+def _is_within(share: float, caller: str | None, salt: bytes = b"") -> bool:
+    """The same on every worker. A larger share keeps those that it had."""
+    if not caller:
+        return share == 1
+    digest = hashlib.blake2b(caller.encode(), digest_size=6, salt=salt).digest()
+    return int.from_bytes(digest) / 2**48 < share

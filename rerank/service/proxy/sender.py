@@ -1,26 +1,26 @@
 """Sending the searches that the plans call for: one by itself, or several in one `_msearch`."""
 
 import asyncio
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from rerank.elastic.wire import dump, json_object
+from rerank.elastic.wire import dump
 from rerank.retrieval.cluster_requests import Search
+from rerank.service.proxy.batch import Batch
 from rerank.service.proxy.cluster import Caller, Reply
+from rerank.service.routing import Route
 
 T = TypeVar("T")
 
 
 class Sender:
-    def __init__(self, caller: Caller, path: str) -> None:
-        self.caller, self.path = caller, path
+    def __init__(self, caller: Caller, route: Route) -> None:
+        self.caller, self.path = caller, route.path.removesuffix("/template")
         self.first_reply: Reply | None = None
 
     async def read(self, target: str) -> dict[str, Any]:
-        reply = await self.caller.ask("GET", target, b"")
-        return (reply.status == 200 and json_object(reply.body)) or {}
+        return (await self.caller.ask("GET", target, b"")).json() or {}
 
     async def compute(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)
@@ -35,41 +35,40 @@ class Sender:
 
     async def send(self, searches: Mapping[int, Search]) -> dict[int, Any]:
         return {
-            key: await self._post(search.parameters, dump(search.body))
+            key: await self._post(self.path, search.parameters, dump(search.body))
             for key, search in searches.items()
         }
 
-    async def _post(self, parameters: Mapping[str, str], body: bytes) -> Any:
-        target = f"{self.path}?{urlencode(parameters, quote_via=quote)}".removesuffix("?")
+    async def _post(self, path: str, parameters: Mapping[str, str], body: bytes) -> Any:
+        target = f"{path}?{urlencode(parameters, quote_via=quote)}".removesuffix("?")
         reply = await self.caller.ask("POST", target, body)
         self.first_reply = self.first_reply or reply
-        try:
-            return json.loads(reply.body) if reply.status == 200 else None
-        except (ValueError, RecursionError):
-            return None
+        return reply.json()
 
 
 class MultiSender(Sender):
-    def __init__(
-        self, caller: Caller, path: str, parameters: Mapping[str, str], headers: list[bytes]
-    ) -> None:
-        """`headers` has the line that stands before each search."""
-        super().__init__(caller, path)
-        self._parameters, self._headers = parameters, headers
+    def __init__(self, caller: Caller, batch: Batch, parameters: Mapping[str, str]) -> None:
+        super().__init__(caller, batch.route)
+        self._batch, self._parameters = batch, parameters
 
     def place(self, key: int) -> str:
-        return f"{self.path} {self._headers[key]!r}"
+        return f"{self.path} {self._batch.searches[key].header!r}"
 
-    async def send_lines(self, bodies: Mapping[int, bytes]) -> dict[int, Any]:
+    async def as_written(self, keys: Iterable[int]) -> dict[int, Any]:
+        bodies = {key: self._batch.searches[key].raw for key in keys}
+        return await self._send_lines(self._batch.route.path, bodies)
+
+    async def send(self, searches: Mapping[int, Search]) -> dict[int, Any]:
+        bodies = {key: dump(search.body) for key, search in searches.items()}
+        return await self._send_lines(self.path, bodies)
+
+    async def _send_lines(self, path: str, bodies: Mapping[int, bytes]) -> dict[int, Any]:
         """Return each search's response, errors too, or nothing if the whole request failed."""
         if not bodies:
             return {}
-        lines = b"".join(b"%s\n%s\n" % (self._headers[key], bodies[key]) for key in bodies)
-        reply = await self._post(self._parameters, lines)
-        responses = reply.get("responses") if isinstance(reply, dict) else None
+        asked = self._batch.searches
+        lines = b"".join(b"%s\n%s\n" % (asked[key].header, bodies[key]) for key in bodies)
+        responses = (await self._post(path, self._parameters, lines) or {}).get("responses")
         if isinstance(responses, list) and len(responses) == len(bodies):
             return dict(zip(bodies, responses, strict=True))
         return {}
-
-    async def send(self, searches: Mapping[int, Search]) -> dict[int, Any]:
-        return await self.send_lines({key: dump(search.body) for key, search in searches.items()})

@@ -1,18 +1,62 @@
-"""Passing on a request that may write: streamed in both directions, and never sent twice."""
+"""Passing requests on unread. A reply of any size takes little memory, as does a write."""
 
 import asyncio
 from collections.abc import AsyncIterator
 
 import aiohttp
-from fastapi import Request
-from starlette.types import Send
+from fastapi import Request, Response
+from starlette.types import Receive, Scope, Send
 
-from rerank.service.config import UPLOAD_SECONDS
-from rerank.service.proxy.cluster import NEVER_CONNECTED, Caller
+from rerank.service.config import BODY_SECONDS, UPLOAD_SECONDS
+from rerank.service.proxy.cluster import NEVER_CONNECTED, Caller, Cluster, Reply
 from rerank.service.replies import RefusalError
+from rerank.service.request_scope import while_the_caller_waits
 from rerank.service.routing import is_client
+from rerank.service.trace import current_trace
 
 _BODY_HEADERS = ("content-length", "content-encoding")
+_HELD_BYTES = 2**20  # a shorter reply that breaks off can still be answered with an error
+
+
+async def forward(caller: Caller, method: str, target: str, body: bytes) -> Response:
+    """Send a read in the caller's own formats."""
+    cluster, start = caller.cluster, bytearray()
+    # A scroll moves on with each request, so a repeat could skip a page.
+    repeatable = method != "DELETE" and not target.startswith("/_search/scroll")
+    with current_trace.get().stage("search"):
+        async with cluster.within(cluster.timeout):
+            response = await cluster.open(method, target, caller.headers, body, repeatable)
+            try:
+                while chunk := await response.content.readany():
+                    start += chunk
+                    if len(start) > _HELD_BYTES:
+                        return _LongReply(cluster, response, bytes(start))
+            except BaseException:
+                response.close()
+                raise
+    response.release()
+    return Reply(response.status, cluster.reply_headers(response), bytes(start)).response()
+
+
+class _LongReply(Response):
+    def __init__(self, cluster: Cluster, rest: aiohttp.ClientResponse, start: bytes) -> None:
+        super().__init__(start, rest.status)
+        self.raw_headers = cluster.reply_headers(rest)
+        self._cluster, self._rest = cluster, rest
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        head, chunk = {"status": self.status_code, "headers": self.raw_headers}, self.body
+        async with self._rest, while_the_caller_waits(receive):
+            await send({"type": "http.response.start", **head})
+            while chunk:
+                try:
+                    async with asyncio.timeout(BODY_SECONDS):
+                        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                except TimeoutError:
+                    raise RefusalError(408, "The caller stopped reading.") from None
+                async with self._cluster.within(self._cluster.timeout):
+                    chunk = await self._rest.content.readany()
+        await send({"type": "http.response.body"})
 
 
 class _Upload:
@@ -33,6 +77,7 @@ class _Upload:
 
 
 async def stream_through(caller: Caller, target: str, request: Request, send: Send) -> None:
+    """Pass on a request that may write. It is never sent twice."""
     cluster, given = caller.cluster, request.headers
     headers = caller.headers | {name: given[name] for name in _BODY_HEADERS if name in given}
     has_body = "transfer-encoding" in given or int(given.get("content-length", 0))
@@ -55,4 +100,4 @@ async def stream_through(caller: Caller, target: str, request: Request, send: Se
             500 if is_client(given) else refusal.status,  # clients repeat a 502 or a 504 unasked
             f"The request may or may not have been carried out: check before you send it again. "
             f"{refusal}",
-        ) from error
+        ) from refusal

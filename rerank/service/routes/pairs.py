@@ -1,5 +1,6 @@
 """The rerank routes of TEI, Cohere and Jina. A score here comes from its pair alone."""
 
+import time
 import uuid
 from typing import Annotated, Any
 
@@ -10,21 +11,24 @@ from rerank import __version__
 from rerank.errors import InputError
 from rerank.limits import MAX_DOCUMENTS, MAX_FIELDS, MAX_TEXT_CHARACTERS
 from rerank.ranking.hits import read_hits
-from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import RankedHit, Ranking
+from rerank.scorers.base import OutOfTimeError
 from rerank.scorers.light.words import split_words
 from rerank.service.bodies import documented, parse_body, validated
 from rerank.service.config import SCORING_SECONDS, ServiceConfig
+from rerank.service.deployment import Deployment
 from rerank.service.metrics import Metrics
-from rerank.service.replies import RefusalError, json_reply
+from rerank.service.replies import RefusalError, busy, json_reply
 from rerank.service.request_scope import endpoint
 from rerank.service.routing import PAIR_PATHS
-from rerank.service.scoring import THREADS
+from rerank.service.scoring import OverloadedError, ScoringPool
 from rerank.service.threads import RequestThreads
 from rerank.service.trace import current_trace
 
 _UNSCORED_LOGIT = -100.0
 _LARGE_BYTES = 256 * 2**10
+# OpenSearch casts a score to Double, and its parser makes a BigDecimal of a longer number.
+_DECIMALS = 8
 
 
 class _Pairs(BaseModel):
@@ -56,12 +60,11 @@ class CohereRequest(_Pairs):
 
 
 class PairRoutes:
-    def __init__(self, config: ServiceConfig, reranker: Reranker, model_name: str) -> None:
-        self._config = config
-        self._reranker = reranker
-        self._model_name = model_name
-        # Two lanes, so that a small call never waits behind large ones.
-        self._small, self._large = (RequestThreads(THREADS, config.timeout) for _ in range(2))
+    def __init__(self, config: ServiceConfig, deployment: Deployment) -> None:
+        self._config, self._deployment = config, deployment
+        self._threads = RequestThreads(config.queue)
+        # Pools of their own, so that large calls hold up neither searches nor small calls.
+        self._small, self._large = (ScoringPool(config.timeout) for _ in range(2))
 
     def routes(self, metrics: Metrics) -> APIRouter:
         async def rerank(request: Request, body: bytes) -> Response:
@@ -70,8 +73,7 @@ class PairRoutes:
             `texts` on /rerank get Text Embeddings Inference's reply, `[{index, score, text?}]`.
             `documents` get Cohere's and Jina's, `{results: [{index, relevance_score, document?}]}`.
             """
-            lane = self._large if len(body) > _LARGE_BYTES else self._small
-            return await lane.run(lambda: self._answer(request.scope["path"], body))
+            return await self._threads.run(lambda: self._in_turn(request.scope["path"], body))
 
         router = APIRouter(tags=["Rerank"])
         for path in PAIR_PATHS:
@@ -84,7 +86,7 @@ class PairRoutes:
         """What Text Embeddings Inference says of its model. Dify asks before it re-ranks."""
         labels = {"id2label": {"0": "LABEL_0"}, "label2id": {"LABEL_0": 0}}
         return {
-            "model_id": self._model_name,
+            "model_id": self._deployment.models.pairs.names.model,
             "model_type": {"reranker": labels},
             "max_concurrent_requests": self._config.queue,
             "max_input_length": MAX_TEXT_CHARACTERS,
@@ -92,6 +94,16 @@ class PairRoutes:
             "auto_truncate": True,
             "version": __version__,
         }
+
+    def _in_turn(self, path: str, body: bytes) -> Response:
+        pool = self._large if len(body) > _LARGE_BYTES else self._small
+        try:
+            return pool.run(lambda: self._answer(path, body), time.perf_counter() + SCORING_SECONDS)
+        except OverloadedError:
+            raise busy("The service is busy") from None
+        except OutOfTimeError:
+            message = f"Scoring would take over {SCORING_SECONDS} seconds. Try again, or send less."
+            raise RefusalError(503, message, {"Retry-After": "1"}) from None
 
     def _answer(self, path: str, body: bytes) -> Response:
         given = parse_body(body)
@@ -103,7 +115,9 @@ class PairRoutes:
     def _texts_reply(self, asked: TeiRequest) -> Response:
         results = []
         for ranked in self._rank(asked.query, asked.texts)[: asked.count]:
-            logit = sum(ranked.parts.values()) if ranked.parts else _UNSCORED_LOGIT
+            logit = (
+                round(sum(ranked.parts.values()), _DECIMALS) if ranked.parts else _UNSCORED_LOGIT
+            )
             result = {"index": ranked.index, "score": logit if asked.raw_scores else _score(ranked)}
             results.append(result | {"text": ranked.hit or ""} if asked.return_text else result)
         return json_reply(results)
@@ -122,7 +136,7 @@ class PairRoutes:
             results.append(result)
         reply: dict[str, Any] = {
             "id": str(uuid.uuid4()),
-            "model": self._model_name,
+            "model": current_trace.get().names.model,
             "results": results,
             "meta": {"api_version": {"version": "1" if is_v1 else "2"}},
         }
@@ -136,13 +150,13 @@ class PairRoutes:
 
     def _rank(self, query: str, texts: list[str] | list[str | None]) -> Ranking:
         trace = current_trace.get()
-        with trace.stage("rerank"):
-            ranking = self._reranker.rank(query, texts, timeout=SCORING_SECONDS)
+        reranker, trace.names = self._deployment.models.pairs
+        ranking = reranker.rank(query, texts, timeout=SCORING_SECONDS)
         # These shapes cannot mark the order given, nor scores that lack the encoder's part.
-        if "timeout" in trace.fallbacks.values():
-            message = f"Scoring would take over {SCORING_SECONDS} seconds. Try again, or send less."
-            raise RefusalError(503, message, {"Retry-After": "1"})
-        if "scoring-failed" in trace.fallbacks.values():
+        reasons = [reason for _, reason in trace.fallbacks]
+        if "timeout" in reasons:
+            raise OutOfTimeError
+        if "scoring-failed" in reasons:
             raise RefusalError(500, "The model failed. The service's log has the cause.")
         trace.outcomes, trace.notices = [ranking.skipped], ranking.notices
         return ranking
@@ -157,4 +171,4 @@ def _texts(asked: CohereRequest) -> list[str]:
 
 def _score(ranked: RankedHit) -> float:
     """Elasticsearch needs every index back, and OpenSearch a number with a decimal point."""
-    return ranked.relevance or 0.0
+    return round(ranked.relevance or 0.0, _DECIMALS)

@@ -1,0 +1,132 @@
+"""The models that a worker serves, and replacing them while it does."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rerank.elastic.fetching import Fetcher
+from rerank.errors import RerankError
+from rerank.ranking.draft import Draft
+from rerank.ranking.reranker import Reranker, configured_reranker
+from rerank.scorers.cached_encoder import CachedEncoder
+from rerank.scorers.loading import Model
+from rerank.service.backfill import Backfill
+from rerank.service.config import ServiceConfig
+from rerank.service.logs import log
+from rerank.service.metrics import Metrics
+from rerank.service.scoring import ScoringPool
+from rerank.service.trace import Names, current_trace
+from rerank.settings import Settings, load_settings
+
+# The others say where the cluster and the index are, and take a restart.
+RELOADED = (
+    "model", "profile", "refine", "refine_top", "encoder", "encoder_top", "first_stage_weight",
+    "min_confidence", "depth", "field", "vector_field", "device", "challenger_model",
+    "challenger_profile", "challenger_share",
+)  # fmt: skip
+
+
+class Ranker(NamedTuple):
+    reranker: Reranker
+    names: Names
+
+
+class Models(NamedTuple):
+    """A request takes these once, so that a reload never changes them under it."""
+
+    settings: Settings
+    current: Ranker
+    challenger: Ranker | None
+    pairs: Ranker  # for the rerank routes
+    fetcher: Fetcher
+
+    @property
+    def by_role(self) -> dict[str, Names]:
+        rankers = {"current": self.current, "challenger": self.challenger}
+        return {role: ranker.names for role, ranker in rankers.items() if ranker}
+
+
+class Deployment:
+    def __init__(self, config: ServiceConfig, metrics: Metrics, model: Model | None = None) -> None:
+        """`model` stands in for the settings' one."""
+        self._config, self._metrics, self._stand_in = config, metrics, model
+        # A search leaves the other half of its time for the scoring itself.
+        self.pool, self.backfill = ScoringPool(config.timeout / 2), Backfill()
+        self.on_reload: list[Callable[[Models], None]] = []
+        self.models = self._loaded(config.settings)
+        metrics.serving(self.models.by_role)
+
+    def reload(self) -> None:
+        """Read the settings and load the models again. If any of that fails, the old ones stay."""
+        try:
+            models = self._loaded(self._new_settings())
+            for told in self.on_reload:
+                told(models)
+        except Exception as error:
+            self._metrics.reloads.labels("failed").inc()
+            log.error(
+                "The reload failed, so %s goes on serving. %s",
+                _described(self.models),
+                error,
+                exc_info=not isinstance(error, RerankError),
+                extra={"always": True},
+            )
+        else:
+            self.models = models
+            self._metrics.serving(models.by_role)
+            self._metrics.reloads.labels("ok").inc()
+            log.info("Reloaded. Serving %s.", _described(models))
+
+    def _new_settings(self) -> Settings:
+        old, new = self.models.settings, load_settings(**self._config.flags)
+        settings = dataclasses.replace(old, **{name: getattr(new, name) for name in RELOADED})
+        if left := [name for name, value in vars(new).items() if value != getattr(settings, name)]:
+            log.warning("It takes a restart to change %s.", ", ".join(left), extra={"always": True})
+        return dataclasses.replace(self._config, settings=settings).settings  # which checks them
+
+    def _loaded(self, settings: Settings) -> Models:
+        current = self._ranker(settings, model=self._stand_in or settings.model)
+        stages, challenger = current.reranker.cascade, None
+        assert stages.model, "the configuration refuses to do without one"
+        if settings.challenger_model or settings.challenger_profile:
+            profile = settings.challenger_profile or settings.profile
+            challenger = self._ranker(
+                dataclasses.replace(
+                    settings,
+                    model=settings.challenger_model or settings.model,
+                    profile=None if profile == "none" else profile,
+                ),
+                model=settings.challenger_model or stages.model.scorer,
+                refine=stages.refiner and stages.refiner.scorer,
+            )
+        encoder = stages.encoder.scorer if stages.encoder else None
+        pairs = Reranker(stages.model.scorer, encoder=encoder, encoder_top=None)
+        pairs.cascade = pairs.cascade.served(on_fallback=self._on_fallback(pairs, settings))
+        names = Names(current.names.model, pairs.cascade.profile.name)
+        return Models(settings, current, challenger, Ranker(pairs, names), Fetcher(settings))
+
+    def _ranker(self, settings: Settings, **loaded: Any) -> Ranker:
+        reranker = configured_reranker(settings, **loaded)
+        cascade = reranker.cascade.served(on_fallback=self._on_fallback(reranker, settings))
+        for stage in filter(None, (cascade.model, cascade.encoder, cascade.refiner)):
+            stage.executor = functools.partial(self.pool.run, span=stage.role)
+        reranker.cascade = cascade
+        # Not the whole path, which is nobody's business.
+        return Ranker(reranker, Names(Path(settings.model).name, cascade.profile.name))
+
+    def _on_fallback(self, reranker: Reranker, settings: Settings) -> Callable[..., None]:
+        encoder = reranker.cascade.encoder.scorer if reranker.cascade.encoder else None
+
+        def on_fallback(role: str, reason: str, draft: Draft) -> None:
+            current_trace.get().fallbacks.append((role, reason))
+            if isinstance(encoder, CachedEncoder) and (role, reason) == ("encoder", "timeout"):
+                self.backfill.add(encoder, draft.texts(settings.encoder_top))
+
+        return on_fallback
+
+
+def _described(models: Models) -> str:
+    each = (f"{names.model} with the profile {names.profile}" for names in models.by_role.values())
+    return ", against the challenger ".join(each)
