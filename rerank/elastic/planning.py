@@ -38,6 +38,7 @@ OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
     "rerank_explain": ("boolean", "Give each hit `_rerank`: its relevance, and its score's parts."),
     "rerank_min_relevance": ("number", "Leave out hits whose relevance is below this."),
 }
+OWN_HEADERS = {name: f"x-{name.replace('_', '-')}" for name in OWN_PARAMETERS}
 
 _OTHER_FORMATS = ("yaml", "cbor", "smile")
 # These are applied to the re-ranked page, and not by the server.
@@ -183,7 +184,7 @@ def plan_search(
 
 def own_parameters(parameters: Mapping[str, str], headers: Mapping[str, str]) -> dict[str, str]:
     """Add those of ours that came as headers, which is all that some clients can send."""
-    given = ((name, headers.get(f"x-{name.replace('_', '-')}")) for name in OWN_PARAMETERS)
+    given = ((name, headers.get(header)) for name, header in OWN_HEADERS.items())
     return {name: unquote(value) for name, value in given if value is not None} | dict(parameters)
 
 

@@ -3,8 +3,10 @@
 import hmac
 import time
 from collections import Counter
+from typing import Any
 
 from fastapi import Request
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rerank.elastic.wire import RefusedError
@@ -18,6 +20,23 @@ from rerank.service.proxy.gateway import Gateway
 from rerank.service.replies import RefusalError, busy
 from rerank.service.routing import OPEN_PATHS, PAIR_PATHS, Route, route_of
 from rerank.service.trace import Trace, current_trace, request_span
+
+
+class _Headers(Headers):
+    """Starlette's go through the whole list for each name, and we ask for some twenty."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope=scope)
+        self._first = dict(reversed(self.items()))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._first.get(key.lower(), default)
+
+
+class _Request(Request):
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        super().__init__(scope, receive)
+        self._headers = _Headers(scope)
 
 
 class Guard:
@@ -43,19 +62,19 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        route = route_of(scope, self._config.settings.uses_elasticsearch)
+        request = _Request(scope, receive)
+        route = route_of(scope, request.headers, self._config.settings.uses_elasticsearch)
         label, started, answered = route.label, time.perf_counter(), False
 
         async def counted(message: Message) -> None:
             nonlocal answered
             if not answered and label != "other":
-                self._metrics.requests.labels(label, message["status"]).inc()
-                self._metrics.request_seconds.labels(label).observe(time.perf_counter() - started)
+                self._metrics.answered(label, message["status"], time.perf_counter() - started)
             answered = True
             await send(message)
 
         try:
-            return await self._admit(route, scope, receive, counted)
+            return await self._admit(route, request, counted)
         except RefusalError as error:
             refusal = error
             cause = error.__cause__ if isinstance(error.__cause__, RefusalError) else error
@@ -71,10 +90,10 @@ class Guard:
         if not answered:  # or else the server drops the connection, which marks the reply as cut
             await refusal.reply(as_cluster=route.kind != "own")(scope, receive, counted)
 
-    async def _admit(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _admit(self, route: Route, request: Request, send: Send) -> None:
+        scope, receive = request.scope, request.receive
         if route.kind == "own" and route.path in OPEN_PATHS:
             return await self._app(scope, receive, send)
-        request = Request(scope, receive)
         self._check_caller(route, request)
         is_streamed = route.kind == "other"
         lane = "writes" if is_streamed else "pairs" if route.label in PAIR_PATHS else route.label

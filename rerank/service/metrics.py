@@ -1,13 +1,15 @@
 """Prometheus metrics. Labels come from small sets: no caller can make them grow without end."""
 
+import functools
 import os
+import time
 from collections.abc import Mapping
 
 import prometheus_client as prometheus
 from fastapi import Response
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from rerank.service.logs import log
+from rerank.service.logs import OncePerMinute, log
 from rerank.service.replies import RefusalError
 from rerank.service.trace import Names, Trace
 
@@ -73,6 +75,8 @@ class Metrics:
             self.reloads.labels(outcome)
         for reason in ("unreachable", "timeout"):
             self._cluster_errors.labels(reason)
+        self._series = functools.cache(lambda metric, *labels: metric.labels(*labels))
+        self._limit = OncePerMinute()  # asked here, as to make a log's record is itself costly
         self._indexes: set[str] = set()
         self._served: Mapping[str, Names] = {}
         if SHARED_FOLDER in os.environ:  # any worker reports the sum of all
@@ -82,14 +86,20 @@ class Metrics:
             self._registry = own
             prometheus.ProcessCollector(registry=own)
 
+    def answered(self, route: str, status: int, seconds: float) -> None:
+        self._series(self.requests, route, status).inc()
+        self._series(self.request_seconds, route).observe(seconds)
+
     def record(self, trace: Trace) -> None:
         for outcome in trace.outcomes:
-            self.outcomes.labels(outcome or "reranked").inc()
+            self._series(self.outcomes, outcome or "reranked").inc()
         for stage, seconds in list(trace.seconds.items()):  # a late thread may still add one
-            self.stage_seconds.labels(stage).observe(seconds)
+            self._series(self.stage_seconds, stage).observe(seconds)
         for stage, reason in trace.fallbacks:
-            self.fallbacks.labels(stage, reason).inc()
-            log.warning("Fallback: the %s was left out, for the reason %s.", stage, reason)
+            self._series(self.fallbacks, stage, reason).inc()
+            if (ending := self._limit.ending((stage, reason), time.time())) is not None:
+                message = "Fallback: the %s was left out, for the reason %s.%s"
+                log.warning(message, stage, reason, ending, extra={"always": True})
 
     def searched(self, index: str, names: Names, skipped: str | None, *, exists: bool) -> None:
         """Only the first few indexes that the cluster has accepted get a label of their own."""
@@ -97,7 +107,7 @@ class Metrics:
         if exists and is_fit and len(self._indexes) < _MOST_INDEXES:
             self._indexes.add(index)
         label = index if index in self._indexes else "_other"
-        self._searches.labels(label, *names, skipped or "reranked").inc()
+        self._series(self._searches, label, *names, skipped or "reranked").inc()
 
     def cluster_failed(self, error: RefusalError) -> str:
         reason = "timeout" if error.status == 504 else "unreachable"

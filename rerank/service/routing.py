@@ -1,5 +1,6 @@
 """Whose request it is: one of our routes', or the cluster's, and then whether it only reads."""
 
+import functools
 import re
 from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote
@@ -42,6 +43,7 @@ _IS_SEARCH = re.compile("(GET|POST) ((I/)?_(?P<many>m?)search(/template)?|_searc
 _DATE_MATH = re.compile("<[^<>]*>")  # the one place for a slash, as in <logs-{now/d}>
 _UNESCAPED_DATE_MATH = re.compile(r"(?i)^(<|%3C).*(>|%3E)(?=/_m?search(/template)?$)")
 _CLIENT_NAMES = re.compile("elasticsearch|elastic-transport|opensearch", re.IGNORECASE)
+_PATHS_REMEMBERED = 128
 
 Kind = Literal["own", "search", "msearch", "read", "other", "unsafe"]
 
@@ -68,8 +70,7 @@ class Route(NamedTuple):
         return first if _is_index(first) else "_all"
 
 
-def route_of(scope: Scope, has_cluster: bool) -> Route:
-    headers = Headers(scope=scope)
+def route_of(scope: Scope, headers: Headers, has_cluster: bool) -> Route:
     if _is_ours(scope["method"], scope["path"], headers):
         return Route("own", scope["path"])
     route = _cluster_route(scope["method"], scope["raw_path"].decode("latin-1"))
@@ -95,6 +96,7 @@ def _is_ours(method: str, path: str, headers: Headers) -> bool:
     return path == "/health" or path.count("/") > 1 or not is_client(headers)
 
 
+@functools.lru_cache(_PATHS_REMEMBERED)
 def _cluster_route(method: str, raw_path: str) -> Route:
     """Judge the path as the cluster will: split first, and decoded afterwards."""
     path = raw_path[1:].removesuffix("/")

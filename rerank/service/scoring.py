@@ -41,17 +41,20 @@ class ScoringPool:
         self._pace = 0.0  # seconds between one search's end and the next's, at full load
         self._bookings, self._booked_until = 0, 0.0
 
+    def is_full(self) -> bool:
+        booked = self._booked_until - time.perf_counter() - (THREADS - 1) * self._pace
+        return max(booked, len(self._waiting) * self._pace) > _SHARE_BOOKED * self._patience
+
     @contextlib.contextmanager
     def booking(self) -> Iterator[None]:
         """Book a search's usual time, and settle with what it took. For the event loop alone.
 
         Bookings run out with the clock, so searches that wait for a slow cluster are no load.
         """
-        now, pace = time.perf_counter(), self._pace
-        booked = self._booked_until - now - (THREADS - 1) * pace
-        if max(booked, len(self._waiting) * pace) > _SHARE_BOOKED * self._patience:
+        if self.is_full():
             raise OverloadedError
-        self._booked_until = max(self._booked_until, now) + pace
+        pace = self._pace
+        self._booked_until = max(self._booked_until, time.perf_counter()) + pace
         self._bookings += 1
         try:
             yield

@@ -1,6 +1,7 @@
 """Running the application on uvicorn, in one process or several."""
 
 import dataclasses
+import gc
 import json
 import multiprocessing
 import os
@@ -49,6 +50,7 @@ def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
         "log_config": log_config(),
         "access_log": False,  # a URL can hold a user's question
         "server_header": False,
+        "proxy_headers": False,  # nothing here asks for a caller's address
         "http": GuardedProtocol,
         "ws": "none",
         "timeout_keep_alive": _KEEP_ALIVE_SECONDS,
@@ -106,6 +108,8 @@ def _reloading_app(config: ServiceConfig) -> FastAPI:
     wanted: queue.SimpleQueue[int] = queue.SimpleQueue()  # safe to use in a signal's handler
     if sys.platform != "win32":
         signal.signal(signal.SIGHUP, lambda number, _: wanted.put(number))
+    gc.collect()
+    gc.freeze()  # or each full collection walks all that was imported, while requests wait
     app = create_app(config)
 
     def reload_when_asked() -> None:

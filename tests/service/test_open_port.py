@@ -14,7 +14,7 @@ import pytest
 from rerank.scorers.base import BaseScorer, OutOfTimeError, check_deadline
 from rerank.service import config, scoring
 from rerank.service.trace import Trace, current_trace
-from tests.service.harness import KETTLE, PATIENCE, Held, Stars, wait_until
+from tests.service.harness import KETTLE, PATIENCE, Held, Stars, ids, metrics, wait_until
 
 PAIR = {"query": "q", "texts": ["a"]}
 
@@ -124,6 +124,19 @@ def test_a_search_that_would_wait_too_long_is_forwarded_as_it_is(
     assert outcomes[:2] == ["reranked"] * 2
     assert (path, b"") in [(request.path, request.body) for request in seen]
     assert service.get(path).headers["x-rerank"] == "reranked"
+
+
+def test_an_overloaded_worker_still_takes_out_what_the_cluster_cannot_read(
+    proxy, shop, monkeypatch
+):
+    search = {"query": KETTLE, "sort": ["_score", "price"], "size": 2}
+    cursor = proxy.post(f"/{shop}/_search", json=search).json()["hits"]["hits"][-1]["sort"]
+    monkeypatch.setattr(scoring.ScoringPool, "is_full", lambda _: True)
+    for query, more in (("", {}), ("?rerank%5Fdepth=5", {}), ("", {"search_after": cursor})):
+        reply = proxy.post(f"/{shop}/_search{query}", json=search | more)
+        assert ids(reply.json()) == [0, 1]
+        assert reply.headers["x-rerank"] == "skipped; reason=overloaded"
+    assert metrics(proxy)["rerank_fallbacks_total", "overloaded", "model"] == 3
 
 
 @pytest.mark.parametrize(("offered", "at_cluster"), [(80, 0.02), (80, 1), (19, 3)])
