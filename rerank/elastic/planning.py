@@ -159,7 +159,8 @@ def plan_search(
             raise LeaveAloneError(reason)
     named = [name.strip() for name in parameters.get("rerank_field", "").split(",") if name.strip()]
     kept = {k: v for k, v in parameters.items() if k not in (*OWN_PARAMETERS, *_APPLIED_HERE)}
-    first_stage, search = first_stage_of(body), Search(kept, with_own_k(body, size))
+    first_stage = first_stage_of(body)
+    search = Search(kept, body if needs_its_size(body) else with_own_k(body, size))
     named, query = without_boosts(named or settings.field), _scoring(parameters, search.body)
     fields = TextFields(named, found.fields, search, query, weighed)
     # Beside kNN, the query's scores are only a part of the hits', so its boosts cannot be sized.

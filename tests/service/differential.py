@@ -114,10 +114,10 @@ def wrong_order(case, theirs, ours, read):
     scores = [hit["_score"] for hit in ours]
     if scores != sorted(scores, reverse=True):
         return f"The scores rise: {scores}"
-    depth, (given, shown) = (
-        case.ours["rerank_depth"],
-        ([int(hit["_id"]) for hit in hits] for hits in (theirs, ours)),
-    )
+    given, shown = ([int(hit["_id"]) for hit in hits] for hits in (theirs, ours))
+    depth = case.ours["rerank_depth"]
+    if case.k_follows_size and "inner_hits" in case.body.get("collapse", {}):
+        depth = min(depth, case.body["size"])  # as the manual's limits say
     # A hit that another clause found may have no child that matches.
     unread = set(given[:depth]) - read
     if unread and not case.readable & {"inreview", "inreply"}:
@@ -143,4 +143,11 @@ def envelope(page):
 def scoreless(hit):
     own = {"_score": hit["_score"] is None} if "_score" in hit else {}
     own |= {"sort": hit["sort"][1:]} if "sort" in hit else {}
+    own |= {"_explanation": in_order(hit["_explanation"])} if "_explanation" in hit else {}
     return json.dumps(hit | own, sort_keys=True)
+
+
+def in_order(explanation):
+    """The cluster itself lists a query's clauses in another order from one request to the next."""
+    details = sorted(map(in_order, explanation.get("details", ())), key=str)
+    return explanation | {"details": details}

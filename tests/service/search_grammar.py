@@ -83,6 +83,7 @@ class Case:
     parameters: dict = field(default_factory=dict)
     ours: dict = field(default_factory=dict)  # the proxy's own parameters
     readable: set = field(default_factory=set)  # the marks of the texts that the query can match
+    k_follows_size: bool = False  # in a knn query
     way: str = "_search"  # or another endpoint, or "search_after"
 
 
@@ -152,7 +153,9 @@ class Grammar:
         if kind == 6:
             demoted = {"negative": self.filter(), "negative_boost": 0.2}
             return {"boosting": {"positive": inner, **demoted}}
-        return {"bool": {"must": inner, self.one_of("should", "filter"): {"knn": self.knn()}}}
+        role, knn = self.one_of("should", "filter"), self.knn()
+        self.made.k_follows_size |= "k" not in knn
+        return {"bool": {"must": inner, role: {"knn": knn}}}
 
     def words(self):
         names, text = self.random.sample(list(FIELDS), self.one_of(1, 2)), self.made.question
