@@ -33,7 +33,8 @@ _COUNTS = {"hint3": 0.2, **dict.fromkeys(("faq", "faq-zh", "en-debian-faq", "zh-
 _LEAST_REFUSED = 0.37  # of the questions with no answer, in every set
 _FOLDS = 5
 # In these sets one passage answers, so any rival is a bad sign. In a real manual several do.
-_MOST_FOR_SHARE = 2.3
+# And nearly all of their questions are on topic, which hides what a vector's similarity is worth.
+_BOUNDS = {"share": (None, 2.3), "vector": (0, None)}
 
 
 class Outcome(NamedTuple):
@@ -135,7 +136,7 @@ def _choice(names: list[str], cases: list[Case]) -> Features:
 
 
 def _minimised(loss: Any, names: list[str]) -> Features:
-    bounds = [(None, _MOST_FOR_SHARE if name == "share" else None) for name in names]
+    bounds = [_BOUNDS.get(name, (None, None)) for name in names]
     best = minimize(lambda own: loss(own) + own @ own / 2, np.zeros(len(names)), bounds=bounds).x
     return dict(zip(names, best.round(3).tolist(), strict=True))
 

@@ -170,14 +170,15 @@ def chosen(
     odds = np.exp(sums - sums.max())
     share = float(odds @ agreement / odds.sum())
     coverage = _coverage(question, _titled(source, piece), reader)
+    vector = source.hit.parts.get("vector", 0.0)
     evidence = {
         "bias": 1.0,
         "model": features["model"],
         "judge": features.get("judge", 0.0),
-        "vector": source.hit.parts.get("vector", 0.0),
+        "vector": vector,
         "coverage": coverage,
-        # To have no rival is worth little to a text that shares next to nothing with the question.
-        "share": share * min(1, 3 * coverage),
+        # To have no rival is worth little if neither words nor meaning fit the question.
+        "share": share * (1 if vector > 0 else min(1, 3 * coverage)),
         "faq": float(source.is_question),
         "title": float(by_title),
         "title_share": by_title * share,

@@ -16,6 +16,8 @@ from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer
 from rerank.text.markup import without_markup
 
+_SURE = 0.6
+
 
 def with_answers(
     ranking: Ranking,
@@ -45,8 +47,10 @@ def with_answers(
         answered = answer.confidence >= (usual if min_confidence is None else min_confidence)
         if not ranking.answered and _has_only_other_codes(asked, ranking):
             answer, answered = dataclasses.replace(answer, confidence=0.0), False
-        # A threshold on relevance that came with a user's model, or that they set, still holds.
-        if not (usual and scorer and scorer.answer_threshold in _shipped_thresholds()):
+        # The model's threshold on relevance stops what is off topic. A sure answer overrules a
+        # shipped one, as a row can be right in a passage that is mostly about other things.
+        is_shipped = usual and scorer and scorer.answer_threshold in _shipped_thresholds()
+        if not (is_shipped and (answer.confidence or 0) >= _SURE):
             answered &= bool(ranking.answered)
     shown = [hits[at] for at in places[page]]
     return Ranking(
