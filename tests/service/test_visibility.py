@@ -16,6 +16,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from rerank import ConfigError
+from rerank.data.request_log import shown_rows
 from rerank.service.logs import OncePerMinute
 from tests.servers.node import free_port
 from tests.servers.proxy import Reply
@@ -176,6 +177,16 @@ def test_the_request_log_has_each_search_with_a_question_and_follows_a_rotation(
         ["theirs", shop, 1, "reranked", 2, ["9", "8"]],
         ["theirs", shop, 2, "past-depth", 20, ["20", "21"]],
     ]
+
+
+def test_clicks_join_the_request_log(serve, es_url, shop, tmp_path):
+    log, clicks = tmp_path / "requests.jsonl", tmp_path / "clicks.csv"
+    service = serve(Stars(), es=es_url, depth=12, request_log=str(log))
+    reply = service.get(f"/{shop}/_search?q=name:kettle&from=2&size=2")
+    clicks.write_text(f"request_id,doc_id\n{reply.headers['x-rerank-id']},8\n")
+    rows = [row.data for row in shown_rows(log, clicks, [])]
+    shown = [(row["query"], row["doc_id"], row["position"], row["clicked"]) for row in rows]
+    assert shown == [("kettle", "9", 3, 0), ("kettle", "8", 4, 1)]
 
 
 def test_a_request_log_that_cannot_be_written_costs_no_search(serve, es_url, shop, tmp_path):

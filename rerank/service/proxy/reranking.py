@@ -34,7 +34,7 @@ class Reranking:
     async def run(
         self, fetcher: Fetcher, reranker: Reranker, sender: Sender, plans: Mapping[int, Plan]
     ) -> dict[int, Outcome]:
-        fallbacks, outcomes = current_trace.get().fallbacks, {}
+        outcomes: dict[int, Outcome] = {}
         try:
             with self._pool.booking():
                 if fetched := await fetcher.fetch(sender, plans):
@@ -46,9 +46,8 @@ class Reranking:
                         }
                     )
         except OverloadedError:
-            fallbacks += [("model", "overloaded")] * len(plans)
+            current_trace.get().fallbacks += [("model", "overloaded")] * len(plans)
             return dict.fromkeys(plans, Outcome("overloaded"))
-        fallbacks += [("wider search", "cluster-error")] * (len(plans) - len(outcomes))
         return dict.fromkeys(plans, Outcome("cluster-error")) | outcomes
 
 

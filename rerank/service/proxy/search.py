@@ -41,10 +41,8 @@ class Answer(NamedTuple):
 class SearchProxy:
     def __init__(self, config: ServiceConfig, deployment: Deployment, metrics: Metrics) -> None:
         self._deployment, self._metrics = deployment, metrics
-        self._reranking, self._rollout = (
-            Reranking(config, deployment.pool),
-            Rollout(config, metrics),
-        )
+        self._reranking = Reranking(config, deployment.pool)
+        self._rollout = Rollout(config, metrics)
         self._log = RequestLog(config.request_log) if config.request_log else None
 
     async def search(
@@ -107,6 +105,8 @@ class SearchProxy:
         self._rollout.measure(arm, outcomes.values())
         trace.outcomes = [outcomes[key].skipped for key in sorted(outcomes)]
         for asked, why in zip(batch.searches, trace.outcomes, strict=True):
+            if is_accepted and why == "cluster-error":  # or else the fault was the search's own
+                trace.fallbacks.append(("wider search", why))
             exists = is_accepted and why != "cluster-error"
             self._metrics.searched(asked.index, trace.names, why, exists=exists)
 
