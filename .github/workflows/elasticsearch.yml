@@ -40,7 +40,7 @@ jobs:
           python-version: "3.12"
       - run: >-
           pip install -e ".[serve,vectors]"
-          cohere httpx hypothesis jsonschema onnx opentelemetry-sdk pytest trustme
+          cohere httpx hypothesis jsonschema onnx opentelemetry-sdk playwright pytest trustme
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends prometheus # promtool
       - run: >-
           pytest tests/indexer/test_contract.py tests/indexer/test_foreign.py

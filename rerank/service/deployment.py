@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import gc
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +28,7 @@ RELOADED = (
     "min_confidence", "depth", "field", "vector_field", "device", "challenger_model",
     "challenger_profile", "challenger_share",
 )  # fmt: skip
+_SECONDS_IN_USE = 5  # old models, by the requests under way at a reload
 
 
 class Ranker(NamedTuple):
@@ -60,6 +63,7 @@ class Deployment:
 
     def reload(self) -> None:
         """Read the settings and load the models again. If any of that fails, the old ones stay."""
+        gc.collect()  # old models have cycles, and there may be no room for a third copy
         try:
             models = self._loaded(self._new_settings())
             for told in self.on_reload:
@@ -78,6 +82,9 @@ class Deployment:
             self._metrics.serving(models.by_role)
             self._metrics.reloads.labels("ok").inc()
             log.info("Reloaded. Serving %s.", _described(models))
+            release = threading.Timer(_SECONDS_IN_USE, gc.collect)
+            release.daemon = True
+            release.start()
 
     def _new_settings(self) -> Settings:
         old, new = self.models.settings, load_settings(**self._config.flags)
