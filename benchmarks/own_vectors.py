@@ -21,6 +21,7 @@ from rerank.data.judgements import beir_file
 from rerank.indexer.readers.files import read_rows
 from rerank.scorers.cached_encoder import CachedEncoder, load_encoder
 from rerank.settings import Settings
+from tests.servers import node
 from tests.servers.choice import started
 from tests.service.harness import running
 
@@ -63,6 +64,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, help="the questions of each set")
     arguments = parser.parse_args()
     home, rows = str(arguments.cache / "benchmark"), defaultdict(list)
+    node.JIT_LEVEL = 4  # Lucene's vector code is very slow at the tests' level
     encoder = load_encoder(arguments.encoder or True, Settings(home=home))
     with contextlib.ExitStack() as stack:
         url = arguments.es or stack.enter_context(started("elasticsearch-9")).url

@@ -63,7 +63,10 @@ class Source:
         check_range("position_bias", self.position_bias, most=clicks.MOST_BIAS)
         self.path, self.notices = Path(self.data).expanduser(), list[str]()
 
-    def contest(self, rerankers: Sequence[Reranker]) -> tuple[Contest, Judge | None]:
+    def contest(
+        self, rerankers: Sequence[Reranker], signals: Sequence[str] = ()
+    ) -> tuple[Contest, Judge | None]:
+        """`signals` are fields that the hits must bring."""
         path, searcher = self.path, self.searcher
         unlabelled = not (self.qrels or self.log) and is_query_log(path)
         if searcher or path.is_dir():
@@ -74,7 +77,7 @@ class Source:
             self.notices = _first_rows(self.notices)
             questions = sample(questions, self.limit or (_MOST_UNLABELLED if unlabelled else None))
             if template:
-                contest = self._on_their_search(template, questions, rerankers)
+                contest = self._on_their_search(template, questions, rerankers, signals)
             elif searcher:
                 contest = _on_index(searcher, rerankers, questions, self.depth)
             else:
@@ -124,7 +127,11 @@ class Source:
         return clicks.clicked_questions(log)
 
     def _on_their_search(
-        self, template: Template, questions: list[JudgedQuery], rerankers: Sequence[Reranker]
+        self,
+        template: Template,
+        questions: list[JudgedQuery],
+        rerankers: Sequence[Reranker],
+        signals: Sequence[str],
     ) -> Contest:
         if not (server := self.searcher and server_of(self.searcher)):
             raise InputError("A search body needs a cluster to run on. Give --es and --index.")
@@ -132,7 +139,7 @@ class Source:
 
         client, settings = server
         settings = dataclasses.replace(settings, depth=self.depth or settings.depth)
-        theirs = TheirSearch(template, client, settings, rerankers)
+        theirs = TheirSearch(template, client, settings, rerankers, signals)
         groups, seconds, notices = theirs.search(questions)
         return Contest(
             groups, groups, theirs.rank, THEIR_BASELINE, seconds=seconds, notices=notices

@@ -28,7 +28,10 @@ class TheirSearch:
         client: Elasticsearch,
         settings: Settings,
         rerankers: Sequence[Reranker],
+        signals: Sequence[str],
     ) -> None:
+        weighed = (path for reranker in rerankers for path in reranker.cascade.profile.fields)
+        self._weighed = list(dict.fromkeys([*signals, *weighed]))
         stages = (reranker.cascade.encoder for reranker in rerankers)
         self._encoder = next((stage.scorer for stage in stages if stage), settings.encoder)
         self._template, self._sender = template, OwnSearches(client, settings.index)
@@ -86,7 +89,7 @@ class TheirSearch:
         body = self._template.filled(question.text, self._values(question))
         try:
             named = {} if {*QUESTION} & {*self._template.names} else {"rerank_query": question.text}
-            plan = plan_search(named, body, self._settings)
+            plan = plan_search(named, body, self._settings, self._weighed)
             fetched = await self._fetcher.fetch(self._sender, {0: plan})
         except LeaveAloneError as reason:
             return f"The proxy would not re-rank this search, for the reason `{reason}`."

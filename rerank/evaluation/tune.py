@@ -50,8 +50,8 @@ def tune(
         model = Reranker(model, device=device, threads=threads)
     if not model.cascade.model:
         raise InputError("A profile weighs a model's scores. Name one, such as decatt.")
-    contest, judging = source.contest([model])
     fields = [signals] if isinstance(signals, str) else list(dict.fromkeys(signals))
+    contest, judging = source.contest([model], fields)
     tuner = Tuner(contest, model, fields=fields, remember=memory, judge=judging)
     profile, result = tuner.tuned(metric)
     result.notices = [*counted(contest.name, contest.notices), *source.notices]

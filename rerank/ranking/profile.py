@@ -30,7 +30,7 @@ _SHARES = {
     "hybrid": 0.7,
     # Where each hit has a similarity, the first stage's score mostly repeats it.
     "vector, with similarities": 0.3,
-    "hybrid, with similarities": 0.0,
+    "hybrid, with similarities": 0.05,
     "bm25, without the model": 0.3,
 }
 
