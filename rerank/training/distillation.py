@@ -14,8 +14,9 @@ from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation.metrics import mean_metrics
 from rerank.models.registry import format_of
-from rerank.scorers.light.folder import ModelInfo
+from rerank.scorers.light.folder import ModelFolder, ModelInfo
 from rerank.text.chinese import has_han
+from rerank.training.burying import buried_copies
 from rerank.training.calibration import calibrated
 from rerank.training.config import Config
 from rerank.training.encoder_vectors import Language, encoder_lexicon
@@ -26,7 +27,14 @@ from rerank.training.pipeline import Task
 from rerank.training.plan import Distillation, GroupSource
 from rerank.training.student import Example, Student
 from rerank.training.synonyms import Synonyms
-from rerank.training.targets import mix_teachers, score_codes, texts_of, with_cosines
+from rerank.training.targets import (
+    average_cosines,
+    lower_unanswered,
+    mix_teachers,
+    score_codes,
+    texts_of,
+    with_cosines,
+)
 from rerank.training.teacher import Teacher
 
 Sources = list[tuple[GroupSource, list[Group]]]
@@ -41,16 +49,20 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
         lambda key: Teacher(plan.models[key].name, cache, str(device), plan.models[key].int8)
     )
     sources, encoded = _encoded_sources(plan, miner, teachers)
-    documents = [d.full_text for name in plan.data for d in miner.collection(name, False).documents]
-    english = Language(teachers(plan.encoder), encoded[plan.encoder])
-    chinese = Language(teachers(key), encoded[key]) if (key := plan.han_encoder) else None
-    lexicon = encoder_lexicon(plan, version, english, chinese, documents)
+    if plan.vectors_of:
+        lexicon = ModelFolder(plan.vectors_of).lexicon
+    else:
+        collections = (miner.collection(name, False) for name in plan.data)
+        documents = [d.full_text for collection in collections for d in collection.documents]
+        english = Language(teachers(plan.encoder), encoded[plan.encoder])
+        chinese = Language(teachers(key), encoded[key]) if (key := plan.han_encoder) else None
+        lexicon = encoder_lexicon(plan, version, english, chinese, documents)
     info = ModelInfo(
         config.architecture,
         config.network,
         max_query_words=config.max_query_words,
         window=config.window,
-        scripts=["LATIN", "CJK"] if chinese else ["LATIN"],
+        scripts=["LATIN", "CJK"] if plan.han_encoder else ["LATIN"],
         format_version=version,
         **config.blend(),
     )
@@ -83,6 +95,8 @@ def _encoded_sources(
             key = plan.han_encoder if chinese and plan.han_encoder else plan.encoder
             read[key] |= dict.fromkeys(texts_of(groups))
             groups = with_cosines(groups, source.size, teachers(key))
+            if key == plan.encoder and (second := plan.second_encoder):
+                average_cosines(groups, second, teachers(second.model))
         sources.append((source, groups))
     return sources, defaultdict(list, {key: list(texts) for key, texts in read.items()})
 
@@ -94,6 +108,7 @@ def _teach(sources: Sources, teachers: Teachers) -> None:
             teachers(key).score(groups[: source.read])
         mix_teachers(own)
     score_codes([group for source, own in sources if source.kind == "codes" for group in own])
+    lower_unanswered([g for source, own in sources if source.kind == "unanswered" for g in own])
 
 
 def _training_groups(sources: Sources, share: float, synonyms: Synonyms) -> list[Group]:
@@ -102,6 +117,7 @@ def _training_groups(sources: Sources, share: float, synonyms: Synonyms) -> list
         drawn = itertools.compress(groups, (n * share % 1 < share for n in itertools.count()))
         usable = [group for group in drawn if group.teacher_scores or any(group.labels or [])]
         every += synonyms.varied(usable * source.repeat, source.synonyms, random)
+        every += buried_copies(usable, source.buried, Random(0))
     if not every:
         raise InputError("The sources give no group to train on. Check the folders under --data.")
     return every
@@ -120,6 +136,8 @@ def provenance(config: Config, groups: Sequence[Group]) -> dict[str, Any]:
         plan.han_encoder: "Chinese sentence encoder",
     }
     roles.setdefault(plan.word_list, "list of words")
+    if plan.second_encoder:
+        roles.setdefault(plan.second_encoder.model, "teacher")
     return {
         "config": config.model_dump(exclude={"distil"}, exclude_unset=True),
         "data": [data_set.model_dump() for data_set in plan.data.values()],
@@ -127,6 +145,7 @@ def provenance(config: Config, groups: Sequence[Group]) -> dict[str, Any]:
             plan.models[key].model_dump() | {"role": role} for key, role in roles.items() if key
         ],
         "languages": ["English", "Chinese"] if plan.han_encoder else ["English"],
+        "vectors_of": plan.vectors_of,
         "groups_per_epoch": len(groups),
         "pairs_per_epoch": sum(len(group.texts) for group in groups),
     }

@@ -19,8 +19,9 @@ _MINING_CODE = (
     "data/mining", "data/bm25.py", "indexer/analysis.py", "indexer/embedded/analyser.py",
     "text/chinese.py", "text/sentences.py",
 )  # fmt: skip
-_HELD_OUT = {"groups": 100, "size": 8, "skip": 0, "pool": 0}
-_UNLIKE_REAL_QUESTIONS = ("codes", "renamed", "cloze")
+_MINED_FIELDS = ("query", "texts", "labels", "first_stage_scores")
+_HELD_OUT = {"size": 8, "skip": 0, "pool": 0}
+_UNLIKE_REAL_QUESTIONS = ("codes", "renamed", "cloze", "howto")
 _OFF_TOPIC_DEPTH = 10
 
 
@@ -42,7 +43,8 @@ class Miner:
         def mined() -> bytes:
             every = mine(self.collection(name, held_out), source.kind, size=size)
             wanted = itertools.islice(every, source.skip, source.skip + source.groups)
-            return json.dumps(list(map(vars, wanted))).encode()
+            rows = [{field: getattr(group, field) for field in _MINED_FIELDS} for group in wanted]
+            return json.dumps(rows).encode()
 
         key = source.kind, size, source.skip, source.groups, held_out
         whence = self._options(name), self._digests[name]
@@ -52,11 +54,12 @@ class Miner:
     def held_out(self) -> list[Group]:
         """Answered groups of each data set and kind, from titles that training never sees."""
         kinds = {(source.data, source.kind): source for source in self._plan.sources}
+        options = _HELD_OUT | {"groups": self._plan.held_out}
         groups = [
             replace(group, id=source.data)
             for source in kinds.values()
             if source.kind not in _UNLIKE_REAL_QUESTIONS
-            for group in self.groups(source.model_copy(update=_HELD_OUT), held_out=True)
+            for group in self.groups(source.model_copy(update=options), held_out=True)
             if any(group.labels or [])
         ]
         if not groups:

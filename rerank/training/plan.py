@@ -45,6 +45,15 @@ class GroupSource(_Table):
     pool: int = Field(default=0, ge=0)  # texts to mine, of which the encoder keeps `size`
     repeat: PositiveInt = 1  # times per epoch
     synonyms: float = Field(default=0, ge=0, le=1)  # share of query words swapped, in each repeat
+    buried: float = Field(default=0, ge=0, le=1)  # share of groups seen again amid unrelated text
+
+
+class SecondEncoder(_Table):
+    """An English encoder whose cosine is averaged with the first one's in the targets."""
+
+    model: str  # a key of `models`
+    query_prompt: str = ""
+    text_prompt: str = ""
 
 
 class Distillation(_Table):
@@ -54,6 +63,9 @@ class Distillation(_Table):
     han_encoder: str | None = None
     word_list: str | None = None  # a tokenizer whose whole words join the vocabulary
     dimension: PositiveInt = 192
+    vectors_of: str | None = None  # a model whose word vectors to take, and not fit new ones
+    second_encoder: SecondEncoder | None = None
+    held_out: PositiveInt = 100  # groups of each data set and kind, to choose and to calibrate by
     sources: list[GroupSource] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -62,7 +74,8 @@ class Distillation(_Table):
             if source.data not in self.data:
                 raise ValueError(f"{source.data!r} is not in [distil.data]")
         teachers = [source.teacher for source in self.sources]
-        for key in [self.encoder, self.han_encoder, self.word_list, *teachers]:
+        second = self.second_encoder and self.second_encoder.model
+        for key in [self.encoder, self.han_encoder, self.word_list, second, *teachers]:
             if key is not None and key not in self.models:
                 raise ValueError(f"{key!r} is not in [distil.models]")
         return self

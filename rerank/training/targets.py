@@ -1,20 +1,19 @@
 """What the student should say of each pair: a cross-encoder's logit and an encoder's cosine."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from rerank.data.groups import Group
 from rerank.evaluation.thresholds import platt_scaling
-from rerank.training.plan import GroupSource
+from rerank.training.plan import GroupSource, SecondEncoder
 from rerank.training.teacher import Teacher
 
 _BEST_KEPT = 2
 _EVIDENCE_SPREAD = 35  # this many cosines, or BM25 shares, vary as much as a cross-encoder's logit
 _LOGITS_PER_LOG_ODDS = 3  # the scale that the loss's temperature suits
 _LOG_ODDS_OF_CODES = -4, 0  # a near miss, and the right code
+_LOG_ODDS_OF_NO_ANSWER = -1  # added where the labels say that no text is right
 
 
 def with_cosines(groups: Sequence[Group], size: int, encoder: Teacher) -> list[Group]:
@@ -29,13 +28,19 @@ def with_cosines(groups: Sequence[Group], size: int, encoder: Teacher) -> list[G
         best = np.argsort(-cosines, kind="stable")[:_BEST_KEPT].tolist()
         kept = list(dict.fromkeys([0, *best, len(cosines) - 1, *range(len(cosines))]))[:size]
         group.cosines = cosines.tolist()
-        lists: dict[str, Any] = {
-            name: [values[at] for at in kept]
-            for name, values in vars(group).items()
-            if isinstance(values, list)
-        }
-        cut.append(replace(group, **lists))
+        cut.append(group.only(kept))
     return cut
+
+
+def average_cosines(groups: Sequence[Group], second: SecondEncoder, encoder: Teacher) -> None:
+    """Average in another encoder's, in place. Its cosines first get the same mean and spread."""
+    asked = encoder.vectors([second.query_prompt + g.query for g in groups for _ in g.texts])
+    texts = encoder.vectors([second.text_prompt + text for g in groups for text in g.texts])
+    first, other = np.concatenate([g.cosines or [] for g in groups]), (asked * texts).sum(1)
+    other = first.mean() + (other - other.mean()) * first.std() / max(other.std(), 1e-6)
+    means = iter(((first + other) / 2).tolist())
+    for group in groups:
+        group.cosines = [next(means) for _ in group.texts]
 
 
 def texts_of(groups: Sequence[Group]) -> list[str]:
@@ -76,6 +81,14 @@ def score_codes(groups: Sequence[Group]) -> None:
     for group in groups:
         log_odds = (_LOG_ODDS_OF_CODES[label] for label in group.labels or [])
         group.teacher_scores = [_LOGITS_PER_LOG_ODDS * own for own in log_odds]
+
+
+def lower_unanswered(groups: Sequence[Group]) -> None:
+    """A cross-encoder overrates a text that is on the topic but lacks the answer."""
+    for group in groups:
+        if group.teacher_scores:
+            less = _LOGITS_PER_LOG_ODDS * _LOG_ODDS_OF_NO_ANSWER
+            group.teacher_scores = [score + less for score in group.teacher_scores]
 
 
 def _evidence(group: Group) -> np.ndarray:

@@ -84,6 +84,20 @@ def test_a_config_of_release_1_still_makes_a_folder_of_format_1(config, towns, t
     assert Reranker(tmp_path / "old").rank("castle", ["A bridge.", "A castle."])[0].index == 1
 
 
+def test_a_model_can_take_anothers_vectors_and_learn_from_two_encoders(config, towns, tmp_path):
+    source = {"data": "towns", "kind": "unanswered", "groups": 20, "teacher": "teacher"}
+    plan = {
+        "sources": [source | {"cosine": 5, "buried": 0.5}, source | {"kind": "neighbours"}],
+        "vectors_of": "decatt",
+        "second_encoder": {"model": "encoder", "query_prompt": "who "},
+    }
+    out = tmp_path / "out"
+    info = train(config, out, data=towns.parent, cache=tmp_path, epochs=1, distil=plan)
+    assert info.training["groups_per_epoch"] == 20 + 10 + 20
+    assert (ModelFolder(out).lexicon.codes == ModelFolder("decatt").lexicon.codes).all()
+    assert "| decatt | word vectors |" in (out / "README.md").read_text()
+
+
 def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
     with pytest.raises(ConfigError, match="did you mean 'epochs'"):
         train(config, tmp_path / "out", data=towns.parent, epoch=1)
@@ -94,7 +108,7 @@ def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", [kind for kind in get_args(Kind) if kind not in ("cloze", "judged")]
+    "kind", [kind for kind in get_args(Kind) if kind not in ("cloze", "judged", "howto")]
 )
 def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
     collection = load_collection(towns, "train")
@@ -113,10 +127,10 @@ def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
 
 
 def test_a_folder_may_hold_queries_alone_and_judged_texts_keep_their_grades(tmp_path):
-    write_lines(tmp_path / "queries.jsonl", [{"_id": n, "text": f"blue lamp {n}"} for n in "abc"])
+    write_lines(tmp_path / "queries.jsonl", [{"_id": n, "text": f"blue lamp {n}"} for n in "abcd"])
     groups = list(mine(load_collection(tmp_path, None), "questions", size=4))
     assert {text for group in groups for text in group.texts} == {group.query for group in groups}
-    assert sorted(group.query for group in groups) == ["blue lamp a", "blue lamp b"]  # c: held out
+    assert sorted(group.query[-1] for group in groups) == ["a", "b", "d"]  # c is held out
 
     write_lines(tmp_path / "corpus.jsonl", [{"_id": n, "text": f"lamp {n}"} for n in "wxyz"])
     (tmp_path / "qrels").mkdir()

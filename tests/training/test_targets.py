@@ -6,8 +6,8 @@ import pytest
 from rerank.data.groups import Group
 from rerank.scorers.encoder_config import unit
 from rerank.training import cache
-from rerank.training.plan import GroupSource
-from rerank.training.targets import mix_teachers, with_cosines
+from rerank.training.plan import GroupSource, SecondEncoder
+from rerank.training.targets import average_cosines, mix_teachers, with_cosines
 from rerank.training.vector_fit import fitted_vectors
 
 
@@ -42,6 +42,18 @@ def test_a_cut_group_keeps_its_answer_and_the_encoders_best():
     (cut,) = with_cosines([group], 4, Angles())
     assert (cut.texts, cut.labels) == (["0.9", "0.1", "0.2", "1.5"], [1, 0, 0, 0])
     assert cut.cosines == pytest.approx(np.cos([0.9, 0.1, 0.2, 1.5]))
+
+
+def test_a_second_encoder_counts_as_much_as_the_first_however_narrow_its_cosines():
+    class Narrow:
+        def vectors(self, texts):
+            cosines = {"query: q": 1, "text: a": 0.80, "text: b": 0.82, "text: c": 0.81}
+            return np.array([[cosines[t], np.sqrt(1 - cosines[t] ** 2)] for t in texts])
+
+    group = Group("q", list("abc"), cosines=[0.1, 0.3, 0.5])
+    second = SecondEncoder(model="e5", query_prompt="query: ", text_prompt="text: ")
+    average_cosines([group], second, Narrow())
+    assert group.cosines == pytest.approx([0.1, 0.4, 0.4])
 
 
 def test_fitted_vectors_sum_to_the_encoders_on_unseen_texts():

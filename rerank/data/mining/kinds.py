@@ -12,11 +12,13 @@ from rerank.data.mining import queries
 from rerank.data.mining.cloze import cloze_question
 from rerank.data.mining.codes import code_group
 from rerank.data.mining.collection import Collection, Document, Query
+from rerank.data.mining.howto import as_rows, howto_question
 from rerank.text.chinese import has_han
 
 Kind = Literal[
     "sentences", "neighbours", "renamed", "cloze", "passages", "statements", "topics", "faq",
-    "paraphrases", "judged", "titles", "keywords", "phrases", "questions", "codes",
+    "paraphrases", "judged", "titles", "keywords", "phrases", "questions", "codes", "howto",
+    "unanswered",
 ]  # fmt: skip
 T = TypeVar("T")
 
@@ -25,6 +27,7 @@ _TITLED_SHARE = 0.3
 _OPENED_SHARE = 0.25
 _OFF_TOPIC_SHARE = 0.4
 _UNANSWERED_SHARE = 0.06
+_TABLE_SHARE = 0.3
 _CLOZES_PER_SENTENCE = 4
 _NAMES_PER_QUESTION = 2
 _NAMING_SHARE = 0.15
@@ -82,6 +85,31 @@ def _sentence_group(collection: Collection, question: Query, size: int, random: 
 def _sentences(collection: Collection, size: int, random: Random) -> Iterator[Group]:
     for question in _shuffled(collection.questions, random):
         yield _sentence_group(collection, question, size, random)
+
+
+def _unanswered(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """A question with its answer's neighbours and BM25's near misses, but not its answer."""
+    for question in _shuffled(collection.questions, random):
+        if (answer := collection.answer_sentence(question)) is not None:
+            group = _sentence_group(collection, question, size + 1, random)
+            right = collection.sentences[answer].text
+            yield group.only([at for at, text in enumerate(group.texts) if right not in text])
+
+
+def _howto(collection: Collection, size: int, random: Random) -> Iterator[Group]:
+    """A question made from a manual's sentence, against its sentences or a table of them."""
+    search, sentences = collection.sentence_search, collection.sentences
+    for answer in _shuffled(range(len(sentences)), random):
+        if not (query := howto_question(sentences[answer].text, random)):
+            continue
+        beside = _shuffled(collection.sentences_of[sentences[answer].document], random)[:1]
+        chosen = choose([answer, *beside], search.top(query, DEPTH), len(sentences), size, random)
+        texts = [sentences[position].text for position in chosen]
+        labels = [int(text == texts[0]) for text in texts]  # manuals repeat themselves
+        names = [collection.documents[sentences[position].document].title for position in chosen]
+        if all(names) and random.random() < _TABLE_SHARE:
+            texts = as_rows(list(zip(names, texts, strict=True)), random)
+        yield Group(query, texts, labels, _bm25_shares(search, query, chosen))
 
 
 def _neighbour_group(
@@ -193,6 +221,7 @@ def _faq_group(
     found = collection.question_search.top(query, DEPTH)
     found = [hit for hit in found if hit[0] != asked]
     chosen = choose([answer], found, len(collection.questions), size, random)
+    chosen = [position for position in chosen if position != asked]  # it may be drawn at random
     longest = random.choice((0, 1, 1, 2, 4))
     texts = []
     for question in (collection.questions[position] for position in chosen):
@@ -274,7 +303,8 @@ def _questions(collection: Collection, size: int, random: Random) -> Iterator[Gr
         if has_han(query) and random.random() < _SPOKEN_SHARE:
             query = queries.spoken(query, random)
         found = [hit for hit in search.top(query, DEPTH) if every[hit[0]].text != question.text]
-        chosen = choose([], found, len(every), size, random)
+        drawn = choose([], found, len(every), size, random)
+        chosen = [position for position in drawn if every[position].text != question.text]
         texts = [every[position].text for position in chosen]
         yield Group(query, texts, None, _bm25_shares(search, query, chosen))
 
@@ -301,4 +331,6 @@ _MINERS: dict[Kind, Callable[[Collection, int, Random], Iterator[Group]]] = {
     "phrases": _phrases,
     "questions": _questions,
     "codes": _codes,
+    "howto": _howto,
+    "unanswered": _unanswered,
 }
