@@ -64,9 +64,14 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     server: Proxy
 
+    def _chunk(self) -> bytes:
+        return self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]
+
     def _relay(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
+        if headers.pop("transfer-encoding", None):  # as the Java client sends an _msearch
+            body = b"".join(iter(self._chunk, b""))
         reply = self.server.handle(Request(self.command, self.path, headers, body))
         if reply is None:
             self.close_connection = True
