@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rerank.ranking.hits import ReadHit
-from rerank.scorers.light.lexicon import Floats
+from rerank.scorers.light.lexicon import Floats, unit
 from rerank.text.unicode import normalised
 
 MOST_QUESTIONS = 10_000
 LONGEST_QUESTION = 300  # characters
 _POWER = 4  # of the cosine, as questions on one subject with different answers often have 0.6
+_QUESTIONS_TO_TRUST_A_MEAN = 20
 _TEXTS_PER_STEP = 500
 _SENTENCE = re.compile(r"#s\d+$")
 _PUNCTUATION = re.compile(r"[?!,;:。、]+|\.(?!\w)")
@@ -43,12 +44,14 @@ class Memory:
         for row, one in enumerate(judged):
             for key, sure in (*one.ids.items(), *one.texts.items()):
                 found[key].append((row, sure))
-        self._vectors = vectors
+        # What all of a team's questions share, such as its product's name, tells none apart.
+        centre = vectors.sum(0) / (len(vectors) + _QUESTIONS_TO_TRUST_A_MEAN)
+        self._vectors = unit(vectors - centre)
         self._answered = {
             key: (np.array([row for row, _ in own]), np.array([s for _, s in own], np.float32))
             for key, own in found.items()
         }
-        self._vector = functools.lru_cache(64)(lambda question: embed([question])[0])
+        self._vector = functools.lru_cache(64)(lambda question: unit(embed([question]) - centre)[0])
 
     def _keys(self, hits: Sequence[ReadHit]) -> list[str]:
         """A sentence stands for its record, unless it was judged itself."""

@@ -23,14 +23,14 @@ class EncoderWeights(NamedTuple):
 # This encoder ranks less well than the English ones, so it counts for less.
 _ENCODERS = {"paraphrase-multilingual-MiniLM-L12-v2": EncoderWeights(0.75, 2.3, 0.8)}
 # What of a cross-encoder's logit is added, without vectors and beside them: benchmarks.encoder.
-REFINERS = {"ms-marco-MiniLM-L6-v2": (0.6, 0.1), "mmarco-mMiniLMv2-L12-H384-v1": (0.4, 0.3)}
+REFINERS = {"ms-marco-MiniLM-L6-v2": (0.6, 0.1), "mmarco-mMiniLMv2-L12-H384-v1": (0.6, 0.45)}
 REFINERS["ms-marco-MiniLM-L-6-v2"] = REFINERS["ms-marco-MiniLM-L6-v2"]  # its earlier name
 _SHARES = {
     "vector": 0.7,
     "hybrid": 0.7,
     # Where each hit has a similarity, the first stage's score mostly repeats it.
     "vector, with similarities": 0.3,
-    "hybrid, with similarities": 0.05,
+    "hybrid, with similarities": 0.15,
     "bm25, without the model": 0.3,
 }
 

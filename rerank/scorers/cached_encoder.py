@@ -19,9 +19,8 @@ from rerank.scorers.base import (
     check_deadline,
     in_threads,
 )
-from rerank.scorers.encoder_config import unit
 from rerank.scorers.encoder_files import ENGLISH, EncoderFiles, find_encoder
-from rerank.scorers.light.lexicon import Floats
+from rerank.scorers.light.lexicon import Floats, unit
 from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.scorers.vector_cache import VectorCache
 from rerank.settings import Settings

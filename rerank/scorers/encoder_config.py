@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from rerank.scorers.encoder_files import EncoderFiles
-from rerank.scorers.light.lexicon import Floats
+from rerank.scorers.light.lexicon import Floats, unit
 
 _USUAL_TOKENS, _MOST_TOKENS = 256, 512
 _DOCUMENT_PROMPTS = ("document", "passage", "corpus")
@@ -24,10 +24,6 @@ _POOLINGS: dict[str, Callable[[Floats], Floats]] = {  # each takes one text's (t
 }
 _OLDER_KEYS = {"cls": "cls_token", "max": "max_tokens", "mean": "mean_tokens"}
 _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"Tanh": np.tanh, "Identity": np.asarray}
-
-
-def unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
 
 def _dense(config: dict[str, Any], weights: dict[str, Any], vectors: Floats) -> Floats:

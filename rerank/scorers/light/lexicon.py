@@ -23,6 +23,10 @@ _HASH_ROWS = 128
 CODE, UNLISTED = 1 << 30, 1 << 29
 
 
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.sqrt((vectors * vectors).sum(1, keepdims=True)).clip(1e-9)
+
+
 @dataclass(frozen=True)
 class Lexicon:
     """Row i belongs to `vocabulary[i]`. The rows after those are random, for unknown words."""

@@ -15,7 +15,7 @@ from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
 from rerank.scorers.light.engine import HAS_KERNEL, Engine, Job
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.languages import foreign_script, in_another_language
-from rerank.scorers.light.lexicon import Floats
+from rerank.scorers.light.lexicon import Floats, unit
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable, padded
 from rerank.scorers.light.tokeniser import without_question_marks
@@ -126,8 +126,7 @@ class LightScorer(BaseScorer):
         columns = table.vectors[rows], table.weights[rows], table.idf[rows]
         vectors, weights, _ = self.tokeniser.lexicon.in_wholes(words >> ROW_BITS, *columns)
         spans = itertools.pairwise([0, *ends.tolist()])
-        sums = np.array([weights[start:end] @ vectors[start:end] for start, end in spans])
-        return sums / np.sqrt((sums * sums).sum(1, keepdims=True) + 1e-12)
+        return unit(np.array([weights[start:end] @ vectors[start:end] for start, end in spans]))
 
     def query_words(self, query: str) -> list[str]:
         return self.tokeniser.query_words(query)[: self.info.max_query_words]
@@ -172,8 +171,10 @@ class LightScorer(BaseScorer):
         arrays = table.arrays(padded([table.rows(query)]), padded([table.rows(text)])[None])
         alignment = self._engine.align(arrays)
         a, b = arrays.query[0], arrays.text[0, 0]
-        unit = arrays.meanings / np.linalg.norm(arrays.meanings, axis=1, keepdims=True).clip(1e-9)
-        similarity = np.maximum(unit[a] @ unit[b].T, arrays.terms[a, None] == arrays.terms[b])
+        meanings = unit(arrays.meanings)
+        similarity = np.maximum(
+            meanings[a] @ meanings[b].T, arrays.terms[a, None] == arrays.terms[b]
+        )
         return None if alignment is None else alignment[0, 0], similarity
 
     def _calibrated(self, output: Floats) -> np.ndarray:
