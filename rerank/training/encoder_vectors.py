@@ -12,9 +12,8 @@ import numpy as np
 import safetensors.numpy
 import transformers
 
-from rerank.scorers.encoder_config import unit
 from rerank.scorers.light.folder import TOKENISERS
-from rerank.scorers.light.lexicon import Floats, Lexicon
+from rerank.scorers.light.lexicon import Floats, Lexicon, unit
 from rerank.text.chinese import has_han
 from rerank.training import vocabulary
 from rerank.training.cache import cached

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from rerank.errors import ConfigError
-from rerank.scorers.encoder_config import unit
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
-from rerank.scorers.light.lexicon import Floats, Lexicon
+from rerank.scorers.light.lexicon import Floats, Lexicon, unit
 from rerank.scorers.light.words import fold, split_words
 from rerank.training.config import Config
 from rerank.training.vocabulary import measure_idf

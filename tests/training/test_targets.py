@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rerank.data.groups import Group
-from rerank.scorers.encoder_config import unit
+from rerank.scorers.light.lexicon import unit
 from rerank.training import cache
 from rerank.training.plan import GroupSource, SecondEncoder
 from rerank.training.targets import average_cosines, mix_teachers, with_cosines
