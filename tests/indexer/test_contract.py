@@ -296,7 +296,7 @@ def test_a_newer_format_is_refused_by_name(searcher):
         searcher.add(["kettle"])
 
     for call in (lambda: searcher.ask("kettle"), lambda: searcher.add(["x"], replace=True)):
-        with pytest.raises(BackendError, match=r"has format 3 .* Upgrade rerank"):
+        with pytest.raises(BackendError, match=r"has format 4 .* Upgrade rerank"):
             call()
 
 

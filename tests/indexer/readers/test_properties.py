@@ -24,8 +24,9 @@ seeded = settings(
 
 AWKWARD = "ab é水,;|\t\"'\n\\{}[]:#=\u2028🙂"
 cells = st.text(AWKWARD, max_size=12).map(str.strip)
+finite = st.floats(allow_nan=False, allow_infinity=False)  # the others are read as null
 values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(AWKWARD),
+    st.none() | st.booleans() | st.integers() | finite | st.text(AWKWARD),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(cells, inner, max_size=3),
     max_leaves=6,
 )
