@@ -13,8 +13,10 @@ from rerank.scorers.light.scorer import LightScorer
 from tests.format_1 import FIXTURES
 from tests.ranking.support import ANSWER, filler
 
-LANES = ["4", "8", "16"]  # the C kernel, with vectors of that many floats
-KERNELS = [f"{model} {lanes}" for model in SHIPPED for lanes in LANES]
+VARIANTS = ["128-bit vectors", "AVX2", "AVX-VNNI", "AVX-512", "AVX-512 VNNI"]  # of the C kernel
+KERNELS = [f"{model} {variant}" for model in SHIPPED for variant in VARIANTS]
+ANY_KERNEL = VARIANTS[0]
+KERNEL_TOLERANCE = 2e-3  # of a logit, which its 16-bit products keep
 
 _ODD = "水 壶 保修 保修期 ? 4471 1.2 KX-1.2 C++ c zzxqy naïve кот kettles"
 _WORDS = st.sampled_from(f"{ANSWER} {filler(16)} {_ODD}".split())
@@ -38,9 +40,9 @@ def engine_on(folder, kind):
         from rerank.scorers.light.torch_engine import TorchEngine
 
         return TorchEngine(folder, torch.device("cpu"))
-    if int(kind) > kernel_module()._kernel.WIDEST_LANES:
-        pytest.skip(f"this processor has no vectors of {kind} floats")
-    return kernel_module().KernelEngine(folder, 3, int(kind))
+    if kind not in kernel_module().VARIANTS:
+        pytest.skip(f"this processor has no {kind}")
+    return kernel_module().KernelEngine(folder, 3, kind)
 
 
 def scorer_on(folder, kind):
@@ -54,7 +56,7 @@ def folder_of(model):
 
 @functools.cache
 def engine_of(name):
-    model, kind = name.split()
+    model, kind = name.split(" ", 1)
     return engine_on(folder_of(model), kind)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import json
 import tomllib
+from collections import defaultdict
 
 import pytest
 
@@ -11,7 +12,7 @@ from rerank import Reranker, Searcher
 from rerank.scorers.light.folder import ModelFolder
 from rerank.settings import load_settings
 from tests import format_2
-from tests.engines import LANES, scorer_on
+from tests.engines import VARIANTS, scorer_on
 from tests.format_1 import CASES, FIXTURES, MODELS
 from tests.public_surface import PINNED, surface
 
@@ -22,7 +23,8 @@ RELEVANCE = {
     "model-v1-abcnn3": [0.62514, 0.21948, 0.13245],
 }
 RUNS = [(name, engine) for name in MODELS for engine in ("default", "onnx", "torch")]
-RUNS += [("model-v1", lanes) for lanes in LANES]
+RUNS += [("model-v1", variant) for variant in VARIANTS]
+TOLERANCE = defaultdict(lambda: 3e-4, onnx=1e-5, torch=1e-5)  # of relevance. The kernel has 16 bits
 
 
 def test_nothing_public_has_gone_or_moved():
@@ -68,7 +70,9 @@ def test_a_ranking_model_of_format_1_scores_as_it_did(name, engine):
 @pytest.mark.parametrize(("name", "engine"), RUNS)
 def test_each_rule_of_format_1_gives_release_1s_scores(name, engine, case):
     pinned = json.loads((FIXTURES / "scores-v1.json").read_text())[name][case]
-    assert reranker_of(name, engine).relevance(*CASES[case]) == pytest.approx(pinned, abs=1e-5)
+    assert reranker_of(name, engine).relevance(*CASES[case]) == pytest.approx(
+        pinned, abs=TOLERANCE[engine]
+    )
 
 
 @pytest.mark.parametrize("case", format_2.CASES)
@@ -76,4 +80,4 @@ def test_each_rule_of_format_1_gives_release_1s_scores(name, engine, case):
 def test_each_rule_of_format_2_gives_its_pinned_scores(name, engine, case):
     pinned = json.loads((FIXTURES / "scores-v2.json").read_text())[name][case]
     found = reranker_of(name, engine).relevance(*format_2.CASES[case])
-    assert found == pytest.approx(pinned, abs=1e-5)
+    assert found == pytest.approx(pinned, abs=TOLERANCE[engine])

@@ -5,12 +5,13 @@ import json
 import pytest
 
 from tests import recorded_calls
+from tests.engines import KERNEL_TOLERANCE
 
 
 def near(value):
     if isinstance(value, list):
         return list(map(near, value))
-    return pytest.approx(value, rel=1e-4, abs=1e-4) if isinstance(value, float | dict) else value
+    return pytest.approx(value, abs=KERNEL_TOLERANCE) if isinstance(value, float | dict) else value
 
 
 def check(kind, calls, compared=lambda call: call):

@@ -16,7 +16,15 @@ from rerank.scorers.devices import run_in_batches
 from rerank.scorers.light import onnx_engine
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.loading import load_scorer
-from tests.engines import KERNELS, LANES, TEXTS, scorer_of, scorer_on
+from tests.engines import (
+    ANY_KERNEL,
+    KERNEL_TOLERANCE,
+    KERNELS,
+    TEXTS,
+    VARIANTS,
+    scorer_of,
+    scorer_on,
+)
 from tests.format_1 import FIXTURES
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, filler, order
 
@@ -42,7 +50,7 @@ def test_a_logit_does_not_depend_on_its_companions(name):
     assert together[1].logits[::-1] == pytest.approx(alone, abs=TOLERANCE)
 
 
-@pytest.mark.parametrize("name", [*ENGINES, "decatt 4"])
+@pytest.mark.parametrize("name", [*ENGINES, f"decatt {ANY_KERNEL}"])
 def test_every_hit_comes_back_around_a_batchs_edge(name):
     scorer, size = scorer_of(name), onnx_engine._WORDS_PER_BATCH // 16
     kinds = [f"{word} {filler(15)}" for word in ("kettle", "limescale", "cord")]
@@ -52,8 +60,8 @@ def test_every_hit_comes_back_around_a_batchs_edge(name):
         assert found == pytest.approx((expected * count)[:count], abs=TOLERANCE)
 
 
-@pytest.mark.parametrize("lanes", LANES)
-def test_the_kernel_runs_an_abcnn3_of_format_1_at_its_full_width(lanes):
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_kernel_runs_an_abcnn3_of_format_1_at_its_full_width(variant):
     folder = ModelFolder(FIXTURES / "model-v1-abcnn3")  # which is too narrow for the kernel
     folder.info = dataclasses.replace(folder.info, network={})
     torch.manual_seed(0)
@@ -62,8 +70,9 @@ def test_the_kernel_runs_an_abcnn3_of_format_1_at_its_full_width(lanes):
     folder.weights = lambda: weights
     texts = [*KETTLE, filler(400), ""]
     expected = scorer_on(folder, "torch").score(QUESTION, texts)
-    assert np.ptp(expected) > 100 * TOLERANCE
-    assert scorer_on(folder, lanes).score(QUESTION, texts) == pytest.approx(expected, abs=TOLERANCE)
+    assert np.ptp(expected) > 100 * KERNEL_TOLERANCE
+    found = scorer_on(folder, variant).score(QUESTION, texts)
+    assert found == pytest.approx(expected, abs=KERNEL_TOLERANCE)
 
 
 def test_out_of_memory_halves_the_batch_and_goes_on():

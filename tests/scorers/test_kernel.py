@@ -13,8 +13,19 @@ from hypothesis import strategies as st
 from rerank.scorers.light.scorer import LightScorer, open_engine
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable
 from rerank.scorers.light.words import fold
-from tests.engines import KERNELS, TEXTS, engine_of, folder_of, kernel_module, scorer_of
-from tests.ranking.support import QUESTION, filler
+from tests.engines import (
+    ANY_KERNEL,
+    KERNEL_TOLERANCE,
+    KERNELS,
+    TEXTS,
+    VARIANTS,
+    engine_of,
+    folder_of,
+    kernel_module,
+    scorer_of,
+    scorer_on,
+)
+from tests.ranking.support import KETTLE, QUESTION, filler
 
 
 @pytest.mark.parametrize("name", KERNELS)
@@ -23,7 +34,7 @@ from tests.ranking.support import QUESTION, filler
 def test_the_kernel_gives_the_graphs_scores(name, query, texts):
     texts = [*texts, filler(700)]
     expected = scorer_of(f"{name.split()[0]} onnx").score(query, texts)
-    assert scorer_of(name).score(query, texts) == pytest.approx(expected, abs=1e-4)
+    assert scorer_of(name).score(query, texts) == pytest.approx(expected, abs=KERNEL_TOLERANCE)
 
 
 _HARD_CHARACTERS = "aB3_-.+#/(?$%？ é\u0301ß水壺保修期〇Ａ１．²\ud800𠀀ing\xa0"
@@ -42,37 +53,56 @@ def test_the_kernel_reads_the_words_that_python_does(model, texts):
     for text in texts:
         spanned = [fold(text[start:end]) for start, end in tokeniser.spans(text)]
         assert [fold(word.partition(" ")[0]) for word in tokeniser.words(text)] == spanned
-    native, plain = engine_of(f"{model} 4").new_table(), WordTable(tokeniser)
+    native, plain = engine_of(f"{model} {ANY_KERNEL}").new_table(), WordTable(tokeniser)
     expected, expected_ends = plain.read(texts)
     for _ in ("unseen", "remembered"):
         rows, ends = native.read(texts)
         assert ends.tolist() == expected_ends.tolist()
         assert (rows >> ROW_BITS).tolist() == (expected >> ROW_BITS).tolist()
-        for name in ("terms", "idf", "weights", "vectors"):
+        for name in ("terms", "idf", "weights"):
             found = getattr(native, name)[rows & ROW_MASK]
             wanted = getattr(plain, name)[expected & ROW_MASK]
             np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-6)
+        found, wanted = native.vectors(rows & ROW_MASK), plain.vectors(expected & ROW_MASK)
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=2e-5)  # half a step of 16 bits
 
 
 def test_more_distinct_words_than_the_table_first_holds():
     texts = [" ".join(map(str, range(start, start + 1000))) for start in range(0, 70_000, 1000)]
-    table = engine_of("decatt 4").new_table()
+    table = engine_of(f"decatt {ANY_KERNEL}").new_table()
     rows, _ = table.read(texts)
     assert len(set(rows.tolist())) == 70_000
     again, _ = table.read(texts)
     assert (again[:60_000] == rows[:60_000]).all()
     assert (table.terms[again & ROW_MASK] == table.terms[rows & ROW_MASK]).all()
-    fresh = engine_of("decatt 4").new_table()
+    fresh = engine_of(f"decatt {ANY_KERNEL}").new_table()
     assert (
         fresh.encoded[fresh.rows(["0", "69999"])] == table.encoded[rows[[0, -1]] & ROW_MASK]
     ).all()
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("factor", [0, 1e-4, 300])
+def test_sixteen_bits_hold_weights_of_any_size(variant, factor):
+    """One layer is scaled up and the next down, which leaves the network the same."""
+    folder, texts = copy.copy(folder_of("decatt")), [*KETTLE, filler(400)]
+    weights = folder.weights()
+    for name in ("word_hidden.weight", "word_hidden.bias"):
+        weights[name] = weights[name] * factor
+    weights["word_output.weight"] = weights["word_output.weight"] / (factor or 1)
+    folder.weights = lambda: weights
+    found = scorer_on(folder, variant).score(QUESTION, texts)
+    assert np.isfinite(found).all()
+    if factor:
+        expected = scorer_of("decatt onnx").score(QUESTION, texts)
+        assert found == pytest.approx(expected, abs=KERNEL_TOLERANCE)
 
 
 @pytest.mark.parametrize(
     "damage", [{"words": [9]}, {"query": [-1]}, {"starts": [1]}, {"lengths": [2]}, {"starts": []}]
 )
 def test_the_kernel_refuses_rows_and_slices_that_do_not_exist(damage):
-    engine = engine_of("decatt 4")
+    engine = engine_of(f"decatt {ANY_KERNEL}")
     table, parts = engine.new_table(), {"query": [1], "words": [1], "starts": [0], "lengths": [1]}
     table.rows(["kettle"])
     job = kernel_module().Job(**{k: np.array(v, np.int64) for k, v in (parts | damage).items()})

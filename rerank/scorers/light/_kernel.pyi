@@ -3,7 +3,6 @@ from numpy.typing import NDArray
 
 from rerank.scorers.light.lexicon import Floats, Ints
 
-WIDEST_LANES: int
 DECATT: int
 ABCNN: int
 WIDTH: int
@@ -12,8 +11,9 @@ BLOCK: int
 MAX_LENGTH: int
 ABCNN_LENGTH: int
 
+def variant_names() -> list[str]: ...
 def score(
-    lanes: int,
+    variant: int,
     architecture: int,
     dimension: int,
     network: Floats,
@@ -22,11 +22,7 @@ def score(
     scales: Floats,
     known_weights: Floats,
     known_idf: Floats,
-    vectors: Floats,
-    encoded: Floats,
-    idf: Floats,
-    weights: Floats,
-    terms: Ints,
+    table: NDArray[np.void],
     query: Ints,
     words: Ints,
     starts: Ints,
@@ -36,13 +32,15 @@ def score(
     /,
 ) -> None: ...
 def encode_words(
-    lanes: int,
+    variant: int,
     architecture: int,
     dimension: int,
     network: Floats,
     vectors: Floats,
     idf: Floats,
-    encoded: Floats,
+    weights: Floats,
+    terms: Ints,
+    table: NDArray[np.void],
     /,
 ) -> None: ...
 def remember(

@@ -7,8 +7,8 @@ from rerank.scorers.light import _kernel
 from rerank.scorers.light.engine import Job
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.kernel_table import KernelLexicon, KernelTable, can_read
-from rerank.scorers.light.kernel_weights import packed
-from rerank.scorers.light.lexicon import Floats
+from rerank.scorers.light.kernel_weights import aligned_zeros, packed
+from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import WordTable
 
@@ -21,10 +21,10 @@ _ARCHITECTURES = {
 _OPTIONS = {
     "width": _kernel.WIDTH, "lexical": True, "attend": True, "max_length": _kernel.ABCNN_LENGTH,
 }  # fmt: skip
-_INSTRUCTIONS = {16: "AVX-512", 8: "AVX2", 4: "128-bit vectors"}
+VARIANTS = _kernel.variant_names()  # the instruction sets that this processor has, slowest first
 _WORDS_PER_THREAD = 400  # fewer do not repay starting one
 
-Network = tuple[int, int, int, Floats]  # lanes, architecture, dimension and packed weights
+Network = tuple[int, int, int, Floats]  # variant, architecture, dimension and packed weights
 
 
 def fits(folder: ModelFolder) -> bool:
@@ -39,34 +39,46 @@ def fits(folder: ModelFolder) -> bool:
 
 
 class EncodedTable(KernelTable):
-    """Also keeps all of the network's work on a word that depends on the word alone."""
+    """Keeps a word's vector, and all of the network's work on the word alone, in 16 bits."""
 
     def __init__(self, known: KernelLexicon, network: Network) -> None:
         super().__init__(known)
-        self.encoded: Floats = np.zeros((len(self.terms), _kernel.ENCODED_WIDTH), np.float32)
-        self._network = network
+        self._network, self._dimension = network, self._lexicon.dimension
+        self._vectors = self._vectors[:, :0].copy()
+        fields = [  # as Row in kernel/layout.h
+            ("term", "i8"), ("weight", "f4"), ("idf", "f4"), ("vector_unit", "f4"),
+            ("encoded_unit", "f4"), ("unused", "V40"), ("encoded", "i2", _kernel.ENCODED_WIDTH),
+            ("vector", "i2", self._dimension),
+        ]  # fmt: skip
+        self.encoded = aligned_zeros(len(self.terms), np.dtype(fields))
+
+    def vectors(self, rows: Ints | slice) -> Floats:
+        return self.encoded["vector"][rows] * self.encoded["vector_unit"][rows, None]
 
     def _fill(self, rows: slice, words: list[str]) -> None:
-        super()._fill(rows, words)
-        _kernel.encode_words(*self._network, self.vectors[rows], self.idf[rows], self.encoded[rows])
+        self._spell(rows, words, vectors := np.empty((len(words), self._dimension), np.float32))
+        own = self.idf[rows], self.weights[rows], self.terms[rows]
+        _kernel.encode_words(*self._network, vectors, *own, self.encoded[rows])
 
     def _grow(self, capacity: int) -> None:
         super()._grow(capacity)
-        self.encoded = self._grown(self.encoded, capacity)
+        grown = aligned_zeros(capacity, self.encoded.dtype)
+        grown[: len(self)] = self.encoded[: len(self)]
+        self.encoded = grown
 
 
 class KernelEngine(OnnxEngine):
     """Alignments still come from the graph, which loads when the first is asked for."""
 
     def __init__(
-        self, folder: ModelFolder, threads: int | None, lanes: int = _kernel.WIDEST_LANES
+        self, folder: ModelFolder, threads: int | None, variant: str = VARIANTS[-1]
     ) -> None:
         super().__init__(folder, threads)
-        self.name = f"C kernel, {_INSTRUCTIONS[lanes]}"
+        self.name = f"C kernel, {variant}"
         architecture = _ARCHITECTURES[folder.info.architecture]
         try:
             weights = packed(folder.weights(), architecture, folder.info.format_version)
-            self._network = lanes, architecture, folder.lexicon.dimension, weights
+            self._network = VARIANTS.index(variant), architecture, folder.lexicon.dimension, weights
             self.new_table().rows(["word"])
         except (KeyError, ValueError, IndexError) as error:
             raise folder.misfit(error) from error
@@ -79,10 +91,15 @@ class KernelEngine(OnnxEngine):
         assert isinstance(table, EncodedTable)
         check_deadline(deadline)
         size = len(table)  # first: another thread may be growing the arrays
-        vectors = table.vectors[:size], table.encoded[:size]
-        words = (*vectors, table.idf[:size], table.weights[:size], table.terms[:size])
         logits = np.empty((len(job.lengths), 1), np.float32)
         threads = max(1, min(self._threads, len(logits), len(job.words) // _WORDS_PER_THREAD))
-        arguments = (*self._network, *table.known.arguments, *words, *job, logits, threads)
+        arguments = (
+            *self._network,
+            *table.known.arguments,
+            table.encoded[:size],
+            *job,
+            logits,
+            threads,
+        )
         _kernel.score(*arguments)
         return logits

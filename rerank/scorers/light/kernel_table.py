@@ -7,7 +7,7 @@ import numpy as np
 
 from rerank.scorers.light import _kernel
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.lexicon import Ints, Lexicon
+from rerank.scorers.light.lexicon import Floats, Ints, Lexicon
 from rerank.scorers.light.table import WordTable
 from rerank.scorers.light.tokeniser_v2 import COMMON_HAN, simplified_forms
 from rerank.text.stems import stem_ids
@@ -66,9 +66,12 @@ class KernelTable(WordTable):
         return words, ends
 
     def _fill(self, rows: slice, words: list[str]) -> None:
+        self._spell(rows, words, self._vectors[rows])
+
+    def _spell(self, rows: slice, words: list[str], vectors: Floats) -> None:
         lexicon, vocabulary = self._lexicon, self.known.vocabulary
         folded = lexicon.canonical_forms(words)
         self.terms[rows] = stem_ids(folded)
         spelling = vocabulary.slots, vocabulary.seed, tuple(folded)
-        outputs = self.vectors[rows], self.idf[rows], self.weights[rows]
+        outputs = vectors, self.idf[rows], self.weights[rows]
         _kernel.spell_words(lexicon.dimension, *self.known.arguments, *spelling, *outputs)

@@ -4,7 +4,7 @@ Matrices here are (inputs, outputs), and each list has the order of `unpack` in 
 """
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from rerank.scorers.light import _kernel
 from rerank.scorers.light.lexicon import Floats
@@ -13,6 +13,7 @@ Matrix = NDArray[np.float64]
 Weights = dict[str, Matrix]
 
 _WIDTH = _kernel.WIDTH
+_LINE_BYTES = 64
 _LEAST_LEAD = 0.1
 # A network of format 1 is one of format 2 that gives these last inputs no weight.
 _FEATURES_SINCE_FORMAT_1 = {
@@ -32,11 +33,16 @@ def packed(stored: dict[str, Floats], architecture: int, version: int) -> Floats
             weights[name] = np.insert(weights[name], [len(weights[name])] * count, 0, axis=0)
     parts = _decatt(weights, version) if architecture == _kernel.DECATT else _abcnn(weights)
     flat = np.concatenate([np.pad(part.ravel(), (0, -part.size % _kernel.BLOCK)) for part in parts])
-    # Start on a cache line, or every vector load would straddle two.
-    spare = np.empty(len(flat) + _kernel.BLOCK, np.float32)
-    start = -spare.ctypes.data // spare.itemsize % _kernel.BLOCK
-    spare[start : start + len(flat)] = flat
-    return spare[start : start + len(flat)]
+    on_a_line = aligned_zeros(len(flat), np.float32)
+    on_a_line[:] = flat
+    return on_a_line
+
+
+def aligned_zeros(count: int, kind: DTypeLike) -> np.ndarray:
+    """Start on a cache line, or vector loads would straddle two."""
+    size = count * np.dtype(kind).itemsize
+    spare = np.zeros(size + _LINE_BYTES, np.uint8)
+    return spare[-spare.ctypes.data % _LINE_BYTES :][:size].view(kind)
 
 
 def _decatt(weights: Weights, version: int) -> list[Matrix]:

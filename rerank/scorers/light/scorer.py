@@ -123,7 +123,7 @@ class LightScorer(BaseScorer):
         table = self._current_table()
         words, ends = table.read(list(map(without_question_marks, texts)))
         rows = words & ROW_MASK
-        columns = table.vectors[rows], table.weights[rows], table.idf[rows]
+        columns = table.vectors(rows), table.weights[rows], table.idf[rows]
         vectors, weights, _ = self.tokeniser.lexicon.in_wholes(words >> ROW_BITS, *columns)
         spans = itertools.pairwise([0, *ends.tolist()])
         return unit(np.array([weights[start:end] @ vectors[start:end] for start, end in spans]))

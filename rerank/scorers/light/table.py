@@ -35,7 +35,7 @@ class WordTable:
 
     def __init__(self, tokeniser: Tokeniser) -> None:
         self.tokeniser, self._lexicon = tokeniser, tokeniser.lexicon
-        self.vectors: Floats = np.zeros((_FIRST_CAPACITY, self._lexicon.dimension), np.float32)
+        self._vectors: Floats = np.zeros((_FIRST_CAPACITY, self._lexicon.dimension), np.float32)
         self.terms: Ints = np.zeros(_FIRST_CAPACITY, np.int64)
         self.idf: Floats = np.zeros(_FIRST_CAPACITY, np.float32)
         self.weights: Floats = np.zeros(_FIRST_CAPACITY, np.float32)
@@ -46,6 +46,9 @@ class WordTable:
 
     def __len__(self) -> int:
         return self._size
+
+    def vectors(self, rows: Ints | slice) -> Floats:
+        return self._vectors[rows]
 
     def rows(self, words: Sequence[str]) -> Ints:
         rows = np.fromiter(map(self._rows.get, words, itertools.repeat(0)), np.int64, len(words))
@@ -65,7 +68,7 @@ class WordTable:
         every = np.concatenate([[0], query.ravel(), text.ravel()])
         used, positions = np.unique(every, return_inverse=True)
         rows, wholes = used & ROW_MASK, used >> ROW_BITS
-        vectors = self.vectors[rows]
+        vectors = self.vectors(rows)
         return Arrays(
             vectors,
             self.terms[rows],
@@ -104,12 +107,12 @@ class WordTable:
         return list(itertools.filterfalse(self._rows.__contains__, dict.fromkeys(words)))
 
     def _fill(self, rows: slice, words: list[str]) -> None:
-        self.vectors[rows], self.terms[rows], self.idf[rows], self.weights[rows] = (
+        self._vectors[rows], self.terms[rows], self.idf[rows], self.weights[rows] = (
             self._lexicon.describe(words)
         )
 
     def _grow(self, capacity: int) -> None:
-        self.vectors = self._grown(self.vectors, capacity)
+        self._vectors = self._grown(self._vectors, capacity)
         self.terms = self._grown(self.terms, capacity)
         self.idf = self._grown(self.idf, capacity)
         self.weights = self._grown(self.weights, capacity)

@@ -49,8 +49,14 @@ class DeviceWords:
             held = self._columns if table is self._table else []
             start, end = len(held[0]) if held else 0, len(table)
             if start < end:
-                arrays = table.vectors, table.terms, table.idf, table.weights
-                new = [torch.from_numpy(array[start:end]).to(self._device) for array in arrays]
+                rows = slice(start, end)
+                arrays = (
+                    table.vectors(rows),
+                    table.terms[rows],
+                    table.idf[rows],
+                    table.weights[rows],
+                )
+                new = [torch.from_numpy(array).to(self._device) for array in arrays]
                 held = [torch.cat(both) for both in zip(held, new, strict=True)] if held else new
                 self._table, self._columns = table, held
             return held

@@ -6,12 +6,16 @@
 /* x += relu(context), for a block. Leaves F(x), the attend layer's output, in `hidden`. */
 INLINE void OWN(add_context)(float *x, const float *context, const Network *net, Scratch *s, int rows) {
     EACH(k, rows * WIDTH) AT(x, k) += RELU(AT(context, k));
-    linear(s->hidden, x, WIDTH, rows, net->attend, WIDTH, WIDTH);
+    short_product(ROWS(s->hidden, WIDTH), ROWS(net->attend + WIDTH * WIDTH, 0), ROWS(x, WIDTH), s->attend, rows,
+                  WIDTH, WIDTH, s->spare);
     EACH(k, rows * WIDTH) AT(s->hidden, k) = RELU(AT(s->hidden, k));
 }
 
 static TARGET void OWN(prepare_decatt)(const Network *net, Scratch *s) {
-    float *most = s->pooled;
+    float *most = s->pooled, *room = s->factors + net->dimension * s->M / 2;
+    s->compare_query = factor_of(room, ROWS(net->compare_query, WIDTH), 2 * WIDTH, WIDTH);
+    s->compare_text = factor_of(room + WIDTH * WIDTH, ROWS(net->compare_text, WIDTH), 2 * WIDTH, WIDTH);
+    s->attend = factor_of(room + 2 * WIDTH * WIDTH, ROWS(net->attend, WIDTH), WIDTH, WIDTH);
     linear(s->wide, s->a - WIDTH, WIDTH, s->m, net->query_context, 3 * WIDTH, WIDTH);
     OWN(add_context)(s->a, s->wide, net, s, s->m);
     for (int i = 0; i < s->m; i++) {
@@ -61,7 +65,7 @@ static TARGET void OWN(compare_text)(const Network *net, Scratch *s, float *mean
         for (int r = 0; r < rows; r++)
             EACH(k, WIDTH)
                 AT(s->joined, r * TAPS + WIDTH + k) *= AT(s->joined, r * TAPS + k) = AT(s->b, (first + r) * WIDTH + k);
-        product(view, view, BY_ROW(s->joined, TAPS), ROWS(net->compare_text, WIDTH), rows, 2 * WIDTH, WIDTH);
+        short_product(view, view, ROWS(s->joined, TAPS), s->compare_text, rows, 2 * WIDTH, WIDTH, s->spare);
         for (int r = 0; r < rows; r++) weights[r] = to_scalar(view.at + r * TAPS, 0, net->salience, WIDTH);
         EACH(r, BLOCK) {
             const Vector above_least = RELU(AT(weights, r) + MOST_SALIENCE);
@@ -80,7 +84,7 @@ static TARGET void OWN(compare_query)(const Network *net, Scratch *s, float *mea
     for (int i = 0; i < s->m; i++)
         EACH(k, WIDTH)
             AT(s->joined, (2 * i + 1) * WIDTH + k) = AT(s->joined, 2 * i * WIDTH + k) * AT(s->a, i * WIDTH + k);
-    product(view, view, BY_ROW(s->joined, 2 * WIDTH), ROWS(net->compare_query, WIDTH), s->m, 2 * WIDTH, WIDTH);
+    short_product(view, view, ROWS(s->joined, 2 * WIDTH), s->compare_query, s->m, 2 * WIDTH, WIDTH, s->spare);
     OWN(to_mean)(mean, OWN(pool)(mean, most, view, s->importance, s->m, 0));
 }
 

@@ -30,15 +30,17 @@ enum { CODE = 1 << 30, UNLISTED = 1 << 29 }; /* bits of a whole's id, as in lexi
 #define FADE 0.75f
 #define UNRELATED 0.45f
 #define MOST_SALIENCE 8.f
+#ifndef LONGEST /* benchmarks.precision builds it with less */
+#define LONGEST 32000.f
+#endif
+#define ROUNDER 0x1.8p23f /* added to a float, it leaves the nearest whole number in the low bits */
 #define PADDED(size) (((size) + BLOCK - 1) / BLOCK * BLOCK)
 
 static inline float at_least(float x, float floor) { return x > floor ? x : floor; } /* fmaxf is a call */
 
 static inline int at_most(int x, int limit) { return x < limit ? x : limit; }
 
-static inline void prefetch(const float *row, int size) {
-    for (int k = 0; k < size; k += BLOCK) __builtin_prefetch(row + k, 0, 2);
-}
+static inline float unit_for(float squared_length) { return at_least(sqrtf(squared_length), 1e-12f) / LONGEST; }
 
 /* A matrix whose rows start `step` apart, so a step of 0 repeats one row. */
 typedef struct { float *at; int step; } Rows;
@@ -46,6 +48,9 @@ typedef struct { const float *at; int row_step, column_step; } Strided;
 #define ROWS(array, step) ((Rows){(float *)(array), step})
 #define BY_ROW(array, step) ((Strided){array, step, 1})
 #define BY_COLUMN(array, step) ((Strided){array, 1, step})
+
+typedef struct { Rows rows; float unit; } Factor; /* a matrix that is ready for short_product() */
+typedef int32_t Pair __attribute__((aligned(2), may_alias));
 
 /* (inputs, outputs), then the bias if it has one. */
 typedef float *Layer;
@@ -67,21 +72,45 @@ typedef struct { /* The rows from `words` on are random, for words that cannot b
     int dimension;
 } Lexicon;
 
-typedef struct { /* a row per word that has been seen */
-    const float *vectors, *encoded, *idf, *weights;
-    const int64_t *terms;
+/* A word that has been seen. All of it is in one place, since fetching it costs more than using it. */
+typedef struct {
+    int64_t term;
+    float weight, idf, vector_unit, encoded_unit; /* a unit is what 1 stands for */
+    char unused[40];                              /* so that the rest starts a cache line */
+    int16_t encoded[ENCODED_WIDTH];               /* the network's work on the word alone */
+    int16_t vector[];                             /* (dimension) */
+} Row;
+
+typedef struct {
+    char *rows;
     Lexicon lexicon;
 } Table;
+
+static inline size_t row_size(int dimension) { return sizeof(Row) + dimension * sizeof(int16_t); }
+
+static inline Row *row_at(const Table *table, int64_t word) {
+    return (Row *)(table->rows + ROW_OF(word) * row_size(table->lexicon.dimension));
+}
+
+static inline void prefetch_row(const Table *table, int64_t word) {
+    for (size_t at = 0; at < row_size(table->lexicon.dimension); at += 64)
+        __builtin_prefetch((char *)row_at(table, word) + at, 0, 2);
+}
 
 typedef struct { /* each text is a slice of `words` */
     Network network;
     Table table;
-    const int64_t *query, *words, *starts, *lengths;
+    const int64_t *query, *words, *words_end, *starts, *lengths;
     float *logits;
     int query_length, texts, longest, next_text;
 } Job;
 
 typedef struct { float **array; size_t size; } Part;
+
+static float *on_a_line(void *memory) {
+    const uintptr_t line = BLOCK * sizeof(float);
+    return (float *)(((uintptr_t)memory + line - 1) / line * line);
+}
 
 /* Point each part into `memory`, on a cache line of its own, and return how many floats they take. */
 static size_t place_parts(const Part *parts, size_t count, float *memory) {
@@ -134,13 +163,16 @@ typedef struct {
     float *zeros;
     /* Once a query. */
     float *query_vectors;           /* (dimension, M) */
+    float *factors;                 /* room for the four below */
+    Factor asked, attend, compare_query, compare_text;
     float *topic;                   /* (dimension) */
     float *a;                       /* (M, WIDTH) */
     float *query_by_column;         /* (WIDTH, M) */
     float *told_by_query;           /* (M, TAPS) */
     float *query_idf, *query_weights, *importance; /* (M) */
     /* Once a text. */
-    float *spare;                   /* (GROUP, dimension) */
+    float *spare;                   /* for the left side of any short_product() */
+    int16_t *meanings;              /* (GROUP, dimension) */
     float *text_topic, *lead_topic; /* (dimension) */
     float *by_text_word;            /* (N, M) */
     float *cosines, *soft, *over_text, *over_query; /* (m, N) */
@@ -163,12 +195,13 @@ typedef struct {
 static size_t lay_out(Scratch *s, const Job *job, void *memory) {
     /* A wide convolution gives two more rows than it takes. */
     const size_t M = PADDED(job->query_length + 2), N = PADDED(job->longest + 2), D = job->network.dimension;
-    const size_t longer = M > N ? M : N, line = BLOCK * sizeof(float);
-    float *terms, *wholes;
+    const size_t longer = M > N ? M : N;
+    float *terms, *wholes, *meanings;
     const Part parts[] = {
         {&s->zeros, M + ENCODED_WIDTH}, {&s->query_vectors, D * M}, {&s->topic, D},
         {&s->a, (M + 2) * WIDTH}, {&s->query_by_column, WIDTH * M}, {&s->told_by_query, M * TAPS},
-        {&s->query_idf, M}, {&s->query_weights, M}, {&s->importance, M}, {&s->spare, GROUP * D},
+        {&s->query_idf, M}, {&s->query_weights, M}, {&s->importance, M}, {&meanings, GROUP * D / 2},
+        {&s->factors, (D * M + 5 * WIDTH * WIDTH) / 2}, {&s->spare, GROUP * D + M * WIDTH},
         {&s->text_topic, D}, {&s->lead_topic, D}, {&s->by_text_word, N * M},
         {&s->cosines, M * N}, {&s->soft, M * N}, {&s->over_text, M * N}, {&s->over_query, M * N},
         {&s->same, 1 + N}, {&s->same_before, 1 + N}, {&s->same_whole, N}, {&s->mask, N},
@@ -178,13 +211,14 @@ static size_t lay_out(Scratch *s, const Job *job, void *memory) {
         {&s->wide, longer * WIDTH}, {&s->hidden, M * WIDTH}, {&s->joined, M * TAPS},
         {&s->pooled, GROUP * POOLED_STEP}, {&terms, 2 * N}, {&wholes, N},
     };
-    float *aligned = (float *)(((uintptr_t)memory + line - 1) / line * line);
+    float *aligned = on_a_line(memory);
     const size_t size = place_parts(parts, sizeof parts / sizeof(Part), aligned) * sizeof(float);
     if (memory) {
         memset(aligned, 0, size);
         s->a += WIDTH, s->text_terms = (int64_t *)terms, s->text_wholes = (int32_t *)wholes;
+        s->meanings = (int16_t *)meanings;
         s->m = job->query_length, s->M = PADDED(s->m + !s->m);
         for (size_t j = 0; j < N; j++) s->decay[j] = 1 / (1 + (j / 12.f) * (j / 12.f));
     }
-    return size + line;
+    return size + BLOCK * sizeof(float);
 }

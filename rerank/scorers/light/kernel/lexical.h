@@ -1,47 +1,65 @@
 /* What both networks share, as rerank/models/lexical.py defines it: the word encoder, the match
  * features, the prior and the head. Included like vectors.h. */
 
-/* Returns 0 if memory ran out. */
-static TARGET int OWN(encode_words)(const Network *net, const float *vectors, const float *idf,
-                                    size_t count, float *encoded) {
+/* Fill the table's first `count` rows. Returns 0 if memory ran out. */
+static TARGET int OWN(encode_words)(const Network *net, const float *vectors, const float *idf, const float *weights,
+                                    const int64_t *terms, size_t count, const Table *table) {
+    enum { HIDDEN = 2 * WIDTH };
     const int D = net->dimension;
-    float hidden[BLOCK * 2 * WIDTH] = {0}, out[BLOCK * ENCODED_WIDTH];
-    float *inputs = calloc((size_t)BLOCK * (D + 1), sizeof(float));
-    if (!inputs) return 0;
-    for (size_t first = 0; first < count; first += BLOCK) {
-        const int rows = count - first < BLOCK ? count - first : BLOCK;
-        for (int r = 0; r < rows; r++) {
-            memcpy(inputs + r * (D + 1), vectors + (first + r) * D, D * sizeof(float));
-            inputs[r * (D + 1) + D] = idf[first + r];
+    float hidden[GROUP * HIDDEN] = {0}, out[GROUP * ENCODED_WIDTH], *first_room, *second_room, *spare;
+    const Part parts[] = {{&first_room, D * HIDDEN / 2}, {&second_room, HIDDEN * ENCODED_WIDTH / 2},
+                          {&spare, GROUP * (D + HIDDEN)}};
+    void *memory = malloc((place_parts(parts, 3, NULL) + BLOCK) * sizeof(float));
+    if (!memory) return 0;
+    place_parts(parts, 3, on_a_line(memory));
+    const Factor first_layer = factor_of(first_room, ROWS(net->word_hidden, HIDDEN), D, HIDDEN);
+    const Factor second_layer = factor_of(second_room, ROWS(net->word_output, ENCODED_WIDTH), HIDDEN, ENCODED_WIDTH);
+    const float *of_idf = net->word_hidden + D * HIDDEN, *bias = of_idf + HIDDEN;
+    for (size_t first = 0; first < count; first += GROUP) {
+        /* Each word has units of its own, so that it is the same whichever words came with it. */
+        const int rows = count - first < GROUP ? count - first : GROUP;
+        int16_t active[GROUP * HIDDEN];
+        const int16_t *left[GROUP];
+        float own[GROUP];
+        for (int r = 0; r < GROUP; r++) {
+            const size_t word = first + at_most(r, rows - 1);
+            Row *row = row_at(table, word);
+            row->term = terms[word], row->weight = weights[word], row->idf = idf[word];
+            own[r] = row->vector_unit = to_shorts(row->vector, ROWS(vectors + word * D, 0), 1, D), left[r] = row->vector;
+            EACH(k, HIDDEN) AT(hidden, r * HIDDEN + k) = AT(bias, k) + idf[word] * AT(of_idf, k);
         }
-        linear(hidden, inputs, D + 1, rows, net->word_hidden, D + 1, 2 * WIDTH);
-        EACH(k, rows * 2 * WIDTH) AT(hidden, k) = RELU(AT(hidden, k));
-        linear(out, hidden, 2 * WIDTH, rows, net->word_output, 2 * WIDTH, ENCODED_WIDTH);
-        memcpy(encoded + first * ENCODED_WIDTH, out, rows * ENCODED_WIDTH * sizeof(float));
+        group_product(ROWS(hidden, HIDDEN), ROWS(hidden, HIDDEN), left, own, first_layer, GROUP, D, HIDDEN, spare);
+        EACH(k, GROUP * HIDDEN) AT(hidden, k) = RELU(AT(hidden, k));
+        for (int r = 0; r < GROUP; r++)
+            own[r] = to_shorts(active + r * HIDDEN, ROWS(hidden + r * HIDDEN, 0), 1, HIDDEN), left[r] = active + r * HIDDEN;
+        group_product(ROWS(out, ENCODED_WIDTH), ROWS(net->word_output + HIDDEN * ENCODED_WIDTH, 0), left, own,
+                      second_layer, GROUP, HIDDEN, ENCODED_WIDTH, spare);
+        for (int r = 0; r < rows; r++) {
+            Row *row = row_at(table, first + r);
+            row->encoded_unit = to_shorts(row->encoded, ROWS(out + r * ENCODED_WIDTH, 0), 1, ENCODED_WIDTH);
+        }
     }
-    free(inputs);
+    free(memory);
     return 1;
 }
 
-/* Lexicon.in_wholes(). Returns the word's meaning, which may be in `spare`. */
-INLINE const float *OWN(meaning)(const Table *table, int64_t word, float *restrict spare, float *weight,
-                                 float *idf) {
+/* Lexicon.in_wholes(). Returns the word's meaning, which may be written to `room`. */
+INLINE const int16_t *OWN(meaning)(const Table *table, int64_t word, int16_t *room, float *restrict spare,
+                                   float *unit, float *weight, float *idf) {
     const Lexicon *lexicon = &table->lexicon;
     const int D = lexicon->dimension;
-    const float *restrict vector = table->vectors + ROW_OF(word) * D;
+    const Row *part = row_at(table, word);
+    const int16_t *restrict vector = part->vector;
     const int64_t row = (WHOLE_OF(word) & (CODE - 1)) - 1;
-    const float own = *weight = table->weights[ROW_OF(word)];
-    *idf = table->idf[ROW_OF(word)];
+    *unit = part->vector_unit, *weight = part->weight, *idf = part->idf;
     if (row < 0 || row >= lexicon->words) return vector;
     *idf = (*idf + lexicon->idf[row]) / 2;
     const int8_t *restrict codes = lexicon->codes + row * D;
-    const float scale = lexicon->scales[row] * lexicon->weights[row];
+    const float own = *weight * *unit, scale = lexicon->scales[row] * lexicon->weights[row];
     for (int k = 0; k < D; k++) spare[k] = own * vector[k] + scale * codes[k];
-    Vector squares = {0};
-    EACH(k, D) squares += AT(spare, k) * AT(spare, k);
-    const float shrink = 1 / (*weight = at_least(sqrtf(lane_sum(squares)), 1e-9f));
-    EACH(k, D) AT(spare, k) *= shrink;
-    return spare;
+    const float of_sum = to_shorts(room, ROWS(spare, 0), 1, D);
+    *weight = at_least(of_sum * LONGEST, 1e-9f), *unit = of_sum / *weight;
+    return room;
 }
 
 /* QueryReader, in place on the query's words. */
@@ -75,13 +93,17 @@ static TARGET void OWN(read_query)(const Network *net, const Table *table, const
     const int D = net->dimension;
     s->query_idf_sum = s->query_weight_sum = 0;
     for (int i = 0; i < s->m; i++) {
-        const float *vector = OWN(meaning)(table, query[i], s->spare, s->query_weights + i, s->query_idf + i);
+        float unit;
+        const int16_t *vector = OWN(meaning)(table, query[i], s->meanings, s->spare, &unit, s->query_weights + i,
+                                             s->query_idf + i);
         s->query_idf_sum += s->query_idf[i];
         s->query_weight_sum += s->query_weights[i];
-        for (int k = 0; k < D; k++) s->query_vectors[k * s->M + i] = vector[k];
-        EACH(k, D) AT(s->topic, k) += s->query_weights[i] * AT(vector, k);
-        memcpy(s->a + i * WIDTH, table->encoded + ROW_OF(query[i]) * ENCODED_WIDTH, WIDTH * sizeof(float));
+        for (int k = 0; k < D; k++) s->query_vectors[k * s->M + i] = unit * vector[k];
+        EACH(k, D) AT(s->topic, k) += unit * s->query_weights[i] * widened(vector + k);
+        const Row *row = row_at(table, query[i]);
+        EACH(k, WIDTH) AT(s->a, i * WIDTH + k) = row->encoded_unit * widened(row->encoded + k);
     }
+    s->asked = factor_of(s->factors, ROWS(s->query_vectors, s->M), D, s->m);
     OWN(place_query)(s->a, net, s);
 }
 
@@ -106,48 +128,41 @@ INLINE void OWN(transpose)(float *restrict out, const Scratch *s) {
     }
 }
 
-/* The cosines of GROUP words with all of the query's. */
-INLINE void OWN(cosines_of)(float *out, const float *const *vectors, const Scratch *s, int D) {
-    const int M = s->M;
-    EACH(i, s->m) {
-        Vector sums[GROUP] = {{0}};
-        for (int k = 0; k < D; k++) {
-            const Vector asked = AT(s->query_vectors, k * M + i);
-            for (int r = 0; r < GROUP; r++) sums[r] += vectors[r][k] * asked;
-        }
-        for (int r = 0; r < GROUP; r++) AT(out, r * M + i) = sums[r];
-    }
-}
-
 /* All that needs the text's frozen vectors: the cosines, and the two topic features. */
 static TARGET void OWN(read_text)(const Network *net, const Table *table, const int64_t *words,
-                                  Scratch *s) {
+                                  const int64_t *words_end, Scratch *s) {
     const int D = net->dimension, n = s->n;
     float weight_sum = 0, lead_sum = 0, lead_idf_sum = 0;
     for (int j = 0; j < s->N; j++) {
         const int inside = j < n;
         s->mask[j] = inside;
         s->lead[j] = inside * s->decay[j];
-        s->text_terms[j] = inside ? table->terms[ROW_OF(words[j])] : 0;
+        s->text_terms[j] = 0;
         s->text_codes[j] = (s->text_wholes[j] = inside ? WHOLE_OF(words[j]) : 0) >= CODE;
         s->text_idf[j] = s->text_weights[j] = 0;
     }
     EACH(k, D) AT(s->text_topic, k) = AT(s->lead_topic, k) = splat(0);
     for (int first = 0; first < n; first += GROUP) {
-        const float *vectors[GROUP];
-        float weights[GROUP], leads[GROUP];
+        const int16_t *vectors[GROUP];
+        float units[GROUP] = {0}, weights[GROUP], leads[GROUP];
         for (int r = 0, j = first; r < GROUP; r++, j++) {
-            if (j + GROUP < n) prefetch(table->vectors + ROW_OF(words[j + GROUP]) * D, D);
-            vectors[r] = j < n ? OWN(meaning)(table, words[j], s->spare + r * D, s->text_weights + j, s->text_idf + j)
-                               : vectors[0];
-            weights[r] = s->text_weights[j], leads[r] = weights[r] * s->lead[j];
-            weight_sum += weights[r], lead_sum += leads[r], lead_idf_sum += s->text_idf[j] * s->lead[j];
+            if (j < n && j + GROUP < words_end - words) prefetch_row(table, words[j + GROUP]); /* or the next text's */
+            if (j < n) s->text_terms[j] = row_at(table, words[j])->term;
+            vectors[r] = j >= n ? vectors[0]
+                                : OWN(meaning)(table, words[j], s->meanings + r * D, s->spare, units + r,
+                                               s->text_weights + j, s->text_idf + j);
+            weight_sum += s->text_weights[j], lead_sum += s->text_weights[j] * s->lead[j];
+            lead_idf_sum += s->text_idf[j] * s->lead[j];
+            weights[r] = units[r] * s->text_weights[j], leads[r] = weights[r] * s->lead[j];
         }
-        OWN(cosines_of)(s->by_text_word + first * s->M, vectors, s, D);
+        group_product(ROWS(s->by_text_word + first * s->M, s->M), ROWS(s->zeros, 0), vectors, units, s->asked,
+                      GROUP, D, s->m, s->spare);
         EACH(k, D) {
             Vector topic = AT(s->text_topic, k), lead_topic = AT(s->lead_topic, k);
-            for (int r = 0; r < GROUP; r++)
-                topic += weights[r] * AT(vectors[r], k), lead_topic += leads[r] * AT(vectors[r], k);
+            for (int r = 0; r < GROUP; r++) {
+                const Vector x = widened(vectors[r] + k);
+                topic += weights[r] * x, lead_topic += leads[r] * x;
+            }
             AT(s->text_topic, k) = topic, AT(s->lead_topic, k) = lead_topic;
         }
     }
@@ -172,7 +187,7 @@ static TARGET void OWN(match)(const Table *table, const int64_t *query, Scratch 
     memset(before, 0, (1 + N) * sizeof(float));
     s->pair[P_MISSED_CODE] = 0;
     for (int i = 0; i < s->m; i++) {
-        const int64_t term = table->terms[ROW_OF(query[i])], *terms = s->text_terms;
+        const int64_t term = row_at(table, query[i])->term, *terms = s->text_terms;
         const int32_t own_whole = WHOLE_OF(query[i]), *wholes = s->text_wholes;
         const float code = own_whole >= CODE;
         for (int j = 0; j < N; j++) same[1 + j] = terms[j] == term;
@@ -242,18 +257,16 @@ static TARGET void OWN(convolve_text)(const Network *net, const Table *table, co
     const Rows taps = ROWS(s->joined + WIDTH, ENCODED_WIDTH);
     for (int first = 0; first < s->n; first += GROUP) {
         const int rows = at_most(GROUP, s->n - first);
-        for (int j = first + GROUP; j < at_most(first + 2 * GROUP, s->n); j++)
-            prefetch(table->encoded + ROW_OF(words[j]) * ENCODED_WIDTH, ENCODED_WIDTH);
         product(ROWS(s->joined, ENCODED_WIDTH), ROWS(s->zeros, 0), BY_COLUMN(s->text_features + first, s->N),
                 ROWS(net->text_features, ENCODED_WIDTH), rows, TEXT_FEATURES, ENCODED_WIDTH);
         if (channels)
             product(taps, taps, BY_COLUMN(channels + first, s->N), ROWS(net->channels, TAPS), rows, s->m, TAPS);
         for (int r = 0, j = first; r < rows; r++, j++) {
-            const float *encoded = table->encoded + ROW_OF(words[j]) * ENCODED_WIDTH;
-            const float *by_features = s->joined + r * ENCODED_WIDTH;
+            const int16_t *encoded = row_at(table, words[j])->encoded;
+            const float *by_features = s->joined + r * ENCODED_WIDTH, unit = row_at(table, words[j])->encoded_unit;
             Vector sums[TAPS / LANES];
-            EACH(k, TAPS) sums[k / LANES] = AT(encoded, WIDTH + k) + AT(by_features, WIDTH + k);
-            EACH(k, WIDTH) AT(s->b, j * WIDTH + k) = AT(encoded, k) + AT(by_features, k);
+            EACH(k, TAPS) sums[k / LANES] = unit * widened(encoded + WIDTH + k) + AT(by_features, WIDTH + k);
+            EACH(k, WIDTH) AT(s->b, j * WIDTH + k) = unit * widened(encoded + k) + AT(by_features, k);
             OWN(add_taps)(s->wide, j, (const float *)sums, net);
         }
     }

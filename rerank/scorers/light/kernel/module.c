@@ -5,6 +5,7 @@
 
 /* Before our macros, which would rewrite names in them. */
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
@@ -19,7 +20,7 @@
 #ifdef __aarch64__
 #define MANY_REGISTERS 1
 #else
-#define MANY_REGISTERS 0
+#define MANY_REGISTERS (LANES == 16)
 #endif
 #define LANES 4
 #define TARGET
@@ -27,42 +28,71 @@
 #include "networks.h"
 
 #ifdef __x86_64__
+#define AVX2 __attribute__((target("avx2,fma")))
+#define AVX512 __attribute__((target("avx512f,avx512bw,avx2,fma")))
+
 #define LANES 8
-#define MANY_REGISTERS 0
-#define TARGET __attribute__((target("avx2,fma")))
+#define TARGET AVX2
 #define OWN(name) name##_avx2
 #include "networks.h"
 
+#define LANES 8
+#define TARGET AVX2
+#define VNNI "%{vex%} vpdpwssd"
+#define OWN(name) name##_avx_vnni
+#include "networks.h"
+
 #define LANES 16
-#define MANY_REGISTERS 1
-#define TARGET __attribute__((target("avx512f,avx2,fma")))
+#define TARGET AVX512
 #define OWN(name) name##_avx512
 #include "networks.h"
 
-#define FOR_LANES(lanes, name) (lanes == 16 ? name##_avx512 : lanes == 8 ? name##_avx2 : name##_portable)
-#else
-#define FOR_LANES(lanes, name) name##_portable
+#define LANES 16
+#define TARGET AVX512
+#define VNNI "vpdpwssd"
+#define OWN(name) name##_avx512_vnni
+#include "networks.h"
 #endif
+
+typedef struct {
+    const char *name;
+    Work *score;
+    int (*encode_words)(const Network *, const float *, const float *, const float *, const int64_t *, size_t,
+                        const Table *);
+} Variant;
+
+static Variant variants[5]; /* that this processor can run, slowest first */
+static int variant_count;
+
+#define ADD_VARIANT(name, own) variants[variant_count++] = (Variant){name, score_##own, encode_words_##own}
+
+static void find_variants(void) {
+    variant_count = 0;
+    ADD_VARIANT("128-bit vectors", portable);
+#ifdef __x86_64__
+    unsigned features, unused;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
+    ADD_VARIANT("AVX2", avx2);
+    if (__get_cpuid_count(7, 1, &features, &unused, &unused, &unused) && features >> 4 & 1)
+        ADD_VARIANT("AVX-VNNI", avx_vnni);
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw")) return;
+    ADD_VARIANT("AVX-512", avx512);
+    if (__builtin_cpu_supports("avx512vnni")) ADD_VARIANT("AVX-512 VNNI", avx512_vnni);
+#endif
+}
 
 enum { MAX_LENGTH = 1 << 14 }; /* of a query, a text and a vector, so that offsets fit an int */
 
 /* For less work than this, handing the GIL over costs more than it frees. */
 enum { NEW_WORDS_WORTH_THE_GIL = 1024, CHARACTERS_WORTH_THE_GIL = 65536 };
 
-static int widest_lanes(void) {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return __builtin_cpu_supports("avx512f") ? 16 : 8;
-#endif
-    return 4;
-}
-
 #define COUNT(buffer, type) ((size_t)(buffer).len / sizeof(type))
 
 static int fits_vectors(int dimension) { return dimension > 0 && dimension <= MAX_LENGTH && dimension % BLOCK == 0; }
 
-static int read_network(Network *network, int lanes, int architecture, int dimension, const Py_buffer *weights) {
-    return lanes <= widest_lanes() && fits_vectors(dimension) && (architecture == DECATT || architecture == ABCNN)
+static int read_network(Network *network, int variant, int architecture, int dimension, const Py_buffer *weights) {
+    return variant >= 0 && variant < variant_count && fits_vectors(dimension)
+           && (architecture == DECATT || architecture == ABCNN)
            && unpack(network, weights->buf, architecture, dimension) == COUNT(*weights, float);
 }
 
@@ -97,24 +127,19 @@ static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated)
 }
 
 static PyObject *score(PyObject *module, PyObject *arguments) {
-    enum { NETWORK, CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, VECTORS, ENCODED, IDF, WEIGHTS, TERMS,
-           QUERY, WORDS, STARTS, LENGTHS, OUT, BUFFERS };
+    enum { NETWORK, CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, TABLE, QUERY, WORDS, STARTS, LENGTHS, OUT, BUFFERS };
     Py_buffer b[BUFFERS];
-    int lanes, architecture, dimension, threads;
+    int variant, architecture, dimension, threads;
     Py_ssize_t known;
-    if (!PyArg_ParseTuple(arguments, "iiiy*ny*y*y*y*y*y*y*y*y*y*y*y*y*w*i", &lanes, &architecture, &dimension,
-                          b, &known, b + 1, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, b + 10,
-                          b + 11, b + 12, b + 13, b + 14, &threads))
+    if (!PyArg_ParseTuple(arguments, "iiiy*ny*y*y*y*y*y*y*y*y*w*i", &variant, &architecture, &dimension,
+                          b, &known, b + 1, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, b + 10, &threads))
         return NULL;
-    const size_t rows = COUNT(b[IDF], float), texts = COUNT(b[LENGTHS], int64_t);
+    const size_t rows = fits_vectors(dimension) ? b[TABLE].len / row_size(dimension) : 0, texts = COUNT(b[LENGTHS], int64_t);
     const size_t words = COUNT(b[WORDS], int64_t), longest = architecture == ABCNN ? ABCNN_LENGTH : MAX_LENGTH;
-    Job job = {{0}, {b[VECTORS].buf, b[ENCODED].buf, b[IDF].buf, b[WEIGHTS].buf, b[TERMS].buf},
-               b[QUERY].buf, b[WORDS].buf, b[STARTS].buf, b[LENGTHS].buf, b[OUT].buf,
-               COUNT(b[QUERY], int64_t), texts};
-    int valid = read_network(&job.network, lanes, architecture, dimension, &b[NETWORK])
+    Job job = {{0}, {b[TABLE].buf}, b[QUERY].buf, b[WORDS].buf, (int64_t *)b[WORDS].buf + words, b[STARTS].buf,
+               b[LENGTHS].buf, b[OUT].buf, COUNT(b[QUERY], int64_t), texts};
+    int valid = read_network(&job.network, variant, architecture, dimension, &b[NETWORK])
                 && read_lexicon(&job.table.lexicon, known, dimension, &b[CODES])
-                && COUNT(b[VECTORS], float) == rows * dimension && COUNT(b[WEIGHTS], float) == rows
-                && COUNT(b[ENCODED], float) == rows * ENCODED_WIDTH && COUNT(b[TERMS], int64_t) == rows
                 && COUNT(b[QUERY], int64_t) <= longest && texts <= INT_MAX / 2 && threads > 0
                 && COUNT(b[OUT], float) == texts && words_exist(&b[QUERY], rows)
                 && words_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], longest + 1)
@@ -123,23 +148,26 @@ static PyObject *score(PyObject *module, PyObject *arguments) {
         valid = (size_t)(job.starts[text] + job.lengths[text]) <= words;
         if (job.lengths[text] > job.longest) job.longest = job.lengths[text];
     }
-    return finish(b, BUFFERS, valid, valid && in_threads(FOR_LANES(lanes, score), &job, threads));
+    return finish(b, BUFFERS, valid, valid && in_threads(variants[variant].score, &job, threads));
 }
 
 static PyObject *encode_words(PyObject *module, PyObject *arguments) {
-    enum { NETWORK, VECTORS, IDF, ENCODED, BUFFERS };
+    enum { NETWORK, VECTORS, IDF, WEIGHTS, TERMS, TABLE, BUFFERS };
     Py_buffer b[BUFFERS];
-    int lanes, architecture, dimension, allocated = 0;
-    if (!PyArg_ParseTuple(arguments, "iiiy*y*y*w*", &lanes, &architecture, &dimension, b, b + 1, b + 2, b + 3))
+    int variant, architecture, dimension, allocated = 0;
+    if (!PyArg_ParseTuple(arguments, "iiiy*y*y*y*y*w*", &variant, &architecture, &dimension, b, b + 1, b + 2, b + 3,
+                          b + 4, b + 5))
         return NULL;
     Network network;
+    const Table table = {b[TABLE].buf, {.dimension = dimension}};
     const size_t count = COUNT(b[IDF], float);
-    const int valid = read_network(&network, lanes, architecture, dimension, &b[NETWORK])
-                      && COUNT(b[VECTORS], float) == count * dimension
-                      && COUNT(b[ENCODED], float) == count * ENCODED_WIDTH;
+    const int valid = read_network(&network, variant, architecture, dimension, &b[NETWORK])
+                      && COUNT(b[VECTORS], float) == count * dimension && COUNT(b[WEIGHTS], float) == count
+                      && COUNT(b[TERMS], int64_t) == count && COUNT(b[TABLE], char) == count * row_size(dimension);
     if (valid) {
         PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-        allocated = FOR_LANES(lanes, encode_words)(&network, b[VECTORS].buf, b[IDF].buf, count, b[ENCODED].buf);
+        allocated = variants[variant].encode_words(&network, b[VECTORS].buf, b[IDF].buf, b[WEIGHTS].buf,
+                                                   b[TERMS].buf, count, &table);
         if (state) PyEval_RestoreThread(state);
     }
     return finish(b, BUFFERS, valid, allocated);
@@ -249,15 +277,24 @@ static PyObject *spell_words(PyObject *module, PyObject *arguments) {
     return finish(b, BUFFERS, valid, 1);
 }
 
+static PyObject *variant_names(PyObject *module, PyObject *arguments) {
+    PyObject *names = PyList_New(variant_count);
+    for (int i = 0; names && i < variant_count; i++) {
+        PyObject *name = PyUnicode_FromString(variants[i].name);
+        if (!name || PyList_SetItem(names, i, name)) Py_CLEAR(names);
+    }
+    return names;
+}
+
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef methods[] = {METHOD(score), METHOD(encode_words), METHOD(remember), METHOD(find_rows),
-                                METHOD(spell_words), {0}};
+                                METHOD(spell_words), METHOD(variant_names), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {
+    find_variants();
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddIntConstant(module, "WIDEST_LANES", widest_lanes())
-                   || PyModule_AddIntMacro(module, DECATT) || PyModule_AddIntMacro(module, ABCNN)
+    if (module && (PyModule_AddIntMacro(module, DECATT) || PyModule_AddIntMacro(module, ABCNN)
                    || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, ENCODED_WIDTH)
                    || PyModule_AddIntMacro(module, BLOCK) || PyModule_AddIntMacro(module, MAX_LENGTH)
                    || PyModule_AddIntMacro(module, ABCNN_LENGTH)))

@@ -1,6 +1,9 @@
 /* Both networks, fused and without padding between texts. Tests hold them to the torch modules'
- * scores. Included once per instruction set, with LANES, MANY_REGISTERS, TARGET and OWN() defined. */
+ * scores. Included once per instruction set, with LANES, TARGET and OWN() defined,
+ * and VNNI where it has that instruction. */
 #include "vectors.h"
+
+#include "shorts.h"
 
 #include "lexical.h"
 
@@ -23,7 +26,7 @@ static TARGET void OWN(score)(Job *job, void *memory) {
         float *pooled = s->pooled + count * POOLED_STEP;
         s->n = job->lengths[text];
         s->N = PADDED(s->n + !s->n);
-        OWN(read_text)(net, table, words, s);
+        OWN(read_text)(net, table, words, job->words_end, s);
         OWN(match)(table, job->query, s);
         job->logits[text] = OWN(prior)(net, s);
         product(ROWS(s->told, TAPS), ROWS(s->told_by_query, TAPS), BY_ROW(s->query_features, QUERY_FEATURES),
@@ -38,6 +41,6 @@ static TARGET void OWN(score)(Job *job, void *memory) {
 }
 
 #undef LANES
-#undef MANY_REGISTERS
 #undef TARGET
 #undef OWN
+#undef VNNI
