@@ -12,6 +12,7 @@ import torch
 import transformers
 from sentence_transformers import CrossEncoder
 
+from rerank.scorers.base import length_sorted_batches
 from rerank.scorers.light.onnx_engine import import_onnxruntime
 
 onnxruntime = import_onnxruntime()
@@ -19,6 +20,8 @@ onnxruntime = import_onnxruntime()
 Rank = Callable[[str, list[dict[str, Any]]], object]
 
 _INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+_COLUMNS = ("ids", "attention_mask", "type_ids")  # the tokenizer's names for them
+_TOKENS_PER_BATCH = 1024
 
 
 def int8_graph(name: str) -> bytes:
@@ -55,8 +58,8 @@ class _Logits(torch.nn.Module):
         return self.model(**dict(zip(_INPUTS, inputs, strict=True))).logits
 
 
-def on_onnx_runtime(name: str, graph: bytes, threads: int) -> Rank:
-    """One padded batch of up to 512 tokens a pair, as FlashRank runs by default."""
+def on_onnx_runtime(name: str, graph: bytes, threads: int, *, by_length: bool = False) -> Rank:
+    """One padded batch, as FlashRank runs by default, or else batches of pairs of like length."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Or its idle threads would spin through the next contender's turn.
@@ -64,17 +67,22 @@ def on_onnx_runtime(name: str, graph: bytes, threads: int) -> Rank:
     session = onnxruntime.InferenceSession(graph, options)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name).backend_tokenizer
     tokenizer.enable_truncation(512)
-    tokenizer.enable_padding()
+    tokenizer.no_padding()
+
+    def logits(pairs: list[Any]) -> np.ndarray:
+        longest = max(map(len, pairs))
+        for pair in pairs:
+            pair.pad(longest)
+        columns = ([getattr(pair, name) for pair in pairs] for name in _COLUMNS)
+        return session.run(None, dict(zip(_INPUTS, map(np.array, columns), strict=True)))[0][:, 0]
 
     def rank(query: str, hits: list[dict[str, Any]]) -> object:
         pairs = tokenizer.encode_batch([(query, hit["text"]) for hit in hits])
-        columns = (
-            [p.ids for p in pairs],
-            [p.attention_mask for p in pairs],
-            [p.type_ids for p in pairs],
-        )
-        logits = session.run(None, dict(zip(_INPUTS, map(np.array, columns), strict=True)))[0]
-        return np.argsort(-logits[:, 0])
+        lengths, scores = np.array(list(map(len, pairs))), np.empty(len(pairs))
+        budget = _TOKENS_PER_BATCH if by_length else len(pairs) * lengths.max()
+        for batch in length_sorted_batches(lengths, budget):
+            scores[batch] = logits([pairs[at] for at in batch])
+        return np.argsort(-scores)
 
     return rank
 

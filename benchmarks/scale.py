@@ -5,7 +5,6 @@
 Sizes and memory are measured in a new process each. Memory needs Linux.
 """
 
-import functools
 import itertools
 import json
 import os
@@ -115,6 +114,13 @@ def two_threads(texts: Texts) -> float:
 
 
 def where_time_goes(texts: Texts) -> list[str]:
+    """The processor's speed drifts, so each pass has its own limit, and the medians are given."""
+    passes = [_parts_of(texts, works) for works in itertools.islice(texts.passes(100), _PASSES)]
+    *milliseconds, over_limit = np.median(passes, 0)
+    return [*(f"{own:.2f}" for own in milliseconds), f"{over_limit:.1f}"]
+
+
+def _parts_of(texts: Texts, works: list[Work]) -> list[float]:
     from rerank.scorers.light.kernel_engine import KernelEngine
     from rerank.scorers.light.scorer import LightScorer
 
@@ -134,7 +140,7 @@ def where_time_goes(texts: Texts) -> list[str]:
     jobs: list[Any] = []
     engine = KernelEngine(folder, 1)
     scorer = LightScorer(folder, engine)
-    reranker, works = Reranker(scorer), next(texts.passes(100))
+    reranker = Reranker(scorer)
     reranker.rank(*texts.warm_up)
     scorer._job, engine.run = counted("words", scorer._job), counted("network", engine.run)
     known = len(scorer._table)
@@ -142,7 +148,7 @@ def where_time_goes(texts: Texts) -> list[str]:
     needed = sum(multiply_adds(len(job.query), job.lengths) for job in jobs)
     limit = (needed + _NEW_WORD * (len(scorer._table) - known)) / matrix_speed()
     parts = (*spent.values(), whole - sum(spent.values()), limit)
-    return [*(f"{1000 * seconds / len(works):.1f}" for seconds in parts), f"{whole / limit:.1f}"]
+    return [*(1000 * seconds / len(works) for seconds in parts), whole / limit]
 
 
 def multiply_adds(m: int, lengths: np.ndarray) -> int:
@@ -152,7 +158,6 @@ def multiply_adds(m: int, lengths: np.ndarray) -> int:
     return int(a_text_word * lengths.sum() + a_pair * len(lengths))
 
 
-@functools.cache
 def matrix_speed() -> float:
     """Return one thread's multiply-adds a second on large float32 matrices.
 
@@ -172,7 +177,7 @@ def matrix_speed() -> float:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return 1024**3 / min(timed(lambda: session.run(None, {"x": square})) for _ in range(16))
+    return 1024**3 / min(timed(lambda: session.run(None, {"x": square})) for _ in range(8))
 
 
 def main() -> None:

@@ -36,8 +36,8 @@ from rerank.scorers.sentence_encoder import SentenceEncoder
 _ROUNDS = {10: 200, 100: 100, 1000: 10}
 _LEAST_ROUNDS = 3  # of every contender, on up to 100 hits
 _COLUMNS = (
-    "decatt, ONNX Runtime", "abcnn3", "with vectors", "TinyBERT-L2, int8 ONNX", "TinyBERT-L2",
-    "MiniLM-L6", "cascade",
+    "decatt, ONNX Runtime", "abcnn3", "with vectors", "TinyBERT-L2, int8 ONNX",
+    "the same, sorted", "TinyBERT-L2", "MiniLM-L6", "cascade",
 )  # fmt: skip
 
 Times = dict[int, float]  # seconds, by round
@@ -131,6 +131,7 @@ def main() -> None:
             ours["with vectors"] = lambda n=threads: WithVectors(encoder, n)
         others = {
             "TinyBERT-L2, int8 ONNX": peers.on_onnx_runtime(TINYBERT, graph, threads),
+            "the same, sorted": peers.on_onnx_runtime(TINYBERT, graph, threads, by_length=True),
             "TinyBERT-L2": tinybert,
         }
         if size <= arguments.minilm_up_to:

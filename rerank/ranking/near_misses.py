@@ -10,7 +10,7 @@ import numpy as np
 from rerank.text.codes import CHAIN, whole_code
 from rerank.text.unicode import normalised
 
-_WORD_WITH_DIGIT = re.compile(r"(?<!\S)[^\s0-9]*+[0-9]\S*+")
+_FROM_A_DIGIT = re.compile(r"[0-9]\S*+")
 _AMOUNT = re.compile(  # a number with a unit, or any rate, such as 40mg/day
     r"[0-9.-]++(?:[a-z]++(?:/[0-9.]*+[a-z]++)++|(?:mc|[kmucdgt])?(?:[glmswv]|b|bps|hz|wh|ah|pa|mol)"
     r"(?<![0-9]b)|iu|lbs?|oz|in|inch|ft|mph|kph|rpm|psi|bar|dpi|px|fps|k?cal|sec|min|hrs?|days?)"
@@ -59,12 +59,14 @@ class CodeMatches:
 
 
 def _codes(text: str) -> Iterator[_Code]:
-    text = normalised("NFKC", text[:_CHARACTERS_SEARCHED]).lower()
-    for word in _WORD_WITH_DIGIT.finditer(text):
-        for chain in CHAIN.finditer(text, *word.span()):
-            typed, start = chain[0], chain.start()
+    text, end = text[:_CHARACTERS_SEARCHED], 0
+    text = (text if text.isascii() else normalised("NFKC", text)).lower()
+    for rest in _FROM_A_DIGIT.finditer(text):
+        start, end = max(end, text.rfind(" ", end, rest.start())), rest.end()
+        for chain in CHAIN.finditer(text, start, end):
+            typed, at = chain[0], chain.start()
             if ("." in typed or len(typed) >= _SHORTEST_UNDOTTED) and not _AMOUNT.fullmatch(typed):
                 shape = _DIGITS.sub("9", (whole := whole_code(typed)).translate(_SHAPES))
                 if "9" in shape:
-                    before = "" if "a" in shape else text[max(0, start - _CONTEXT) : start]
+                    before = "" if "a" in shape else text[max(0, at - _CONTEXT) : at]
                     yield _Code(typed, whole, shape, before)
