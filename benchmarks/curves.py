@@ -33,6 +33,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "no-teachers": {"use_teachers": False},
     "no-attention": {"network": {"attend": False}},
     "own-vectors": {"distil": {"vectors_of": ""}},
+    "continued": {"distil": {"continued": True}, "epochs": 1, "learning_rate": 5e-4},
     "howto": {"added": ["howto"]},
     "unanswered": {"added": ["unanswered"]},
     "buried": {"buried": 0.1},

@@ -66,7 +66,9 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
         format_version=version,
         **config.blend(),
     )
-    student, held_out = Student(info, lexicon, device, seed=config.seed), miner.held_out()
+    start = ModelFolder(plan.vectors_of) if plan.vectors_of and plan.continued else None
+    student = Student(info, lexicon, device, start=start, seed=config.seed)
+    held_out = miner.held_out()
     if config.use_teachers:
         _teach(sources, teachers)
     groups = _training_groups(sources, config.share, Synonyms(student.table.tokeniser))
@@ -146,6 +148,7 @@ def provenance(config: Config, groups: Sequence[Group]) -> dict[str, Any]:
         ],
         "languages": ["English", "Chinese"] if plan.han_encoder else ["English"],
         "vectors_of": plan.vectors_of,
+        "continued": plan.continued,
         "groups_per_epoch": len(groups),
         "pairs_per_epoch": sum(len(group.texts) for group in groups),
     }

@@ -64,6 +64,7 @@ class Distillation(_Table):
     word_list: str | None = None  # a tokenizer whose whole words join the vocabulary
     dimension: PositiveInt = 192
     vectors_of: str | None = None  # a model whose word vectors to take, and not fit new ones
+    continued: bool = False  # also start from that model's network
     second_encoder: SecondEncoder | None = None
     held_out: PositiveInt = 100  # groups of each data set and kind, to choose and to calibrate by
     sources: list[GroupSource] = Field(min_length=1)
