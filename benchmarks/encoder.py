@@ -7,6 +7,7 @@ With --weights, it tries weights for the refiner's logit. Vectors and the refine
 in --cache, so a run that is stopped loses nothing. The refiners have 8-bit weights.
 """
 
+from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from benchmarks.suite import (
 )
 from rerank.ranking import profile
 from rerank.ranking.reranker import configured_reranker
+from rerank.scorers.cached_encoder import HIT_TOKENS, CachedEncoder
 from rerank.scorers.loading import default_cross_encoder
 from rerank.settings import Settings
 from rerank.training.run import default_cache
@@ -35,6 +37,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--suites", nargs="+", default=list(SUITES), choices=[*SUITES, "dev"])
     parser.add_argument("--encoder", default=True)
+    parser.add_argument("--tokens", type=int, default=HIT_TOKENS, help="read of each hit")
     parser.add_argument("--weights", action="store_true")
     parser.add_argument("--without-refiner", action="store_true")
     parser.add_argument("--sets", nargs="+", help="only these")
@@ -42,6 +45,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=default_cache())
     arguments = parser.parse_args()
     settings = Settings(home=str(arguments.cache / "benchmark"))
+    CachedEncoder.vectors = partialmethod(CachedEncoder.vectors, most_tokens=arguments.tokens)
     for suite in arguments.suites:
         sets: Sets = {
             name: groups[:: -(-len(groups) // (arguments.limit or len(groups)))]

@@ -9,6 +9,7 @@ call whose texts it has never seen; "warm" has them all in the cache.
 import itertools
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,10 +53,10 @@ def replay(data: Path, home: str) -> None:
     groups, encoded, real = read_set(data, "squad"), itertools.count(), SentenceEncoder.encode
     ours = configured_reranker(Settings(home=home, encoder=True))
 
-    def counted(self: SentenceEncoder, texts: list[str], *, questions: bool = False) -> np.ndarray:
-        if not questions:
+    def counted(self: SentenceEncoder, texts: list[str], **options: Any) -> np.ndarray:
+        if not options.get("questions"):
             next(encoded)
-        return real(self, texts, questions=questions)
+        return real(self, texts, **options)
 
     SentenceEncoder.encode = counted
     shares = 1 / np.arange(1, len(groups) + 1)

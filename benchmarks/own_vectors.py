@@ -41,7 +41,7 @@ def load(client: Elasticsearch, index: str, rows: list[Any], encoder: CachedEnco
         }
     }
     client.indices.create(index=index, mappings=mappings, settings={"analysis": analysis})
-    each = zip(rows, texts, encoder.vectors(texts, []), strict=True)
+    each = zip(rows, texts, encoder.vectors(texts, [], most_tokens=None), strict=True)
     documents = (
         {"_id": row["_id"], "text": t, "embedding": (v / 127).tolist()} for row, t, v in each
     )

@@ -24,6 +24,7 @@ from rerank.indexer.vectors import Encoding
 from rerank.ranking.candidates import with_similarities
 from rerank.retrieval.index_encoders import Encoders
 from rerank.retrieval.searcher import candidates_of, model_of
+from rerank.scorers.cached_encoder import quantised
 from rerank.scorers.encoder_files import ENGLISH
 from rerank.settings import Settings
 
@@ -35,7 +36,7 @@ def with_random_vectors(file: Path, settings: Settings) -> indexing.Load:
     assert real
     dimension = real.encoding.dimension
     encoder = dataclasses.replace(
-        real, encode=lambda texts: random.normal(size=(len(texts), dimension))
+        real, encode=lambda texts, *_: list(quantised(random.normal(size=(len(texts), dimension))))
     )
     loader, index = Loader(), Searcher(settings).first_stage.index
     options = {"replace": False, "allow_errors": False, "upgrade": False}

@@ -1,5 +1,6 @@
 """Which sentence encoder an index has, and keeping it loaded."""
 
+import functools
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -49,7 +50,7 @@ class Encoders:
             encoding = Encoding(*encoder.files[:3], encoder.dimension, encoder.unrelated)
             if current and current.facts() == encoding.facts():
                 encoding = current
-        return TextEncoder(encoding, encoder.vectors)
+        return TextEncoder(encoding, functools.partial(encoder.vectors, most_tokens=None))
 
     @cached_property
     def vector_field(self) -> "VectorField | None":

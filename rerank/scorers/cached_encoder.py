@@ -29,6 +29,8 @@ from rerank.text.chinese import has_han
 Vector = NDArray[np.int8]
 Encoder = bool | str | os.PathLike[str] | BaseScorer | None
 
+# Of a hit, which the light model has read whole. More gain nothing on average: benchmarks.encoder.
+HIT_TOKENS = 160
 _TEXTS_PER_STEP = 256  # what a killed process may lose
 _QUESTIONS_KEPT = 256
 # None of these answers any of those.
@@ -55,7 +57,6 @@ class CachedEncoder(BaseScorer):
         self.name, self.files = files.name, files
         self.cache = VectorCache(settings.home_folder, settings.encoder_cache_mb * 2**20)
         self._encoder = SentenceEncoder(files, settings.device, threads=threads)
-        self._salt = hashlib.blake2b(repr((files.revision, files.files)).encode(), digest_size=16)
         self.question = functools.lru_cache(_QUESTIONS_KEPT)(self._question)
         questions = self._encoder.encode(_UNRELATED_QUESTIONS + _TRANSLATIONS, questions=True)
         unrelated = float((questions[:3] @ self._encoder.encode(_UNRELATED_TEXTS).T).mean())
@@ -91,32 +92,39 @@ class CachedEncoder(BaseScorer):
         notices: list[str],
         deadline: float | None = None,
         done: Callable[[int, int], None] = lambda cached, encoded: None,
+        most_tokens: int | None = HIT_TOKENS,
     ) -> list[Vector]:
-        """New vectors are rounded to 8 bits too, so a cold cache gives what a warm one does."""
+        """New vectors are rounded to 8 bits too, so a cold cache gives what a warm one does.
+
+        :param most_tokens: None is for an index: as many as the encoder reads, and in batches.
+        """
         # The same passage is joined and spaced differently by an index, the proxy and a caller.
         texts = [" ".join(text[: self._encoder.most_characters * 4].split()) for text in texts]
-        by_key = dict(zip(keys := list(map(self._key, texts)), texts, strict=True))
+        salt = repr((self.files.revision, self.files.files, most_tokens))
+        keys = [_key(salt + text) for text in texts]
+        by_key = dict(zip(keys, texts, strict=True))
         found = self.cache.read(by_key, notices)
         missing = sorted(by_key.keys() - found.keys(), key=lambda key: -len(by_key[key]))
         done(len(texts) - len(missing), 0)
         for start in range(0, len(missing), _TEXTS_PER_STEP):
             step = {key: by_key[key] for key in missing[start : start + _TEXTS_PER_STEP]}
-            found |= self._encoded(step, notices, deadline)
+            found |= self._encoded(step, notices, deadline, most_tokens)
             done(0, len(step))
         return [np.frombuffer(found[key], np.int8) for key in keys]
 
     def _encoded(
-        self, texts: dict[bytes, str], notices: list[str], deadline: float | None
+        self, texts: dict[bytes, str], notices: list[str], deadline: float | None, most: int | None
     ) -> dict[bytes, bytes]:
         """What is done by the deadline is kept, so that a call like it gets further."""
         new: dict[bytes, bytes] = {}
 
         def encode(keys: list[bytes]) -> None:
             check_deadline(deadline)
-            vectors = quantised(self._encoder.encode([texts[key] for key in keys]))
-            new.update(zip(keys, map(bytes, vectors), strict=True))
+            vectors = self._encoder.encode([texts[key] for key in keys], most_tokens=most)
+            new.update(zip(keys, map(bytes, quantised(vectors)), strict=True))
 
-        parts = [list(texts)] if self._encoder.batches else [[key] for key in texts]
+        # A hit is encoded alone, so that its vector is the same whichever others were missing.
+        parts = [list(texts)] if self._encoder.on_gpu or not most else [[key] for key in texts]
         try:
             in_threads(encode, parts, self._encoder.threads)
         finally:
@@ -126,10 +134,9 @@ class CachedEncoder(BaseScorer):
     def _question(self, text: str) -> Floats:
         return self._encoder.encode([text], questions=True)[0]
 
-    def _key(self, text: str) -> bytes:
-        digest = self._salt.copy()
-        digest.update(text.encode(errors="surrogatepass"))
-        return digest.digest()
+
+def _key(salted: str) -> bytes:
+    return hashlib.blake2b(salted.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
 def quantised(vectors: Floats) -> Vector:

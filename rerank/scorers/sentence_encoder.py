@@ -38,8 +38,7 @@ class SentenceEncoder:
     ) -> None:
         """`device` and `int8` apply to torch weights. An ONNX file runs as it is, on the CPU."""
         self.files, self.threads, self._budget = files, 1, _TOKENS_PER_BATCH["cpu"]
-        # On a CPU, batches are no faster, and in 8 or 16 bits their texts affect each other.
-        self.batches = False
+        self.on_gpu = False
         tokenizers = require("tokenizers", extra="vectors", purpose=f"The encoder {files.name!r}")
         try:
             self.config = EncoderConfig(files)
@@ -62,10 +61,16 @@ class SentenceEncoder:
             ) from error
 
     @delaying_forks()
-    def encode(self, texts: Sequence[str], *, questions: bool = False) -> Floats:
+    def encode(
+        self, texts: Sequence[str], *, questions: bool = False, most_tokens: int | None = None
+    ) -> Floats:
+        """In 8 or 16 bits, the texts of one call affect each other a little."""
         prompt = self.config.query_prompt if questions else self.config.text_prompt
         unpooled = len(self._ids(prompt)) - 1 if prompt and not self.config.pools_prompt else 0
-        return self._vectors([self._ids(prompt + text) for text in texts], unpooled)
+        sequences = [self._ids(prompt + text) for text in texts]
+        if most_tokens:  # the last token marks the end
+            sequences = [ids[:-1][: most_tokens - 1] + ids[-1:] for ids in sequences]
+        return self._vectors(sequences, unpooled)
 
     def encode_tokens(self, ids: Sequence[int]) -> Floats:
         """Read each token alone."""
@@ -132,7 +137,7 @@ class SentenceEncoder:
             )
         place, names = resolve_device(device), ["input_ids", "attention_mask"]
         self._budget = _TOKENS_PER_BATCH["cpu" if place.type == "cpu" else "gpu"]
-        self.batches = place.type != "cpu"
+        self.on_gpu = place.type != "cpu"
         if int8 and place.type == "cpu":
             forward = int8_forward(model.float(), names, torch.get_num_threads())
         else:

@@ -90,10 +90,10 @@ def test_a_late_encoder_leaves_the_models_order_and_keeps_what_it_has_done(encod
     reranker, real = Reranker(Indifferent(), encoder=encoder, threads=1), SentenceEncoder.encode
     clock, encoded = [time.perf_counter()], []
 
-    def slow(self, texts, questions=False):
+    def slow(self, texts, questions=False, **options):
         clock[0] += 10 * (not questions)
         encoded.extend([] if questions else texts)
-        return real(self, texts, questions=questions)
+        return real(self, texts, questions=questions, **options)
 
     monkeypatch.setattr(SentenceEncoder, "encode", slow)
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])

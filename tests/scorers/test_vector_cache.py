@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from rerank import Reranker, Searcher
 from rerank.cli import main
+from rerank.scorers.cached_encoder import HIT_TOKENS
 from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.scorers.vector_cache import VectorCache
 from tests.encoders import Indifferent, save_encoder
@@ -39,9 +40,9 @@ def rank(encoder):
 def encoded(monkeypatch):
     texts, real = [], SentenceEncoder.encode
 
-    def noted(self, given, questions=False):
-        texts.extend(given if len(given) == 1 and not questions and given != ["word"] else [])
-        return real(self, given, questions=questions)
+    def noted(self, given, **options):
+        texts.extend(given if "most_tokens" in options else [])
+        return real(self, given, **options)
 
     monkeypatch.setattr(SentenceEncoder, "encode", noted)
     return texts
@@ -53,6 +54,14 @@ def test_a_text_is_encoded_once_for_each_encoder_and_is_not_stored(rank, encoded
     changed = Reranker(Indifferent(), encoder=save_encoder(encoder, dimension=16))
     assert "vector" in changed.rank("kettle", TEXTS[:2])[0].parts
     assert len(encoded) == len(TEXTS) + 2
+
+
+def test_a_hit_is_read_up_to_a_limit_that_an_index_does_not_have(encoder, rank):
+    start = "kettle " * HIT_TOKENS
+    texts = [start, f"{start} {'warranty ' * 50}"]
+    Searcher("faq").add(texts, vectors=str(encoder))
+    for ranking, alike in ((rank(texts), True), (Searcher("faq").ask("kettle"), False)):
+        assert (ranking[0].parts["vector"] == ranking[1].parts["vector"]) is alike
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -192,12 +192,12 @@ def test_past_the_timeout_the_models_order_is_counted_and_the_misses_are_encoded
     service = serve(Indifferent(), index="faq", encoder=encoder, timeout=1, home=str(home))
     real, release, behind = SentenceEncoder.encode, threading.Event(), []
 
-    def held(self, texts, questions=False):
+    def held(self, texts, questions=False, **options):
         in_background = "backfill" in threading.current_thread().name
         if not (questions or in_background):
             release.wait(PATIENCE)
         behind.extend(texts if in_background else [])
-        return real(self, texts, questions=questions)
+        return real(self, texts, questions=questions, **options)
 
     def ask():
         return service.post("/ask", json={"query": "kettle guarantee"}).json()
