@@ -146,11 +146,13 @@ def _compare(file: Path, size: int, settings: Settings) -> str:
 def _server(url: str | None, stack: ExitStack) -> dict[str, Any]:
     if url:
         return {"es": url}
+    from tests.servers import node
     from tests.servers.opensearch import cluster, installed_prefix
 
+    node.JIT_LEVEL = 4
     prefix = installed_prefix() or sys.exit("Give --es, or set RERANK_TEST_OPENSEARCH.")
-    [node] = stack.enter_context(cluster(prefix, heap="1g"))
-    return {"es": node.url, "opensearch": True}
+    [server] = stack.enter_context(cluster(prefix, heap="1g"))
+    return {"es": server.url, "opensearch": True}
 
 
 def main() -> None:
@@ -178,8 +180,8 @@ def main() -> None:
         if arguments.only != "embedded":
             settings = load_settings(**common, **_server(arguments.es, stack), es_timeout=300)
             warm_up = Path(home, "warm-up.jsonl")  # or the first load pays for the JVM's compiler
-            in_new_process(_write_corpus, warm_up, 5_000)
-            _compare(warm_up, 5_000, settings)
+            in_new_process(_write_corpus, warm_up, 30_000)
+            _compare(warm_up, 30_000, settings)
             for size, file in files.items():
                 print(_compare(file, size, settings), flush=True)
 

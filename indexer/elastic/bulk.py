@@ -5,16 +5,23 @@ server to come back, or tell a busy server from a full disk, which is also a 429
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from functools import partial
+from threading import Thread
+from typing import Any, NamedTuple, TypeVar
 
 from elasticsearch import ApiError, Elasticsearch
 
 from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer.elastic import faults
 
+T = TypeVar("T")
+
 _BYTES_PER_REQUEST = 8_000_000
 _ACTIONS_PER_REQUEST = 5_000
+# A shard gives each request one thread, so a large batch goes in several at once.
+_REQUESTS_AT_ONCE, _LEAST_ACTIONS_TO_SHARE = 3, 250
 # One status per item keeps their positions, and saves parsing the rest.
 _REPLY_FIELDS = ("errors", "items.*.status", "items.*.error")
 
@@ -24,12 +31,37 @@ class Action(NamedTuple):
     lines: bytes
 
 
-def send(client: Elasticsearch, alias: str, actions: Iterable[Action]) -> dict[str, str]:
-    """Return the cause for each record that the server refused. Other failures raise."""
+def send(client: Elasticsearch, alias: str, actions: Sequence[Action]) -> dict[str, str]:
+    """Return the cause for each record that the server refused. Other failures raise.
+
+    The actions must be for different documents, as they may arrive in any order.
+    """
     refused: dict[str, str] = {}
-    for chunk in _chunks(actions):
-        _send_chunk(client, alias, chunk, refused)
+
+    def send_part(start: int) -> None:
+        for chunk in _chunks(actions[start : start + size]):
+            _send_chunk(client, alias, chunk, refused)
+
+    size = max(_LEAST_ACTIONS_TO_SHARE, -(-len(actions) // _REQUESTS_AT_ONCE))
+    parts = [in_background(partial(send_part, start)) for start in range(0, len(actions), size)]
+    wait(parts)  # so that nothing is still being written when a failure is reported
+    for part in parts:
+        part.result()
     return refused
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """A daemon, unlike an executor's thread, does not make Ctrl-C wait out the retries."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return outcome
 
 
 def _chunks(actions: Iterable[Action]) -> Iterator[list[Action]]:

@@ -43,7 +43,7 @@ SETTINGS = {
         "char_filter": {
             "rerank_markup": {
                 "type": "pattern_replace",
-                "pattern": MARKUP.pattern,
+                "pattern": f"(?=[<&])(?:{MARKUP.pattern})",  # Java would try all of it everywhere
                 "replacement": " ",
             },
             "rerank_invisible": {

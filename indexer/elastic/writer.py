@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
-from threading import Thread
 from typing import Any
 
 import orjson
@@ -117,9 +116,7 @@ class ElasticWriter:
             for record in records
             for identifier, source in sources[record.id].items()
         ]
-        self._in_flight = records, Future()
-        # A daemon, unlike an executor's thread, does not make Ctrl-C wait out the retries.
-        Thread(target=self._send, args=(actions, stale, self._in_flight[1]), daemon=True).start()
+        self._in_flight = records, bulk.in_background(partial(self._send, actions, stale))
 
     def remove(self, ids: Collection[str]) -> None:
         with self._explained():
@@ -226,13 +223,8 @@ class ElasticWriter:
         stored = faults.retried(lambda: stored_candidates(self._client, self._alias, ids))
         return deletions(item for item in stored.items() if item[0] not in written)
 
-    def _send(
-        self, actions: list[bulk.Action], stale: list[bulk.Action], outcome: Future[dict[str, str]]
-    ) -> None:
-        try:
-            refused = bulk.send(self._client, self._alias, actions)
-            # Afterwards, so that a record whose update was refused keeps what it had.
-            replaced = (deletion for deletion in stale if deletion.record_id not in refused)
-            outcome.set_result(refused | bulk.send(self._client, self._alias, replaced))
-        except BaseException as error:
-            outcome.set_exception(error)
+    def _send(self, actions: list[bulk.Action], stale: list[bulk.Action]) -> dict[str, str]:
+        refused = bulk.send(self._client, self._alias, actions)
+        # Afterwards, so that a record whose update was refused keeps what it had.
+        replaced = [deletion for deletion in stale if deletion.record_id not in refused]
+        return refused | bulk.send(self._client, self._alias, replaced)
