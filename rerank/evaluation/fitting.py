@@ -29,20 +29,26 @@ class Lists(NamedTuple):
         return lists
 
 
-def fitted(lists: Lists, start: np.ndarray, least: np.ndarray) -> np.ndarray:
+class Fit(NamedTuple):
+    weights: np.ndarray
+    loss: float
+
+
+def fitted(lists: Lists, start: np.ndarray, least: np.ndarray) -> Fit:
     """Return the weights, none below `least`, that best predict the targets by a softmax.
 
     A softmax's best scale says nothing about the order. So it is found first, for `start`, and is
     taken out again at the end.
     """
     summed = lists._replace(signals=lists.signals @ start[:, None])
-    scale = max(0.2, _minimum(summed, np.ones(1), np.ones(1), np.zeros(1))[0])
+    scale = max(0.2, _minimum(summed, np.ones(1), np.ones(1), np.zeros(1)).weights[0])
     # A signal that is mostly 0, as the memory is, is large where it is not.
     sizes = np.sqrt((lists.signals**2).sum(1) / lists.present.sum(1)[:, None]).mean(0)
-    return _minimum(lists, scale * start, _PULL * sizes**2 + 0.01, scale * least) / scale
+    weights, loss = _minimum(lists, scale * start, _PULL * sizes**2 + 0.01, scale * least)
+    return Fit(weights / scale, loss)
 
 
-def _minimum(lists: Lists, prior: np.ndarray, pull: np.ndarray, least: np.ndarray) -> np.ndarray:
+def _minimum(lists: Lists, prior: np.ndarray, pull: np.ndarray, least: np.ndarray) -> Fit:
     """Newton's method, with halved steps where a whole one does not help."""
     signals, present, targets = lists
     counts = targets.sum(1)
@@ -66,4 +72,4 @@ def _minimum(lists: Lists, prior: np.ndarray, pull: np.ndarray, least: np.ndarra
         if better is None:
             break
         weights = better
-    return weights
+    return Fit(weights, loss)

@@ -31,6 +31,8 @@ _LEAST_MODEL_WEIGHT = 0.05  # it still picks the hits that are encoded or refine
 # No fold holds a repeat of another's question, so this weight cannot be fitted. It lifts a judged
 # answer over nearly any other hit.
 _REPEAT_WEIGHT = 6.0
+# Where answers are few, a related question tells much. Where they are many, only a paraphrase does.
+_SHARPNESSES = (4, 2, 8)
 _LEAST_SHARE_OF_BEST = 0.5  # of a question's best grade, for an answer to be remembered
 
 
@@ -131,7 +133,15 @@ class Tuner:
         if gains:
             least = [-np.inf if name.startswith(FIELD) else 0 for name in start]
             least[0] = _LEAST_MODEL_WEIGHT
-            weights = fitted(Lists.of(signals, gains), weights, np.array(least))
+            fits = {}
+            for sharpness in _SHARPNESSES if known else _SHARPNESSES[:1]:
+                powers = [sharpness / memory.SHARPNESS if own == "memory" else 1 for own in start]
+                lists = Lists.of([own**powers for own in signals], gains)
+                fits[sharpness] = fitted(lists, weights, np.array(least))
+            best = min(fits, key=lambda own: fits[own].loss)
+            weights = fits[best].weights
+            if known:
+                known.sharpness = best
         found = dict(zip(start, weights.tolist(), strict=True))
         return Profile(found, scales=self._scales, memory=known)
 

@@ -63,7 +63,9 @@ class Trial:
         if min(len(lists), (~chooses).sum()) < FEWEST_QUESTIONS / 4:
             return None
         start = np.array([0.7, 0.3])
-        model, first_stage = fitted(Lists.of(*zip(*lists, strict=True)), start, np.full(2, 1e-6))
+        (model, first_stage), _ = fitted(
+            Lists.of(*zip(*lists, strict=True)), start, np.full(2, 1e-6)
+        )
         best = round(_STEP * max(1, round(first_stage / (model + first_stage) / _STEP)), 2)
         orders = self._ranked(best)[1]
         ours = per_question(with_grades(orders, graded) if graded else orders)[1][metric]

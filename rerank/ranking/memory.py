@@ -15,7 +15,7 @@ from rerank.text.unicode import normalised
 
 MOST_QUESTIONS = 10_000
 LONGEST_QUESTION = 300  # characters
-_POWER = 4  # of the cosine, as questions on one subject with different answers often have 0.6
+SHARPNESS = 4  # a power of the cosine, as questions with different answers often have 0.6
 _QUESTIONS_TO_TRUST_A_MEAN = 20
 _TEXTS_PER_STEP = 500
 _SENTENCE = re.compile(r"#s\d+$")
@@ -33,8 +33,10 @@ class Judged(NamedTuple):
 
 
 class Memory:
-    def __init__(self, judged: Sequence[Judged], embed: Embed) -> None:
-        self.judged = judged
+    def __init__(
+        self, judged: Sequence[Judged], embed: Embed, sharpness: float = SHARPNESS
+    ) -> None:
+        self.judged, self.sharpness = judged, sharpness
         questions = [one.question for one in judged]
         steps = range(0, len(questions), _TEXTS_PER_STEP)
         vectors = np.concatenate([embed(questions[at : at + _TEXTS_PER_STEP]) for at in steps])
@@ -75,10 +77,10 @@ class Memory:
         rows, sure = (np.concatenate(column) for column in zip(*known.values(), strict=True))
         vector, few = self._vector(question[:LONGEST_QUESTION]), 3 * len(rows) < len(self._vectors)
         cosines = self._vectors[rows] @ vector if few else (self._vectors @ vector)[rows]
-        each = sure * np.maximum(cosines, 0) ** _POWER
+        each = sure ** (1 / SHARPNESS) * np.maximum(cosines, 0)
         starts = np.cumsum([0, *(len(own) for own, _ in known.values())])[:-1]
         found[list(known)] = np.maximum.reduceat(each * (rows != without), starts)
-        return found
+        return found**self.sharpness
 
     def repeated(self, question: str, hits: Sequence[ReadHit]) -> np.ndarray | None:
         """How surely each hit is right, if this very question was judged."""

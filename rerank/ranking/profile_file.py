@@ -9,7 +9,7 @@ import pydantic
 
 from rerank.errors import ConfigError
 from rerank.ranking.field_signals import FieldScale, Kind
-from rerank.ranking.memory import LONGEST_QUESTION, MOST_QUESTIONS, Embed, Judged, Memory
+from rerank.ranking.memory import LONGEST_QUESTION, MOST_QUESTIONS, SHARPNESS, Embed, Judged, Memory
 from rerank.ranking.profile import FIELD, Profile
 
 FORMAT = 1
@@ -42,6 +42,7 @@ class _File(_Strict):
     about: dict[str, Any] = {}  # how it was made
     weights: dict[_Signal, _Number] = {}
     fields: dict[str, _Field] = {}
+    sharpness: float = pydantic.Field(SHARPNESS, gt=0, le=100)
     memory: list[_Question] = pydantic.Field([], max_length=MOST_QUESTIONS)
 
 
@@ -65,7 +66,7 @@ def read_profile(place: str | os.PathLike[str], embed: Embed) -> Profile:
     weights |= {FIELD + name: own.weight for name, own in file.fields.items()}
     scales = {name: FieldScale(own.kind, own.mean, own.spread) for name, own in file.fields.items()}
     judged = [Judged(own.question, own.ids, own.texts) for own in file.memory]
-    memory = Memory(judged, embed) if judged else None
+    memory = Memory(judged, embed, file.sharpness) if judged else None
     return Profile(weights, name=path.stem, scales=scales, memory=memory)
 
 
@@ -82,6 +83,7 @@ def write_profile(path: Path, profile: Profile, about: dict[str, Any]) -> None:
         for name, scale in profile.scales.items()
     }
     head = {_MARK: FORMAT, "about": about, "weights": weights, "fields": fields}
+    head |= {"sharpness": profile.memory.sharpness} if profile.memory else {}
     judged = profile.memory.judged if profile.memory else ()
     lines = ",".join(f"\n    {json.dumps(one._asdict(), ensure_ascii=False)}" for one in judged)
     text = json.dumps(head, indent=2, ensure_ascii=False).removesuffix("\n}")

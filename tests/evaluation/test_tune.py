@@ -132,6 +132,18 @@ def help_desk(tmp_path):
     return searcher, write_csv(tmp_path / "judged.csv", rows)
 
 
+def test_the_memorys_sharpness_is_chosen_stored_and_used(help_desk, tmp_path):
+    (searcher, judged), out = help_desk, tmp_path / "profile.json"
+    tune(judged, out, searcher=searcher)
+    content, likeness = json.loads(out.read_text()), {}
+    assert content["sharpness"] in (2, 4, 8)
+    for sharpness in (1, 3):
+        out.write_text(json.dumps(content | {"sharpness": sharpness, "weights": {"memory": 1}}))
+        [hit] = Reranker(profile=out).rank("a cracked piano lid", [{"id": 2, "text": "Broken."}])
+        likeness[sharpness] = hit.parts["memory"]
+    assert 0.2 < likeness[1] < 0.95 and likeness[3] == pytest.approx(likeness[1] ** 3)
+
+
 def test_a_question_like_a_judged_one_gets_its_answer_unless_that_is_gone(help_desk, tmp_path):
     (searcher, judged), out = help_desk, tmp_path / "profile.json"
     done = CliRunner().invoke(main, ["tune", str(judged), "--index", "desk", "--out", str(out)])
