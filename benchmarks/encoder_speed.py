@@ -3,11 +3,16 @@
     python -m benchmarks.encoder_speed --data DIR
 
 The two take turns on the same 100 hits. Every timed question is new to the encoder. "Cold" is a
-call whose texts it has never seen; "warm" has them all in the cache.
+call whose texts it has never seen; "warm" has them all in the cache. The last table is
+the default encoder's rate, run in several ways. It includes OpenVINO if that is installed.
 """
 
+import functools
+import importlib.util
 import itertools
 import tempfile
+import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +20,15 @@ import numpy as np
 import torch
 
 from benchmarks import peers
+from benchmarks.scale import timed
 from benchmarks.speed import seconds_of
 from benchmarks.suite import MINILM, parser_for, print_header, print_row, read_set
 from benchmarks.texts import KINDS, Texts
 from rerank.limits import usable_cores
 from rerank.ranking.reranker import configured_reranker
+from rerank.scorers.base import in_threads
+from rerank.scorers.cached_encoder import HIT_TOKENS
+from rerank.scorers.encoder_files import ENGLISH, EncoderFiles, fetch_encoder, find_encoder
 from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.settings import Settings
 
@@ -71,8 +80,55 @@ def replay(data: Path, home: str) -> None:
         print_row(f"{start + 1:,} to {end:,}", f"{rate:.0%}", *latency)
 
 
+def rates(data: Path, home: str) -> None:
+    """The ways take turns on the same texts, each with all the cores."""
+    files = find_encoder(ENGLISH)
+    exact = fetch_encoder(ENGLISH, files.revision, [*files.files[:-1], "onnx/model.onnx"])
+    ours, floats = SentenceEncoder(files), SentenceEncoder(exact)
+
+    def as_hits(encoder: SentenceEncoder, tokens: int = HIT_TOKENS) -> Callable[[list[str]], Any]:
+        return lambda texts: in_threads(
+            lambda text: encoder.encode([text], most_tokens=tokens), texts, usable_cores()
+        )
+
+    ways = {
+        "batches, 256 tokens": ours.encode,
+        "one by one, 256 tokens": as_hits(ours, 256),
+        f"one by one, {HIT_TOKENS} tokens": as_hits(ours),
+        "the same in float32": as_hits(floats),
+    }
+    if importlib.util.find_spec("openvino"):
+        ways["OpenVINO, 8 bits"] = as_hits(_on_openvino(files))
+        ways["OpenVINO, its own precision"] = as_hits(_on_openvino(exact))
+    print_header(["20 texts", "texts a second", *list(ways)[1:]])
+    for kind in _ROUNDS:
+        times = []
+        for _, hits in next(Texts(data, KINDS[kind]).passes(_ENCODED))[:8]:
+            texts = [hit["text"] for hit in hits]
+            times.append([timed(functools.partial(way, texts)) for way in ways.values()])
+        first, *others = np.array(times[1:]).T
+        ratios = (f"{np.median(first / own):.2f}×" for own in others)
+        print_row(kind, f"{_ENCODED / np.median(first):,.0f}", *ratios)
+
+
+def _on_openvino(files: EncoderFiles) -> SentenceEncoder:
+    import openvino
+
+    options = {"NUM_STREAMS": usable_cores()}
+    model = openvino.Core().compile_model(files.folder / files.files[-1], "CPU", options)
+    encoder, own = SentenceEncoder(files), threading.local()
+
+    def states(ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        own.request = getattr(own, "request", None) or model.create_infer_request()
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+        return own.request.infer(inputs)[0]
+
+    encoder._states = states
+    return encoder
+
+
 if __name__ == "__main__":
     folder = parser_for(__doc__).parse_args().data
-    for part in (beside_minilm, replay):
+    for part in (beside_minilm, replay, rates):
         with tempfile.TemporaryDirectory() as scratch:
             part(folder, scratch)

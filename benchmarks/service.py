@@ -38,7 +38,7 @@ from tests.servers import choice, node
 
 FIELDS = ["title", "text"]
 MOST_OVERHEAD = 0.25
-MOST_FORWARDING_MS = 2
+MOST_FORWARDING = 0.5  # of a direct `get`
 OVERLOAD, LEAST_KEPT = 4, 0.75  # at four times the load, this share of the rate must be kept
 BUSY_CLIENTS = 6  # enough to keep a worker busy, and too few to overload it
 FAIR_REASONS = ("overloaded", "timeout", "no-hits")
@@ -298,7 +298,7 @@ def main() -> None:
         "overhead": alone["overhead"] <= MOST_OVERHEAD,
         "no_errors": set(crowd["statuses"]) == {200},
         "level_memory": late <= early * (1 + MOST_GROWTH),
-        "forwarding": forwarded["added_ms"] <= MOST_FORWARDING_MS,
+        "forwarding": forwarded["added_ms"] <= MOST_FORWARDING * forwarded["direct_ms"],
         "rate_kept": flood["share_kept"] >= LEAST_KEPT,
         "all_answered_in_time": answers >= set(flood["outcomes"])
         and flood["slowest_ms"] <= 2000 * ServiceConfig.timeout,

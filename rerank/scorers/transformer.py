@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 import torch
 import transformers
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from rerank.errors import ModelError
 from rerank.forking import Lock, delaying_forks
@@ -24,7 +23,6 @@ _MAX_TOKENS = 512
 _MAX_QUERY_TOKENS = 96
 _TOKENS_PER_BATCH = {"cpu": 768, "gpu": 32_768}  # on a CPU, padding costs more than batches save
 _PAIRS_PER_STEP = 1024
-_TEXTS_TOKENISED_AT_ONCE = 256
 _MOST_PARAMETERS_TO_QUANTISE = 150_000_000  # more would make loading take minutes
 _INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 _UNKNOWN_SHARE = 0.25
@@ -93,7 +91,9 @@ class TransformerScorer(BaseScorer):
             notices.append(f"The transformer read only the question's first {most} tokens.")
         window = self._room - len(query)
         partly_read = 0
-        for owner, (text, tokens) in enumerate(self._tokenised(request.texts)):
+        for owner, text in enumerate(map(encodable, request.texts)):
+            # One by one, since the tokenizer's threads do not survive a fork.
+            tokens = self._tokenizer.encode(text, add_special_tokens=False)
             if len(tokens) <= window:
                 yield owner, self._tokenizer.post_process(query, tokens)
                 continue
@@ -111,16 +111,6 @@ class TransformerScorer(BaseScorer):
                 f"Of long texts ({partly_read}) the transformer read the {MAX_WINDOWS} windows "
                 "that hold most of the question's tokens."
             )
-
-    def _tokenised(self, texts: Sequence[str]) -> Iterator[tuple[str, Any]]:
-        """Tokenise in parallel only for a GPU: the tokenizer's threads do not survive a fork."""
-        for start in range(0, len(texts), _TEXTS_TOKENISED_AT_ONCE):
-            own = list(map(encodable, texts[start : start + _TEXTS_TOKENISED_AT_ONCE]))
-            if self._on_cpu:
-                every = (self._tokenizer.encode(text, add_special_tokens=False) for text in own)
-            else:
-                every = self._tokenizer.encode_batch(own, add_special_tokens=False)
-            yield from zip(own, every, strict=True)
 
     def _drain(self, waiting: list[tuple[Scores, int, Any]], deadline: float | None) -> None:
         if not waiting:
@@ -220,22 +210,10 @@ def forward_of(
     model.to(device, precision or _fastest_precision(device)).eval()
 
     def forward(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        with _without_cudnn() if device.type == "cuda" else contextlib.nullcontext():
-            output = model(**{name: inputs[name].to(device) for name in input_names})[0]
+        output = model(**{name: inputs[name].to(device) for name in input_names})[0]
         return output.float().cpu()
 
     return forward
-
-
-_CHOOSING_ATTENTION = Lock()  # the choice is the whole process's
-
-
-@contextlib.contextmanager
-def _without_cudnn() -> Iterator[None]:
-    """Its attention builds a plan for every new shape, and nearly every call has one."""
-    others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    with _CHOOSING_ATTENTION, sdpa_kernel(others):
-        yield
 
 
 def encoder_precision(device: torch.device) -> torch.dtype:

@@ -8,14 +8,13 @@ import torch
 from torch import Tensor
 
 from rerank.data.groups import Group
-from rerank.models.blocks import Batch
 from rerank.models.registry import build_network
 from rerank.ranking.candidates import Values
 from rerank.scorers.base import length_sorted_batches
 from rerank.scorers.light.folder import TOKENISERS, ModelFolder, ModelInfo
 from rerank.scorers.light.lexicon import Ints, Lexicon
-from rerank.scorers.light.table import WordTable, padded
-from rerank.scorers.light.torch_engine import load_network
+from rerank.scorers.light.table import WordTable
+from rerank.scorers.light.torch_engine import batch_of_pairs, load_network
 
 _WORDS_PER_PASS = {"cpu": 3072, "other": 65_536}  # a CPU pays for padding, a GPU for launches
 
@@ -68,9 +67,7 @@ class Student:
         passes = list(length_sorted_batches(lengths, budget))
         outputs = []
         for positions in passes:
-            queries, texts = zip(*(pairs[position] for position in positions), strict=True)
-            arrays = self.table.arrays(padded(queries), padded(texts)[:, None])
-            batch = Batch(*(torch.from_numpy(array).to(self.device) for array in arrays))
+            batch = batch_of_pairs(self.device, self.table, [pairs[at] for at in positions])
             outputs.append(self.network(batch)[:, 0])
         return torch.cat(outputs)[torch.from_numpy(np.argsort(np.concatenate(passes)))]
 

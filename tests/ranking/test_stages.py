@@ -212,17 +212,6 @@ def test_each_kind_of_refiner_that_is_quantised_takes_any_length(kind):
     torch.testing.assert_close(found, expected, atol=0.05 * expected.abs().max(), rtol=0)
 
 
-def test_a_gpus_way_of_tokenising_gives_the_same_logits(tinybert, monkeypatch):
-    texts = [*KETTLE, "\ud800", filler(900)]
-    monkeypatch.setitem(transformer._TOKENS_PER_BATCH, "gpu", transformer._TOKENS_PER_BATCH["cpu"])
-    expected = tinybert.score(QUESTION, texts)
-    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")  # later tests fork
-    monkeypatch.setattr(transformer, "_TEXTS_TOKENISED_AT_ONCE", 2)
-    monkeypatch.setattr(tinybert, "_on_cpu", False)
-    with transformer._without_cudnn():
-        assert tinybert.score(QUESTION, texts) == expected
-
-
 @pytest.mark.parametrize("kind", sorted(transformer._FIRST_TOKEN_HEADS))
 def test_skipping_unread_outputs_changes_no_logit(kind):
     import torch

@@ -30,7 +30,6 @@ class Job(NamedTuple):
 
 class Engine:
     name: str
-    characters_per_step = 160_000  # bounds a call's memory, however many hits it has
 
     def __init__(self, folder: ModelFolder) -> None:
         self.tokeniser = folder.tokeniser

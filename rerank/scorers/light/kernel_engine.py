@@ -52,7 +52,7 @@ class EncodedTable(KernelTable):
         ]  # fmt: skip
         self.encoded = aligned_zeros(len(self.terms), np.dtype(fields))
 
-    def vectors(self, rows: Ints | slice) -> Floats:
+    def vectors(self, rows: Ints) -> Floats:
         return self.encoded["vector"][rows] * self.encoded["vector_unit"][rows, None]
 
     def _fill(self, rows: slice, words: list[str]) -> None:

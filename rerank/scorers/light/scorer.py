@@ -27,7 +27,8 @@ from rerank.scorers.light.windows import (
     window_starts,
 )
 
-# With the engine's steps, these bound memory, whatever the size and the number of calls.
+# These bound memory, whatever the size and the number of calls.
+_CHARACTERS_PER_STEP = 160_000
 _HUGE_TEXT = 20_000  # characters
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
@@ -210,7 +211,7 @@ class LightScorer(BaseScorer):
     def _steps(self, requests: Sequence[Request], tallies: list[_Tally]) -> Iterator[list[_Work]]:
         """Gather the requests' texts into steps of bounded size."""
         step: list[_Work] = []
-        room = most = self._engine.characters_per_step
+        room = _CHARACTERS_PER_STEP
         for (query, texts), tally in zip(requests, tallies, strict=True):
             owners: range | list[int] = range(len(texts))
             if max(map(len, texts), default=0) >= _HUGE_TEXT:
@@ -224,7 +225,7 @@ class LightScorer(BaseScorer):
                 start = end
                 if room < 0:
                     yield step
-                    step, room = [], most
+                    step, room = [], _CHARACTERS_PER_STEP
         if step:
             yield step
 

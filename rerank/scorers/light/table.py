@@ -47,7 +47,7 @@ class WordTable:
     def __len__(self) -> int:
         return self._size
 
-    def vectors(self, rows: Ints | slice) -> Floats:
+    def vectors(self, rows: Ints) -> Floats:
         return self._vectors[rows]
 
     def rows(self, words: Sequence[str]) -> Ints:
