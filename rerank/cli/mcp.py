@@ -10,6 +10,7 @@ from rerank.settings import load_settings
 @click.command()
 @options.index_options
 @options.field_option
+@options.vector_field_option
 @options.depth_option
 @options.model_options
 def mcp(**flags: Any) -> None:

@@ -167,7 +167,7 @@ class Tuner:
         return columns
 
     def _memory(self, questions: Sequence[str]) -> Memory | None:
-        """Beyond the limit, keep the questions that count most, which for clicks are the common."""
+        """Beyond the limit, keep the questions that count most: those with the best click rates."""
         judged = []
         for question in questions if self._remember else ():
             groups = [self._groups[number] for number in self._by_question[question]]

@@ -29,7 +29,7 @@ class RankedHit:
     score: float  # gives the order; comparable inside one ranking only
     relevance: float | None  # 0 to 1, from this pair alone; None if the hit was not scored
     first_stage_score: float | None
-    # In log-odds, what each of "model", "vector", "first_stage", "near_miss" and "refine" gave.
+    # In log-odds, what each signal and constraint gave, such as "model" or "near_miss".
     parts: dict[str, float]
 
     @property

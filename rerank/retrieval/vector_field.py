@@ -113,7 +113,8 @@ class VectorField:
         """The vector may be of all the fields, or of one."""
         encoder: Any = self.encoder
         wordings = dict.fromkeys([" ".join(texts), *sorted(texts, key=len)[-_FIELDS_CHECKED:]])
-        encode = functools.partial(encoder.vectors, list(map(without_markup, wordings)), [])
+        plain = list(map(without_markup, wordings))
+        encode = functools.partial(encoder.vectors, plain, [], most_tokens=None)
         best = math.nan
         for vector in await cluster.compute(encode):
             [cosine] = await self._cosines(cluster, run, [hit], vector.tolist())

@@ -11,7 +11,7 @@ from elasticsearch.helpers import bulk
 
 from rerank import InputError, ModelError, Reranker, Searcher, evaluate
 from rerank.cli import main
-from rerank.scorers.cached_encoder import load_encoder
+from rerank.scorers.cached_encoder import HIT_TOKENS, load_encoder
 from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.settings import Settings, load_settings
 from tests.encoders import Indifferent, save_encoder
@@ -102,6 +102,15 @@ def test_ask_refuses_vectors_that_it_cannot_use(
 ):
     with pytest.raises(error, match=message):
         searcher(knn_url, theirs, has_encoder and encoder, path).ask("kettle")
+
+
+def test_the_encoder_is_checked_on_more_of_a_document_than_a_hit_gets(knn_url, es_index, encoder):
+    client, text = Elasticsearch(knn_url), "kettle " + "the " * HIT_TOKENS + "warranty " * 9
+    fields = {"cosine": {"type": "dense_vector", "dims": 64}}
+    client.indices.create(index=es_index, mappings={"properties": fields})
+    vector = load_encoder(encoder, Settings()).question(text).tolist()
+    client.index(index=es_index, document={"text": text, "cosine": vector}, refresh=True)
+    assert searcher(knn_url, es_index, encoder, "cosine").ask("warranty")[0].parts["vector"] > 1
 
 
 def test_an_encoder_of_another_size_and_an_embedded_index_are_refused(

@@ -36,11 +36,13 @@
 #define OWN(name) name##_avx2
 #include "networks.h"
 
+#if __has_include(<avxvnniintrin.h>) /* older tools cannot assemble it */
 #define LANES 8
 #define TARGET AVX2
-#define VNNI "%{vex%} vpdpwssd"
+#define VNNI
 #define OWN(name) name##_avx_vnni
 #include "networks.h"
+#endif
 
 #define LANES 16
 #define TARGET AVX512
@@ -49,7 +51,7 @@
 
 #define LANES 16
 #define TARGET AVX512
-#define VNNI "vpdpwssd"
+#define VNNI
 #define OWN(name) name##_avx512_vnni
 #include "networks.h"
 #endif
@@ -70,11 +72,13 @@ static void find_variants(void) {
     variant_count = 0;
     ADD_VARIANT("128-bit vectors", portable);
 #ifdef __x86_64__
-    unsigned features, unused;
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
     ADD_VARIANT("AVX2", avx2);
+#if __has_include(<avxvnniintrin.h>)
+    unsigned features, unused;
     if (__get_cpuid_count(7, 1, &features, &unused, &unused, &unused) && features >> 4 & 1)
         ADD_VARIANT("AVX-VNNI", avx_vnni);
+#endif
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw")) return;
     ADD_VARIANT("AVX-512", avx512);
     if (__builtin_cpu_supports("avx512vnni")) ADD_VARIANT("AVX-512 VNNI", avx512_vnni);

@@ -55,9 +55,13 @@ INLINE void group_product(Rows out, Rows start, const int16_t *const *left, cons
 
 #else
 
+/* In assembly, VNNI needs no target of its own, which older compilers lack. */
 INLINE Bits add_pairs(Bits sums, Bits x, Bits y) {
-#ifdef VNNI /* GCC moves the sums between registers around the intrinsic, which halves the speed */
-    __asm__(VNNI " %2, %1, %0" : "+v"(sums) : "v"(x), "v"(y));
+#if defined(VNNI) && LANES == 16
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(y));
+    return sums;
+#elif defined(VNNI)
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(x), "x"(y));
     return sums;
 #elif LANES == 16
     return sums + (Bits)_mm512_madd_epi16((__m512i)x, (__m512i)y);
