@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from rerank.data.groups import Group
-from rerank.errors import InputError
+from rerank.errors import ConfigError, InputError
 from rerank.evaluation.metrics import mean_metrics
 from rerank.models.registry import format_of
 from rerank.scorers.light.folder import ModelFolder, ModelInfo
@@ -45,6 +45,12 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
     plan = config.distil
     assert plan and config.architecture
     miner, version = Miner(plan, data, cache), format_of(config.architecture)
+    start = ModelFolder(plan.vectors_of) if plan.vectors_of and plan.continued else None
+    shape = config.architecture, config.network
+    if start and (own := (start.info.architecture, start.info.network)) != shape:
+        raise ConfigError(
+            f"To go on from {plan.vectors_of}, set architecture and network to {own}."
+        )
     teachers = functools.cache(
         lambda key: Teacher(plan.models[key].name, cache, str(device), plan.models[key].int8)
     )
@@ -66,7 +72,6 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
         format_version=version,
         **config.blend(),
     )
-    start = ModelFolder(plan.vectors_of) if plan.vectors_of and plan.continued else None
     student = Student(info, lexicon, device, start=start, seed=config.seed)
     held_out = miner.held_out()
     if config.use_teachers:

@@ -74,6 +74,8 @@ class Distillation(_Table):
         for source in self.sources:
             if source.data not in self.data:
                 raise ValueError(f"{source.data!r} is not in [distil.data]")
+        if self.continued and not self.vectors_of:
+            raise ValueError("`continued` needs the model to go on from, as `vectors_of`")
         teachers = [source.teacher for source in self.sources]
         second = self.second_encoder and self.second_encoder.model
         for key in [self.encoder, self.han_encoder, self.word_list, second, *teachers]:

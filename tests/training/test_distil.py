@@ -98,11 +98,24 @@ def test_a_model_can_take_anothers_vectors_and_learn_from_two_encoders(config, t
     assert "| decatt | word vectors |" in (out / "README.md").read_text()
 
 
+def test_a_distillation_can_go_on_from_a_trained_network(config, towns, tmp_path):
+    source = {"data": "towns", "kind": "neighbours", "groups": 8}
+    plan = {"sources": [source], "vectors_of": "decatt", "continued": True}
+    options = {"epochs": 1, "learning_rate": 1e-6, "distil": plan}
+    train(config, tmp_path / "out", data=towns.parent, cache=tmp_path, **options)
+    first, then = ModelFolder("decatt").weights(), ModelFolder(tmp_path / "out").weights()
+    assert 0 < max(abs(first[name] - then[name]).max() for name in first) < 1e-4
+
+
 def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
     with pytest.raises(ConfigError, match="did you mean 'epochs'"):
         train(config, tmp_path / "out", data=towns.parent, epoch=1)
     with pytest.raises(ConfigError, match=r"'other' is not in \[distil.models\]"):
         train(config, tmp_path / "out", data=towns.parent, distil={"encoder": "other"})
+    for start, message in ((None, "as `vectors_of`"), ("abcnn3", "lexical-abcnn3-2")):
+        plan = {"continued": True, "vectors_of": start}
+        with pytest.raises(ConfigError, match=message):
+            train(config, tmp_path / "out", data=towns.parent, cache=tmp_path, distil=plan)
     with pytest.raises(InputError, match="towns is missing"):
         train(config, tmp_path / "out", data=tmp_path, cache=tmp_path)
 
