@@ -96,7 +96,7 @@ class CachedEncoder(BaseScorer):
     ) -> list[Vector]:
         """New vectors are rounded to 8 bits too, so a cold cache gives what a warm one does.
 
-        :param most_tokens: None is for an index's vectors: as many as the encoder reads, and in batches.
+        :param most_tokens: None is for an index's vectors: all that it can read, in batches.
         """
         # The same passage is joined and spaced differently by `encode`, the proxy and a caller.
         texts = [" ".join(text[: self._encoder.most_characters * 4].split()) for text in texts]
