@@ -207,6 +207,7 @@ def _self_judged(path: Path, context: Sequence[str], notices: list[str]) -> list
                 "or pass the judgements as qrels."
             )
         query_id = row.identifier((*columns.QUERY_ID, *columns.ID)) or str(len(questions) + 1)
-        question = questions.setdefault(asked, JudgedQuery(query_id, asked[0], context=asked[1]))
+        same = " ".join(asked[0].split()), asked[1]
+        question = questions.setdefault(same, JudgedQuery(query_id, asked[0], context=asked[1]))
         question.grades |= dict.fromkeys(row.texts(columns.RELEVANT_IDS), _grade(row))
     return list(questions.values())

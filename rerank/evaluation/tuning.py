@@ -167,7 +167,7 @@ class Tuner:
         return columns
 
     def _memory(self, questions: Sequence[str]) -> Memory | None:
-        """Beyond the limit, keep the questions that count most: those with the best click rates."""
+        """Beyond the limit, keep the questions with the surest answers, or the most clicks."""
         judged = []
         for question in questions if self._remember else ():
             groups = [self._groups[number] for number in self._by_question[question]]
@@ -175,7 +175,8 @@ class Tuner:
             for by_id, by_text in map(_right, groups):
                 ids, texts = ids | by_id, texts | by_text
             if (ids or texts) and len(groups[0].query) <= memory.LONGEST_QUESTION:
-                judged.append((-groups[0].weight, question, Judged(groups[0].query, ids, texts)))
+                surest = max((ids | texts).values())
+                judged.append((-surest, question, Judged(groups[0].query, ids, texts)))
         kept = [one for *_, one in sorted(judged)[: memory.MOST_QUESTIONS]]
         return Memory(kept, self._embed) if kept else None
 

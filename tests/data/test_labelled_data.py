@@ -130,6 +130,7 @@ def test_bm25_names_the_right_text_in_a_corpus_larger_than_its_heap(monkeypatch)
         (("q.jsonl", '{"_id": 7, "text": "why, then"}\n'),
          ("qrels.csv", "query_id,doc_id,label\n7,d1,2\n7,d2,0\n")),
         (("q.csv", 'qid,query,doc_id,label\n7,"why, then",d1,2\n7,"why, then",d2,0\n'), None),
+        (("q.csv", 'qid,query,doc_id,label\n7,"why, then",d1,2\n7,"why,\xa0then",d2,0\n'), None),
     ],
 )  # fmt: skip
 def test_queries_and_judgements_in_their_usual_layouts(tmp_path, queries, qrels):

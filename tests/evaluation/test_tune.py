@@ -184,6 +184,22 @@ def test_the_memory_is_bounded_and_tuning_needs_no_torch(help_desk, tmp_path, mo
     """)
 
 
+def test_a_full_memory_keeps_the_most_clicked_questions(help_desk, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "MOST_QUESTIONS", len(THINGS) * (len(WORDINGS) - 1))
+    rows = [
+        {"query": wording.format(thing), "doc_id": article, "position": article + 1}
+        | {"clicks": clicks * (article == n), "impressions": impressions}
+        for n, thing in enumerate(THINGS)
+        for wording in WORDINGS
+        for clicks, impressions in [(3, 3) if wording == WORDINGS[0] else (90, 1000)]
+        for article in range(8)
+    ]
+    out = tmp_path / "profile.json"
+    assert tune(write_csv(tmp_path / "clicks.csv", rows), out, searcher=help_desk[0]).written
+    kept = {one["question"] for one in json.loads(out.read_text())["memory"]}
+    assert kept == {wording.format(thing) for wording in WORDINGS[1:] for thing in THINGS}
+
+
 def test_a_judge_stands_in_for_labels(tmp_path):
     class Judge:
         def score(self, query, texts):
