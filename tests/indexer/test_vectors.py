@@ -173,10 +173,11 @@ def test_a_load_that_is_killed_loses_neither_records_nor_its_work(
 ):
     monkeypatch.setattr(cached_encoder, "_TEXTS_PER_STEP", 10)
     real, new = SentenceEncoder.encode, numbered(30, "parcel")
-    steps = iter(range(20))
+    seen = []
 
     def dying(self, texts, **options):
-        if "parcel" in texts[0] and next(steps, None) is None:
+        seen.extend(text for text in texts if "parcel" in text)
+        if len(seen) > 20:
             raise KeyboardInterrupt
         return real(self, texts, **options)
 
