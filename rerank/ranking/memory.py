@@ -45,7 +45,7 @@ class Memory:
         found: dict[str, list[tuple[int, float]]] = defaultdict(list)
         for row, one in enumerate(judged):
             for key, sure in (*one.ids.items(), *one.texts.items()):
-                found[key].append((row, sure))
+                found[key].append((row, sure ** (1 / SHARPNESS)))
         # What all of a team's questions share, such as its product's name, tells none apart.
         centre = vectors.sum(0) / (len(vectors) + _QUESTIONS_TO_TRUST_A_MEAN)
         self._vectors = unit(vectors - centre)
@@ -77,7 +77,7 @@ class Memory:
         rows, sure = (np.concatenate(column) for column in zip(*known.values(), strict=True))
         vector, few = self._vector(question[:LONGEST_QUESTION]), 3 * len(rows) < len(self._vectors)
         cosines = self._vectors[rows] @ vector if few else (self._vectors @ vector)[rows]
-        each = sure ** (1 / SHARPNESS) * np.maximum(cosines, 0)
+        each = sure * np.maximum(cosines, 0)
         starts = np.cumsum([0, *(len(own) for own, _ in known.values())])[:-1]
         found[list(known)] = np.maximum.reduceat(each * (rows != without), starts)
         return found**self.sharpness
