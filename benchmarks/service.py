@@ -42,7 +42,7 @@ MOST_FORWARDING = 0.5  # of a direct `get`
 OVERLOAD, LEAST_KEPT = 4, 0.75  # at four times the load, this share of the rate must be kept
 BUSY_CLIENTS = 6  # enough to keep a worker busy, and too few to overload it
 FAIR_REASONS = ("overloaded", "timeout", "no-hits")
-WARMING_SEARCHES = 4_000  # for the server's compiler
+WARMING_SEARCHES = 30_000  # or the server's compiler is still at work during the first service
 MOST_GROWTH = 0.05  # from the second quarter of the load to the last
 
 
@@ -272,8 +272,9 @@ def main() -> None:
         passed_on = ("es", "model", "depth", "workers", "queue")
         flags = [f"--{name}={getattr(given, name)}" for name in passed_on]
         flags += ["--opensearch"] * given.opensearch
-        for question in questions[:WARMING_SEARCHES]:
-            client.search(index=index, query=query_for(question), size=given.depth)
+        sizes = itertools.cycle([given.depth] + [10] * (OVERLOAD - 1))
+        for question in itertools.islice(itertools.cycle(questions), WARMING_SEARCHES):
+            client.search(index=index, query=query_for(question), size=next(sizes))
 
         @contextmanager
         def warm_service(**variables: str) -> Iterator[tuple[int, int]]:
