@@ -6,7 +6,7 @@ python -m benchmarks.precision --data DIR
 import numpy as np
 
 from benchmarks.speed import on_onnx_runtime
-from benchmarks.suite import SUITES, figure_of_scores, parser_for, print_header, print_row, read_set
+from benchmarks.suite import SUITES, figure_of_orders, parser_for, print_header, print_row, read_set
 from rerank import Reranker
 from rerank.data.groups import Group
 from rerank.scorers.light.folder import SHIPPED
@@ -32,8 +32,7 @@ def main() -> None:
         for name, groups in sets.items():
             (ours, own), (floats, exact) = (results(engine, groups) for engine in engines)
             relevances.append(np.abs(own - exact).max())
-            each = ([-np.argsort(order) for order in orders] for orders in (ours, floats))
-            figures.append(np.ptp([figure_of_scores(name, groups, places) for places in each]))
+            figures.append(np.ptp([figure_of_orders(name, groups, way) for way in (ours, floats)]))
             changed += [a[:_PAGE] != b[:_PAGE] for a, b in zip(ours, floats, strict=True)]
         print_row(model, f"{max(relevances):.5f}", f"{max(figures):.4f}", f"{np.mean(changed):.1%}")
 

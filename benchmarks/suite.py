@@ -102,8 +102,11 @@ def blended(logits: np.ndarray, group: Group, share: float) -> np.ndarray:
 def figure(name: str, groups: Sequence[Group], reranker: Reranker, *, scores: bool = True) -> float:
     """Return the set's MAP or nDCG@10 through `Reranker.rank`."""
     rankings = (reranker.rank(g.query, g.hits() if scores else g.texts) for g in groups)
-    places = [-np.argsort([ranked.index for ranked in ranking]) for ranking in rankings]
-    return figure_of_scores(name, groups, places)
+    return figure_of_orders(name, groups, [[hit.index for hit in ranking] for ranking in rankings])
+
+
+def figure_of_orders(name: str, groups: Sequence[Group], orders: Sequence[list[int]]) -> float:
+    return figure_of_scores(name, groups, [-np.argsort(order) for order in orders])
 
 
 def figure_of_scores(name: str, groups: Sequence[Group], scores: Sequence[np.ndarray]) -> float:

@@ -45,6 +45,7 @@ class Memory:
         found: dict[str, list[tuple[int, float]]] = defaultdict(list)
         for row, one in enumerate(judged):
             for key, sure in (*one.ids.items(), *one.texts.items()):
+                # Its root, since `likeness` raises its product with a cosine to a power.
                 found[key].append((row, sure ** (1 / SHARPNESS)))
         # What all of a team's questions share, such as its product's name, tells none apart.
         centre = vectors.sum(0) / (len(vectors) + _QUESTIONS_TO_TRUST_A_MEAN)
@@ -74,10 +75,10 @@ class Memory:
         known = {at: own for at, key in enumerate(keys) if (own := self._answered.get(key))}
         if not known:
             return found
-        rows, sure = (np.concatenate(column) for column in zip(*known.values(), strict=True))
+        rows, roots = (np.concatenate(column) for column in zip(*known.values(), strict=True))
         vector, few = self._vector(question[:LONGEST_QUESTION]), 3 * len(rows) < len(self._vectors)
         cosines = self._vectors[rows] @ vector if few else (self._vectors @ vector)[rows]
-        each = sure * np.maximum(cosines, 0)
+        each = roots * np.maximum(cosines, 0)
         starts = np.cumsum([0, *(len(own) for own, _ in known.values())])[:-1]
         found[list(known)] = np.maximum.reduceat(each * (rows != without), starts)
         return found**self.sharpness
