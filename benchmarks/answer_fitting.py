@@ -11,14 +11,14 @@ from scipy.optimize import minimize
 
 from benchmarks.answer_sets import Question
 from rerank import Searcher
+from rerank.answers import picker as choosing
+from rerank.answers.per_hit import reader_for
+from rerank.answers.picker import Features, Option, weighed
+from rerank.answers.spans import Piece
+from rerank.answers.verdict import model_of
 from rerank.evaluation.thresholds import calibration
 from rerank.ranking.signals import sigmoid
-from rerank.retrieval import choosing
-from rerank.retrieval.answers import reader_for
-from rerank.retrieval.as_json import text_start
-from rerank.retrieval.choosing import Features, Option, weighed
-from rerank.retrieval.pieces import Piece
-from rerank.retrieval.verdict import model_of
+from rerank.search.as_json import text_start
 
 FIGURES = ("right first", "right ones kept", "unanswerable refused", "ECE", "characters")
 _CHOICE = {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rerank.data.judgements import beir_file, read_questions
+from rerank.evaluation.labels.judgements import beir_file, read_questions
 from rerank.indexer.readers import read_rows
 
 LONGEST_RIGHT = 600

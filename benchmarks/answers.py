@@ -22,10 +22,10 @@ from benchmarks.answer_fitting import Outcome, figures
 from benchmarks.answer_sets import READERS, REPORTED_ONLY, AnswerSet, Question
 from benchmarks.suite import parser_for, print_header, print_row
 from rerank import Reranker, Searcher
-from rerank.retrieval.as_json import text_start
-from rerank.retrieval.choosing import fitted
+from rerank.answers.picker import fitted
 from rerank.scorers.base import BaseScorer, Request, Scores
 from rerank.scorers.loading import default_cross_encoder, load_scorer
+from rerank.search.as_json import text_start
 
 SYSTEMS = ("light", "vectors", "refined")
 _CHINESE = ("cmrc", "faq-zh")  # left out of `refined`, whose model is English
@@ -77,7 +77,7 @@ def print_outcomes(system: str, outcomes: dict[str, list[Outcome]]) -> None:
 def print_speed(sets: dict[str, AnswerSet], reranker: Reranker, home: Path) -> None:
     """Each question is asked with and without the search for its answer, in turn."""
     print_header(["set", "ms without the answer", "ms with it", "ratio"])
-    without = mock.patch("rerank.retrieval.verdict.best_answer", lambda *_: (None, []))
+    without = mock.patch("rerank.answers.verdict.best_answer", lambda *_: (None, []))
     for name, searcher in searchers("light", sets, reranker, home):
         questions = [question.text for question in sets[name].questions[:200]]
 

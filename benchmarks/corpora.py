@@ -10,15 +10,15 @@ import numpy as np
 
 from benchmarks.suite import parser_for
 from rerank import Reranker, Searcher
-from rerank.data.groups import Group
-from rerank.data.judgements import JudgedQuery, read_questions
+from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.labels.judgements import JudgedQuery, read_questions
 from rerank.evaluation.metrics import mean_metrics
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
 from rerank.indexer.vectors import key_of
-from rerank.retrieval.index_encoders import Encoders, default_encoder
 from rerank.settings import Settings
 from rerank.training.run import default_cache
+from rerank.vectors.index_encoders import Encoders, default_encoder
 
 _MOST_QUESTIONS = 500
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.suite import Sets, figure, read_development_split, read_suite
 from rerank import Reranker
-from rerank.data.bm25 import TextSearch
-from rerank.data.datasets import read_groups
-from rerank.data.groups import Group
+from rerank.evaluation.labels.bm25 import TextSearch
+from rerank.evaluation.labels.datasets import read_groups
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.thresholds import calibration
 from rerank.indexer.readers import read_rows
 from rerank.text.sentences import sentence_spans

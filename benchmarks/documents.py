@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.suite import print_header, print_row
 from rerank import Reranker, Searcher
-from rerank.retrieval.as_json import text_start
+from rerank.search.as_json import text_start
 
 MANUALS = {"python": "python3-doc/html", "postgresql": "postgresql-doc-*/html"}
 SYSTEMS = {"BM25": ("none", False), "default": ("decatt", False), "`--vectors`": ("decatt", True)}

@@ -25,10 +25,10 @@ from benchmarks.suite import (
 )
 from rerank.ranking import profile
 from rerank.ranking.reranker import configured_reranker
-from rerank.scorers.cached_encoder import HIT_TOKENS, CachedEncoder
 from rerank.scorers.loading import default_cross_encoder
 from rerank.settings import Settings
 from rerank.training.run import default_cache
+from rerank.vectors.cached_encoder import HIT_TOKENS, CachedEncoder
 
 _WEIGHTS = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 1.0)
 

@@ -27,10 +27,10 @@ from benchmarks.texts import KINDS, Texts
 from rerank.limits import usable_cores
 from rerank.ranking.reranker import configured_reranker
 from rerank.scorers.base import in_threads
-from rerank.scorers.cached_encoder import HIT_TOKENS
-from rerank.scorers.encoder_files import ENGLISH, EncoderFiles, fetch_encoder, find_encoder
-from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.settings import Settings
+from rerank.vectors.cached_encoder import HIT_TOKENS
+from rerank.vectors.encoder_files import ENGLISH, EncoderFiles, fetch_encoder, find_encoder
+from rerank.vectors.sentence_encoder import SentenceEncoder
 
 _ROUNDS = {"sentences": 15, "abstracts": 4}
 _CALLS, _ENCODED = 2000, 20

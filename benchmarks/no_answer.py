@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.suite import parser_for, print_header, print_row
 from rerank import Reranker, Searcher, evaluate
-from rerank.data.judgements import read_questions
+from rerank.evaluation.labels.judgements import read_questions
 from rerank.scorers.light.folder import SHIPPED
 
 

@@ -17,10 +17,10 @@ from elasticsearch.helpers import bulk
 
 from benchmarks.corpora import Corpora, ndcg, parser_with_cache
 from benchmarks.suite import print_header, print_row
-from rerank.data.judgements import beir_file
+from rerank.evaluation.labels.judgements import beir_file
 from rerank.indexer.readers.files import read_rows
-from rerank.scorers.cached_encoder import CachedEncoder, load_encoder
 from rerank.settings import Settings
+from rerank.vectors.cached_encoder import CachedEncoder, load_encoder
 from tests.servers import node
 from tests.servers.choice import started
 from tests.service.harness import running

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 import rerank
-from rerank.data.datasets import read_groups
+from rerank.evaluation.labels.datasets import read_groups
 from rerank.evaluation.metrics import paired_bootstrap
 from rerank.scorers.light.folder import ModelFolder
 from rerank.training.config import read_config

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.speed import on_onnx_runtime
 from benchmarks.suite import SUITES, figure_of_orders, parser_for, print_header, print_row, read_set
 from rerank import Reranker
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.scorers.light.folder import SHIPPED
 
 _PAGE = 10

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.suite import SUITES, parser_for, print_figures, print_header, read_suite
 from rerank import Reranker, Scorer
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.scorers.base import CustomScorer
 from rerank.scorers.light.folder import MANIFEST, SHIPPED
 from rerank.training.run import default_cache

@@ -29,7 +29,7 @@ from elasticsearch import Elasticsearch
 from elasticsearch.helpers import bulk
 
 from rerank import Reranker
-from rerank.data.judgements import beir_file
+from rerank.evaluation.labels.judgements import beir_file
 from rerank.indexer.elastic.client import connect
 from rerank.indexer.readers import read_rows
 from rerank.service.config import ServiceConfig

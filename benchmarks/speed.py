@@ -25,13 +25,13 @@ from benchmarks.texts import KINDS, Texts, Work
 from rerank import Ranking, Reranker
 from rerank.indexer.vectors import cosines
 from rerank.limits import usable_cores
-from rerank.scorers.cached_encoder import quantised
-from rerank.scorers.encoder_files import ENGLISH, find_encoder
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.loading import load_scorer
-from rerank.scorers.sentence_encoder import SentenceEncoder
+from rerank.vectors.cached_encoder import quantised
+from rerank.vectors.encoder_files import ENGLISH, find_encoder
+from rerank.vectors.sentence_encoder import SentenceEncoder
 
 _ROUNDS = {10: 200, 100: 100, 1000: 10}
 _LEAST_ROUNDS = 3  # of every contender, on up to 100 hits

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from rerank import Reranker
-from rerank.data.datasets import read_groups, with_bm25
-from rerank.data.groups import Group
-from rerank.data.mining.collection import Collection, load_collection
+from rerank.evaluation.labels.datasets import read_groups, with_bm25
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import mean_metrics, ranked_order
 from rerank.ranking.signals import standardised
+from rerank.training.mining.collection import Collection, load_collection
 
 MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"

@@ -20,10 +20,10 @@ import numpy as np
 from benchmarks.suite import SUITES, figure, parser_for, print_header, print_row, read_set
 from benchmarks.texts import Texts
 from rerank import Reranker, Searcher, tune
-from rerank.data.groups import Group
-from rerank.data.judgements import read_questions
-from rerank.data.queries import read_query_log
 from rerank.evaluation.contest import Contest, measured_once
+from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.labels.judgements import read_questions
+from rerank.evaluation.labels.queries import read_query_log
 from rerank.evaluation.tuning import Tuner
 from rerank.ranking.memory import MOST_QUESTIONS, Judged, Memory
 from rerank.ranking.profile import Profile

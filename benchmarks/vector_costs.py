@@ -22,11 +22,11 @@ from rerank import Searcher
 from rerank.indexer.loading import Files, Loader
 from rerank.indexer.vectors import Encoding
 from rerank.ranking.candidates import with_similarities
-from rerank.retrieval.index_encoders import Encoders
-from rerank.retrieval.searcher import candidates_of, model_of
-from rerank.scorers.cached_encoder import quantised
-from rerank.scorers.encoder_files import ENGLISH
+from rerank.search.searcher import candidates_of, model_of
 from rerank.settings import Settings
+from rerank.vectors.cached_encoder import quantised
+from rerank.vectors.encoder_files import ENGLISH
+from rerank.vectors.index_encoders import Encoders
 
 _ENCODED, _QUESTIONS, _QUESTIONS_OF_MINILM = 2_000, 200, 5
 

@@ -21,10 +21,10 @@ from benchmarks.suite import (
     read_development_split,
     read_suite,
 )
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.thresholds import platt_scaling
-from rerank.retrieval.searcher import model_of
 from rerank.scorers.base import Request
+from rerank.search.searcher import model_of
 
 WHOLE = ("lotte", "hint3", "cosqa", "scifact", "capretrieval")
 _BM25_BESIDE_COSINE = 0.3

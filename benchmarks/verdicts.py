@@ -16,9 +16,9 @@ from random import Random
 
 from benchmarks.suite import MINILM, SUITES, parser_for, print_header, print_row, read_set
 from rerank import Reranker, evaluate
-from rerank.data import clicks
-from rerank.data.groups import Group
 from rerank.evaluation.contest import Contest
+from rerank.evaluation.labels import clicks
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import Interval
 from rerank.evaluation.rankers import compare_rankers
 

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from rerank.evaluation.tune import tune
     from rerank.ranking.reranker import Reranker
     from rerank.ranking.results import RankedHit, Ranking
-    from rerank.retrieval.searcher import Searcher
     from rerank.scorers.pair_classifier import PairClassifier
     from rerank.scorers.protocol import Scorer
+    from rerank.search.searcher import Searcher
     from rerank.training.run import adapt, train
 
 __version__ = "0.3.0"
@@ -52,7 +52,7 @@ _MODULES = {
     "Ranking": "rerank.ranking.results",
     "Reranker": "rerank.ranking.reranker",
     "Scorer": "rerank.scorers.protocol",
-    "Searcher": "rerank.retrieval.searcher",
+    "Searcher": "rerank.search.searcher",
     "adapt": "rerank.training.run",
     "evaluate": "rerank.evaluation.compare",
     "train": "rerank.training.run",

@@ -38,7 +38,7 @@ def adapt(
     rerank adapt --index faq --out faq-model
     rerank evaluate labels.csv --index faq --model decatt --model faq-model
     """
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.searcher import Searcher
     from rerank.training import run
 
     searcher = Searcher(index, es=es, opensearch=opensearch, field=field or None)

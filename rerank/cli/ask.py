@@ -48,8 +48,8 @@ def ask(question: str, explain: bool, as_json: bool, **flags: Any) -> None:
     rerank ask "how do I get the limescale out?" --filter product=kettle
     """
     from rerank.cli.showing import show
-    from rerank.retrieval.as_json import results_json
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.as_json import results_json
+    from rerank.search.searcher import Searcher
 
     asked = {name: flags.pop(name) for name in _ASK_ARGUMENTS}
     searcher = Searcher(load_settings(**flags))

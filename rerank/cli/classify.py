@@ -54,7 +54,7 @@ def classify(
 
 def _labelled(classifier: "PairClassifier", file: str) -> Iterator[dict[str, Any]]:
     """Each row comes back whole, so a `label` that it already has is kept."""
-    from rerank.data.columns import read_labelled_rows
+    from rerank.evaluation.labels.columns import read_labelled_rows
 
     rows = read_labelled_rows(file)
     while step := list(itertools.islice(rows, _ROWS_PER_BATCH)):

@@ -18,7 +18,7 @@ def delete(ids: tuple[str, ...], yes: bool, **flags: Any) -> None:
     \b
     rerank delete --index faq --id 12 --id 13
     """
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.searcher import Searcher
 
     settings = load_settings(**flags)
     searcher = Searcher(settings)

@@ -27,8 +27,8 @@ def encode(**flags: Any) -> None:
     from rerank.indexer.records import candidates
     from rerank.indexer.vectors import text_of
     from rerank.progress import progress_bar
-    from rerank.retrieval.searcher import Searcher
-    from rerank.scorers.cached_encoder import load_encoder
+    from rerank.search.searcher import Searcher
+    from rerank.vectors.cached_encoder import load_encoder
 
     settings = load_settings(**flags)
     index = Searcher(settings).first_stage.index

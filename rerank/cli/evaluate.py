@@ -98,7 +98,7 @@ def evaluate(
 def searched(data: Path, flags: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
     """Take the settings out of the flags. Return them, and the arguments that follow from them."""
     from rerank.evaluation.sources import needs_index
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.searcher import Searcher
 
     has_corpus, given_depth = data.expanduser().is_dir(), flags["depth"]
     live = any(flags[name] for name in (*_INDEX_FLAGS, "search", "log")) or (

@@ -18,6 +18,6 @@ def export(**flags: Any) -> None:
     rerank export --index faq > faq.jsonl
     """
     from rerank.cli.json_output import print_json_lines
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.searcher import Searcher
 
     print_json_lines(Searcher(load_settings(**flags)).export())

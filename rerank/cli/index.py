@@ -70,7 +70,7 @@ def index(
     """
     from rerank.cli.json_output import print_json_lines
     from rerank.indexer.loading import IncompleteLoadError
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.searcher import Searcher
 
     if encoder and vectors is False:
         raise click.UsageError("Give --encoder or --no-vectors, not both.")

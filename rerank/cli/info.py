@@ -14,7 +14,7 @@ from rerank.settings import Settings, load_settings
 def info(as_json: bool, **flags: Any) -> None:
     """Show the model and what runs it, where an index is, and how much it holds."""
     from rerank.cli.json_output import print_json
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.searcher import Searcher
 
     settings = load_settings(**flags)
     model = {"model": settings.model, "engine": _engine(settings)}

@@ -23,7 +23,7 @@ def mcp(**flags: Any) -> None:
     """
     require("mcp", extra="mcp", purpose="rerank mcp")
     from rerank.integrations.mcp_server import mcp_server
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.searcher import Searcher
 
     searcher = Searcher(load_settings(**flags))
     searcher.reranker  # noqa: B018 (a model that cannot load fails now, not in the first call)

@@ -46,7 +46,7 @@ def rank(
     from rerank.fields import without_boosts
     from rerank.indexer.readers.saved_hits import read_saved_hits
     from rerank.ranking.reranker import configured_reranker
-    from rerank.retrieval.as_json import notices_of
+    from rerank.search.as_json import notices_of
 
     settings = load_settings(**flags)
     name = getattr(file, "name", "<stdin>")

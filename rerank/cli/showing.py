@@ -5,7 +5,7 @@ from typing import Any
 from rerank.cli.json_output import print_json
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
-from rerank.retrieval.as_json import explained
+from rerank.search.as_json import explained
 
 
 def show(

@@ -79,7 +79,7 @@ def train(source: Path, out: Path, settings: dict[str, Any], **flags: Any) -> No
     rerank train clicks.csv --index faq --out my-model
     rerank train configs/papers/abcnn3-wikiqa.toml --data data --out abcnn3-wikiqa
     """
-    from rerank.retrieval.searcher import Searcher
+    from rerank.search.searcher import Searcher
     from rerank.training import run
     from rerank.training.card import summary
 

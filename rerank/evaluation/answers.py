@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rerank.data import columns
-from rerank.data.columns import read_labelled_rows
-from rerank.data.groups import Group
-from rerank.data.judgements import beir_file
+from rerank.answers.verdict import threshold_of, with_answers
+from rerank.evaluation.labels import columns
+from rerank.evaluation.labels.columns import read_labelled_rows
+from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.labels.judgements import beir_file
 from rerank.evaluation.metrics import relevant_grades
 from rerank.evaluation.thresholds import Verdict, suggest_threshold
 from rerank.ranking.hits import read_hits
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
-from rerank.retrieval.as_json import title_end
-from rerank.retrieval.verdict import threshold_of, with_answers
-from rerank.retrieval.widening import Found
+from rerank.search.as_json import title_end
+from rerank.search.relaxation import Found
 
 TitleEnds = Mapping[str, int]  # by a hit's whole text. A FAQ's entry is answered by its title
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rerank.data.datasets import Pair
 from rerank.errors import InputError
+from rerank.evaluation.labels.datasets import Pair
 from rerank.evaluation.metrics import classification_metrics, paired_bootstrap
 from rerank.evaluation.rankers import counted
 from rerank.evaluation.report import Latency, Report, System

@@ -6,20 +6,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rerank.data.datasets import (
-    read_pairs,
-)
 from rerank.errors import InputError
 from rerank.evaluation import classifiers, rankers
 from rerank.evaluation.contest import BASELINE, THEIR_BASELINE
+from rerank.evaluation.labels.datasets import (
+    read_pairs,
+)
 from rerank.evaluation.report import Latency, Report
 from rerank.evaluation.sources import Source, sample
 from rerank.limits import check_range
 from rerank.ranking.reranker import Reranker
-from rerank.retrieval.searcher import Searcher
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.loading import Model
 from rerank.scorers.pair_classifier import PairClassifier
+from rerank.search.searcher import Searcher
 
 Contender = Model | Reranker | PairClassifier
 

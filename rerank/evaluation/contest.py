@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rerank.data.groups import Group
 from rerank.evaluation.answers import TitleEnds
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import answerable, question_metrics, ranked_order
 from rerank.ranking.candidates import Values
 from rerank.ranking.reranker import Reranker, blend_options, changed

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from rerank.data.groups import Group
 from rerank.errors import InputError, require
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import missed_grades
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")

@@ -7,8 +7,8 @@ from random import Random
 
 import numpy as np
 
-from rerank.data.groups import Group
 from rerank.errors import InputError
+from rerank.evaluation.labels.groups import Group
 from rerank.progress import progress_bar
 from rerank.scorers.loading import Model, default_cross_encoder, load_scorer
 from rerank.text.markup import without_markup

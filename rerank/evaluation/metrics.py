@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rerank.data.groups import Group
 from rerank.errors import InputError
+from rerank.evaluation.labels.groups import Group
 from rerank.ranking.candidates import Values
 
 METRICS = ("map", "mrr", "ndcg@10", "p@1")

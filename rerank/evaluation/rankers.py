@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rerank.data.groups import Group
 from rerank.evaluation import weights
 from rerank.evaluation.answers import judge_answers
 from rerank.evaluation.contest import BASELINE, Contest, per_question
 from rerank.evaluation.judge import Judge, with_grades
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import (
     first_stage_recall,
     paired_bootstrap,

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation import exports, sheet
 from rerank.evaluation.answers import Answers
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import Interval, paired_bootstrap
 from rerank.evaluation.thresholds import Triggering
 from rerank.evaluation.weights import Recommendation

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
-from rerank.data.columns import SHEET_MARK
-from rerank.data.groups import Group
 from rerank.errors import InputError
+from rerank.evaluation.labels.columns import SHEET_MARK
+from rerank.evaluation.labels.groups import Group
 from rerank.text.markup import without_markup
 
 _TOP = 3

@@ -7,24 +7,34 @@ from pathlib import Path
 from random import Random
 from typing import TypeVar
 
-from rerank.data import clicks
-from rerank.data.columns import read_labelled_rows
-from rerank.data.datasets import holds_pairs, read_groups, unread_label_notices, with_bm25
-from rerank.data.groups import Group
-from rerank.data.judgements import JudgedQuery, read_questions, search_corpus, search_index
-from rerank.data.queries import is_query_log, logged_queries
-from rerank.data.request_log import shown_rows
 from rerank.errors import InputError
 from rerank.evaluation.answers import titles_of_corpus, titles_of_hits
 from rerank.evaluation.contest import THEIR_BASELINE, Contest
 from rerank.evaluation.judge import Judge
+from rerank.evaluation.labels import clicks
+from rerank.evaluation.labels.columns import read_labelled_rows
+from rerank.evaluation.labels.datasets import (
+    holds_pairs,
+    read_groups,
+    unread_label_notices,
+    with_bm25,
+)
+from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.labels.judgements import (
+    JudgedQuery,
+    read_questions,
+    search_corpus,
+    search_index,
+)
+from rerank.evaluation.labels.queries import is_query_log, logged_queries
+from rerank.evaluation.labels.request_log import shown_rows
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.template import Template
 from rerank.limits import check_count, check_range
 from rerank.ranking.reranker import Reranker
-from rerank.retrieval.searcher import Searcher, candidates_of, model_of, server_of
-from rerank.retrieval.widening import Found
 from rerank.scorers.loading import Model
+from rerank.search.relaxation import Found
+from rerank.search.searcher import Searcher, candidates_of, model_of, server_of
 from rerank.settings import Settings
 
 Item = TypeVar("Item")

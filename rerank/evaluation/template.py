@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rerank.elastic.wire import json_object
 from rerank.errors import InputError
 from rerank.fields import leaves
+from rerank.proxy.wire import json_object
 
 QUESTION, VECTOR = ("query", "question"), "vector"
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.@ -]+?)\s*\}\}")

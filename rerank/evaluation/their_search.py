@@ -7,18 +7,18 @@ from typing import Any
 
 from elasticsearch import BadRequestError, Elasticsearch
 
-from rerank.data.groups import Group
-from rerank.data.judgements import JudgedQuery, check_ids, judged_id
-from rerank.elastic.fetching import Fetched, Fetcher
-from rerank.elastic.planning import LeaveAloneError, plan_search
 from rerank.errors import BackendError, InputError
+from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.labels.judgements import JudgedQuery, check_ids, judged_id
 from rerank.evaluation.template import QUESTION, VECTOR, Template
 from rerank.progress import timed_calls
+from rerank.proxy.fetching import Fetched, Fetcher
+from rerank.proxy.planning import LeaveAloneError, plan_search
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
-from rerank.retrieval.cluster_requests import OwnSearches, finished
-from rerank.scorers.cached_encoder import load_encoder
 from rerank.settings import Settings
+from rerank.vectors.cached_encoder import load_encoder
+from rerank.vectors.cluster_requests import OwnSearches, finished
 
 
 class TheirSearch:

@@ -10,8 +10,8 @@ from rerank.evaluation.sources import Place, Source
 from rerank.evaluation.tuning import Tuner, Tuning
 from rerank.ranking.profile_file import check_destination, write_profile
 from rerank.ranking.reranker import Reranker
-from rerank.retrieval.searcher import Searcher
 from rerank.scorers.loading import Model
+from rerank.search.searcher import Searcher
 
 
 def tune(

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rerank.data.groups import Group
 from rerank.errors import InputError
 from rerank.evaluation.contest import Contest, comparable, measured_once, per_question
 from rerank.evaluation.fitting import Lists, fitted
 from rerank.evaluation.judge import Judge, with_grades
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import Interval, answerable, chance_of_gain, paired_bootstrap
 from rerank.progress import timed_calls
 from rerank.ranking import memory

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rerank.data.groups import Group
 from rerank.evaluation.contest import Contest, comparable, measured_once, per_question
 from rerank.evaluation.fitting import Lists, fitted
 from rerank.evaluation.judge import with_grades
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import Interval, answerable, paired_bootstrap
 from rerank.progress import timed_calls
 from rerank.ranking.candidates import Values

@@ -10,11 +10,11 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from rerank import __version__
+from rerank.answers.verdict import with_answers
 from rerank.errors import RerankError
 from rerank.limits import MAX_DOCUMENTS
-from rerank.retrieval.as_json import notices_of, results_json, source_of
-from rerank.retrieval.searcher import Searcher
-from rerank.retrieval.verdict import with_answers
+from rerank.search.as_json import notices_of, results_json, source_of
+from rerank.search.searcher import Searcher
 
 _READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 _MOST_RESULTS = 50

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rerank.ranking.candidates import Values
-from rerank.ranking.near_misses import CodeMatches
+from rerank.ranking.identifiers import CodeMatches
 from rerank.ranking.signals import Parts
 
 # BM25 alone seldom falls this many times from one hit to the next, and a boost usually does.

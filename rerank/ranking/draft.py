@@ -7,7 +7,7 @@ import numpy as np
 from rerank.fields import listed
 from rerank.ranking.candidates import Candidates, Values
 from rerank.ranking.constraints import boosted_order, constrained
-from rerank.ranking.near_misses import CodeMatches
+from rerank.ranking.identifiers import CodeMatches
 from rerank.ranking.results import RankedHit, Ranking, SkipReason
 from rerank.ranking.signals import Parts, sigmoid
 from rerank.scorers.base import Scores

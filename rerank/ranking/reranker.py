@@ -26,7 +26,7 @@ from rerank.settings import Settings, load_settings
 from rerank.text.markup import without_markup
 
 if TYPE_CHECKING:
-    from rerank.scorers.cached_encoder import Encoder
+    from rerank.vectors.cached_encoder import Encoder
 
 _FIRST_STAGES = get_args(FirstStageKind)
 _SETTINGS = (
@@ -272,6 +272,6 @@ def changed(reranker: Reranker, **changes: Any) -> Reranker:
 
 @delaying_forks()
 def _encoder(encoder: "Encoder", settings: Settings, threads: int | None) -> BaseScorer:
-    from rerank.scorers.cached_encoder import load_encoder  # late, as most calls need none
+    from rerank.vectors.cached_encoder import load_encoder  # late, as most calls need none
 
     return load_encoder(encoder, settings, threads)

@@ -12,10 +12,10 @@ from rerank import __version__
 from rerank.scorers.loading import Model
 from rerank.service.config import ServiceConfig
 from rerank.service.deployment import Deployment
+from rerank.service.gateway.cluster import Cluster
+from rerank.service.gateway.gateway import SEARCH_DOCS, Gateway
 from rerank.service.guard import Guard
 from rerank.service.metrics import Metrics
-from rerank.service.proxy.cluster import Cluster
-from rerank.service.proxy.gateway import SEARCH_DOCS, Gateway
 from rerank.service.replies import RefusalError
 from rerank.service.routes.ask import AskRoute
 from rerank.service.routes.operations import OperationRoutes

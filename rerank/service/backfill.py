@@ -4,9 +4,9 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from rerank.scorers.cached_encoder import CachedEncoder
 from rerank.service.logs import log
 from rerank.service.scoring import yield_to_the_event_loop
+from rerank.vectors.cached_encoder import CachedEncoder
 
 _MOST_WAITING = 64  # requests. Under a lasting overload the others are dropped
 

@@ -10,7 +10,7 @@ import pydantic
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from rerank.elastic.wire import parse_json
+from rerank.proxy.wire import parse_json
 from rerank.service.config import BODY_SECONDS, MAX_BODY_BYTES
 from rerank.service.replies import RefusalError, busy
 

@@ -8,11 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rerank.elastic.fetching import Fetcher
 from rerank.errors import RerankError
+from rerank.proxy.fetching import Fetcher
 from rerank.ranking.draft import Draft
 from rerank.ranking.reranker import Reranker, configured_reranker
-from rerank.scorers.cached_encoder import CachedEncoder
 from rerank.scorers.loading import Model
 from rerank.service.backfill import Backfill
 from rerank.service.config import ServiceConfig
@@ -21,6 +20,7 @@ from rerank.service.metrics import Metrics
 from rerank.service.scoring import ScoringPool
 from rerank.service.trace import Names, current_trace
 from rerank.settings import Settings, load_settings
+from rerank.vectors.cached_encoder import CachedEncoder
 
 # The others say where the cluster and the index are, and take a restart.
 RELOADED = (

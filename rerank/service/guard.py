@@ -9,14 +9,14 @@ from fastapi import Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rerank.elastic.wire import RefusedError
 from rerank.errors import InputError
+from rerank.proxy.wire import RefusedError
 from rerank.service.bodies import BODY, BodyReader
 from rerank.service.config import ServiceConfig, is_loopback
 from rerank.service.deployment import Deployment
+from rerank.service.gateway.gateway import Gateway
 from rerank.service.logs import log
 from rerank.service.metrics import Metrics
-from rerank.service.proxy.gateway import Gateway
 from rerank.service.replies import RefusalError, busy
 from rerank.service.routing import OPEN_PATHS, PAIR_PATHS, Route, route_of
 from rerank.service.trace import Trace, current_trace, request_span

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import Response
 
-from rerank.elastic.wire import dump
+from rerank.proxy.wire import dump
 
 # Clients may match on these. `HTTPStatus` would not do, as its phrases differ between Pythons.
 _ERROR_TYPES = {

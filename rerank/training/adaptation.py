@@ -11,13 +11,8 @@ from random import Random
 
 import numpy as np
 
-from rerank.data.groups import Group
-from rerank.data.mining.collection import Document
-from rerank.data.mining.corpus_queries import (
-    corpus_groups,
-    faq_drills,
-)
 from rerank.errors import InputError
+from rerank.evaluation.labels.groups import Group
 from rerank.progress import progress_bar
 from rerank.scorers.devices import resolve_device
 from rerank.scorers.light.folder import ModelFolder, ModelInfo
@@ -27,6 +22,11 @@ from rerank.scorers.light.words import fold
 from rerank.training.config import TEACHER_DEFAULTS, Config, validated
 from rerank.training.loop import Outcome
 from rerank.training.losses import teacher_loss
+from rerank.training.mining.collection import Document
+from rerank.training.mining.corpus_queries import (
+    corpus_groups,
+    faq_drills,
+)
 from rerank.training.pipeline import Task, run_task
 from rerank.training.student import Example, Student
 from rerank.training.synonyms import Synonyms

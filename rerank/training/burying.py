@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from rerank.data.groups import Group
-from rerank.data.mining.collection import MAX_CHARACTERS, clipped
+from rerank.evaluation.labels.groups import Group
+from rerank.training.mining.collection import MAX_CHARACTERS, clipped
 
 _MOST_NEIGHBOURS = 12
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import ranked_order, relevant_grades
 from rerank.evaluation.thresholds import Verdict, platt_scaling, suggest_threshold
 from rerank.ranking.signals import sigmoid

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from rerank.data.groups import Group
 from rerank.errors import ConfigError, InputError
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import mean_metrics
 from rerank.models.registry import format_of
 from rerank.scorers.light.folder import ModelFolder, ModelInfo

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rerank.data import clicks
-from rerank.data.groups import Group
-from rerank.data.judgements import read_questions, search_index
 from rerank.errors import InputError
-from rerank.retrieval.searcher import Searcher, candidates_of
+from rerank.evaluation.labels import clicks
+from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.labels.judgements import read_questions, search_index
+from rerank.search.searcher import Searcher, candidates_of
 
 _DEPTH = 200  # their own search showed these results, and may rank them far above BM25
 _UNJUDGED = 30  # of the best hits, taken as irrelevant

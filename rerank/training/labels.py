@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from rerank.data.datasets import holds_pairs
 from rerank.errors import ConfigError
+from rerank.evaluation.labels.datasets import holds_pairs
 from rerank.evaluation.metrics import mean_metrics, relevant_grades
 from rerank.models.registry import format_of, network_options
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo

@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rerank.data.groups import Group
-from rerank.data.mining.collection import Collection, load_collection
-from rerank.data.mining.kinds import mine
 from rerank.errors import InputError
+from rerank.evaluation.labels.groups import Group
 from rerank.text.chinese import has_han
 from rerank.training.cache import cached, digest_of_files
+from rerank.training.mining.collection import Collection, load_collection
+from rerank.training.mining.kinds import mine
 from rerank.training.plan import Distillation, GroupSource
 
 _MINING_CODE = (
-    "data/mining", "data/bm25.py", "indexer/analysis.py", "indexer/embedded/analyser.py",
-    "text/chinese.py", "text/sentences.py",
+    "training/mining", "evaluation/labels/bm25.py", "indexer/analysis.py",
+    "indexer/embedded/analyser.py", "text/chinese.py", "text/sentences.py",
 )  # fmt: skip
 _MINED_FIELDS = ("query", "texts", "labels", "first_stage_scores")
 _HELD_OUT = {"size": 8, "skip": 0, "pool": 0}

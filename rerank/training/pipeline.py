@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rerank.data.groups import Group
 from rerank.errors import ModelError
+from rerank.evaluation.labels.groups import Group
 from rerank.scorers.light.folder import ModelInfo
 from rerank.training.card import model_card
 from rerank.training.config import Config

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
-from rerank.data.mining.collection import MAX_CHARACTERS
-from rerank.data.mining.kinds import Kind
+from rerank.training.mining.collection import MAX_CHARACTERS
+from rerank.training.mining.kinds import Kind
 
 
 class _Table(BaseModel):

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
-from rerank.data.clicks import MOST_BIAS, is_click_log
-from rerank.data.datasets import holds_only_ids, unread_label_notices
-from rerank.data.mining.corpus_queries import sample_documents
-from rerank.data.queries import read_query_log
 from rerank.errors import ConfigError, InputError, ModelError, require
+from rerank.evaluation.labels.clicks import MOST_BIAS, is_click_log
+from rerank.evaluation.labels.datasets import holds_only_ids, unread_label_notices
+from rerank.evaluation.labels.queries import read_query_log
 from rerank.limits import check_range
-from rerank.retrieval.searcher import Searcher
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo, check_destination
 from rerank.scorers.loading import default_cross_encoder
+from rerank.search.searcher import Searcher
 from rerank.training.config import TEACHER_DEFAULTS, Config, merged, read_config, validated
 from rerank.training.from_index import labelled_file
+from rerank.training.mining.corpus_queries import sample_documents
 
 if TYPE_CHECKING:
     from rerank.training.adaptation import Adaptation

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rerank.data.datasets import Pair, read_groups, read_pairs
-from rerank.data.groups import Group
 from rerank.errors import InputError
+from rerank.evaluation.labels.datasets import Pair, read_groups, read_pairs
+from rerank.evaluation.labels.groups import Group
 from rerank.training.config import Config
 
 _DEPTH = 30  # of BM25's candidates for each question of a BEIR folder

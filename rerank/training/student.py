@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.models.registry import build_network
 from rerank.ranking.candidates import Values
 from rerank.scorers.base import length_sorted_batches

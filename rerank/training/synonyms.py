@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import torch
 
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.scorers.light.tokeniser import Tokeniser
 from rerank.text.chinese import HAN
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.thresholds import platt_scaling
 from rerank.training.plan import GroupSource, SecondEncoder
 from rerank.training.teacher import Teacher

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.progress import progress_bar
 from rerank.scorers.base import BaseScorer, Request
-from rerank.scorers.encoder_files import find_encoder
 from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.loading import load_scorer
-from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.scorers.transformer import TransformerScorer
+from rerank.vectors.encoder_files import find_encoder
+from rerank.vectors.sentence_encoder import SentenceEncoder
 
 _INPUTS_PER_COMMIT = 1024
 _MAX_TOKENS = 256  # as much as the student reads of most texts, whatever the encoder's own limit

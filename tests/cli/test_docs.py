@@ -46,7 +46,7 @@ ROWS = {
         "MAX_DOCUMENTS": "documents in one request",
         "MAX_FIELDS": "fields to read",
     },
-    "rerank.elastic.wire": {"MAX_NESTING": "nesting of a JSON body"},
+    "rerank.proxy.wire": {"MAX_NESTING": "nesting of a JSON body"},
     "rerank.service.config": {
         "MAX_BODY_BYTES": "a request's body",
         "MAX_EXPLAINED": "`explain`",

@@ -4,10 +4,10 @@ import json
 import pytest
 
 from rerank import InputError, Reranker, Searcher
-from rerank.data import bm25
-from rerank.data.datasets import Pair, holds_pairs, read_groups, read_pairs, with_bm25
-from rerank.data.groups import Group
-from rerank.data.judgements import read_questions
+from rerank.evaluation.labels import bm25
+from rerank.evaluation.labels.datasets import Pair, holds_pairs, read_groups, read_pairs, with_bm25
+from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.labels.judgements import read_questions
 from rerank.training.config import Config
 from rerank.training.splits import classification_splits, ranking_splits
 from tests.labelled import pair_rows, question_rows, write_beir, write_csv, write_lines

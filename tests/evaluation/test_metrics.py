@@ -6,7 +6,7 @@ import pytrec_eval
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import (
     classification_metrics,
     first_stage_recall,

@@ -10,8 +10,8 @@ from elasticsearch.helpers import bulk
 
 from rerank import InputError, Reranker, Searcher, evaluate
 from rerank.cli import main
-from rerank.data.datasets import read_groups
-from rerank.data.judgements import read_questions
+from rerank.evaluation.labels.datasets import read_groups
+from rerank.evaluation.labels.judgements import read_questions
 from rerank.training.from_index import labelled_file
 from tests.encoders import save_encoder
 from tests.labelled import write_csv

@@ -9,7 +9,7 @@ from elasticsearch import Elasticsearch
 
 from rerank import BackendError, ConfigError, Reranker, Searcher
 from rerank.indexer.elastic.client import address, connect
-from rerank.retrieval.searcher import with_client
+from rerank.search.searcher import with_client
 from rerank.settings import Settings, load_settings
 from tests.indexer.support import ids
 from tests.servers.node import free_port

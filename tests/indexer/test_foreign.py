@@ -6,7 +6,7 @@ import pytest
 
 from rerank import BackendError, InputError, Reranker, Searcher
 from rerank.indexer.elastic.mapping import MappedFields
-from rerank.retrieval.as_json import results_json
+from rerank.search.as_json import results_json
 from tests.indexer.support import ids, stored
 from tests.servers.proxy import Reply
 

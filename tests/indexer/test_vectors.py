@@ -10,10 +10,10 @@ import pytest
 from rerank import InputError, ModelError, Reranker, Searcher, evaluate
 from rerank.indexer.embedded import searching, vector_files
 from rerank.indexer.records import Record
-from rerank.retrieval.index_encoders import default_encoder
-from rerank.scorers import cached_encoder
-from rerank.scorers.encoder_files import ENGLISH, MULTILINGUAL
-from rerank.scorers.sentence_encoder import SentenceEncoder
+from rerank.vectors import cached_encoder
+from rerank.vectors.encoder_files import ENGLISH, MULTILINGUAL
+from rerank.vectors.index_encoders import default_encoder
+from rerank.vectors.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.indexer.support import EXAMPLES, ids, numbered, stored
 from tests.ranking.support import run_python

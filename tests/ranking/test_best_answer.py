@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from rerank import Reranker, Searcher
-from rerank.retrieval.as_json import results_json
 from rerank.scorers.light.folder import SHIPPED_ROOT
+from rerank.search.as_json import results_json
 from tests.encoders import save_encoder
 from tests.indexer.support import EXAMPLES
 from tests.service.harness import Broken, Stars

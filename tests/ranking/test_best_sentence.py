@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from rerank import Reranker, Searcher
-from rerank.retrieval.as_json import results_json
+from rerank.search.as_json import results_json
 from tests.service.harness import Stars
 
 BEST = "Descale the kettle with vinegar."

@@ -10,8 +10,8 @@ import pytest
 from rerank import InputError, ModelError, Reranker
 from rerank.ranking import profile
 from rerank.scorers.base import CustomScorer
-from rerank.scorers.encoder_files import MULTILINGUAL
-from rerank.scorers.sentence_encoder import SentenceEncoder
+from rerank.vectors.encoder_files import MULTILINGUAL
+from rerank.vectors.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.ranking.support import Numbers, as_hits, order, run_python
 from tests.ranking.test_first_stage import TURKISH

@@ -14,8 +14,8 @@ from rerank.ranking.candidates import with_similarities
 from rerank.ranking.profile import Profile
 from rerank.ranking.signals import SIGNALS
 from rerank.scorers.base import VectorSource
-from rerank.scorers.encoder_files import ENGLISH, MULTILINGUAL
 from rerank.text.markup import without_markup
+from rerank.vectors.encoder_files import ENGLISH, MULTILINGUAL
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, order, run_python
 
 TURKISH = [

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rerank.retrieval.pieces import LONGEST, Passage
+from rerank.answers.spans import LONGEST, Passage
 
 
 def pieces(text):

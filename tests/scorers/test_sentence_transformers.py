@@ -12,8 +12,8 @@ from sentence_transformers.sentence_transformer.modules import Pooling
 
 from rerank import ModelError, Reranker
 from rerank.scorers import transformer
-from rerank.scorers.encoder_files import find_encoder
-from rerank.scorers.sentence_encoder import SentenceEncoder
+from rerank.vectors.encoder_files import find_encoder
+from rerank.vectors.sentence_encoder import SentenceEncoder
 
 WORDS = ["the", "kettle", "boils", "water", "query", "passage", ":", "fast"]
 TEXTS = ["the kettle boils water", "water", "the kettle boils fast " * 9]

@@ -14,9 +14,9 @@ from click.testing import CliRunner
 
 from rerank import Reranker, Searcher
 from rerank.cli import main
-from rerank.scorers.cached_encoder import HIT_TOKENS
-from rerank.scorers.sentence_encoder import SentenceEncoder
-from rerank.scorers.vector_cache import VectorCache
+from rerank.vectors.cache import VectorCache
+from rerank.vectors.cached_encoder import HIT_TOKENS
+from rerank.vectors.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.format_1 import FIXTURES
 from tests.ranking.support import order, run_python
@@ -124,7 +124,7 @@ def test_threads_share_it(rank):
 
 WRITER = """
 import itertools, pathlib, sys
-from rerank.scorers.vector_cache import VectorCache
+from rerank.vectors.cache import VectorCache
 cache = VectorCache(pathlib.Path(sys.argv[1]), 2**21)
 for step in itertools.count(int(sys.argv[2])):
     keys = [b"%d-%d" % (step, n) for n in range(300)]

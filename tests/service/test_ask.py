@@ -1,7 +1,7 @@
 import pytest
 
 from rerank import Reranker, Searcher
-from rerank.retrieval.as_json import results_json
+from rerank.search.as_json import results_json
 from tests.service import harness
 
 

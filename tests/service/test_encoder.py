@@ -11,9 +11,9 @@ from elasticsearch.helpers import bulk
 
 from rerank import InputError, ModelError, Reranker, Searcher, evaluate
 from rerank.cli import main
-from rerank.scorers.cached_encoder import HIT_TOKENS, load_encoder
-from rerank.scorers.sentence_encoder import SentenceEncoder
 from rerank.settings import Settings, load_settings
+from rerank.vectors.cached_encoder import HIT_TOKENS, load_encoder
+from rerank.vectors.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.servers.proxy import Reply
 from tests.service.harness import PATIENCE, wait_until

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from rerank.elastic.planning import LeaveAloneError, plan_search
+from rerank.proxy.planning import LeaveAloneError, plan_search
 from rerank.service.config import MAX_SEARCHES
 from rerank.settings import Settings
 from tests.service.differential import differences

@@ -5,7 +5,7 @@ import pytest
 from elasticsearch import Elasticsearch
 
 from rerank import Searcher
-from rerank.elastic.query_text import first_stage_of
+from rerank.proxy.query_text import first_stage_of
 from rerank.ranking.constraints import boosted_order
 from tests.encoders import Indifferent, save_encoder
 from tests.servers.proxy import Reply

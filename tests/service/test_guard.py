@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from rerank.elastic.wire import MAX_NESTING
 from rerank.limits import MAX_DOCUMENTS
+from rerank.proxy.wire import MAX_NESTING
 from rerank.service.config import MAX_BODY_BYTES
 from tests.service.harness import PATIENCE, Held, Stars, metrics, wait_until
 

@@ -4,8 +4,8 @@ import copy
 import json
 
 from rerank import Reranker
-from rerank.elastic.planning import plan_search
-from rerank.elastic.rewriting import apply_ranking, written
+from rerank.proxy.planning import plan_search
+from rerank.proxy.rewriting import apply_ranking, written
 from rerank.settings import Settings
 from tests.service.harness import Stars
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rerank.elastic.query_text import find_query_text, first_stage_of, whole_query
+from rerank.proxy.query_text import find_query_text, first_stage_of, whole_query
 
 TITLE = {"match": {"title": "reset my password"}}
 BODY = {"match_phrase": {"body": {"query": "reset my password", "slop": 2}}}

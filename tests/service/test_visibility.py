@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from rerank import ConfigError
-from rerank.data.request_log import shown_rows
+from rerank.evaluation.labels.request_log import shown_rows
 from rerank.service.logs import OncePerMinute
 from tests.servers.node import free_port
 from tests.servers.proxy import Reply

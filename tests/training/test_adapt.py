@@ -5,11 +5,11 @@ from click.testing import CliRunner
 
 from rerank import InputError, ModelError, Reranker, Searcher, adapt
 from rerank.cli import main
-from rerank.data.mining.collection import Document
-from rerank.data.mining.corpus_queries import corpus_groups, faq_drills
-from rerank.data.queries import read_query_log
+from rerank.evaluation.labels.queries import read_query_log
 from rerank.scorers.light.folder import ModelFolder
 from rerank.training import adaptation, loop
+from rerank.training.mining.collection import Document
+from rerank.training.mining.corpus_queries import corpus_groups, faq_drills
 from tests.format_1 import FIXTURES
 
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"

@@ -7,13 +7,13 @@ from typing import get_args
 import pytest
 
 from rerank import ConfigError, InputError, Reranker, train
-from rerank.data.mining.collection import Collection, Document, load_collection
-from rerank.data.mining.kinds import Kind, mine
 from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.transformer import TransformerScorer
 from rerank.training import loop
 from rerank.training.config import TEACHER_DEFAULTS, Config, read_config, validated
 from rerank.training.distillation import provenance
+from rerank.training.mining.collection import Collection, Document, load_collection
+from rerank.training.mining.kinds import Kind, mine
 from tests.training.conftest import write_lines
 
 CONFIGS = Path(__file__).parents[2] / "configs"

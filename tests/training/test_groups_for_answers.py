@@ -5,18 +5,18 @@ from random import Random
 
 import pytest
 
-from rerank.data.groups import Group
-from rerank.data.mining.collection import (
+from rerank.evaluation.labels.groups import Group
+from rerank.training.burying import buried_copies
+from rerank.training.config import read_config
+from rerank.training.mining.collection import (
     MAX_CHARACTERS,
     Collection,
     Document,
     Query,
     load_collection,
 )
-from rerank.data.mining.howto import howto_question
-from rerank.data.mining.kinds import mine
-from rerank.training.burying import buried_copies
-from rerank.training.config import read_config
+from rerank.training.mining.howto import howto_question
+from rerank.training.mining.kinds import mine
 from rerank.training.plan import GroupSource
 from rerank.training.targets import lower_unanswered
 

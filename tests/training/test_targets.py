@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rerank.data.groups import Group
+from rerank.evaluation.labels.groups import Group
 from rerank.scorers.light.lexicon import unit
 from rerank.training import cache
 from rerank.training.plan import GroupSource, SecondEncoder

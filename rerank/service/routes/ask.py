@@ -14,13 +14,13 @@ from rerank.indexer.elastic.mapping import HIDDEN_VECTORS
 from rerank.limits import MAX_DOCUMENTS
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
-from rerank.retrieval.as_json import explained, results_json
-from rerank.retrieval.searcher import Searcher, with_client
 from rerank.scorers.base import OutOfTimeError, check_deadline
+from rerank.search.as_json import explained, results_json
+from rerank.search.searcher import Searcher, with_client
 from rerank.service.bodies import documented, parse_body, validated
 from rerank.service.config import MAX_EXPLAINED, SCORING_SECONDS, ServiceConfig
+from rerank.service.gateway.cluster import LATE, Cluster
 from rerank.service.metrics import Metrics
-from rerank.service.proxy.cluster import LATE, Cluster
 from rerank.service.replies import RefusalError, json_reply
 from rerank.service.request_scope import endpoint
 from rerank.service.scoring import ScoringPool

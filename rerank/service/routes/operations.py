@@ -8,8 +8,8 @@ from fastapi import APIRouter, Response
 from rerank import __version__
 from rerank.service.config import SCORING_SECONDS
 from rerank.service.deployment import Deployment
+from rerank.service.gateway.cluster import Cluster
 from rerank.service.metrics import Metrics
-from rerank.service.proxy.cluster import Cluster
 from rerank.service.replies import RefusalError, json_reply
 
 _PROBE_KEPT_SECONDS = 1  # anyone may ask, so the cluster is asked no more often than this

@@ -1,0 +1,1 @@
+"""Cutting passages into spans, picking one as the answer, and deciding `answered`."""

@@ -1,0 +1,223 @@
+"""The pieces of a passage that could be an answer, each with what it needs to be understood."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rerank.answers.layout import (
+    FILLER,
+    Block,
+    blocks,
+    cells,
+    plain_form,
+    readable,
+    readable_code,
+    readable_row,
+)
+from rerank.text.chinese import HAN
+from rerank.text.sentences import Span, sentence_spans
+
+LONGEST = 600  # characters of the passage, in one answer
+_LONGEST_LABEL = 160
+_STOP = re.compile(r"[.!?。！？…;；][\"'”’)）\]*_`]*$")
+# The splitter takes longer than the model, so it gets only the stops that may be abbreviations'.
+_SURE_STOP = re.compile(r"[.!?](?<=[a-z0-9)]{4}.)(?=\s+[A-Z])|。(?![。！？｡!?”’」』）》】)\]])")
+_DOUBTFUL_STOP = re.compile(rf"[.!?][\"'”’)\]]*+\s++[^a-z]|[。！？｡].|[{HAN}][!?\r\n]|\u2029", re.S)
+_STEP = re.compile(r"[(（]?\d{1,3}(?:[.)]\s|[、）])")
+_BULLET = re.compile(r"^[*+•] ")
+_REFERS_BACK = re.compile(
+    r"(?:It|Its|They|Their|He|His|She|Her|This|These|That|Those|Such|Then|Otherwise|Instead"
+    r"|However|But|Therefore|Thus|To do (?:this|so))\b|[他她它牠其这這此该該]|然后|否则|但|因此"
+)
+_NAME = re.compile(r"(?<![\w-])(?:--[a-z][\w-]*+|[a-z][a-z0-9]*+(?:_|-?[0-9])[\w-]*+)", re.ASCII)
+_YES_OR_NO = re.compile(r"(?:Yes|No|Sure|是的?|不是|[不]?可以|不?能|不?会)[.!。！]$")
+
+
+class Piece(NamedTuple):
+    text: str  # what the passage has from `start` to `end`, made readable
+    start: int
+    end: int
+    key: str = ""  # of a table's row, its first cell
+
+
+class _Part(NamedTuple):
+    """A sentence, or a whole block of another kind."""
+
+    kind: str  # a block's, or "label" for a line that only names what follows it
+    start: int
+    end: int
+    text: str
+    opens: bool = True  # it begins a line
+    key: str = ""
+
+
+class Passage:
+    """Of a text, only the stretch `within` is cut into pieces."""
+
+    def __init__(self, text: str, within: Span) -> None:
+        form, self._text, self._within = plain_form(text), text, within
+        self._parts = list(_parts(form, blocks(form, headed_tables="</th>" in text), within))
+        self.pieces = self._pieces()
+
+    def _pieces(self) -> list[Piece]:
+        """Code that nothing introduces stands alone, and a heading never does."""
+        found, end = [], 0
+        for at, part in enumerate(self._parts):
+            is_lead_in = part.kind == "label" and self._kind(at + 1) in ("text", "label")
+            if not (
+                is_lead_in or part.kind == "heading" or (part.kind == "code" and part.end <= end)
+            ):
+                last = self._last(head := self._head(at))
+                found.append(self._joined(self._first(head, last), last))
+                end = found[-1].end
+        return list(dict.fromkeys(found))
+
+    def opening(self) -> Piece | None:
+        """Return the passage from its start, as far as an answer may go."""
+        if self._within[0]:
+            return Passage(self._text, (0, 2 * LONGEST)).opening()
+        first = next((at for at, part in enumerate(self._parts) if part.kind != "heading"), None)
+        if first is None:
+            return None
+        last = first
+        while self._kind(last + 1) not in ("", "heading") and self._fits(first, last + 1):
+            last += 1
+        return self._joined(first, last)
+
+    def _head(self, at: int) -> int:
+        """A list item counts as one, if it is not too long."""
+        head = at
+        while self._kind(head) == "more":
+            head -= 1
+        return head if head >= 0 and self._fits(head, at) else at
+
+    def _last(self, at: int) -> int:
+        """Take in the rest of an item or of the steps, and the list or code that is introduced."""
+        part, last = self._parts[at], at
+        wanted = {"code", "more"}
+        if part.kind == "label" or part.text.endswith((":", "：")):
+            wanted |= {"item", "row"}
+        elif self._is_step(at) or (part.kind == "text" and self._is_step(at + 1)):
+            wanted |= {"item"}
+        leads_on = part.text.endswith((":", "：", "?", "？")) or _YES_OR_NO.match(part.text)
+        if leads_on and self._kind(at + 1) in ("text", "label") and self._fits(at, at + 1):
+            last += 1
+        while part.kind != "row" and self._kind(last + 1) in wanted and self._fits(at, last + 1):
+            last += 1
+        return last
+
+    def _first(self, at: int, last: int) -> int:
+        """Take in the earlier steps, the line that names this one, or the sentence it refers to."""
+        first, part = at, self._parts[at]
+        if self._is_step(first):
+            while self._kind(first - 1) in ("item", "more", "code") and self._fits(first - 1, last):
+                first -= 1
+        if not first or not self._fits(first - 1, last) or part.kind == "row":
+            return first
+        before = self._parts[first - 1]
+        introduces = before.kind == "text" and before.text.endswith((":", "："))
+        referred_to = not part.opens and (
+            _REFERS_BACK.match(part.text) or _YES_OR_NO.match(before.text)
+        )
+        return first - bool(before.kind == "label" or introduces or referred_to)
+
+    def _kind(self, at: int) -> str:
+        return self._parts[at].kind if 0 <= at < len(self._parts) else ""
+
+    def _is_step(self, at: int) -> bool:
+        return self._kind(at) == "item" and bool(_STEP.match(self._parts[at].text))
+
+    def _fits(self, first: int, last: int) -> bool:
+        return self._parts[last].end - self._parts[first].start <= LONGEST
+
+    def _joined(self, first: int, last: int) -> Piece:
+        text = self._parts[first].text
+        for before, part in itertools.pairwise(self._parts[first : last + 1]):
+            gap = "\n" if part.opens else " " * (part.start > before.end)
+            text += gap + part.text
+        return Piece(text, self._parts[first].start, self._parts[last].end, self._parts[first].key)
+
+
+def rows_named(question: str, pieces: Sequence[Piece]) -> list[int]:
+    """Return the positions of rows about a flag, a setting or a code that the question spells out.
+
+    The models read `--depth` as the word "depth", which any number of sentences have.
+    """
+    asked = set(_NAME.findall(question.casefold()))
+    keys = (piece.key.casefold() for piece in pieces) if asked else ()
+    return [at for at, key in enumerate(keys) if not asked.isdisjoint(_NAME.findall(key))]
+
+
+def _parts(form: str, found: list[Block], within: Span) -> Iterator[_Part]:
+    header = ""
+    for number, (kind, start, end) in enumerate(found, 1):
+        raw = form[start:end]
+        header = raw if kind == "header" else header * (kind == "row")
+        if end <= within[0] or start >= within[1]:
+            continue
+        if kind == "heading":
+            yield _Part(kind, start, end, "")
+        elif kind == "code":
+            yield from _code(form, start, end)
+        elif kind == "row" and len(text := readable_row(raw, header)) <= 2 * LONGEST:
+            yield from [_Part(kind, start, end, text, key=cells(raw)[0])] if text else []
+        elif kind == "text" and number < len(found) and _is_label(raw):
+            yield from [_Part("label", start, end, text)] if (text := readable(raw)) else []
+        elif kind != "header":
+            start, end = max(start, within[0]), min(end, within[1])
+            yield from _sentences(form, start, end, is_item=kind == "item")
+
+
+def _is_label(text: str) -> bool:
+    """Such as a function's signature, or a heading that has lost its marks."""
+    if len(text) > _LONGEST_LABEL or "\n" in text:
+        return False
+    is_call = text.endswith(")") and ". " not in text
+    return is_call or not (_STOP.search(text) or text.endswith((":", "：")) or "。" in text)
+
+
+def _code(form: str, start: int, end: int) -> Iterator[_Part]:
+    """Of a long listing, the first lines leave room for the sentence that introduces it."""
+    if is_cut := end - start > LONGEST * 2 // 3:
+        end = max(form.rfind("\n", start + LONGEST // 4, start + LONGEST * 2 // 3), 0) or (
+            start + LONGEST * 2 // 3
+        )
+    if text := readable_code(form[start:end]):
+        yield _Part("code", start, end, text + "\n…" * is_cut)
+
+
+def _sentences(form: str, start: int, end: int, *, is_item: bool) -> Iterator[_Part]:
+    """An item's sentences after its first are of the kind "more"."""
+    raw = form[start:end].replace(FILLER, " ")
+    marker = len(raw.split(None, 1)[0]) if is_item and " " in raw[:9] else 0
+    edges = [marker, *(stop.end() for stop in _SURE_STOP.finditer(raw, marker)), len(raw)]
+    spans = [
+        (edge + first, edge + last)
+        for edge, following in itertools.pairwise(edges)
+        for first, last in _sentence_spans(raw[edge:following])
+    ]
+    if marker and spans:
+        spans[0] = (0, spans[0][1])
+    opens = True
+    for first, last in (one for span in spans for one in overlapping(raw, span)):
+        if any(map(str.isalnum, text := readable(form[start + first : start + last]))):
+            kind = "text" if not is_item else "item" if opens else "more"
+            yield _Part(kind, start + first, start + last, _BULLET.sub("- ", text), opens)
+            opens = False
+
+
+def _sentence_spans(text: str) -> list[Span]:
+    if _DOUBTFUL_STOP.search(text):
+        return sentence_spans(text)
+    return [(len(text) - len(text.lstrip()), len(text.rstrip()))] if text.strip() else []
+
+
+def overlapping(text: str, span: Span, size: int = LONGEST) -> list[Span]:
+    """Cover the span with parts of at most that size, cut at a space where one is near."""
+    (start, end), overlap, parts = span, size // 5, []
+    while end - start > size:
+        last = max(text.rfind(" ", start + size - overlap, start + size), 0) or start + size
+        parts.append((start, last))
+        start = text.find(" ", last - overlap, last) + 1 or last - overlap
+    return [*parts, (start, end)]

@@ -1,0 +1,1 @@
+"""Reading judgements, clicks, query logs and labelled data sets."""

@@ -1,1 +1,0 @@
-"""From a question to answers: an index, a wider search where it finds little, and a reranker."""

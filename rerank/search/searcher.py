@@ -1,0 +1,354 @@
+"""`Searcher`: an index and a reranker, together."""
+
+import copy
+import functools
+import io
+import itertools
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from rerank.answers.verdict import model_of as model_of
+from rerank.answers.verdict import with_answers
+from rerank.errors import InputError
+from rerank.forking import Lock, delaying_forks
+from rerank.indexer.first_stage import FirstStage
+from rerank.indexer.values import plain
+from rerank.limits import check_count, check_range
+from rerank.ranking.candidates import EVIDENCE
+from rerank.ranking.reranker import Reranker, blend_options, configured_reranker
+from rerank.ranking.results import Ranking
+from rerank.scorers.base import BaseScorer
+from rerank.search.as_json import document_of, title_end
+from rerank.search.relaxation import Found, find_candidates
+from rerank.settings import Settings, load_settings
+from rerank.vectors.index_encoders import Encoders
+
+if TYPE_CHECKING:
+    from elasticsearch import Elasticsearch
+
+    from rerank.indexer.loading import Files, LoadReport
+
+# A hit that was only guessed at is shown from this relevance on.
+_LEAST_GUESSED_RELEVANCE = 0.05
+
+
+class Searcher:
+    """BM25 over an index, then re-ranking. Safe to share between threads.
+
+    What is left out comes from the RERANK_* variables, then from rerank.toml.
+
+    :param index: the index's name.
+    :param es: Elasticsearch's URL, or a client. With none configured the index is embedded.
+    :param field: the dotted paths to search in an index that rerank did not create.
+    :param reranker: by default, the model that the settings name, loaded on first use.
+    :param home: the folder of embedded indexes. Without `es`, it overrides a configured server.
+    :param opensearch: has no effect here, as a URL of either kind of server works.
+    """
+
+    def __init__(
+        self,
+        index: str | Settings | None = None,
+        *,
+        es: "str | Elasticsearch | None" = None,
+        field: str | Sequence[str] | None = None,
+        reranker: Reranker | None = None,
+        home: str | os.PathLike[str] | None = None,
+        opensearch: bool | None = None,
+    ) -> None:
+        url, client = (es, None) if isinstance(es, str) else (None, es)
+        _check_parts(index, client, reranker)
+        if isinstance(index, Settings):  # as the commands and the service have already loaded
+            self.settings = index
+        else:
+            self.settings = load_settings(
+                index=index,
+                es="" if es is None and home is not None else url,
+                field=field,
+                home=None if home is None else os.fspath(home),
+                opensearch=opensearch if client is None else None,
+            )
+        self.first_stage = FirstStage(self.settings, client)
+        self._encoders = Encoders(self.settings)
+        self._load_reranker: Callable[[], Reranker] = functools.cache(
+            lambda: reranker or configured_reranker(self.settings)
+        )
+        self._loading = Lock()
+
+    @property
+    def reranker(self) -> Reranker:
+        with self._loading:
+            return self._load_reranker()
+
+    def ask(
+        self,
+        question: str,
+        *,
+        top_n: int | None = 5,
+        offset: int = 0,
+        depth: int | None = None,
+        filters: Mapping[str, Any] | None = None,
+        collapse: bool = False,
+        min_relevance: float | None = None,
+        timeout: float | None = None,
+        first_stage_weight: float | None = None,
+    ) -> Ranking:
+        """Re-rank BM25's best `depth` hits, and return `top_n` of them from `offset` on.
+
+        An index's nearest vectors join them, and so do looser matches if BM25 finds too few.
+        The ranking's `answer` is the best of the best hits, whichever page is asked for.
+
+        :param filters: metadata keys that must all match, each with a value or a list of values.
+        :param collapse: keep only the best sentence or passage of each document.
+        :param timeout: seconds for the re-ranking, as in `Reranker.rank`.
+        :param first_stage_weight: BM25's share in the order, in place of the reranker's own.
+        """
+        check_count("offset", offset, least=0)
+        check_count("top_n", top_n, least=0, optional=True)
+        check_range("timeout", timeout)
+        options, deadline = blend_options("bm25", first_stage_weight), None
+
+        def ranked(scorer: BaseScorer | None) -> tuple[Found, Ranking]:
+            nonlocal deadline
+            own = candidates_of(self, question, scorer, depth, filters)
+            deadline = None if timeout is None else time.perf_counter() + timeout
+            return own, self.reranker.rank(
+                own.question,
+                own.hits(),
+                field=own.found.fields,
+                min_relevance=min_relevance,
+                timeout=timeout,
+                **options,
+            )
+
+        search, ranking = ranked(scorer := model_of(self.reranker))
+        if scorer and ranking.skipped == "no-model":  # which a wrapper shows only now
+            search, ranking = ranked(None)
+        found, sure, least = search.found, search.sure, _LEAST_GUESSED_RELEVANCE
+        hits = [hit for hit in ranking if hit.index < sure or (hit.relevance or 0) >= least]
+        if collapse:
+            best: dict[str, Any] = {}
+            for hit in hits:
+                best.setdefault(document_of(hit.hit), hit)
+            hits = list(best.values())
+        notices = [*found.notices, *ranking.notices]
+        end = None if top_n is None else offset + top_n
+        depth = depth or self.settings.depth
+        available = len({document_of(hit) for hit in found.hits}) if collapse else len(found.hits)
+        if found.matched == depth and end is not None and end > available:
+            notices.append(f"Only BM25's best {depth} hits are ranked. Raise depth to see more.")
+        if filters and not (sure or hits):
+            notices.append(
+                "Nothing matches both the question and the filters. Check their keys, and the "
+                "case of their values."
+            )
+        for hit in hits:
+            hit.hit.pop(EVIDENCE, None)
+        ranking = Ranking(question, hits, notices, ranking.answered, ranking.skipped)
+        if not (sure or hits):
+            ranking.answered = False
+        return with_answers(
+            ranking,
+            self.reranker,
+            found=search,
+            title_end=functools.partial(title_end, fields=found.fields),
+            page=slice(offset, end),
+            min_confidence=self.settings.min_confidence,
+            deadline=deadline,
+        )
+
+    async def aask(
+        self,
+        question: str,
+        *,
+        top_n: int | None = 5,
+        offset: int = 0,
+        depth: int | None = None,
+        filters: Mapping[str, Any] | None = None,
+        collapse: bool = False,
+        min_relevance: float | None = None,
+        timeout: float | None = None,
+        first_stage_weight: float | None = None,
+    ) -> Ranking:
+        """`ask` on a worker thread, so that the event loop goes on."""
+        import asyncio
+
+        return await asyncio.to_thread(
+            self.ask,
+            question,
+            top_n=top_n,
+            offset=offset,
+            depth=depth,
+            filters=filters,
+            collapse=collapse,
+            min_relevance=min_relevance,
+            timeout=timeout,
+            **blend_options("bm25", first_stage_weight),
+        )
+
+    def add(
+        self,
+        records: "str | os.PathLike[str] | Iterable[Mapping[str, Any] | str | Path] | Files",
+        *,
+        field: str | Sequence[str] | None = None,
+        title_field: str | None = None,
+        id_field: str | None = None,
+        split: Literal["sentences"] | None = None,
+        vectors: "bool | str | os.PathLike[str] | None" = None,
+        replace: bool = False,
+        prune: bool = False,
+        allow_errors: bool = False,
+        dry_run: bool = False,
+        format: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        columns: str | Sequence[str] | None = None,
+        sheet: str | None = None,
+        quotes: bool = True,
+    ) -> "LoadReport":
+        """Add or update records by id: mappings, texts, or the path of a file or a folder.
+
+        Several files are given as `Path` objects, since a string in a list is a text.
+        Bad records raise InputError after the good ones are stored, unless `allow_errors`.
+
+        :param vectors: True, or an encoder's hub id or folder, to keep a vector per candidate.
+            False removes them, and None leaves the index as it is. A change applies to the
+            records that the index has already, too.
+        :param replace: build a new index aside, and swap it in if no record was bad.
+        :param prune: remove the passages of a folder's deleted files. An edited document's old
+            passages are replaced without it.
+        :param dry_run: check every record and store none. The report has the first as `preview`.
+        :param format: with the arguments after it, how to read a file, as for `rerank index`.
+        """
+        from rerank.indexer.loading import Files, Loader, Rows
+
+        if columns and isinstance(columns, str):
+            columns = columns.split(",")
+        if split not in (None, "sentences"):
+            raise InputError(f'split must be "sentences" or None, not {split!r}.')
+        if not isinstance(vectors, bool | str | os.PathLike | None) or vectors == "":
+            raise InputError(f"vectors must be True, False or an encoder's name, not {vectors!r}.")
+        wanted = os.fspath(vectors) if isinstance(vectors, os.PathLike) else vectors
+        fields = [field] if isinstance(field, str) else field or ()
+        loader = Loader(fields, title_field, id_field, split=bool(split), prune=prune)
+        rows: Rows
+        if isinstance(given := _files_or_rows(records), Files):
+            rows = loader.read(
+                given,
+                format=format,
+                encoding=encoding,
+                delimiter=delimiter,
+                columns=columns or (),
+                sheet=sheet,
+                quotes=quotes,
+            )
+        elif format or encoding or delimiter or columns or sheet or not quotes:
+            raise InputError(
+                "format, encoding, delimiter, columns, sheet and quotes need the path of a file."
+            )
+        else:
+            rows = given
+        if dry_run:
+            loader.dry_run(rows, self.first_stage.index)
+        else:
+            loader.store(
+                self.first_stage.index,
+                rows,
+                functools.partial(self._encoders.for_load, wanted),
+                replace=replace,
+                allow_errors=allow_errors,
+                upgrade=wanted is not None,
+            )
+        return loader.checked_report(replace=replace, allow_errors=allow_errors, dry_run=dry_run)
+
+    def remove(self, ids: str | int | Iterable[str | int]) -> list[str]:
+        """Remove records by id, with their sentences. Return the ids that were there."""
+        from rerank.indexer.columns import id_text
+
+        listed = ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+        try:
+            wanted = dict.fromkeys(id_text(plain(identifier)) for identifier in listed)
+        except InputError:
+            raise InputError("Pass an id, or a list of ids: strings or whole numbers.") from None
+        found = self.first_stage.index.remove(wanted)
+        return [identifier for identifier in wanted if identifier in found]
+
+    def info(self) -> dict[str, Any]:
+        return self.first_stage.index.info()
+
+    def export(self) -> Iterator[dict[str, Any]]:
+        """Yield every record, whole even if it was split, in a form that `add` takes back."""
+        return (record.to_dict() for record in self.first_stage.index.records())
+
+    def delete(self) -> None:
+        """Delete the whole index."""
+        self.first_stage.index.delete()
+
+
+@delaying_forks()
+def candidates_of(
+    searcher: Searcher,
+    question: str,
+    scorer: BaseScorer | None,
+    depth: int | None,
+    filters: Mapping[str, Any] | None = None,
+) -> Found:
+    """Return what the scorer is given to rank. With none, that is plain BM25."""
+    first_stage, depth = searcher.first_stage, searcher.settings.depth if depth is None else depth
+    if scorer:
+        return find_candidates(
+            first_stage, searcher._encoders, question, scorer.knows, depth=depth, filters=filters
+        )
+    found = first_stage.retrieve(question, depth=depth, filters=filters)
+    return Found(question, found, found.matched, found.hits)
+
+
+def server_of(searcher: Searcher) -> "tuple[Elasticsearch, Settings] | None":
+    client = getattr(searcher.first_stage.index, "client", None)
+    return None if client is None else (client, searcher.settings)
+
+
+def with_client(searcher: Searcher, client: "Elasticsearch") -> Searcher:
+    """A copy that uses a caller's credentials. It shares the model and the known mapping."""
+    twin = copy.copy(searcher)
+    twin.first_stage = searcher.first_stage.through(client)
+    return twin
+
+
+def _check_parts(index: object, client: object, reranker: object) -> None:
+    if not isinstance(index, str | Settings | None):
+        raise InputError(f"index must be a name, not {index!r}. A folder is given as home.")
+    if type(client).__name__ == "AsyncElasticsearch":
+        raise InputError("Pass a URL or the synchronous client as es, and call aask().")
+    if client is not None and not hasattr(client, "options"):
+        raise InputError(
+            "es must be an elasticsearch.Elasticsearch, or a string of URLs between commas, "
+            f"not of type {type(client).__name__}."
+        )
+    if reranker is not None and not hasattr(reranker, "rank"):
+        raise InputError('reranker must be a Reranker, such as Reranker("abcnn3").')
+
+
+def _files_or_rows(records: Any) -> "Files | Iterator[tuple[Any, str]]":
+    """Number the caller's own records. Refuse what would iterate, but not by record."""
+    from rerank.indexer.loading import Files
+
+    if isinstance(records, Files | str | os.PathLike):
+        return records if isinstance(records, Files) else Files([records])
+    if isinstance(records, io.IOBase):
+        raise InputError("Pass the file's path, not an open file.")
+    wrong = isinstance(records, Mapping | bytes) or hasattr(records, "columns")
+    if wrong or not isinstance(records, Iterable):
+        raise InputError(
+            'Pass a list of records: [record] for one, or frame.to_dict("records") for a table.'
+        )
+    first = list(itertools.islice(rest := iter(records), 1))
+    records = itertools.chain(first, rest)
+    if not (first and isinstance(first[0], os.PathLike)):
+        return ((row, f"record {number}") for number, row in enumerate(records, 1))
+    paths = list(records)
+    if not all(isinstance(path, os.PathLike) for path in paths):
+        raise InputError("Pass only Path objects, or only records. A string in a list is a text.")
+    return Files(paths)

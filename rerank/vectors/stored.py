@@ -1,0 +1,64 @@
+"""The similarities of hits that come from an index of ours with vectors."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from rerank.indexer.elastic import mapping
+from rerank.indexer.stamp import is_known, is_stamped_name, stamp_of
+from rerank.indexer.vectors import Encoding
+from rerank.scorers.base import VectorSource
+from rerank.settings import Settings
+from rerank.vectors.index_encoders import Encoders
+
+Reader = Callable[[str], Awaitable[dict[str, Any]]]  # a GET's reply, or {} if it is refused
+
+_INDEXES_REMEMBERED = 1_000
+
+
+class IndexVectors:
+    def __init__(self, settings: Settings) -> None:
+        self._encoders = Encoders(settings)
+        # A concrete index's encoding never changes.
+        self._encodings: dict[str, Encoding | None] = {}
+
+    async def encoding(
+        self, read: Reader, hits: Sequence[Any], notices: list[str]
+    ) -> Encoding | None:
+        """Return the encoding that all the hits share, if there is one."""
+        names = {hit.get("_index", "") for hit in hits}
+        if not all(map(is_stamped_name, names)):
+            return None
+        encodings = {await self._of(read, name, notices) for name in names}
+        return encodings.pop() if len(encodings) == 1 else None
+
+    def similarities(
+        self,
+        question: str,
+        encoding: Encoding,
+        hits: Sequence[Mapping[str, Any]],
+        notices: list[str],
+    ) -> tuple[list[float], VectorSource] | None:
+        """The hits hold the stored field."""
+        if (vector := self._encoders.question_vector(question, encoding, notices)) is None:
+            return None
+        vectors = list(map(mapping.vector_of, hits))
+        return encoding.similarities(vector, vectors), self._encoders.source(encoding)
+
+    async def _of(self, read: Reader, name: str, notices: list[str]) -> Encoding | None:
+        if name in self._encodings:
+            return self._encodings[name]
+        encoding, path = None, f"/{quote(name, safe='')}"
+        if index := await read(f"{path}/_mapping"):
+            stamp = stamp_of(index.get(name, {}))
+            encoding = Encoding.of(stamp) if is_known(stamp) else None
+        else:  # not remembered unless it surely has none, as another caller may be allowed more
+            capabilities = await read(f"{path}/_field_caps?fields={mapping.VECTOR}")
+            fields = capabilities.get("fields")
+            if fields != {}:
+                notices += [mapping.HIDDEN_VECTORS] * bool(fields)
+                return None
+        if len(self._encodings) >= _INDEXES_REMEMBERED:
+            self._encodings.clear()
+        self._encodings[name] = encoding
+        return encoding
