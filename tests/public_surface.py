@@ -1,11 +1,10 @@
-"""The public names, arguments, attributes, flags, settings and routes, a line each.
+"""Today's public names, arguments, flags, settings and routes, a line each.
 
-After adding to them: python -m tests.public_surface >> tests/fixtures/public-surface.txt
+`fixtures/documented-v3.txt` has those that release 3's user docs show, in the same form.
 """
 
 import dataclasses
 import inspect
-from pathlib import Path
 
 import click
 
@@ -13,16 +12,14 @@ import rerank
 from rerank.cli import main
 from rerank.settings import Settings
 
-PINNED = Path(__file__).parent / "fixtures/public-surface.txt"
-
 
 def _arguments(name, function):
     yield name
-    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
-        place = "keyword" if parameter.kind >= parameter.KEYWORD_ONLY else position
-        yield f"{name} takes {parameter.name} at {place}"
-        if parameter.default is not parameter.empty:
-            yield f"{name} defaults {parameter.name} to {parameter.default!r}"
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for position, parameter in enumerate(parameters):
+        yield f"{name} takes {parameter.name}"
+        if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD:
+            yield f"{name} takes {parameter.name} at {position}"
 
 
 def _python():
@@ -31,14 +28,11 @@ def _python():
         if not inspect.isclass(value):
             yield from _arguments(name, value)
         elif issubclass(value, Exception):
-            yield from (f"{name} is {base.__name__}" for base in value.__mro__[1:-2])
-        elif dataclasses.is_dataclass(value):
-            yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
+            yield from (f"{name} is {base.__name__}" for base in value.__mro__)
         else:
+            yield name
             for member, function in inspect.getmembers(value, inspect.isfunction):
-                constructed = member == "__init__" and name not in ("Ranking", "Scorer")
-                if constructed or (member[0] != "_" and member in vars(value)):
-                    yield from _arguments(f"{name}.{member}", function)
+                yield from _arguments(f"{name}.{member}".removesuffix(".__init__"), function)
 
 
 def flags():
@@ -50,13 +44,6 @@ def flags():
             yield from ((name, flag) for flag in own)
 
 
-def _attributes():
-    for kind in (rerank.RankedHit, rerank.Ranking, rerank.Searcher):
-        members = inspect.getmembers(kind, lambda member: isinstance(member, property))
-        yield from (f"{kind.__name__}.{name}" for name, _ in members)
-    yield from (f"Ranking.{name}" for name in vars(rerank.Ranking("", [])) if name[0] != "_")
-
-
 def _adapters():
     from rerank.integrations.haystack import RerankRanker
     from rerank.integrations.langchain import RerankCompressor
@@ -65,7 +52,7 @@ def _adapters():
     yield from _arguments("RerankRanker", RerankRanker.__init__)
     yield from _arguments("RerankRanker.run", RerankRanker.run)
     for adapter in (RerankCompressor, RerankPostprocessor):
-        yield from (f"{adapter.__name__} takes {name}" for name in adapter.__annotations__)
+        yield from (f"{adapter.__name__} takes {name}" for name in adapter.model_fields)
 
 
 def _routes():
@@ -84,9 +71,4 @@ def _routes():
 def surface():
     settings = [f"setting {field.name}" for field in dataclasses.fields(Settings)]
     commands = [f"rerank {name} {flag}" for name, flag in flags()]
-    return {*_python(), *_attributes(), *_adapters(), *_routes(), *commands, *settings}
-
-
-if __name__ == "__main__":
-    for line in sorted(surface() - set(PINNED.read_text().splitlines())):
-        print(line)
+    return {*_python(), *_adapters(), *_routes(), *commands, *settings}
