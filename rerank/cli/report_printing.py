@@ -9,7 +9,6 @@ from rich.text import Text
 from rerank.cli.terminal import printable, results_console, say
 from rerank.evaluation.metrics import Interval
 from rerank.evaluation.report import Moved, Report, System, metric_title
-from rerank.evaluation.weights import Recommendation
 
 _QUOTED_CHARACTERS = 90
 _PIPED_WIDTH = 10_000  # a table in a file is never folded
@@ -30,8 +29,6 @@ def print_report(report: Report, changes: int) -> None:
         verdicts = [_verdict(*pair, report) for pair in pairs + report.comparisons()]
         moves = [_moves(system.name, system.moved) for system in models if system.moved]
         parts.append(_lines(filter(None, [*verdicts, *moves, report.caution])))
-    if report.recommendation:
-        parts.append(_lines(_recommended(report.recommendation, report)))
     parts += _answers(models)
     if rows := [row for system in models for row in _answering(system)]:
         header = ["ECE", "Brier", "Threshold", "Precision", "Recall", "F1"]
@@ -105,24 +102,6 @@ def _moves(name: str, moved: Moved) -> str:
         f"{name} changes the first hit for {moved.first_hit:.0%} of the questions, and replaces "
         f"{moved.first_page:.0%} of the first ten."
     )
-
-
-def _recommended(found: Recommendation, report: Report) -> list[str]:
-    weight = f"{found.first_stage_weight:g}"
-    if not found.confirmed:
-        advice = "That is not confirmed, so keep first_stage_weight as it is."
-    elif found.first_stage_weight == 1:
-        advice = "Recommended: first_stage_weight = 1, which leaves the search in its own order."
-    else:
-        advice = f"Recommended: first_stage_weight = {weight} (--first-stage-weight {weight})"
-    return [
-        f"For {found.model}, the weight {weight} did best on {found.chosen_on:,} questions. "
-        f"On the other {found.checked_on:,}, {metric_title(report.metric)} changes by:",
-        f"  {gain_text(found.over_baseline)} against {report.systems[0].name}",
-        f"  {gain_text(found.over_current)} against the weight as it is",
-        advice,
-        "`rerank tune` fits the other weights too, and remembers the judged questions.",
-    ]
 
 
 def _answers(models: list[System]) -> list[Text | Table]:

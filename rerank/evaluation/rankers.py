@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rerank.evaluation import weights
 from rerank.evaluation.answers import judge_answers
 from rerank.evaluation.contest import BASELINE, Contest, per_question
 from rerank.evaluation.judge import Judge, with_grades
@@ -43,14 +42,8 @@ def compare_rankers(
         calls = [(reranker, number, None) for number in range(len(contest.groups))]
         runs[name] = timed_calls(name, contest.rank, calls)
         orders[name] = list(itertools.starmap(contest.ordered, enumerate(runs[name][0])))
-    cascades = {name: reranker.cascade for name, reranker in rerankers.items()}
-    tuned = next((name for name, own in cascades.items() if own.model and not own.refiner), None)
-    trial = None
-    if tuned and len(contest.groups) >= weights.FEWEST_QUESTIONS:
-        trial = weights.Trial(contest, tuned, rerankers[tuned])
-    graded = None
     if judge:
-        graded = judge.grades([*orders.values(), *([trial.orders] if trial else [])])
+        graded = judge.grades(list(orders.values()))
         orders = {key: with_grades(groups, graded) for key, groups in orders.items()}
     systems = {key: _system(key, groups) for key, groups in orders.items()}
     report = _report(contest, systems[contest.name], metric, judge)
@@ -66,7 +59,7 @@ def compare_rankers(
         seconds = list(itertools.compress(seconds, rankings))
         system.latency = Latency.of(seconds) if seconds else None
         if report.judged_by == "labels":
-            own = cascades[name].answer_threshold if threshold is None else threshold
+            own = rerankers[name].cascade.answer_threshold if threshold is None else threshold
             system.answering = _answering(contest.groups, rankings, own)
         if report.judged_by == "labels" and contest.name == BASELINE:  # a proxy gives no answer
             system.answers = judge_answers(
@@ -79,9 +72,6 @@ def compare_rankers(
         report.systems.append(system)
         report.notices += counted(name, [n for ranking in rankings for n in ranking.notices])
         report.notices += _leak_notices(name, rerankers[name], contest.groups)
-    if trial:
-        figures = (systems[name].per_question[metric] for name in (trial.name, contest.name))
-        report.recommendation = trial.recommendation(graded, metric, *figures)
     return report
 
 

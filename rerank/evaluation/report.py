@@ -15,7 +15,6 @@ from rerank.evaluation.answers import Answers
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import Interval, paired_bootstrap
 from rerank.evaluation.thresholds import Triggering
-from rerank.evaluation.weights import Recommendation
 from rerank.ranking.candidates import Values
 
 
@@ -70,7 +69,6 @@ class Report:
     notices: list[str] = field(default_factory=list)
     judged_by: str = "labels"  # or "clicks", or "model"
     caution: str = ""  # what a verdict from those two cannot tell
-    recommendation: Recommendation | None = None
 
     def __getitem__(self, name: str) -> System:
         return {system.name: system for system in self.systems}[name]
@@ -141,7 +139,6 @@ class Report:
             "notices": self.notices,
             "judged_by": self.judged_by,
             "caution": self.caution,
-            "recommendation": self.recommendation and self.recommendation.to_dict(),
         }
 
     def write_sheet(self, path: str | os.PathLike[str]) -> None:

@@ -45,18 +45,13 @@ def queries(tmp_path):
     return path
 
 
-def test_a_judge_stands_in_for_labels_and_a_weight_is_recommended(searcher, queries):
+def test_a_judge_stands_in_for_labels(searcher, queries):
     models = {"good": Reranker(Stars(), first_stage_weight=0.85), "bad": Reranker(Stars())}
     report = evaluate(queries, models, searcher=searcher, judge=Dislikes())
     assert (report.judged_by, report.data["answerable"]) == ("model", 40)
     assert "model-judged" in report.caution and "flatters" in report.caution
     assert report["bad"].gains["ndcg@10"].high < 0
     assert (report["good"].moved.first_hit, report["bad"].moved.first_hit) == (0, 1)
-
-    report = evaluate(queries, models, searcher=searcher, judge=Stars())
-    found = json.loads(json.dumps(report.to_dict()))["recommendation"]
-    assert (found["first_stage_weight"] < 0.5, found["confirmed"]) == (True, True)
-    assert found["chosen_on"] + found["checked_on"] == 40 and found["over_current"]["low"] > 0
 
 
 def test_the_judge_stops_when_its_time_is_up(searcher, queries):
@@ -68,7 +63,7 @@ def test_the_judge_stops_when_its_time_is_up(searcher, queries):
 def test_the_command_needs_only_a_query_log(searcher, queries):
     arguments = ["evaluate", str(queries), "--index", "faq", "--judge", "abcnn3"]
     output = CliRunner().invoke(main, arguments).stdout
-    for part in ("40 were model-judged", "first hit for", "Most hurt", "first_stage_weight"):
+    for part in ("40 were model-judged", "first hit for", "Most hurt"):
         assert part in output
 
 
