@@ -98,19 +98,19 @@ def classification_metrics(truth: NDArray[np.str_], said: NDArray[np.str_]) -> d
     return {"accuracy": float((truth == said).mean()), "macro_f1": sum(f1.values()) / len(f1), **f1}
 
 
-def paired_bootstrap(values: ArrayLike, baseline: ArrayLike, *, seed: int = 0) -> Interval:
+def paired_bootstrap(values: ArrayLike, baseline: ArrayLike) -> Interval:
     """Return the mean gain over `baseline` and its 95% interval, by resampling questions."""
     gains = np.asarray(values, np.float64) - np.asarray(baseline, np.float64)
-    low, high = np.quantile(_resampled_means(gains, seed), [0.025, 0.975])
+    low, high = np.quantile(_resampled_means(gains), [0.025, 0.975])
     return Interval(float(gains.mean()), float(low), float(high))
 
 
 def chance_of_gain(values: Values, baseline: Values) -> float:
     """Return the share of resamples in which the mean is above `baseline`'s."""
-    return float((_resampled_means(values - baseline, 0) > 0).mean())
+    return float((_resampled_means(values - baseline) > 0).mean())
 
 
-def _resampled_means(gains: Values, seed: int) -> Values:
-    random = np.random.default_rng(seed)
+def _resampled_means(gains: Values) -> Values:
+    random = np.random.default_rng(0)
     draws = (random.integers(len(gains), size=len(gains)) for _ in range(_RESAMPLES))
     return np.array([gains[draw].mean() for draw in draws])

@@ -170,11 +170,9 @@ class QueryReader(nn.Module):
 class LexicalNetwork(PairNetwork):
     """Word encoder, match features, prior and head. A subclass compares the two texts."""
 
-    def __init__(
-        self, version: int, dimension: int, width: int, pooled_width: int, lexical: bool
-    ) -> None:
+    def __init__(self, version: int, dimension: int, width: int, pooled_width: int) -> None:
         super().__init__()
-        self.version, self.lexical = version, lexical
+        self.version = version
         of_query, of_text, of_pair = (
             len(_read_by(version, names))
             for names in (QUERY_FEATURES, TEXT_FEATURES, PAIR_FEATURES)
@@ -204,8 +202,8 @@ class LexicalNetwork(PairNetwork):
         raise NotImplementedError
 
     def weigh(self, query: Tensor, matches: Matches) -> Tensor:
-        rarity = matches.query_idf + matches.query_weights
-        return rarity * torch.sigmoid(self.importance(query).squeeze(-1))
+        idf = matches.query_idf + matches.query_weights
+        return idf * torch.sigmoid(self.importance(query).squeeze(-1))
 
     def forward(self, batch: Batch) -> Tensor:
         a, b, matches = self._encode(batch)
@@ -223,9 +221,6 @@ class LexicalNetwork(PairNetwork):
 
     def _encode(self, batch: Batch) -> tuple[Tensor, Tensor, Matches]:
         matches = match_features(batch, self.version)
-        if not self.lexical:  # for the ablation
-            blank = {name: getattr(matches, name) * 0 for name in ("query", "text", "pair")}
-            matches = matches._replace(**blank)
         inputs = torch.cat([batch.vectors, batch.idf.unsqueeze(-1)], -1)
         words = self.word_output(self.word_hidden(inputs).relu())  # once per distinct word
         a = nn.functional.embedding(batch.query.unsqueeze(1), words)

@@ -18,15 +18,9 @@ _UNRELATED = 0.45  # the closeness of unit vectors whose cosine is 0.25
 
 class LexicalAbcnn(LexicalNetwork):
     def __init__(
-        self,
-        version: int,
-        dimension: int,
-        *,
-        width: int = 48,
-        lexical: bool = True,
-        max_length: int = 320,
+        self, version: int, dimension: int, *, width: int = 48, max_length: int = 320
     ) -> None:
-        super().__init__(version, dimension, width, 6 * width, lexical)
+        super().__init__(version, dimension, width, 6 * width)
         self.channels = AttentionChannels(max_length, width)
         self.convolution = Convolution(2 * width, width, 3)
 

@@ -10,17 +10,8 @@ _LEAST_LEAD, _MOST_SALIENCE = 0.1, 8
 
 
 class LexicalDecAtt(LexicalNetwork):
-    def __init__(
-        self,
-        version: int,
-        dimension: int,
-        *,
-        width: int = 48,
-        lexical: bool = True,
-        attend: bool = True,
-    ) -> None:
-        super().__init__(version, dimension, width, 4 * width, lexical)
-        self.attend = attend
+    def __init__(self, version: int, dimension: int, *, width: int = 48) -> None:
+        super().__init__(version, dimension, width, 4 * width)
         self.query_context = Convolution(width, width, 3)
         self.text_context = Convolution(width, width, 3)
         self.intent = nn.Linear(width, width)
@@ -40,8 +31,6 @@ class LexicalDecAtt(LexicalNetwork):
         # Attend.
         learned = self.attend_layer(a).relu() @ self.attend_layer(b).relu().transpose(-1, -2)
         scores = learned / 8 + 10 * self.cosine_weight * matches.cosines
-        if not self.attend:  # for the ablation
-            scores = scores * 0
         over_text, over_query = attention(scores, matches.query_mask, matches.text_mask)
         features, told = self.query_features(matches.query), a
         if self.version > 1:
@@ -49,9 +38,8 @@ class LexicalDecAtt(LexicalNetwork):
             over_query = over_query * self._beside_null(
                 scores.transpose(-1, -2), matches.query_mask
             )
-            told = (
-                a + features
-            )  # a text word learns how well the word that it attends to is matched
+            # A text word learns how well the word that it attends to is matched.
+            told = a + features
         beta = over_text @ b  # (G, K, m, width)
         # Every text word also learns what kind of thing is asked for: a date, a name, a reason.
         intent = self.intent(masked_max(a, matches.query_mask)).unsqueeze(-2)

@@ -1,4 +1,4 @@
-"""Learning from teachers, on mined groups. Each slow step is kept in the cache folder."""
+"""Learning from teachers, on mined groups. The teachers' results are kept in the cache folder."""
 
 import functools
 import itertools
@@ -28,7 +28,6 @@ from rerank.training.plan import Distillation, GroupSource
 from rerank.training.student import Example, Student
 from rerank.training.synonyms import Synonyms
 from rerank.training.targets import (
-    average_cosines,
     lower_unanswered,
     mix_teachers,
     score_codes,
@@ -44,7 +43,7 @@ Teachers = Callable[[str], Teacher]  # by a key of the plan's models
 def distillation_task(config: Config, data: Path, device: torch.device, cache: Path) -> Task:
     plan = config.distil
     assert plan and config.architecture
-    miner, version = Miner(plan, data, cache), format_of(config.architecture)
+    miner, version = Miner(plan, data), format_of(config.architecture)
     start = ModelFolder(plan.vectors_of) if plan.vectors_of and plan.continued else None
     shape = config.architecture, config.network
     if start and (own := (start.info.architecture, start.info.network)) != shape:
@@ -102,8 +101,6 @@ def _encoded_sources(
             key = plan.han_encoder if chinese and plan.han_encoder else plan.encoder
             read[key] |= dict.fromkeys(texts_of(groups))
             groups = with_cosines(groups, source.size, teachers(key))
-            if key == plan.encoder and (second := plan.second_encoder):
-                average_cosines(groups, second, teachers(second.model))
         sources.append((source, groups))
     return sources, defaultdict(list, {key: list(texts) for key, texts in read.items()})
 
@@ -143,8 +140,6 @@ def provenance(config: Config, groups: Sequence[Group]) -> dict[str, Any]:
         plan.han_encoder: "Chinese sentence encoder",
     }
     roles.setdefault(plan.word_list, "list of words")
-    if plan.second_encoder:
-        roles.setdefault(plan.second_encoder.model, "teacher")
     return {
         "config": config.model_dump(exclude={"distil"}, exclude_unset=True),
         "data": [data_set.model_dump() for data_set in plan.data.values()],

@@ -4,26 +4,22 @@ Each word starts as its encoder reads it alone, and is then fitted to how it rea
 English and Chinese share one space, so that one network serves both languages.
 """
 
-import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import safetensors.numpy
 import transformers
 
 from rerank.scorers.light.folder import TOKENISERS
 from rerank.scorers.light.lexicon import Floats, Lexicon, unit
 from rerank.text.chinese import has_han
 from rerank.training import vocabulary
-from rerank.training.cache import cached
 from rerank.training.plan import Distillation
 from rerank.training.teacher import Teacher
 from rerank.training.vector_fit import fitted_vectors, lexicon_rows
 
 _ANCHOR_WORDS = 6000
 _RARE_IDF = 0.8
-_CODE = ("training/encoder_vectors.py", "training/vocabulary.py", "training/vector_fit.py")
 
 
 class Language(NamedTuple):
@@ -39,30 +35,7 @@ def encoder_lexicon(
     documents: Sequence[str],
 ) -> Lexicon:
     """English needs an encoder with a WordPiece vocabulary. `documents` give the IDF."""
-
-    def made() -> bytes:
-        lexicon = _fitted_lexicon(plan, version, english, chinese, documents)
-        words = json.dumps([lexicon.vocabulary, lexicon.aliases]).encode()
-        arrays = {name: getattr(lexicon, name) for name in ("codes", "scales", "idf", "weights")}
-        return safetensors.numpy.save(arrays | {"words": np.frombuffer(words, np.uint8)})
-
-    models = [
-        (own.encoder.name, own.encoder.int8, own.encoded_texts) for own in (english, chinese) if own
-    ]
-    key = version, plan.dimension, plan.word_list, models, documents
-    arrays = safetensors.numpy.load(cached(english.encoder.cache, "lexicon", key, _CODE, made))
-    words, aliases = json.loads(arrays.pop("words").tobytes())
-    return Lexicon(words, aliases=aliases, **arrays)
-
-
-def _fitted_lexicon(
-    plan: Distillation,
-    version: int,
-    english: Language,
-    chinese: Language | None,
-    documents: Sequence[str],
-) -> Lexicon:
-    first, targets = first_lexicon(plan, version, english, chinese, documents)
+    first, targets = _first_lexicon(plan, version, english, chinese, documents)
     texts = [*english.encoded_texts, *(chinese.encoded_texts if chinese else ())]
     if not texts:
         return first
@@ -74,7 +47,7 @@ def _fitted_lexicon(
     return Lexicon.from_vectors(first.vocabulary, vectors, idf, first.aliases, weights)
 
 
-def first_lexicon(
+def _first_lexicon(
     plan: Distillation,
     version: int,
     english: Language,
@@ -108,9 +81,8 @@ def first_lexicon(
     weights = [own / (1 + has_han(word)) for word, own in zip(words, idf, strict=True)]
     weights += [own / len(word) for word, own in han_words.items()]  # it is added per character
     idf = np.append(idf, list(han_words.values()))
-    return Lexicon.from_vectors(
-        [*words, *han_words], vectors, idf, aliases, np.array(weights)
-    ), targets
+    lexicon = Lexicon.from_vectors([*words, *han_words], vectors, idf, aliases, np.array(weights))
+    return lexicon, targets
 
 
 def _tokens(encoder: Teacher) -> dict[str, int]:

@@ -1,11 +1,7 @@
-"""Clicks or judgements by id, and an index, as a file of labelled candidates to train on."""
+"""Clicks or judgements by id, and an index, as labelled candidates to train on."""
 
 import functools
-import hashlib
-import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from rerank.errors import InputError
@@ -18,9 +14,7 @@ _DEPTH = 200  # their own search showed these results, and may rank them far abo
 _UNJUDGED = 30  # of the best hits, taken as irrelevant
 
 
-@contextmanager
-def labelled_file(source: Path, searcher: Searcher, bias: float, cache: Path) -> Iterator[Path]:
-    """The file's name follows from its content, so that an interrupted run resumes."""
+def labelled_groups(source: Path, searcher: Searcher, bias: float) -> list[Group]:
     notices, logger = list[str](), logging.getLogger("rerank")
     search = functools.partial(candidates_of, searcher, scorer=None, depth=_DEPTH)
     if clicks.is_click_log(source):
@@ -42,19 +36,7 @@ def labelled_file(source: Path, searcher: Searcher, bias: float, cache: Path) ->
     if unused := len(questions) - len(groups):
         message = "%d of %d %s queries are left out: the index does not give %s."
         logger.warning(message, unused, len(questions), kind, both)
-    rows = []
-    for group in groups:
-        columns = zip(group.texts, group.labels or [], group.first_stage_scores or [], strict=True)
-        candidates = [dict(zip(("text", "label", "bm25"), one, strict=True)) for one in columns]
-        rows.append(json.dumps({"query": group.query, "candidates": candidates}))
-    content = "\n".join(rows).encode()
-    path = cache / f"labelled-{hashlib.blake2b(content, digest_size=8).hexdigest()}.jsonl"
-    cache.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
+    return [Group(group.query, group.texts, group.labels) for group in groups]
 
 
 def _with_hard_negatives(group: Group) -> Group:

@@ -12,6 +12,7 @@ import torch
 
 from rerank.errors import ConfigError
 from rerank.evaluation.labels.datasets import holds_pairs
+from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import mean_metrics, relevant_grades
 from rerank.models.registry import format_of, network_options
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo
@@ -38,9 +39,11 @@ _LEAST_SCRIPT_SHARE = 0.05
 _TIE_BREAK = 1e-7
 
 
-def labelled_task(config: Config, data: Path, device: torch.device, cache: Path) -> Task:
-    """The config's paths start from `data`."""
-    start, splits = _start_and_splits(config, data)
+def labelled_task(
+    config: Config, data: Path, device: torch.device, cache: Path, groups: list[Group] | None
+) -> Task:
+    """The config's paths start from `data`. `groups` stand for a `train` that has only ids."""
+    start, splits = _start_and_splits(config, data, groups)
     info = _first_info(config, start, splits)
     if "learning_rate" not in config.model_fields_set and info.architecture in _SHALLOW:
         config = config.model_copy(update={"learning_rate": _SHALLOW_RATE})
@@ -83,7 +86,9 @@ def _development_score(student: Student, examples: Sequence[Example], config: Co
     return figure - _TIE_BREAK * min(10, float(loss_of_logits(student, logits, examples, config)))
 
 
-def _start_and_splits(config: Config, data: Path) -> tuple[ModelFolder | None, Splits]:
+def _start_and_splits(
+    config: Config, data: Path, groups: list[Group] | None
+) -> tuple[ModelFolder | None, Splits]:
     if config.train is None:
         raise ConfigError("The config names no data. Set `train`, or give a file to --data.")
     train = data / Path(config.train).expanduser()
@@ -102,7 +107,7 @@ def _start_and_splits(config: Config, data: Path) -> tuple[ModelFolder | None, S
         )
     if classifies:
         return start, classification_splits(train, dev, config, start.info.labels if start else ())
-    splits = ranking_splits(train, dev, config)
+    splits = ranking_splits(train, dev, config, groups)
     if start is None and config.architecture is None:
         if fixed := config.network_keys():
             raise ConfigError(f"{fixed[0]} applies to a new network. Name its `architecture` too.")

@@ -1,14 +1,13 @@
 """The training loop: seeded, resumable, and ending on the best development score."""
 
-import json
 import math
+import pickle
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from random import Random
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -140,7 +139,7 @@ def _differentiate(network: nn.Module, loss: Tensor, step: int) -> None:
 
 
 class _State:
-    """All that resuming needs, in one safetensors file."""
+    """All that resuming needs, in one file."""
 
     def __init__(
         self, network: nn.Module, optimizers: list[torch.optim.Optimizer], path: Path | None
@@ -152,9 +151,9 @@ class _State:
         if path is not None and path.exists():
             try:
                 self._load(path)
-            except (safetensors.SafetensorError, RuntimeError, KeyError, ValueError) as error:
+            except (pickle.UnpicklingError, EOFError, OSError, RuntimeError, KeyError) as error:
                 raise ModelError(
-                    f"The checkpoint {path} cannot be resumed ({error}). Delete it to start again."
+                    f"The checkpoint {path} cannot be resumed. Delete it to start again."
                 ) from error
 
     def save(self, *, if_due: bool = False) -> None:
@@ -162,34 +161,20 @@ class _State:
             if_due and time.monotonic() - self._saved_at < _SECONDS_PER_CHECKPOINT
         ):
             return
-        parts = {"network": self._network.state_dict(), "best": self.best}
-        for number, optimizer in enumerate(self._optimizers):
-            moments = optimizer.state_dict()["state"]
-            parts |= {f"{number}.{key}": value for key, value in moments.items()}
-        tensors = {
-            f"{part}/{name}": value.cpu().contiguous()
-            for part, values in parts.items()
-            for name, value in values.items()
+        state = {
+            "outcome": asdict(self.outcome),
+            "network": self._network.state_dict(),
+            "best": self.best,
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
         }
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self._path.with_suffix(".partial")
-        metadata = {"outcome": json.dumps(asdict(self.outcome))}
-        partial.write_bytes(safetensors.torch.save(tensors, metadata))
+        torch.save(state, partial := self._path.with_suffix(".partial"))
         partial.replace(self._path)
         self._saved_at = time.monotonic()
 
     def _load(self, path: Path) -> None:
-        parts: dict[str, dict[str, Tensor]] = {}
-        with safetensors.safe_open(path, "pt") as file:
-            self.outcome = Outcome(**json.loads(file.metadata()["outcome"]))
-            for key in file.keys():  # noqa: SIM118 (not a dict)
-                part, name = key.split("/", 1)
-                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
-        self._network.load_state_dict(parts.pop("network"))
-        self.best = parts.pop("best", {})
-        moments: list[dict[int, dict[str, Tensor]]] = [{} for _ in self._optimizers]
-        for part, values in parts.items():
-            number, key = map(int, part.split("."))
-            moments[number][key] = values
-        for optimizer, own in zip(self._optimizers, moments, strict=True):
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": own})
+        state = torch.load(path, "cpu", weights_only=True)
+        self.outcome, self.best = Outcome(**state["outcome"]), state["best"]
+        self._network.load_state_dict(state["network"])
+        for optimizer, own in zip(self._optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(own)

@@ -2,54 +2,36 @@
 
 import functools
 import itertools
-import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from rerank.errors import InputError
 from rerank.evaluation.labels.groups import Group
 from rerank.text.chinese import has_han
-from rerank.training.cache import cached, digest_of_files
 from rerank.training.mining.collection import Collection, load_collection
 from rerank.training.mining.kinds import mine
 from rerank.training.plan import Distillation, GroupSource
 
-_MINING_CODE = (
-    "training/mining", "evaluation/labels/bm25.py", "indexer/analysis.py",
-    "indexer/embedded/analyser.py", "text/chinese.py", "text/sentences.py",
-)  # fmt: skip
-_MINED_FIELDS = ("query", "texts", "labels", "first_stage_scores")
 _HELD_OUT = {"size": 8, "skip": 0, "pool": 0}
 _UNLIKE_REAL_QUESTIONS = ("codes", "renamed", "cloze", "howto")
 _OFF_TOPIC_DEPTH = 10
 
 
 class Miner:
-    def __init__(self, plan: Distillation, data: Path, cache: Path) -> None:
-        self._plan, self._cache = plan, cache
+    def __init__(self, plan: Distillation, data: Path) -> None:
+        self._plan = plan
         self._folders = {name: data / (own.folder or name) for name, own in plan.data.items()}
         for folder in self._folders.values():
             if not folder.is_dir():
                 raise InputError(
                     f"{folder} is missing. Pass --data the folder that holds {folder.name}."
                 )
-        self._digests = {name: digest_of_files([path]) for name, path in self._folders.items()}
         self.collection = functools.cache(self._load)
 
     def groups(self, source: GroupSource, *, held_out: bool = False) -> list[Group]:
-        size, name = max(source.size, source.pool), source.data
-
-        def mined() -> bytes:
-            every = mine(self.collection(name, held_out), source.kind, size=size)
-            wanted = itertools.islice(every, source.skip, source.skip + source.groups)
-            rows = [{field: getattr(group, field) for field in _MINED_FIELDS} for group in wanted]
-            return json.dumps(rows).encode()
-
-        key = source.kind, size, source.skip, source.groups, held_out
-        whence = self._options(name), self._digests[name]
-        content = cached(self._cache, "groups", (key, whence), _MINING_CODE, mined)
-        return [Group(**fields) for fields in json.loads(content)]
+        size = max(source.size, source.pool)
+        every = mine(self.collection(source.data, held_out), source.kind, size=size)
+        return list(itertools.islice(every, source.skip, source.skip + source.groups))
 
     def held_out(self) -> list[Group]:
         """Answered groups of each data set and kind, from titles that training never sees."""
@@ -83,23 +65,11 @@ class Miner:
         return groups
 
     def _load(self, name: str, held_out: bool) -> Collection:
-        return load_collection(self._folders[name], held_out=held_out, **self._options(name))
-
-    def _options(self, name: str) -> dict[str, Any]:
-        return self._plan.data[name].model_dump(exclude={"folder", "credit", "licence"})
+        options = self._plan.data[name].model_dump(exclude={"folder", "credit", "licence"})
+        return load_collection(self._folders[name], held_out=held_out, **options)
 
 
 def without_answers(groups: list[Group]) -> list[Group]:
     """Questions that are on topic, but whose answers have been taken away."""
-    left = (
-        (
-            group,
-            [
-                text
-                for text, label in zip(group.texts, group.labels or [], strict=True)
-                if not label
-            ],
-        )
-        for group in groups
-    )
-    return [Group(group.query, texts, [0] * len(texts)) for group, texts in left if texts]
+    wrong = ([at for at, label in enumerate(group.labels or []) if not label] for group in groups)
+    return [group.only(kept) for group, kept in zip(groups, wrong, strict=True) if kept]

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from rerank.training.mining.collection import MAX_CHARACTERS
-from rerank.training.mining.kinds import Kind
+from rerank.training.mining.kinds import KINDS
 
 
 class _Table(BaseModel):
@@ -34,7 +34,7 @@ class GroupSource(_Table):
     """Groups of one kind from one data set."""
 
     data: str
-    kind: Kind
+    kind: str
     groups: PositiveInt
     size: int = Field(default=5, ge=2)
     skip: int = Field(default=0, ge=0)  # groups that an earlier source has taken
@@ -48,14 +48,6 @@ class GroupSource(_Table):
     buried: float = Field(default=0, ge=0, le=1)  # share of groups seen again amid unrelated text
 
 
-class SecondEncoder(_Table):
-    """An English encoder whose cosine is averaged with the first one's in the targets."""
-
-    model: str  # a key of `models`
-    query_prompt: str = ""
-    text_prompt: str = ""
-
-
 class Distillation(_Table):
     data: dict[str, DataSet]
     models: dict[str, HubModel]
@@ -65,7 +57,6 @@ class Distillation(_Table):
     dimension: PositiveInt = 192
     vectors_of: str | None = None  # a model whose word vectors to take, and not fit new ones
     continued: bool = False  # also start from that model's network
-    second_encoder: SecondEncoder | None = None
     held_out: PositiveInt = 100  # groups of each data set and kind, to choose and to calibrate by
     sources: list[GroupSource] = Field(min_length=1)
 
@@ -74,11 +65,12 @@ class Distillation(_Table):
         for source in self.sources:
             if source.data not in self.data:
                 raise ValueError(f"{source.data!r} is not in [distil.data]")
+            if source.kind not in KINDS:
+                raise ValueError(f"{source.kind!r} is not one of the kinds {', '.join(KINDS)}")
         if self.continued and not self.vectors_of:
             raise ValueError("`continued` needs the model to go on from, as `vectors_of`")
         teachers = [source.teacher for source in self.sources]
-        second = self.second_encoder and self.second_encoder.model
-        for key in [self.encoder, self.han_encoder, self.word_list, second, *teachers]:
+        for key in [self.encoder, self.han_encoder, self.word_list, *teachers]:
             if key is not None and key not in self.models:
                 raise ValueError(f"{key!r} is not in [distil.models]")
         return self

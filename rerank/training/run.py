@@ -19,7 +19,7 @@ from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo, check_d
 from rerank.scorers.loading import default_cross_encoder
 from rerank.search.searcher import Searcher
 from rerank.training.config import TEACHER_DEFAULTS, Config, merged, read_config, validated
-from rerank.training.from_index import labelled_file
+from rerank.training.from_index import labelled_groups
 from rerank.training.mining.corpus_queries import sample_documents
 
 if TYPE_CHECKING:
@@ -64,20 +64,21 @@ def train(
     if given.is_file():
         for notice in unread_label_notices(given):
             logging.getLogger("rerank").warning(notice)
+    if config.architecture:
+        checked_options(config.architecture, config.network)
+    groups = None
     if given.is_file() and (is_click_log(given) or (searcher and holds_only_ids(given))):
         check_range("position_bias", position_bias, most=MOST_BIAS)
-        with labelled_file(given, searcher or Searcher(), position_bias, kept) as labelled:
-            overrides |= {"train": labelled}
-            return train(source, out, data=data, device=device, cache=cache, **overrides)
-    if searcher:
+        groups = labelled_groups(given, searcher or Searcher(), position_bias)
+    elif searcher:
         raise InputError(
             "An index gives the texts for clicks or for judgements by id, and this is neither. "
             "Leave it out."
         )
-    if config.architecture:
-        checked_options(config.architecture, config.network)
-    make_task = distillation_task if config.distil else labelled_task
-    task = make_task(config, folder, resolve_device(device), kept)
+    if config.distil:
+        task = distillation_task(config, folder, resolve_device(device), kept)
+    else:
+        task = labelled_task(config, folder, resolve_device(device), kept, groups)
     info = run_task(task, destination, kept if cache or config.distil else destination.parent)
     assert info
     return info

@@ -24,8 +24,10 @@ class Splits:
     labels: list[str]  # a classifier's classes, in which its groups' labels are positions
 
 
-def ranking_splits(train: Path, dev: Path | None, config: Config) -> Splits:
-    groups = _questions(train, config.split)
+def ranking_splits(
+    train: Path, dev: Path | None, config: Config, groups: list[Group] | None = None
+) -> Splits:
+    groups = groups or _questions(train, config.split)
     if dev is None and config.split != "dev" and (train / "qrels" / "dev.tsv").is_file():
         dev = train
     if dev:

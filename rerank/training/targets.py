@@ -6,7 +6,7 @@ import numpy as np
 
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.thresholds import platt_scaling
-from rerank.training.plan import GroupSource, SecondEncoder
+from rerank.training.plan import GroupSource
 from rerank.training.teacher import Teacher
 
 _BEST_KEPT = 2
@@ -30,17 +30,6 @@ def with_cosines(groups: Sequence[Group], size: int, encoder: Teacher) -> list[G
         group.cosines = cosines.tolist()
         cut.append(group.only(kept))
     return cut
-
-
-def average_cosines(groups: Sequence[Group], second: SecondEncoder, encoder: Teacher) -> None:
-    """Average in another encoder's, in place. Its cosines first get the same mean and spread."""
-    asked = encoder.vectors([second.query_prompt + g.query for g in groups for _ in g.texts])
-    texts = encoder.vectors([second.text_prompt + text for g in groups for text in g.texts])
-    first, other = np.concatenate([g.cosines or [] for g in groups]), (asked * texts).sum(1)
-    other = first.mean() + (other - other.mean()) * first.std() / max(other.std(), 1e-6)
-    means = iter(((first + other) / 2).tolist())
-    for group in groups:
-        group.cosines = [next(means) for _ in group.texts]
 
 
 def texts_of(groups: Sequence[Group]) -> list[str]:

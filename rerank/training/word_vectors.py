@@ -43,9 +43,10 @@ def read_vectors(
     model = str(path) if path.is_dir() else source
     tokens = _chosen(_tokens(model), needed, config)
     rows = list(tokens.values())
-    return list(tokens), Teacher(model, cache).token_vectors(
-        rows
-    ) if config.encode_vectors else _table(model, rows)
+    encoded = config.encode_vectors
+    return list(tokens), Teacher(model, cache).token_vectors(rows) if encoded else _table(
+        model, rows
+    )
 
 
 def _chosen(

@@ -12,7 +12,7 @@ from rerank import InputError, Reranker, Searcher, evaluate
 from rerank.cli import main
 from rerank.evaluation.labels.datasets import read_groups
 from rerank.evaluation.labels.judgements import read_questions
-from rerank.training.from_index import labelled_file
+from rerank.training.from_index import labelled_groups
 from tests.encoders import save_encoder
 from tests.labelled import write_csv
 from tests.service.harness import Stars, running
@@ -126,8 +126,7 @@ def test_a_result_that_was_never_shown_does_not_count_against_a_model(searcher, 
 
 
 def test_clicks_become_labelled_texts_to_train_on(searcher, clicks, tmp_path):
-    with labelled_file(clicks[0], searcher, 1, tmp_path / "cache") as path:
-        groups = read_groups(path)
+    groups = labelled_groups(clicks[0], searcher, 1)
     stars = {label: [] for label in (0, 1)}
     for group in groups:
         for text, label in zip(group.texts, group.labels, strict=True):

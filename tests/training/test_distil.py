@@ -2,7 +2,6 @@ import itertools
 import json
 import re
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
@@ -13,7 +12,7 @@ from rerank.training import loop
 from rerank.training.config import TEACHER_DEFAULTS, Config, read_config, validated
 from rerank.training.distillation import provenance
 from rerank.training.mining.collection import Collection, Document, load_collection
-from rerank.training.mining.kinds import Kind, mine
+from rerank.training.mining.kinds import KINDS, mine
 from tests.training.conftest import write_lines
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -84,12 +83,11 @@ def test_a_config_of_release_1_still_makes_a_folder_of_format_1(config, towns, t
     assert Reranker(tmp_path / "old").rank("castle", ["A bridge.", "A castle."])[0].index == 1
 
 
-def test_a_model_can_take_anothers_vectors_and_learn_from_two_encoders(config, towns, tmp_path):
+def test_a_model_can_take_anothers_vectors(config, towns, tmp_path):
     source = {"data": "towns", "kind": "unanswered", "groups": 20, "teacher": "teacher"}
     plan = {
         "sources": [source | {"cosine": 5, "buried": 0.5}, source | {"kind": "neighbours"}],
         "vectors_of": "decatt",
-        "second_encoder": {"model": "encoder", "query_prompt": "who "},
     }
     out = tmp_path / "out"
     info = train(config, out, data=towns.parent, cache=tmp_path, epochs=1, distil=plan)
@@ -121,7 +119,7 @@ def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", [kind for kind in get_args(Kind) if kind not in ("cloze", "judged", "howto")]
+    "kind", [kind for kind in KINDS if kind not in ("cloze", "judged", "howto")]
 )
 def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
     collection = load_collection(towns, "train")

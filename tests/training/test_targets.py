@@ -1,13 +1,12 @@
-"""Mixing the teachers, fitting word vectors, and the cache of slow steps."""
+"""Mixing the teachers, and fitting word vectors."""
 
 import numpy as np
 import pytest
 
 from rerank.evaluation.labels.groups import Group
 from rerank.scorers.light.lexicon import unit
-from rerank.training import cache
-from rerank.training.plan import GroupSource, SecondEncoder
-from rerank.training.targets import average_cosines, mix_teachers, with_cosines
+from rerank.training.plan import GroupSource
+from rerank.training.targets import mix_teachers, with_cosines
 from rerank.training.vector_fit import fitted_vectors
 
 
@@ -44,18 +43,6 @@ def test_a_cut_group_keeps_its_answer_and_the_encoders_best():
     assert cut.cosines == pytest.approx(np.cos([0.9, 0.1, 0.2, 1.5]))
 
 
-def test_a_second_encoder_counts_as_much_as_the_first_however_narrow_its_cosines():
-    class Narrow:
-        def vectors(self, texts):
-            cosines = {"query: q": 1, "text: a": 0.80, "text: b": 0.82, "text: c": 0.81}
-            return np.array([[cosines[t], np.sqrt(1 - cosines[t] ** 2)] for t in texts])
-
-    group = Group("q", list("abc"), cosines=[0.1, 0.3, 0.5])
-    second = SecondEncoder(model="e5", query_prompt="query: ", text_prompt="text: ")
-    average_cosines([group], second, Narrow())
-    assert group.cosines == pytest.approx([0.1, 0.4, 0.4])
-
-
 def test_fitted_vectors_sum_to_the_encoders_on_unseen_texts():
     random = np.random.default_rng(0)
     true = unit(random.standard_normal((40, 16))).astype(np.float32)
@@ -72,16 +59,3 @@ def test_fitted_vectors_sum_to_the_encoders_on_unseen_texts():
     start = first, np.ones(40, np.float32)
     assert agreement(*start) < 0.75
     assert agreement(*fitted_vectors(*start, texts[500:], targets[500:])) > 0.9
-
-
-def test_changed_code_or_inputs_reuse_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
-    (tmp_path / "mining").mkdir()
-    made = iter([b"first", b"second", b"third"])
-
-    def result(key, code):
-        (tmp_path / "mining/kinds.py").write_text(code)
-        return cache.cached(tmp_path / "cache", "groups", key, ["mining"], lambda: next(made))
-
-    found = [result(1, "old"), result(1, "old"), result(1, "new"), result(2, "new")]
-    assert found == [b"first", b"first", b"second", b"third"]

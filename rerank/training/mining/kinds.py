@@ -2,9 +2,9 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from random import Random
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from rerank.evaluation.labels.bm25 import TextSearch
 from rerank.evaluation.labels.groups import Group
@@ -15,11 +15,6 @@ from rerank.training.mining.codes import code_group
 from rerank.training.mining.collection import Collection, Document, Query
 from rerank.training.mining.howto import as_rows, howto_question
 
-Kind = Literal[
-    "sentences", "neighbours", "renamed", "cloze", "passages", "statements", "topics", "faq",
-    "paraphrases", "judged", "titles", "keywords", "phrases", "questions", "codes", "howto",
-    "unanswered",
-]  # fmt: skip
 T = TypeVar("T")
 
 DEPTH = 40
@@ -36,9 +31,9 @@ _KEYWORD_ROUNDS = 3
 _OPENING_CHARACTERS = 200
 
 
-def mine(collection: Collection, kind: Kind, *, size: int, seed: int = 0) -> Iterator[Group]:
+def mine(collection: Collection, kind: str, *, size: int, seed: int = 0) -> Iterator[Group]:
     """Yield groups of up to `size` texts. A longer run begins with a shorter one's groups."""
-    groups = _MINERS[kind](collection, size, Random(f"{kind} {seed}"))
+    groups = KINDS[kind](collection, size, Random(f"{kind} {seed}"))
     return (group for group in groups if len(group.texts) > 1 and group.query.strip())
 
 
@@ -315,22 +310,8 @@ def _codes(collection: Collection, size: int, random: Random) -> Iterator[Group]
         yield code_group(sentences[position : position + size], size, random)
 
 
-_MINERS: dict[Kind, Callable[[Collection, int, Random], Iterator[Group]]] = {
-    "sentences": _sentences,
-    "neighbours": _neighbours,
-    "renamed": _renamed,
-    "cloze": _cloze,
-    "passages": _passages,
-    "statements": _statements,
-    "topics": _topics,
-    "faq": _faq,
-    "paraphrases": _paraphrases,
-    "judged": _judged,
-    "titles": _titles,
-    "keywords": _keywords,
-    "phrases": _phrases,
-    "questions": _questions,
-    "codes": _codes,
-    "howto": _howto,
-    "unanswered": _unanswered,
-}
+_MINERS = (
+    _sentences, _neighbours, _renamed, _cloze, _passages, _statements, _topics, _faq, _paraphrases,
+    _judged, _titles, _keywords, _phrases, _questions, _codes, _howto, _unanswered,
+)  # fmt: skip
+KINDS = {miner.__name__.removeprefix("_"): miner for miner in _MINERS}
