@@ -7,6 +7,7 @@ import numpy as np
 from rerank.errors import ModelError
 from rerank.ranking.signals import sigmoid
 from rerank.scorers.light.scorer import LightScorer
+from rerank.scorers.light.tokeniser import without_question_marks
 
 _LINKS_PER_WORD = 3
 _LEAST_WEIGHT = 0.05
@@ -16,7 +17,7 @@ _LEAST_SIMILARITY = 0.35
 
 def explain_pair(scorer: LightScorer, query: str, text: str) -> dict[str, Any]:
     query_words, window = scorer.query_words(query), scorer.best_window(query, text)
-    query_spans = scorer.tokeniser.query_spans(query)[: len(query_words)]
+    query_spans = scorer.tokeniser.spans(without_question_marks(query))[: len(query_words)]
     text_spans = scorer.tokeniser.spans(text)[window.start : window.start + len(window.words)]
     weights, similarity = scorer.align(query_words, window.words)
     if weights is None:

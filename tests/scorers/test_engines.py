@@ -15,7 +15,7 @@ from rerank.scorers.base import Request
 from rerank.scorers.devices import run_in_batches
 from rerank.scorers.light import onnx_engine
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.loading import load_scorer
+from rerank.scorers.loading import engine_name
 from tests.engines import (
     ANY_KERNEL,
     KERNEL_TOLERANCE,
@@ -98,7 +98,7 @@ def test_a_device_that_is_not_there_is_a_clear_error(device):
 
 def test_auto_keeps_a_shipped_model_on_the_cpu_beside_a_gpu(model, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert load_scorer(model, "auto").engine_name == load_scorer(model).engine_name
+    assert engine_name(model, "auto") == engine_name(model, "cpu")
     assert Reranker(model, device="auto").rank(QUESTION, KETTLE)[0].text == ANSWER
 
 

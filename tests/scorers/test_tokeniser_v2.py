@@ -37,9 +37,6 @@ def test_each_word_knows_its_whole(text, words):
     assert read(text) == words.split()
     parts = [word.split("@")[0] for word in read(text)]
     assert [text[start:end].lower() for start, end in TOKENISER.spans(text)] == parts
-    assert [w.partition("@")[2] for w in read(TOKENISER.joined(TOKENISER.words(text)))] == [
-        word.partition("@")[2] for word in words.split()
-    ]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin, get_type_hints
 
 import numpy as np
 import safetensors.numpy
@@ -120,18 +120,11 @@ class ModelFolder:
 
 
 def _check_ranges(info: ModelInfo) -> None:
-    kinds = {
-        "architecture": str,
-        "network": dict,
-        "labels": list,
-        "scripts": list,
-        "training": dict,
-    }
-    for name, kind in kinds.items():
-        if not isinstance(getattr(info, name), kind):
+    for name, kind in get_type_hints(ModelInfo).items():
+        if kind is not float and not isinstance(getattr(info, name), get_origin(kind) or kind):
             raise ValueError(f"{name} must be a {kind.__name__}")
     for name in ("max_query_words", "window"):
-        if not (isinstance(getattr(info, name), int) and getattr(info, name) > 0):
+        if getattr(info, name) < 1:
             raise ValueError(f"{name} must be a positive whole number")
     for name in ("first_stage_weight", "short_text_share", "answer_threshold"):
         if not 0 <= getattr(info, name) <= 1:

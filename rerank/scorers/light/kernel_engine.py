@@ -93,13 +93,6 @@ class KernelEngine(OnnxEngine):
         size = len(table)  # first: another thread may be growing the arrays
         logits = np.empty((len(job.lengths), 1), np.float32)
         threads = max(1, min(self._threads, len(logits), len(job.words) // _WORDS_PER_THREAD))
-        arguments = (
-            *self._network,
-            *table.known.arguments,
-            table.encoded[:size],
-            *job,
-            logits,
-            threads,
-        )
-        _kernel.score(*arguments)
+        words = *table.known.arguments, table.encoded[:size]
+        _kernel.score(*self._network, *words, *job, logits, threads)
         return logits

@@ -20,16 +20,9 @@ def can_read(lexicon: Lexicon) -> bool:
     return lexicon.dimension % _kernel.BLOCK == 0 and len(lexicon.vocabulary) < _MOST_ROWS
 
 
-class WordIndex:
-    """A hash table from words to rows, for the kernel."""
-
-    def __init__(self, capacity: int) -> None:
-        self.slots: Ints = np.zeros(2 ** (2 * capacity - 1).bit_length(), np.int64)
-        self.seed = int.from_bytes(os.urandom(8))
-
-    def add(self, unseen: list[str], first_row: int, waiting: Ints) -> None:
-        """Also give their rows to those of the `waiting` words that have none yet."""
-        _kernel.remember(self.slots, self.seed, tuple(unseen), first_row, waiting)
+def _new_index(capacity: int) -> tuple[Ints, int]:
+    """Return the slots and the seed of a hash table from words to rows."""
+    return np.zeros(2 ** (2 * capacity - 1).bit_length(), np.int64), int.from_bytes(os.urandom(8))
 
 
 class KernelLexicon:
@@ -39,8 +32,8 @@ class KernelLexicon:
         self.version, self.tokeniser = folder.info.format_version, folder.tokeniser
         lexicon, words = folder.lexicon, folder.lexicon.vocabulary
         self.arguments = len(words), lexicon.codes, lexicon.scales, lexicon.weights, lexicon.idf
-        self.vocabulary = WordIndex(len(words))
-        self.vocabulary.add(words, 0, np.empty(0, np.int64))
+        self.vocabulary = _new_index(len(words))
+        _kernel.remember(*self.vocabulary, tuple(words), 0, np.empty(0, np.int64))
         self.simplified = np.arange(COMMON_HAN.start, COMMON_HAN.stop, dtype=np.int32)
         for old, new in simplified_forms(lexicon).items():
             self.simplified[old - COMMON_HAN.start] = new
@@ -49,29 +42,27 @@ class KernelLexicon:
 class KernelTable(WordTable):
     def __init__(self, known: KernelLexicon) -> None:
         super().__init__(known.tokeniser)
-        self.known, self._index = known, WordIndex(_INDEXED_WORDS)
+        self.known, self._index = known, _new_index(_INDEXED_WORDS)
 
     def read(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
         words, ends = np.empty(sum(map(len, texts)), np.int64), np.empty(len(texts), np.int64)
         unseen: list[str] = []
-        known, index, vocabulary = self.known, self._index, self.known.vocabulary
-        indexes = index.slots, index.seed, vocabulary.slots, vocabulary.seed, known.simplified
+        known = self.known
+        indexes = *self._index, *known.vocabulary, known.simplified
         _kernel.find_rows(known.version, *indexes, tuple(texts), words, ends, unseen)
         words = words[: ends[-1] if texts else 0]
         if unseen:
             # Another thread may just have added one of them. Two rows for a word do no harm.
             with self._lock:
                 self.characters += sum(map(len, unseen))
-                index.add(unseen, self._append(unseen), words)
+                _kernel.remember(*self._index, tuple(unseen), self._append(unseen), words)
         return words, ends
 
     def _fill(self, rows: slice, words: list[str]) -> None:
         self._spell(rows, words, self._vectors[rows])
 
     def _spell(self, rows: slice, words: list[str], vectors: Floats) -> None:
-        lexicon, vocabulary = self._lexicon, self.known.vocabulary
-        folded = lexicon.canonical_forms(words)
+        known, folded = self.known, self._lexicon.canonical_forms(words)
         self.terms[rows] = stem_ids(folded)
-        spelling = vocabulary.slots, vocabulary.seed, tuple(folded)
-        outputs = vectors, self.idf[rows], self.weights[rows]
-        _kernel.spell_words(lexicon.dimension, *self.known.arguments, *spelling, *outputs)
+        lexicon = self._lexicon.dimension, *known.arguments, *known.vocabulary
+        _kernel.spell_words(*lexicon, tuple(folded), vectors, self.idf[rows], self.weights[rows])

@@ -1,4 +1,4 @@
-"""What a model knows of a word before it sees any context: a vector, a rarity and a stem."""
+"""What a model knows of a word before it sees any context: a vector, an IDF and a stem."""
 
 import itertools
 import zlib
@@ -82,7 +82,7 @@ class Lexicon:
         canonical = self.canonical_forms(words)
         unknown_row = len(self.vocabulary)
         rows = np.array([self.rows.get(word, unknown_row) for word in canonical], np.int64)
-        vectors = self._vectors(rows)
+        vectors = self.codes[rows] * self.scales[rows, None]
         unknown = np.flatnonzero(rows == unknown_row)
         if len(unknown):
             vectors[unknown] = self._composed([self._spelling(canonical[at]) for at in unknown])
@@ -96,7 +96,7 @@ class Lexicon:
     def in_wholes(
         self, wholes: Ints, vectors: Floats, weights: Floats, idf: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """Return words' meanings, weights and rarities, given the ids of their wholes.
+        """Return words' meanings, weights and IDF, given the ids of their wholes.
 
         A listed whole adds its weighted vector to its part's, and their IDFs are averaged.
         """
@@ -118,14 +118,11 @@ class Lexicon:
             for word in words
         ]
 
-    def _vectors(self, rows: Ints) -> Floats:
-        return self.codes[rows] * self.scales[rows, None]
-
     def _composed(self, spellings: list[Spelling]) -> Floats:
         """Sum each word's pieces, longer ones weighing more, at the length of the first."""
         rows, weights = np.array([piece for pieces in spellings for piece in pieces]).T
         starts = np.cumsum([0, *map(len, spellings[:-1])])
-        pieces = self._vectors(rows)
+        pieces = self.codes[rows] * self.scales[rows, None]
         sums = np.add.reduceat(pieces * weights[:, None].astype(np.float32), starts)
         lengths = np.linalg.norm(pieces[starts], axis=1) / np.linalg.norm(sums, axis=1).clip(1e-9)
         return sums * lengths[:, None]

@@ -15,17 +15,11 @@ from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
 from rerank.scorers.light.engine import HAS_KERNEL, Engine, Job
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.languages import foreign_script, in_another_language
-from rerank.scorers.light.lexicon import Floats, unit
+from rerank.scorers.light.lexicon import Floats, Ints, unit
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable, padded
-from rerank.scorers.light.tokeniser import without_question_marks
-from rerank.scorers.light.windows import (
-    FOCUS,
-    MAX_WINDOWS,
-    choose_windows,
-    choose_windows_of_words,
-    window_starts,
-)
+from rerank.scorers.light.tokeniser import parts_of, without_question_marks
+from rerank.scorers.light.windows import FOCUS, MAX_WINDOWS, choose_windows, window_starts
 
 # These bound memory, whatever the size and the number of calls.
 _CHARACTERS_PER_STEP = 160_000
@@ -61,6 +55,7 @@ class Window(NamedTuple):
     start: int  # in words
     words: list[str]
     logit: float
+    text_length: int  # in words
 
 
 @dataclass
@@ -71,7 +66,7 @@ class _Tally:
     logits: NDArray[np.float64]
     query_words: int = 0
     words: int = 0
-    pieces: int = 0
+    windows: int = 0
     partly_read: int = 0
 
 
@@ -80,14 +75,14 @@ class _Work(NamedTuple):
 
     tally: _Tally
     texts: Sequence[str]
-    owners: range | list[int]  # each one's position in the request
+    first: int  # position in the request
 
 
 class LightScorer(BaseScorer):
     def __init__(self, folder: ModelFolder, engine: Engine) -> None:
         self.info = folder.info
         self.answer_threshold = folder.info.answer_threshold
-        self.tokeniser, self.engine_name = folder.tokeniser, engine.name
+        self.tokeniser = folder.tokeniser
         self._engine, self._focus = engine, FOCUS[folder.info.format_version]
         self._table, self._process = engine.new_table(), os.getpid()
 
@@ -101,10 +96,14 @@ class LightScorer(BaseScorer):
             jobs, owners = zip(*(self._job(work, table) for work in step), strict=True)
             outputs = self._engine.run(table, jobs, deadline)
             for work, own, output in zip(step, owners, outputs, strict=True):
-                if isinstance(own, range):  # each text had one window
-                    work.tally.logits[own.start : own.stop] = self._calibrated(output)
-                else:
-                    np.maximum.at(work.tally.logits, own, self._calibrated(output))
+                np.maximum.at(work.tally.logits, work.first + own, self._calibrated(output))
+        for request, tally in zip(requests, tallies, strict=True):
+            for at in [at for at, text in enumerate(request.texts) if len(text) >= _HUGE_TEXT]:
+                check_deadline(deadline)
+                window = self.best_window(request.query, request.texts[at])
+                tally.logits[at] = window.logit
+                tally.words += len(window.words)
+                tally.partly_read += self._is_partly_read(window.text_length)
         return list(map(self._scores, requests, tallies))
 
     def outputs(
@@ -150,14 +149,17 @@ class LightScorer(BaseScorer):
         return word in self.tokeniser.lexicon.rows
 
     def best_window(self, query: str, text: str, *, focus: bool = True) -> Window:
+        """Only the windows that are read get vectors, so the text may be huge."""
         query_words, words = self.query_words(query), self.tokeniser.words(text)
-        chosen = choose_windows_of_words(
-            query_words, words, self.info.window, focus * self._focus, self.tokeniser.lexicon
-        )
+        lexicon, distinct = self.tokeniser.lexicon, list(dict.fromkeys(words))
+        term_of = dict(zip(distinct, lexicon.terms(parts_of(distinct)).tolist(), strict=True))
+        terms = np.fromiter(map(term_of.__getitem__, words), np.int64, len(words))
+        _, asked, idf, _ = lexicon.describe(parts_of(query_words))
+        chosen = choose_windows(asked, idf, terms, self.info.window, focus * self._focus)
         windows = [words[span] for span in chosen]
         logits = self._calibrated(self.outputs([(query_words, windows)])[0])
         best = int(logits.argmax())
-        return Window(chosen[best].start, windows[best], float(logits[best]))
+        return Window(chosen[best].start, windows[best], float(logits[best]), len(words))
 
     def excerpt(self, query: str, text: str) -> str:
         spans = self.tokeniser.spans(text)
@@ -205,22 +207,20 @@ class LightScorer(BaseScorer):
         # A model that was tuned names no languages, as it may have learnt any.
         english = "English" in info.training.get("languages", ())
         foreign = english and in_another_language(*request, self.tokeniser.lexicon)
-        weight = self.first_stage_weight(tally.words / (tally.pieces or 1))
+        weight = self.first_stage_weight(tally.words / (tally.windows or 1))
         return Scores(tally.logits, notices, weight, foreign)
 
     def _steps(self, requests: Sequence[Request], tallies: list[_Tally]) -> Iterator[list[_Work]]:
-        """Gather the requests' texts into steps of bounded size."""
+        """Gather the requests' texts into steps of bounded size. Huge ones are read apart."""
         step: list[_Work] = []
         room = _CHARACTERS_PER_STEP
         for (query, texts), tally in zip(requests, tallies, strict=True):
-            owners: range | list[int] = range(len(texts))
-            if max(map(len, texts), default=0) >= _HUGE_TEXT:
-                texts, owners = self._without_huge(texts, tally)
+            texts = [text if len(text) < _HUGE_TEXT else "" for text in texts]
             ends = list(itertools.accumulate([len(text) + 1 for text in texts], initial=0))
             start = 0
             while start < len(texts):
                 end = min(len(texts), bisect.bisect(ends, ends[start] + room))
-                step.append(_Work(tally, texts[start:end], owners[start:end]))
+                step.append(_Work(tally, texts[start:end], start))
                 room -= ends[end] - ends[start] + len(query)
                 start = end
                 if room < 0:
@@ -229,52 +229,27 @@ class LightScorer(BaseScorer):
         if step:
             yield step
 
-    def _without_huge(self, texts: Sequence[str], tally: _Tally) -> tuple[list[str], list[int]]:
-        query = self.query_words(tally.query)
-        cut = [[t] if len(t) < _HUGE_TEXT else self._pieces(query, t, tally) for t in texts]
-        owners = [owner for owner, pieces in enumerate(cut) for _ in pieces]
-        return list(itertools.chain.from_iterable(cut)), owners
-
-    def _pieces(self, query: list[str], text: str, tally: _Tally) -> list[str]:
-        """Keep only a huge text's best windows, so that its other words never enter the cache."""
-        words, window = self.tokeniser.words(text), self.info.window
-        tally.partly_read += len(window_starts(len(words), window)) > MAX_WINDOWS
-        chosen = choose_windows_of_words(query, words, window, self._focus, self.tokeniser.lexicon)
-        return [self.tokeniser.joined(words[span]) for span in chosen]
-
-    def _job(self, work: _Work, table: WordTable) -> tuple[Job, range | list[int]]:
-        """Return the windows to score, and the position in the request of each one's text."""
+    def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints]:
+        """Return the windows to score, and the position among the texts of each one's text."""
         tally, window = work.tally, self.info.window
         words, ends = table.read([without_question_marks(tally.query), *work.texts])
         tally.query_words = int(ends[0])
         query = words[: min(tally.query_words, self.info.max_query_words)]
-        job, owners = Job(query, words, ends[:-1], ends[1:] - ends[:-1]), work.owners
-        lengths = job.lengths.tolist()
-        if max(lengths) > window:
-            job, texts = self._in_windows(job, table, tally)
-            lengths, owners = job.lengths[: len(lengths)].tolist(), [owners[at] for at in texts]
-        tally.words += sum(lengths)
-        tally.pieces += len(lengths)
-        return job, owners
+        starts, lengths, owners = ends[:-1], ends[1:] - ends[:-1], np.arange(len(work.texts))
+        tally.words += int(np.minimum(lengths, window).sum())
+        tally.windows += len(lengths)
+        if len(long := np.flatnonzero(lengths > window)):
+            asked, spans = query & ROW_MASK, []
+            for owner in long.tolist():
+                terms = table.terms[words[ends[owner] : ends[owner + 1]] & ROW_MASK]
+                tally.partly_read += self._is_partly_read(len(terms))
+                chosen = choose_windows(
+                    table.terms[asked], table.idf[asked], terms, window, self._focus
+                )
+                spans += [(ends[owner] + own.start, own.stop - own.start, owner) for own in chosen]
+            short = np.array([starts, lengths, owners])[:, lengths <= window]
+            starts, lengths, owners = np.hstack([short, np.array(spans).T]).copy()
+        return Job(query, words, starts, lengths), owners
 
-    def _in_windows(self, job: Job, table: WordTable, tally: _Tally) -> tuple[Job, list[int]]:
-        """Also return each window's text. Every text's first window comes before the others."""
-        window, asked = self.info.window, job.query & ROW_MASK
-        terms, idf = table.terms[asked], table.idf[asked]
-        starts, lengths = job.starts.tolist(), job.lengths.tolist()
-        texts = list(range(len(starts)))
-        for text in np.flatnonzero(job.lengths > window).tolist():
-            start, length = starts[text], lengths[text]
-            tally.partly_read += len(window_starts(length, window)) > MAX_WINDOWS
-            first, *rest = choose_windows(
-                terms,
-                idf,
-                table.terms[job.words[start : start + length] & ROW_MASK],
-                window,
-                self._focus,
-            )
-            starts[text], lengths[text] = start + first.start, window
-            texts += [text] * len(rest)
-            starts += [start + span.start for span in rest]
-            lengths += [span.stop - span.start for span in rest]
-        return Job(job.query, job.words, *np.array([starts, lengths], np.int64)), texts
+    def _is_partly_read(self, length: int) -> bool:
+        return len(window_starts(length, self.info.window)) > MAX_WINDOWS

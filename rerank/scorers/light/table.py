@@ -27,7 +27,7 @@ class Arrays(NamedTuple):
     wholes: Ints  # (words,)
     meanings: Floats  # (words, dimension)
     weights: Floats  # (words,)
-    rarities: Floats  # (words,)
+    rarities: Floats  # (words,), the IDF in a whole. Stored graphs name their input so
 
 
 class WordTable:
@@ -112,15 +112,11 @@ class WordTable:
         )
 
     def _grow(self, capacity: int) -> None:
-        self._vectors = self._grown(self._vectors, capacity)
-        self.terms = self._grown(self.terms, capacity)
-        self.idf = self._grown(self.idf, capacity)
-        self.weights = self._grown(self.weights, capacity)
-
-    def _grown(self, array: np.ndarray, capacity: int) -> np.ndarray:
-        grown = np.zeros((capacity, *array.shape[1:]), array.dtype)
-        grown[: len(self)] = array[: len(self)]
-        return grown
+        for name in ("_vectors", "terms", "idf", "weights"):
+            old = getattr(self, name)
+            grown = np.zeros((capacity, *old.shape[1:]), old.dtype)
+            grown[: len(self)] = old[: len(self)]
+            setattr(self, name, grown)
 
 
 def padded(sequences: Sequence[Ints]) -> Ints:

@@ -18,17 +18,15 @@ class Tokeniser:
         """Return where each of `words(text)` stands."""
         return word_spans(text)
 
-    def joined(self, words: list[str]) -> str:
-        """Return a text that has these words."""
-        return " ".join(words)
-
     def query_words(self, query: str) -> list[str]:
         return self.words(without_question_marks(query))
-
-    def query_spans(self, query: str) -> list[Span]:
-        return self.spans(without_question_marks(query))
 
 
 def without_question_marks(query: str) -> str:
     """Blank them, keeping offsets: a query means the same with and without one."""
     return query.replace("?", " ").replace("？", " ")
+
+
+def parts_of(words: list[str]) -> list[str]:
+    """Drop the whole that format 2 writes after a word."""
+    return [word.partition(" ")[0] for word in words]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from rerank.scorers.light.lexicon import Lexicon
 from rerank.scorers.light.tokeniser import Tokeniser
-from rerank.text.chinese import HAN, has_han
+from rerank.text.chinese import HAN
 from rerank.text.codes import whole_code
 from rerank.text.sentences import Span
 
@@ -51,14 +51,6 @@ class WholesTokeniser(Tokeniser):
 
     def spans(self, text: str) -> list[Span]:
         return [(start, end) for start, end, _ in self._read(text)]
-
-    def joined(self, words: list[str]) -> str:
-        pieces: list[str] = []
-        for whole, same in itertools.groupby(words, lambda word: word.partition(" ")[2]):
-            parts = list(same)
-            each = len(whole) if has_han(whole) else len(_PART.findall(whole))
-            pieces += [whole] * max(1, len(parts) // each) if whole else parts
-        return " ".join(pieces)
 
     def _words(self, text: str) -> list[str]:
         if text.isascii() and text.isalpha():

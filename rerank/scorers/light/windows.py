@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rerank.scorers.light.lexicon import Floats, Ints, Lexicon
+from rerank.scorers.light.lexicon import Floats, Ints
 
 MAX_WINDOWS = 4
 FOCUS = {1: 0, 2: 48}  # words, by a model's format
@@ -42,19 +42,3 @@ def choose_windows(
         last = len(terms) - focus
         windows += best(np.append(np.arange(0, last, focus // _STEPS_PER_FOCUS), last), focus, 1)
     return windows
-
-
-def choose_windows_of_words(
-    query: list[str], words: list[str], window: int, focus: int, lexicon: Lexicon
-) -> list[slice]:
-    """The same, without making a vector for every word of a text that may be huge."""
-    if len(words) <= window:
-        return [slice(0, window)]
-    distinct = list(dict.fromkeys(words))
-    term_of = dict(zip(distinct, lexicon.terms(_parts(distinct)).tolist(), strict=True))
-    terms = np.fromiter(map(term_of.__getitem__, words), np.int64, len(words))
-    return choose_windows(*lexicon.describe(_parts(query))[1:3], terms, window, focus)
-
-
-def _parts(words: list[str]) -> list[str]:
-    return [word.partition(" ")[0] for word in words]
