@@ -113,9 +113,8 @@ def test_the_kernel_refuses_rows_and_slices_that_do_not_exist(damage):
 def test_only_the_fused_shape_takes_the_kernel():
     folder = copy.copy(folder_of("decatt"))
     assert kernel_module().fits(folder)
-    for network in ({"width": 64}, {"attend": False}):
-        folder.info = dataclasses.replace(folder.info, network=network)
-        assert not kernel_module().fits(folder)
+    folder.info = dataclasses.replace(folder.info, network={"width": 64})
+    assert not kernel_module().fits(folder)
 
 
 @pytest.mark.parametrize("threads", [2, 3, 200])

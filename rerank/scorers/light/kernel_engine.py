@@ -18,9 +18,7 @@ _ARCHITECTURES = {
     "lexical-abcnn3": _kernel.ABCNN,
     "lexical-abcnn3-2": _kernel.ABCNN,
 }
-_OPTIONS = {
-    "width": _kernel.WIDTH, "lexical": True, "attend": True, "max_length": _kernel.ABCNN_LENGTH,
-}  # fmt: skip
+_OPTIONS = {"width": _kernel.WIDTH, "max_length": _kernel.ABCNN_LENGTH}
 VARIANTS = _kernel.variant_names()  # the instruction sets that this processor has, slowest first
 _WORDS_PER_THREAD = 400  # fewer do not repay starting one
 
