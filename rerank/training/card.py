@@ -81,8 +81,7 @@ def _terms(facts: dict[str, Any]) -> list[str]:
     data = [f"| {d['credit']} | {d['qrels'] or ''} | {d['licence']} |" for d in facts["data"]]
     models = [f"| {m['name']} | {m['role']} | {m['terms']} |" for m in facts["models"]]
     if base := facts.get("vectors_of"):
-        taken = "word vectors" + ", first weights" * facts.get("continued", False)
-        models.append(f"| {base} | {taken} | those in its card |")
+        models.append(f"| {base} | word vectors | those in its card |")
     return [
         "\n".join(["| data | labels | licence |", "|---|---|---|", *data]),
         "\n".join(["| model | used for | terms |", "|---|---|---|", *models]),

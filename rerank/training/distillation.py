@@ -10,13 +10,12 @@ from typing import Any
 
 import torch
 
-from rerank.errors import ConfigError, InputError
+from rerank.errors import InputError
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import mean_metrics
 from rerank.models.registry import format_of
 from rerank.scorers.light.folder import ModelFolder, ModelInfo
 from rerank.text.chinese import has_han
-from rerank.training.burying import buried_copies
 from rerank.training.calibration import calibrated
 from rerank.training.config import Config
 from rerank.training.encoder_vectors import Language, encoder_lexicon
@@ -27,13 +26,7 @@ from rerank.training.pipeline import Task
 from rerank.training.plan import Distillation, GroupSource
 from rerank.training.student import Example, Student
 from rerank.training.synonyms import Synonyms
-from rerank.training.targets import (
-    lower_unanswered,
-    mix_teachers,
-    score_codes,
-    texts_of,
-    with_cosines,
-)
+from rerank.training.targets import mix_teachers, score_codes, texts_of, with_cosines
 from rerank.training.teacher import Teacher
 
 Sources = list[tuple[GroupSource, list[Group]]]
@@ -44,12 +37,6 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
     plan = config.distil
     assert plan and config.architecture
     miner, version = Miner(plan, data), format_of(config.architecture)
-    start = ModelFolder(plan.vectors_of) if plan.vectors_of and plan.continued else None
-    shape = config.architecture, config.network
-    if start and (own := (start.info.architecture, start.info.network)) != shape:
-        raise ConfigError(
-            f"To go on from {plan.vectors_of}, set architecture and network to {own}."
-        )
     teachers = functools.cache(
         lambda key: Teacher(plan.models[key].name, cache, str(device), plan.models[key].int8)
     )
@@ -71,7 +58,7 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
         format_version=version,
         **config.blend(),
     )
-    student = Student(info, lexicon, device, start=start, seed=config.seed)
+    student = Student(info, lexicon, device, seed=config.seed)
     held_out = miner.held_out()
     if config.use_teachers:
         _teach(sources, teachers)
@@ -112,7 +99,6 @@ def _teach(sources: Sources, teachers: Teachers) -> None:
             teachers(key).score(groups[: source.read])
         mix_teachers(own)
     score_codes([group for source, own in sources if source.kind == "codes" for group in own])
-    lower_unanswered([g for source, own in sources if source.kind == "unanswered" for g in own])
 
 
 def _training_groups(sources: Sources, share: float, synonyms: Synonyms) -> list[Group]:
@@ -121,7 +107,6 @@ def _training_groups(sources: Sources, share: float, synonyms: Synonyms) -> list
         drawn = itertools.compress(groups, (n * share % 1 < share for n in itertools.count()))
         usable = [group for group in drawn if group.teacher_scores or any(group.labels or [])]
         every += synonyms.varied(usable * source.repeat, source.synonyms, random)
-        every += buried_copies(usable, source.buried, Random(0))
     if not every:
         raise InputError("The sources give no group to train on. Check the folders under --data.")
     return every
@@ -148,7 +133,6 @@ def provenance(config: Config, groups: Sequence[Group]) -> dict[str, Any]:
         ],
         "languages": ["English", "Chinese"] if plan.han_encoder else ["English"],
         "vectors_of": plan.vectors_of,
-        "continued": plan.continued,
         "groups_per_epoch": len(groups),
         "pairs_per_epoch": sum(len(group.texts) for group in groups),
     }

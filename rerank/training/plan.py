@@ -45,7 +45,6 @@ class GroupSource(_Table):
     pool: int = Field(default=0, ge=0)  # texts to mine, of which the encoder keeps `size`
     repeat: PositiveInt = 1  # times per epoch
     synonyms: float = Field(default=0, ge=0, le=1)  # share of query words swapped, in each repeat
-    buried: float = Field(default=0, ge=0, le=1)  # share of groups seen again amid unrelated text
 
 
 class Distillation(_Table):
@@ -56,7 +55,6 @@ class Distillation(_Table):
     word_list: str | None = None  # a tokenizer whose whole words join the vocabulary
     dimension: PositiveInt = 192
     vectors_of: str | None = None  # a model whose word vectors to take, and not fit new ones
-    continued: bool = False  # also start from that model's network
     held_out: PositiveInt = 100  # groups of each data set and kind, to choose and to calibrate by
     sources: list[GroupSource] = Field(min_length=1)
 
@@ -67,8 +65,6 @@ class Distillation(_Table):
                 raise ValueError(f"{source.data!r} is not in [distil.data]")
             if source.kind not in KINDS:
                 raise ValueError(f"{source.kind!r} is not one of the kinds {', '.join(KINDS)}")
-        if self.continued and not self.vectors_of:
-            raise ValueError("`continued` needs the model to go on from, as `vectors_of`")
         teachers = [source.teacher for source in self.sources]
         for key in [self.encoder, self.han_encoder, self.word_list, *teachers]:
             if key is not None and key not in self.models:

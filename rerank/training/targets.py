@@ -13,7 +13,6 @@ _BEST_KEPT = 2
 _EVIDENCE_SPREAD = 35  # this many cosines, or BM25 shares, vary as much as a cross-encoder's logit
 _LOGITS_PER_LOG_ODDS = 3  # the scale that the loss's temperature suits
 _LOG_ODDS_OF_CODES = -4, 0  # a near miss, and the right code
-_LOG_ODDS_OF_NO_ANSWER = -1  # added where the labels say that no text is right
 
 
 def with_cosines(groups: Sequence[Group], size: int, encoder: Teacher) -> list[Group]:
@@ -70,14 +69,6 @@ def score_codes(groups: Sequence[Group]) -> None:
     for group in groups:
         log_odds = (_LOG_ODDS_OF_CODES[label] for label in group.labels or [])
         group.teacher_scores = [_LOGITS_PER_LOG_ODDS * own for own in log_odds]
-
-
-def lower_unanswered(groups: Sequence[Group]) -> None:
-    """A cross-encoder overrates a text that is on the topic but lacks the answer."""
-    for group in groups:
-        if group.teacher_scores:
-            less = _LOGITS_PER_LOG_ODDS * _LOG_ODDS_OF_NO_ANSWER
-            group.teacher_scores = [score + less for score in group.teacher_scores]
 
 
 def _evidence(group: Group) -> np.ndarray:

@@ -11,7 +11,7 @@ from rerank.scorers.transformer import TransformerScorer
 from rerank.training import loop
 from rerank.training.config import TEACHER_DEFAULTS, Config, read_config, validated
 from rerank.training.distillation import provenance
-from rerank.training.mining.collection import Collection, Document, load_collection
+from rerank.training.mining.collection import Collection, Document, Query, load_collection
 from rerank.training.mining.kinds import KINDS, mine
 from tests.training.conftest import write_lines
 
@@ -84,25 +84,16 @@ def test_a_config_of_release_1_still_makes_a_folder_of_format_1(config, towns, t
 
 
 def test_a_model_can_take_anothers_vectors(config, towns, tmp_path):
-    source = {"data": "towns", "kind": "unanswered", "groups": 20, "teacher": "teacher"}
+    source = {"data": "towns", "kind": "sentences", "groups": 20, "teacher": "teacher"}
     plan = {
-        "sources": [source | {"cosine": 5, "buried": 0.5}, source | {"kind": "neighbours"}],
+        "sources": [source | {"cosine": 5}, source | {"kind": "neighbours"}],
         "vectors_of": "decatt",
     }
     out = tmp_path / "out"
     info = train(config, out, data=towns.parent, cache=tmp_path, epochs=1, distil=plan)
-    assert info.training["groups_per_epoch"] == 20 + 10 + 20
+    assert info.training["groups_per_epoch"] == 20 + 20
     assert (ModelFolder(out).lexicon.codes == ModelFolder("decatt").lexicon.codes).all()
     assert "| decatt | word vectors |" in (out / "README.md").read_text()
-
-
-def test_a_distillation_can_go_on_from_a_trained_network(config, towns, tmp_path):
-    source = {"data": "towns", "kind": "neighbours", "groups": 8}
-    plan = {"sources": [source], "vectors_of": "decatt", "continued": True}
-    options = {"epochs": 1, "learning_rate": 1e-6, "distil": plan}
-    train(config, tmp_path / "out", data=towns.parent, cache=tmp_path, **options)
-    first, then = ModelFolder("decatt").weights(), ModelFolder(tmp_path / "out").weights()
-    assert 0 < max(abs(first[name] - then[name]).max() for name in first) < 1e-4
 
 
 def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
@@ -110,17 +101,11 @@ def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
         train(config, tmp_path / "out", data=towns.parent, epoch=1)
     with pytest.raises(ConfigError, match=r"'other' is not in \[distil.models\]"):
         train(config, tmp_path / "out", data=towns.parent, distil={"encoder": "other"})
-    for start, message in ((None, "as `vectors_of`"), ("abcnn3", "lexical-abcnn3-2")):
-        plan = {"continued": True, "vectors_of": start}
-        with pytest.raises(ConfigError, match=message):
-            train(config, tmp_path / "out", data=towns.parent, cache=tmp_path, distil=plan)
     with pytest.raises(InputError, match="towns is missing"):
         train(config, tmp_path / "out", data=tmp_path, cache=tmp_path)
 
 
-@pytest.mark.parametrize(
-    "kind", [kind for kind in KINDS if kind not in ("cloze", "judged", "howto")]
-)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("cloze", "judged")])
 def test_groups_hold_no_held_out_or_unjudged_text(towns, kind):
     collection = load_collection(towns, "train")
     held_out = {
@@ -154,6 +139,15 @@ def test_a_folder_may_hold_queries_alone_and_judged_texts_keep_their_grades(tmp_
         "lamp x": 0,
         "lamp z": 0,
     }
+
+
+@pytest.mark.parametrize("kind", ["questions", "paraphrases"])
+def test_a_query_is_never_among_its_own_texts(kind):
+    questions = [Query(f"is lamp {n} blue", 0, n // 2) for n in range(6)]
+    collection = Collection([Document("", "Yes.")], questions)
+    groups = [group for seed in range(30) for group in mine(collection, kind, size=4, seed=seed)]
+    assert len(groups) > 150
+    assert not [g for g in groups if any(text.startswith(g.query) for text in g.texts)]
 
 
 def test_only_the_first_text_of_a_code_group_has_the_querys_code():

@@ -13,7 +13,6 @@ from rerank.training.mining import queries
 from rerank.training.mining.cloze import cloze_question
 from rerank.training.mining.codes import code_group
 from rerank.training.mining.collection import Collection, Document, Query
-from rerank.training.mining.howto import as_rows, howto_question
 
 T = TypeVar("T")
 
@@ -22,7 +21,6 @@ _TITLED_SHARE = 0.3
 _OPENED_SHARE = 0.25
 _OFF_TOPIC_SHARE = 0.4
 _UNANSWERED_SHARE = 0.06
-_TABLE_SHARE = 0.3
 _CLOZES_PER_SENTENCE = 4
 _NAMES_PER_QUESTION = 2
 _NAMING_SHARE = 0.15
@@ -80,31 +78,6 @@ def _sentence_group(collection: Collection, question: Query, size: int, random: 
 def _sentences(collection: Collection, size: int, random: Random) -> Iterator[Group]:
     for question in _shuffled(collection.questions, random):
         yield _sentence_group(collection, question, size, random)
-
-
-def _unanswered(collection: Collection, size: int, random: Random) -> Iterator[Group]:
-    """A question with its answer's neighbours and BM25's near misses, but not its answer."""
-    for question in _shuffled(collection.questions, random):
-        if (answer := collection.answer_sentence(question)) is not None:
-            group = _sentence_group(collection, question, size + 1, random)
-            right = collection.sentences[answer].text
-            yield group.only([at for at, text in enumerate(group.texts) if right not in text])
-
-
-def _howto(collection: Collection, size: int, random: Random) -> Iterator[Group]:
-    """A question made from a manual's sentence, against its sentences or a table of them."""
-    search, sentences = collection.sentence_search, collection.sentences
-    for answer in _shuffled(range(len(sentences)), random):
-        if not (query := howto_question(sentences[answer].text, random)):
-            continue
-        beside = _shuffled(collection.sentences_of[sentences[answer].document], random)[:1]
-        chosen = choose([answer, *beside], search.top(query, DEPTH), len(sentences), size, random)
-        texts = [sentences[position].text for position in chosen]
-        labels = [int(text == texts[0]) for text in texts]  # manuals repeat themselves
-        names = [collection.documents[sentences[position].document].title for position in chosen]
-        if all(names) and random.random() < _TABLE_SHARE:
-            texts = as_rows(list(zip(names, texts, strict=True)), random)
-        yield Group(query, texts, labels, _bm25_shares(search, query, chosen))
 
 
 def _neighbour_group(
@@ -312,6 +285,6 @@ def _codes(collection: Collection, size: int, random: Random) -> Iterator[Group]
 
 _MINERS = (
     _sentences, _neighbours, _renamed, _cloze, _passages, _statements, _topics, _faq, _paraphrases,
-    _judged, _titles, _keywords, _phrases, _questions, _codes, _howto, _unanswered,
+    _judged, _titles, _keywords, _phrases, _questions, _codes,
 )  # fmt: skip
 KINDS = {miner.__name__.removeprefix("_"): miner for miner in _MINERS}
