@@ -1,13 +1,11 @@
 """Encoding the texts of one load."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from rerank.indexer.vectors import Encoding, Vector
 from rerank.progress import progress_bar
 
-Bar = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 Progress = Callable[[int, int], None]  # takes how many more were found in a cache, and encoded
 
 
@@ -17,7 +15,6 @@ class TextEncoder:
 
     encoding: Encoding
     encode: Callable[[Sequence[str], list[str], None, Progress], list[Vector]]
-    bar: Bar = progress_bar
     encoded: int = 0
     notices: list[str] = field(default_factory=list)
 
@@ -25,7 +22,7 @@ class TextEncoder:
         """Take and return values by key."""
         if not texts:
             return {}
-        with self.bar("Encoding", len(texts)) as advance:
+        with progress_bar("Encoding", len(texts)) as advance:
 
             def done(cached: int, encoded: int) -> None:
                 self.encoded += encoded

@@ -1,5 +1,6 @@
 """Rows into an index, in batches, with an account of every row."""
 
+import dataclasses
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 
 from rerank.errors import BackendError, InputError
 from rerank.indexer.columns import MissingColumnError, RecordBuilder
-from rerank.indexer.encoding import Bar, TextEncoder
+from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.limits import MAX_SPLIT_CHARACTERS
 from rerank.indexer.notices import Notes
 from rerank.indexer.protocol import Index, Writer
@@ -78,20 +79,8 @@ class Files:
     """Files, folders or "-" to load, and who hears of the load while it runs."""
 
     paths: Sequence[str | os.PathLike[str]]
-    on_message: Callable[[str], None] = lambda _: None  # gets each of the errors and notices
-    on_bytes: Callable[[int], None] = lambda _: None
-    bar: Bar = progress_bar  # for each batch that is encoded
-
-    def size(self) -> int | None:
-        """Return the bytes to read, or None for a pipe. Raise InputError for a wrong path."""
-        found = [one for path in self.paths for one in files_under(path, may_be_empty=True)]
-        sizes = [
-            one.path.stat().st_size if one.path and one.path.is_file() else None for one in found
-        ]
-        is_known = all(
-            size is not None or one.in_folder for size, one in zip(sizes, found, strict=True)
-        )
-        return sum(filter(None, sizes)) if is_known else None
+    on_message: Callable[[str], None] | None = None  # gets each of the errors and notices
+    required: bool = False  # it is a failure if they hold no record
 
 
 @dataclass
@@ -124,13 +113,12 @@ class Loader:
         )
         self._expected = [*fields, *filter(None, [title_field])]
         self._split, self._replaces = split, False
-        self._tell: Callable[[str], None] = lambda _: None
-        self._bar: Bar = progress_bar
+        self._files = Files(())
 
     def read(self, files: Files, **options: Any) -> _Reading:
         """Find the files, whose bad rows and notes will go to the report."""
-        self._tell, self._bar = files.on_message, files.bar
-        options |= {"on_error": self._fail, "on_note": self._notes.add, "on_bytes": files.on_bytes}
+        self._files = files
+        options |= {"on_error": self._fail, "on_note": self._notes.add}
         folders = [
             Path(path) for path in files.paths if os.fspath(path) != "-" and Path(path).is_dir()
         ]
@@ -198,8 +186,6 @@ class Loader:
         if upgrade and (not first or (stamp and not replace)):
             sample += itertools.islice(index.records(), _SAMPLE)
         encoder = encoder_for(Encoding.of(stamp or {}), sample)
-        if encoder:
-            encoder.bar = self._bar
         rebuild = bool(stamp and upgrade and not replace) and not is_like(
             stamp or {}, encoder.encoding if encoder else None
         )
@@ -275,18 +261,20 @@ class Loader:
         self._take_stale()
 
     def checked_report(self, *, replace: bool, allow_errors: bool, dry_run: bool) -> LoadReport:
+        """The one place that decides whether a load failed."""
         report = self.report
+        is_required = self._files.required and self._files.paths
         if report.failed and not allow_errors:
             stored = 0 if dry_run else report.stored
             outcome = "Nothing was replaced" if replace else f"{stored:,} were stored"
-            error = IncompleteLoadError(
+            cause = (
                 f"{report.failed:,} of the records could not be loaded. {outcome}. Mend them, or "
-                "pass allow_errors=True.\n" + "\n".join(report.errors[:_ERRORS_QUOTED])
+                "give --allow-errors (allow_errors=True)."
             )
-        elif replace and not report.stored:
-            error = IncompleteLoadError(
-                "There are no records, so nothing was replaced. To empty it, delete()."
-            )
+            quoted = () if self._files.on_message else report.errors[:_ERRORS_QUOTED]
+            error = IncompleteLoadError("\n".join([cause, *quoted]))
+        elif (replace or is_required) and not (report.stored or report.removed):
+            error = IncompleteLoadError("There are no records, so the index is unchanged.")
         else:
             return report
         error.report = report
@@ -294,11 +282,13 @@ class Loader:
 
     def _of_files(self, reading: _Reading, index: Index | None) -> Iterator[Record]:
         self._sync = sync = Sync(index, reading.files, reading.folders, split=self._split)
-        with closing(Worker()) as worker:
+        total = sum(f.path.stat().st_size for f in reading.files if f.path and f.path.is_file())
+        with closing(Worker()) as worker, progress_bar("Indexing", total or None) as advance:
+            options = dataclasses.replace(reading.options, on_bytes=advance)
             for found in reading.files:
                 failed = self.report.failed
                 try:
-                    rows = read_file(found, reading.options, worker)
+                    rows = read_file(found, options, worker)
                     yield from sync.passages(found, self._records(rows))
                 except InputError as error:
                     # Half of a file that was named must never replace an index.
@@ -359,6 +349,10 @@ class Loader:
     def _notice(self, message: str) -> None:
         self.report.notices.append(message)
         self._tell(message)
+
+    def _tell(self, message: str) -> None:
+        if self._files.on_message:
+            self._files.on_message(message)
 
     def _fail(self, message: str) -> None:
         self.report.failed += 1

@@ -84,10 +84,8 @@ class Index(Protocol):
 
     def records(self) -> Iterator[Record]: ...
 
-    def of_documents(self, names: Collection[str], *, every: bool) -> Iterator[Record]:
-        """Yield the records whose metadata has one of these as its `document`, or with `every`
-        any that is short enough to be a term. Some may come twice.
-        """
+    def of_documents(self) -> Iterator[Record]:
+        """Yield the records whose metadata has a `document`."""
 
     def info(self) -> dict[str, Any]: ...
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from rerank.errors import BackendError
+from rerank.errors import BackendError, InputError
 from rerank.indexer.vectors import Encoding
 
 # Every format that this code reads and updates. A new index gets the last. Any change to what a
@@ -24,6 +24,8 @@ FORMATS: list[dict[str, Any]] = [
 ]
 
 _OF_THE_CONTENT = ("format", "analyser", "vectors", "vector_search")
+_NAME = re.compile(r"[^\W_][\w.+@-]*")
+_NAME_BYTES = 200  # leaves room, within 255, for the suffixes that both backends add
 _CONCRETE_NAME = re.compile(r".+-rerank-[0-9a-f]{12}")
 
 
@@ -87,3 +89,12 @@ def stamp_of(index: Mapping[str, Any]) -> dict[str, Any]:
 def is_stamped_name(concrete: str) -> bool:
     """Whether this can be a stamp's `index`, which is all of the stamp that a hit shows."""
     return _CONCRETE_NAME.fullmatch(concrete) is not None
+
+
+def check_name(name: str) -> None:
+    """It must be valid in Elasticsearch, and safe as a folder's name."""
+    if not (_NAME.fullmatch(name) and name == name.lower() and len(name.encode()) <= _NAME_BYTES):
+        raise InputError(
+            f"{name[:80]!r} cannot name an index. Use up to {_NAME_BYTES} bytes of lower-case "
+            "letters, digits, '-', '_' and '.', starting with a letter or a digit."
+        )

@@ -12,7 +12,7 @@ from urllib.parse import unquote_to_bytes
 
 from rerank.indexer.columns import content_id
 from rerank.indexer.protocol import Index
-from rerank.indexer.readers.files import Found, document_name, full_path
+from rerank.indexer.readers.files import Found, full_path
 from rerank.indexer.readers.formats import SUFFIXES, suffix_of
 from rerank.indexer.readers.rows import PassageData
 from rerank.indexer.records import Record
@@ -54,8 +54,7 @@ class Sync:
         self._present = {self._place(_path_of(found)) for found in files if found.path}
         self._ids: set[str] = set()
         self._replaced: set[str] = set()
-        names = {name for found in files for name in _names_of(found)}
-        for held in _passages(index, names, every=bool(folders)):
+        for held in _passages(index):
             self._ids.add(held.id)
             self._by_name[held.document].append(held)
             if held.path:
@@ -135,17 +134,14 @@ class Sync:
     def settle(self, *, prune: bool) -> Iterator[str]:
         """After the last file, yield notices of the passages that have none."""
         names = {name for _, name in self._loaded}
-        deleted, moved, unplaced = list[_Held](), list[_Held](), list[_Held]()
+        deleted, unplaced = list[_Held](), list[_Held]()
         for held in itertools.chain(*self._by_name.values()):
             if held.id in self._current or held.id in self._replaced:
                 continue
             if not held.path:
                 unplaced += [held] * (prune or held.document in names)
             elif (place := self._place(held.path)) not in self._present and self._is_gone(place):
-                if any(Path(place).is_relative_to(folder) for folder in self._folders):
-                    deleted.append(held)
-                elif held.document in names:
-                    moved.append(held)
+                deleted += [held] * any(Path(place).is_relative_to(one) for one in self._folders)
         if deleted:
             files = {held.path for held in deleted}
             yield (
@@ -154,11 +150,6 @@ class Sync:
             )
         if prune:
             self._stale |= {held.id: "" for held in deleted}
-        if moved:
-            yield (
-                f"{len(moved):,} passage(s) were kept from files of the same names that are gone, "
-                f"such as {moved[0].path}. If the folder has moved, load it with --replace."
-            )
         if unplaced:
             yield (
                 f"{len(unplaced):,} passage(s) were kept because release 1 did not store their "
@@ -177,10 +168,9 @@ class Sync:
         return os.path.join(self._real_path(str(Path(path).parent)), Path(path).name)  # noqa: PTH118
 
 
-def _passages(index: Index | None, names: set[str], *, every: bool) -> Iterator[_Held]:
+def _passages(index: Index | None) -> Iterator[_Held]:
     """Only what a reader made: a user's own record may have a `document` and a `source` too."""
-    seen = set()
-    for record in index.of_documents(names, every=every) if index else ():
+    for record in index.of_documents() if index else ():
         metadata = record.metadata
         path = _source_path(str(metadata.get("source", "")))
         rest = {key: metadata[key] for key in metadata if key not in PassageData.PLACE_KEYS}
@@ -188,17 +178,9 @@ def _passages(index: Index | None, names: set[str], *, every: bool) -> Iterator[
         name = metadata.get("document")
         is_ours = record.id in (plain, _placed_id(plain, path)) and rest.keys() == {"document"}
         is_a_file = isinstance(name, str) and (path or suffix_of(name) in SUFFIXES)
-        if is_ours and is_a_file and record.id not in seen:
-            seen.add(record.id)
+        if is_ours and is_a_file:
             content = _content(record, bool(record.split))
             yield _Held(record.id, str(name), path, _top_heading(record), content)
-
-
-def _names_of(found: Found) -> Iterator[str]:
-    """What the file is called when it, or any folder above it, is loaded."""
-    if found.path:
-        parts = full_path(found.path).parts[1:]
-        yield from (clean_text(document_name("/".join(parts[at:]))) for at in range(len(parts)))
 
 
 def _path_of(found: Found) -> str:

@@ -11,8 +11,7 @@ from elasticsearch import ApiError, BadRequestError, Elasticsearch, NotFoundErro
 
 from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer.elastic import mapping
-from rerank.indexer.naming import check_name
-from rerank.indexer.stamp import checked, new_server_stamp, stamp_of
+from rerank.indexer.stamp import check_name, checked, new_server_stamp, stamp_of
 from rerank.indexer.vectors import Encoding
 
 _WRITE_INDEX = {"is_write_index": True}

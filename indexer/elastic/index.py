@@ -1,6 +1,5 @@
 """An index in Elasticsearch: one that rerank made, or any other, which is only read."""
 
-import itertools
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
@@ -8,19 +7,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
-from elasticsearch import ApiError, AuthorizationException, BadRequestError, Elasticsearch
+from elasticsearch import ApiError, AuthorizationException, Elasticsearch
 from elasticsearch.helpers import scan
 
 from rerank.errors import IndexNotFoundError, InputError
 from rerank.fields import values_at
-from rerank.indexer.analysis import filter_term
 from rerank.indexer.elastic import faults, mapping
 from rerank.indexer.elastic.aliases import Generations
 from rerank.indexer.elastic.client import address
 from rerank.indexer.elastic.searching import ReplacedError, Search, completed
 from rerank.indexer.elastic.writer import ElasticWriter, refresh, remove_records
-from rerank.indexer.encoding import TextEncoder
-from rerank.indexer.protocol import OnRefused, Retrieved, Wanted, ignored_fields
+from rerank.indexer.protocol import Retrieved, Wanted, ignored_fields
 from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record
 from rerank.indexer.stamp import facts_of
 from rerank.indexer.values import as_text
@@ -28,7 +25,6 @@ from rerank.indexer.values import as_text
 _MAPPING_CACHE_SECONDS = 30
 # A search that is running when a swap deletes the old index fails with any of these.
 _CAUGHT_IN_A_SWAP = (400, 404, 500)
-_IDS_PER_REQUEST = 1_000
 _SCROLL_TIME = "1h"  # a reader may encode thousands of sentences between two pages
 _ONE_PER_RECORD = {"bool": {"must_not": [{"term": {mapping.LATER: {"value": True}}}]}}
 
@@ -56,44 +52,25 @@ class ElasticIndex:
 
     def search(self, wanted: Wanted) -> Retrieved:
         with faults.explained(self.client, self.name):
-            if (mapped := self._cache.mapped) and time.monotonic() < self._cache.expires:
+            cached = self._cache.mapped if time.monotonic() < self._cache.expires else None
+            for mapped in [cached, None] if cached else [None]:
+                # The mapping may have changed, and a message that lists fields must come from
+                # what this client may see, so the last attempt's error is the one to raise.
                 try:
-                    return self._search(mapped, wanted)
-                except (InputError, ReplacedError):
-                    # The mapping may have changed, and a message that lists fields must come
-                    # from what this client may see.
-                    pass
-                except ApiError as error:
-                    if error.status_code not in _CAUGHT_IN_A_SWAP:
+                    return self._search(mapped or self._mapped_fields(), wanted)
+                except (InputError, ReplacedError, ApiError) as error:
+                    if isinstance(error, ApiError) and error.status_code not in _CAUGHT_IN_A_SWAP:
                         raise
-            try:
-                return self._search(self._mapped_fields(), wanted)
-            except ReplacedError:
-                pass
-            except ApiError as error:
-                if error.status_code not in _CAUGHT_IN_A_SWAP:
-                    raise
             return self._search(replace(self._mapped_fields(), indices=()), wanted)
 
     def stamp(self) -> dict[str, Any] | None:
         with faults.explained(self.client, self.name):
             return Generations(self.client, self.name).stamp()
 
-    def writer(
-        self, *, replace: bool, split: bool, on_refused: OnRefused, encoder: TextEncoder | None
-    ) -> AbstractContextManager[ElasticWriter]:
+    def writer(self, **options: Any) -> AbstractContextManager[ElasticWriter]:
         self._cache.mapped = None
         with faults.explained(self.client, self.name):
-            return closing(
-                ElasticWriter(
-                    self.client,
-                    self.name,
-                    replace=replace,
-                    split=split,
-                    on_refused=on_refused,
-                    encoder=encoder,
-                )
-            )
+            return closing(ElasticWriter(self.client, self.name, **options))
 
     def remove(self, ids: Collection[str]) -> set[str]:
         with faults.explained(self.client, self.name):
@@ -116,17 +93,10 @@ class ElasticIndex:
                 metadata = {key: value for key, value in source.items() if key not in paths}
                 yield Record(hit["_id"], "", text, metadata)
 
-    def of_documents(self, names: Collection[str], *, every: bool) -> Iterator[Record]:
-        terms = (filter_term("document", name) for name in names)
+    def of_documents(self) -> Iterator[Record]:
         with faults.explained(self.client, self.name):
             refresh(self.client, self.name)
-            while some := list(itertools.islice(terms, _IDS_PER_REQUEST)):
-                yield from self._own_records({"terms": {mapping.FILTERS: some}})
-            if every:
-                try:
-                    yield from self._own_records({"prefix": {mapping.FILTERS: "document="}})
-                except BadRequestError:  # the cluster forbids expensive queries
-                    yield from self._own_records({"exists": {"field": mapping.FILTERS}})
+            yield from self._own_records({"exists": {"field": mapping.FILTERS}})
 
     def _own_records(self, among: dict[str, Any]) -> Iterator[Record]:
         body = {

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rerank.errors import BackendError, IndexNotFoundError, RerankError
-from rerank.indexer.naming import check_name
-from rerank.indexer.stamp import checked, is_known
+from rerank.indexer.stamp import check_name, checked, is_known
 
 _MANIFEST = "index.json"
 _DRAFT = "index.json.draft"  # inside a generation, until that is published

@@ -9,7 +9,6 @@ from tantivy import Query
 
 from rerank.errors import BackendError
 from rerank.forking import Lock
-from rerank.indexer.analysis import filter_term
 from rerank.indexer.embedded import searching
 from rerank.indexer.embedded.folder import IndexFolder, data_files
 from rerank.indexer.embedded.snapshot import Snapshot, records_from, schema
@@ -81,13 +80,10 @@ class EmbeddedIndex:
         with self._folder.explained():
             yield from self._latest().records()
 
-    def of_documents(self, names: Collection[str], *, every: bool) -> Iterator[Record]:
-        terms = [filter_term("document", name) for name in names]
+    def of_documents(self) -> Iterator[Record]:
         with self._folder.explained():
-            snapshot = self._latest()
-            yield from snapshot.records(Query.term_set_query(schema(), "filters", terms))
-            if every:
-                yield from snapshot.records(Query.regex_query(schema(), "filters", "document=.*"))
+            named = Query.regex_query(schema(), "filters", "document=.*|[0-9a-f]{32}")
+            yield from self._latest().records(named)
         self._snapshot = None  # which would hold on to the old files' space
 
     def info(self) -> dict[str, Any]:

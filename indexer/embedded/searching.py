@@ -68,9 +68,9 @@ def _nearest(
     if passing <= (_FEW_CANDIDATES if allowed else wanted.nearest):
         found = among(Query.all_query(), passing + 1)
     else:
-        scan, count = snapshot.vectors.scan(vector), wanted.nearest * total // passing
+        best_keys, count = snapshot.vectors.scan(vector), wanted.nearest * total // passing
         while True:  # some of the best keys are filtered out, or were deleted
-            keys = Query.term_set_query(schema(), "key", scan.best_keys(count))
+            keys = Query.term_set_query(schema(), "key", best_keys(count))
             found = among(keys, 4 * count)  # as equal texts share a key
             if len(found) >= wanted.nearest or count >= stored:
                 break

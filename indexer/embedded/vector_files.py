@@ -1,7 +1,7 @@
 """A generation's vectors, in pairs of NumPy files that are sorted by key and never changed."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +34,17 @@ class VectorFiles:
             found.update(zip(keys[rows].tolist(), vectors[rows], strict=True))
         return found
 
-    def scan(self, question: Vector) -> "Scan":
-        """Compare the question with every vector, some of which may be of deleted records."""
-        files = list(self._files.values())
-        each = [cosines(question, vectors) for _, vectors in files]
-        return Scan([keys for keys, _ in files], np.concatenate([np.empty(0, np.float32), *each]))
+    def scan(self, question: Vector) -> Callable[[int], list[int]]:
+        """Compare the question with every vector, some of which may be of deleted records.
+
+        Return a function that gives the keys of so many of the nearest, in no order.
+        """
+        files = self._files.values()
+        keys = np.concatenate([np.empty(0, np.int64), *(own for own, _ in files)])
+        near = np.concatenate([np.empty(0), *(cosines(question, own) for _, own in files)])
+        return lambda count: (
+            keys[np.argpartition(near, -count)[-count:]] if count < len(keys) else keys
+        ).tolist()
 
     def add(self, vectors: Vectors) -> None:
         self._unwritten.update(vectors)
@@ -77,17 +83,3 @@ class VectorFiles:
             for suffix in (_KEYS, _VECTORS)
         )
         self._files[name] = keys, vectors
-
-
-class Scan:
-    def __init__(self, keys: Sequence[NDArray[np.int64]], every: NDArray[np.float32]) -> None:
-        self._keys, self._cosines = keys, every
-        self._starts = np.cumsum([0, *map(len, keys)])
-
-    def best_keys(self, count: int) -> list[int]:
-        """Return the keys of the `count` highest cosines, in no order."""
-        rest = max(0, len(self._cosines) - count)
-        rows = np.argpartition(self._cosines, rest)[rest:] if rest else range(len(self._cosines))
-        files = np.searchsorted(self._starts, rows, "right") - 1
-        places = zip(files, rows - self._starts[files], strict=True)
-        return [int(self._keys[file][row]) for file, row in places]

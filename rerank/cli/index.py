@@ -1,17 +1,14 @@
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rerank.cli import options
 from rerank.cli.terminal import printable, say
-from rerank.errors import InputError
 from rerank.settings import load_settings
 
 if TYPE_CHECKING:
-    from rerank.indexer.loading import Files, LoadReport
+    from rerank.indexer.loading import LoadReport
 
 _FORMATS = (
     "jsonl", "json", "csv", "tsv", "xlsx", "markdown", "mdx", "html", "rst", "docx", "pdf", "text",
@@ -68,8 +65,7 @@ def index(
     rerank index docs/ --prune
     rerank index export.csv --index help --field Reply --replace
     """
-    from rerank.cli.json_output import print_json_lines
-    from rerank.indexer.loading import IncompleteLoadError
+    from rerank.indexer.loading import Files, IncompleteLoadError
     from rerank.search.searcher import Searcher
 
     if encoder and vectors is False:
@@ -78,89 +74,40 @@ def index(
     if not files and (wanted is None or flags["replace"] or flags["dry_run"]):
         raise click.UsageError("Missing argument 'FILE...'.")
     settings = load_settings(index=index, es=es, opensearch=opensearch, device=device)
-    searcher = Searcher(settings)
+    # The progress bar replaces sys.stderr, to keep messages above it.
+    given = Files(files, lambda text: click.echo(printable(text), sys.stderr), required=True)
     try:
-        with _watched(files) as watched:
-            report = searcher.add(watched, vectors=wanted, quotes=not no_quotes, **flags)
+        report = Searcher(settings).add(given, vectors=wanted, quotes=not no_quotes, **flags)
     except IncompleteLoadError as error:
-        report = error.report  # to say it in the command's own terms
-    _say_what_was_left_out(report)
-    _say_what_was_encoded(report)
-    if not files:
-        return None if report.rebuilt else say("The index is already so: nothing was changed.")
-    failed = report.failed and not flags["allow_errors"]
-    undone = failed and flags["replace"] and not flags["dry_run"]
-    if flags["dry_run"]:
+        _say_counts(error.report, dry_run=flags["dry_run"])
+        raise
+    if report.stored and not flags["dry_run"]:
+        say(f"Indexed {_count(report.stored, 'record')} in {settings.index!r}.")
+    _say_counts(report, dry_run=flags["dry_run"])
+    if report.created and wanted is None:
+        say("For better answers, at the cost of one download, add --vectors.")
+    if not (files or report.rebuilt):
+        say("The index is already so: nothing was changed.")
+
+
+def _say_counts(report: "LoadReport", *, dry_run: bool) -> None:
+    from rerank.cli.json_output import print_json_lines
+
+    if dry_run:
         print_json_lines(report.preview)
         say(f"Read {_count(report.stored, 'record')}. This was a dry run, so nothing was stored.")
-    elif report.stored and not undone:
-        say(f"Indexed {_count(report.stored, 'record')} in {settings.index!r}.")
-        if report.created and wanted is None:
-            say("For better answers, at the cost of one download, add --vectors.")
-    _say_what_was_synced(report, dry_run=flags["dry_run"])
-    if not (report.stored or report.failed or report.removed):
-        raise InputError("No records were found, so the index is unchanged.")
-    if not (report.stored or report.removed):
-        raise InputError("No row could be loaded, so the index is unchanged.")
-    if failed:
-        outcome = " Nothing was replaced." if undone else ""
-        raise InputError(
-            f"{_count(report.failed, 'row')} could not be loaded.{outcome} Mend the input, "
-            "or give --allow-errors."
-        )
-
-
-def _say_what_was_synced(report: "LoadReport", *, dry_run: bool) -> None:
-    if report.unchanged:
-        say(f"Of those, {report.unchanged:,} had not changed.")
-    if report.removed:
-        say(f"{'Would remove' if dry_run else 'Removed'} {_count(report.removed, 'old passage')}.")
-
-
-def _say_what_was_encoded(report: "LoadReport") -> None:
-    if report.rebuilt:
-        say(f"Built the index again, with its {_count(report.rebuilt, 'record')}.")
+    for number, noun, sentence in (
+        (report.unchanged, "record", "{} had not changed."),
+        (report.removed, "old passage", "Would remove {}." if dry_run else "Removed {}."),
+        (report.repeated, "row", "{} repeated an id."),
+        (report.empty, "row", "Skipped {} with no text."),
+        (report.failed, "bad row", "Skipped {}."),
+        (report.rebuilt, "record", "Built the index again, with its {}."),
+    ):
+        if number:
+            say(sentence.format(_count(number, noun)))
     if report.encoder:
         say(f"Encoded {_count(report.encoded, 'new text')} with {report.encoder}.")
-
-
-def _say_what_was_left_out(report: "LoadReport") -> None:
-    if unnamed := report.failed - len(report.errors):
-        say(f"And {_count(unnamed, 'more bad row')}.")
-    if report.repeated:
-        say(f"{_count(report.repeated, 'row')} repeated an id.")
-    if report.empty:
-        say(f"Skipped {_count(report.empty, 'row')} with no text.")
-    if report.failed:
-        say(f"Skipped {_count(report.failed, 'bad row')}.")
-
-
-@contextmanager
-def _watched(paths: tuple[str, ...]) -> Iterator["Files"]:
-    """The load's messages go to stderr, above a progress bar if that is a terminal."""
-    from rerank.indexer.loading import Files
-
-    if not sys.stderr.isatty():
-        yield Files(paths, say)
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Indexing", total=Files(paths).size() if paths else None)
-
-        @contextmanager
-        def second_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
-            own = bar.add_task(title, total=total)
-            yield lambda steps: bar.advance(own, steps)
-            bar.remove_task(own)
-
-        yield Files(
-            paths,
-            lambda message: bar.console.out(printable(message), highlight=False),
-            lambda size: bar.advance(task, size),
-            second_bar,
-        )
 
 
 def _count(number: int, noun: str) -> str:

@@ -81,12 +81,12 @@ def test_two_folders_with_the_same_names_do_not_collide(searcher, tmp_path, toge
     assert texts(searcher) == ["Closed.", "Nine to five.", "Within 30 days."]
 
 
-def test_a_folder_that_has_moved_keeps_its_ids_and_says_what_is_left(searcher, tmp_path):
+def test_a_folder_that_has_moved_keeps_its_ids(searcher, tmp_path):
     searcher.add(write(tmp_path / "old", a_md=POLICY))
     shutil.move(tmp_path / "old", tmp_path / "new")
     report = searcher.add(write(tmp_path / "new", a_md=POLICY.replace("30", "14")))
     assert texts(searcher).count("Nine to five.") == 1
-    assert "1 passage(s) were kept" in report.notices[-1] and "--replace" in report.notices[-1]
+    assert "--replace" not in "".join(report.notices)
 
 
 def test_a_document_that_fails_keeps_its_passages(searcher, tmp_path):
