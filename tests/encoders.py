@@ -53,3 +53,20 @@ class Indifferent:
 
     def score(self, query, texts):
         return [0.0] * len(texts)
+
+
+def save_cross_encoder(folder):
+    """A tiny BERT with random weights."""
+    import torch
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "a", "."]
+    words += [word for topic in TOPICS for word in topic]
+    transformers.BertTokenizer({word: n for n, word in enumerate(words)}).save_pretrained(folder)
+    sizes = {"hidden_size": 16, "num_attention_heads": 1, "intermediate_size": 16, "num_labels": 1}
+    config = transformers.BertConfig(
+        vocab_size=len(words), num_hidden_layers=1, initializer_range=0.5, **sizes
+    )
+    torch.manual_seed(0)
+    transformers.BertForSequenceClassification(config).save_pretrained(folder)
+    return folder

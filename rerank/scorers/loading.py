@@ -2,21 +2,21 @@
 
 import math
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from rerank.errors import InputError, ModelError, require
+from rerank.errors import InputError, ModelError
 from rerank.forking import delaying_forks
 from rerank.scorers.base import BaseScorer, CustomScorer
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer, open_engine
+from rerank.scorers.model_files import HUB_ID as HUB_ID
+from rerank.scorers.model_files import is_hub_id
 from rerank.scorers.protocol import Scorer
+from rerank.scorers.transformer import open_cross_encoder
 from rerank.text.chinese import has_han
 
 Model = str | os.PathLike[str] | Scorer
-
-HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def default_cross_encoder(texts: Sequence[str]) -> str:
@@ -40,15 +40,7 @@ def load_scorer(
             f"not {type(model).__name__}."
         )
     if _is_transformer(model):
-        require("transformers", extra="torch", purpose=f"The cross-encoder {str(model)!r}")
-        require("torch", extra="torch", purpose=f"The cross-encoder {str(model)!r}")
-        from rerank.scorers.modular import ModularScorer, is_modular
-        from rerank.scorers.transformer import TransformerScorer
-
-        name = os.path.expanduser(model)  # noqa: PTH111
-        if is_modular(name):
-            return ModularScorer(name, device, threads)
-        return TransformerScorer(name, device, threads, int8="auto" if refines else False)
+        return open_cross_encoder(str(model), device, threads, int8="auto" if refines else False)
     folder = ModelFolder(model)
     if folder.info.labels:
         raise ModelError(
@@ -78,5 +70,4 @@ def _is_transformer(model: str | os.PathLike[str]) -> bool:
         return False
     if path.exists():
         return (path / "config.json").exists()
-    # A missing folder inside one that exists is a slip, not a name to send to the hub.
-    return isinstance(model, str) and bool(HUB_ID.fullmatch(model)) and not path.parent.is_dir()
+    return isinstance(model, str) and is_hub_id(model)

@@ -1,247 +1,165 @@
-"""A Hugging Face cross-encoder as a scorer."""
+"""A Hugging Face cross-encoder as a scorer. It needs torch only if it has no ONNX file."""
 
-import contextlib
-import importlib.util
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import torch
-import transformers
 
-from rerank.errors import ModelError
-from rerank.forking import Lock, delaying_forks
+from rerank.forking import delaying_forks
+from rerank.limits import usable_cores
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline, in_threads
-from rerank.scorers.devices import resolve_device, run_in_batches
-from rerank.scorers.hub_bars import library_bars_hidden
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.windows import MAX_WINDOWS, window_starts
-from rerank.scorers.quantised import Forward, int8_forward
+from rerank.scorers.model_files import ModelFiles, find_files
+from rerank.scorers.networks import MAX_TOKENS, TOKENS_PER_BATCH, loading, require_torch
+from rerank.scorers.subwords import Subwords
 
-_MAX_TOKENS = 512
 _MAX_QUERY_TOKENS = 96
-_TOKENS_PER_BATCH = {"cpu": 768, "gpu": 32_768}  # on a CPU, padding costs more than batches save
 _PAIRS_PER_STEP = 1024
-_MOST_PARAMETERS_TO_QUANTISE = 150_000_000  # more would make loading take minutes
-_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
-_UNKNOWN_SHARE = 0.25
-_FIRST_TOKEN_HEADS = {"bert", "electra", "roberta", "xlm-roberta"}
+_CONFIGS = (
+    "config*.json", "modules.json", "sentence_bert_config.json", "*tokens*.json", "tokenizer*.json",
+    "vocab.*", "merges.txt", "*.model", "*.jinja", "[0-9]_*/config.json", "[0-9]_*/*.safetensors",
+)  # fmt: skip
+
+Pair = tuple[list[int], list[int]]  # token ids, and segment ids
+
+
+def open_cross_encoder(
+    name: str, device: str, threads: int | None = None, *, int8: bool | Literal["auto"] = False
+) -> BaseScorer:
+    """:param int8: on a CPU, use 8-bit weights. "auto" does where they are the fastest choice."""
+    with loading(name, "cross-encoder"):
+        files = find_files(name, _CONFIGS, ())
+        if not _is_modular(files):
+            return TransformerScorer(files, device, threads, int8)
+        require_torch(name)
+        from rerank.scorers.modular import ModularScorer
+
+        return ModularScorer(files, device, threads)
+
+
+def _is_modular(files: ModelFiles) -> bool:
+    """Whether its scores depend on more than its transformer: a separate head, or a prompt."""
+    config = files.read("config_sentence_transformers.json")
+    return config.get("model_type") == "CrossEncoder" and bool(
+        config.get("default_prompt_name")
+        or len(files.read("modules.json")) > 1
+        or "message" in files.read("sentence_bert_config.json").get("modality_config", {})
+    )
 
 
 class TransformerScorer(BaseScorer):
-    """:param int8: on a CPU, use 8-bit weights. "auto" does where they are the fastest choice."""
-
     def __init__(
         self,
-        name: str,
-        device: str = "cpu",
+        files: ModelFiles | str,
+        device: str,
         threads: int | None = None,
-        *,
         int8: bool | Literal["auto"] = False,
     ) -> None:
-        self.name, self._device = name, resolve_device(device)
-        self._on_cpu, self._threads = self._device.type == "cpu", threads
-        tokenizer, model = _load(name)
-        _skip_unread_outputs(model)
-        self._int8 = self._on_cpu and (_gains_from_int8(model) if int8 == "auto" else int8)
-        if self._int8:
-            with LOADING:
-                self._forward = int8_forward(model.float(), tokenizer.model_input_names, threads=1)
-        else:
-            self._forward = forward_of(model, tokenizer.model_input_names, self._device)
-        self._padding_id = tokenizer.pad_token_id or 0
-        self._unknown_id = tokenizer.unk_token_id
-        self._tokenizer = tokenizer.backend_tokenizer
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+        files = find_files(files, _CONFIGS, ()) if isinstance(files, str) else files
+        self.name, self._threads = files.name, threads
+        config, own = files.read("config.json"), files.read("tokenizer_config.json")
+        if own.get("chat_template") or "chat_template.jinja" in files.files:
+            raise ValueError(
+                "it expects its pairs inside a prompt template, and does not say which. A copy "
+                "that sentence-transformers saved as a CrossEncoder would"
+            )
+        self._padding_id = config.get("pad_token_id") or 0
+        self._batch_tokens = 0  # 0: each pair is scored alone
+        self._load_weights(files, device, int8)
         # Some architectures spend two positions on offsets.
-        positions = getattr(model.config, "max_position_embeddings", _MAX_TOKENS + 2) - 2
-        limit = min(_MAX_TOKENS, tokenizer.model_max_length, positions)
-        self._room = limit - tokenizer.num_special_tokens_to_add(pair=True)
+        positions = config.get("max_position_embeddings", MAX_TOKENS + 2) - 2
+        limit = min(MAX_TOKENS, own.get("model_max_length") or MAX_TOKENS, positions)
+        self._room = int(limit) - self._subwords.marks_in_a_pair
+        self.score("word", ["word"])
+
+    def _load_weights(self, files: ModelFiles, device: str, int8: bool | Literal["auto"]) -> None:
+        require_torch(files.name)
+        from rerank.scorers import devices, torch_networks
+
+        place = devices.resolve_device(device)
+        model, tokenizer = torch_networks.load_cross_encoder(files.folder)
+        self._subwords = Subwords(tokenizer.backend_tokenizer.to_str())
+        on_cpu, names = place.type == "cpu", tokenizer.model_input_names
+        if on_cpu and (torch_networks.gains_from_8_bits(model) if int8 == "auto" else int8):
+            self._network = torch_networks.in_8_bits(model, names)
+        else:
+            self._network = torch_networks.on_torch(model, names, place)
+            self._batch_tokens = TOKENS_PER_BATCH["cpu" if on_cpu else "gpu"]
 
     def cannot_read(self, query: str) -> str | None:
-        ids = self._tokenizer.encode(encodable(query), add_special_tokens=False).ids
-        if ids.count(self._unknown_id) > _UNKNOWN_SHARE * len(ids):
-            return "much of the question is outside its vocabulary"
-        return None
+        if self._subwords.can_read(query):
+            return None
+        return "much of the question is outside its vocabulary"
 
     @delaying_forks()
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
         results = [Scores(np.full(len(request.texts), -np.inf)) for request in requests]
-        waiting: list[tuple[Scores, int, Any]] = []
+        waiting: list[tuple[Scores, int, Pair]] = []
         for request, scores in zip(requests, results, strict=True):
             for owner, pair in self._pairs(request, scores.notices):
                 waiting.append((scores, owner, pair))
                 if len(waiting) == _PAIRS_PER_STEP:
                     self._drain(waiting, deadline)
-        self._drain(waiting, deadline)
+        if waiting:
+            self._drain(waiting, deadline)
         return results
 
-    def _pairs(self, request: Request, notices: list[str]) -> Iterator[tuple[int, Any]]:
+    def _pairs(self, request: Request, notices: list[str]) -> Iterator[tuple[int, Pair]]:
         """Yield each text's position with the tokens of the query and of one of its windows."""
-        query = self._tokenizer.encode(encodable(request.query), add_special_tokens=False)
+        query = self._subwords.ids(request.query)
         if len(query) > (most := min(_MAX_QUERY_TOKENS, self._room // 2)):
-            query.truncate(most)
-            query = self._tokenizer.encode(
-                encodable(request.query)[: query.offsets[-1][1]], add_special_tokens=False
-            )
+            del query[most:]
             notices.append(f"The transformer read only the question's first {most} tokens.")
-        window = self._room - len(query)
-        partly_read = 0
-        for owner, text in enumerate(map(encodable, request.texts)):
-            # One by one, since the tokenizer's threads do not survive a fork.
-            tokens = self._tokenizer.encode(text, add_special_tokens=False)
-            if len(tokens) <= window:
-                yield owner, self._tokenizer.post_process(query, tokens)
-                continue
-            ids, offsets, wanted = tokens.ids, tokens.offsets, set(query.ids)
-            starts = window_starts(len(ids), window)
-            partly_read += len(starts) > MAX_WINDOWS
-            starts.sort(key=lambda start: -len(wanted.intersection(ids[start : start + window])))
-            for start in starts[:MAX_WINDOWS]:
-                part = text[offsets[start][0] : offsets[start + window - 1][1]]
-                tokens = self._tokenizer.encode(part, add_special_tokens=False)
-                tokens.truncate(window)
-                yield owner, self._tokenizer.post_process(query, tokens)
+        window, wanted, partly_read = self._room - len(query), set(query), 0
+        for owner, ids in enumerate(map(self._subwords.ids, request.texts)):
+            parts = [ids[start : start + window] for start in window_starts(len(ids), window)]
+            partly_read += len(parts) > MAX_WINDOWS
+            parts.sort(key=lambda part: -len(wanted.intersection(part)))
+            yield from ((owner, self._subwords.pair(query, part)) for part in parts[:MAX_WINDOWS])
         if partly_read:
             notices.append(
                 f"Of long texts ({partly_read}) the transformer read the {MAX_WINDOWS} windows "
                 "that hold most of the question's tokens."
             )
 
-    def _drain(self, waiting: list[tuple[Scores, int, Any]], deadline: float | None) -> None:
-        if not waiting:
-            return
-        if self._int8:
-            waiting.sort(key=lambda own: -len(own[2]))  # so that the threads end together
-        score = self._one_by_one if self._int8 else self._in_batches
+    def _drain(self, waiting: list[tuple[Scores, int, Pair]], deadline: float | None) -> None:
+        waiting.sort(key=lambda own: -len(own[2][0]))  # so that threads end together
+        score = self._in_batches if self._batch_tokens else self._one_by_one
         logits = score([pair for _, _, pair in waiting], deadline)
         for (scores, owner, _), logit in zip(waiting, logits, strict=True):
             scores.logits[owner] = max(scores.logits[owner], logit)
         waiting.clear()
 
-    def _in_batches(self, pairs: list[Any], deadline: float | None) -> Floats:
+    def _in_batches(self, pairs: list[Pair], deadline: float | None) -> Floats:
+        from rerank.scorers.devices import run_in_batches
+        from rerank.scorers.torch_networks import torch_threads
+
         with torch_threads(self._threads):
             return run_in_batches(
                 lambda positions: self._logits([pairs[position] for position in positions]),
-                np.array([len(pair) for pair in pairs]),
-                _TOKENS_PER_BATCH["cpu" if self._on_cpu else "gpu"],
+                np.array([len(ids) for ids, _ in pairs]),
+                self._batch_tokens,
                 deadline,
             )
 
-    def _one_by_one(self, pairs: list[Any], deadline: float | None) -> Floats:
+    def _one_by_one(self, pairs: list[Pair], deadline: float | None) -> Floats:
         """8-bit activations are scaled per batch, so batching would let texts affect each other."""
 
-        def logit(pair: Any) -> Floats:
+        def logit(pair: Pair) -> Floats:
             check_deadline(deadline)
             return self._logits([pair])
 
-        return np.concatenate(in_threads(logit, pairs, self._threads or torch.get_num_threads()))
+        return np.concatenate(in_threads(logit, pairs, self._threads or usable_cores()))
 
-    def _logits(self, pairs: list[Any]) -> Floats:
-        inputs: Ints = np.zeros((3, len(pairs), max(map(len, pairs))), np.int64)
-        filled = np.arange(inputs.shape[2]) < np.array([len(pair) for pair in pairs])[:, None]
-        inputs[0], inputs[2] = self._padding_id, filled
-        inputs[0, filled] = np.fromiter(chain.from_iterable(p.ids for p in pairs), np.int64)
-        inputs[1, filled] = np.fromiter(chain.from_iterable(p.type_ids for p in pairs), np.int64)
-        logits = self._forward(dict(zip(_INPUTS, torch.from_numpy(inputs), strict=True)))
-        return (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).numpy()
-
-
-LOADING = Lock()  # transformers' lazy imports and torch's export are not thread-safe
-
-
-def _load(name: str) -> tuple[Any, Any]:
-    try:
-        with LOADING, library_bars_hidden():
-            model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-                name, use_safetensors=True, output_loading_info=True, trust_remote_code=False
-            )
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except Exception as error:  # the hub client and transformers raise many unrelated classes
-        raise load_error(name, error) from error
-    if report["missing_keys"] or model.config.num_labels > 2:
-        raise ModelError(
-            f"{name!r} is not a re-ranking cross-encoder: it has no trained head that gives one "
-            "score a pair. Try cross-encoder/ms-marco-MiniLM-L6-v2."
-        )
-    if tokenizer.chat_template:
-        raise ModelError(
-            f"{name!r} expects its pairs inside a prompt template, and does not say which. Use a "
-            "copy that sentence-transformers saved as a CrossEncoder, with its template."
-        )
-    return tokenizer, model
-
-
-def load_error(name: str, cause: Exception) -> ModelError:
-    first_line = str(cause).strip().partition("\n")[0]
-    return ModelError(
-        f"Cannot load {name!r} as a cross-encoder: {first_line} Check the name and the network, "
-        "or pass a local folder with safetensors weights."
-    )
-
-
-def _skip_unread_outputs(model: Any) -> None:
-    """The head reads only the first token, so the last feed-forward layer can skip the rest."""
-
-    def first_token(_module: Any, _inputs: Any, outputs: tuple[Any, ...]) -> tuple[Any, ...]:
-        return outputs[0][:, :1], *outputs[1:]
-
-    if model.config.model_type in _FIRST_TOKEN_HEADS and not model.config.chunk_size_feed_forward:
-        model.base_model.encoder.layer[-1].attention.register_forward_hook(first_token)
-
-
-def _gains_from_int8(model: Any) -> bool:
-    return (
-        _fastest_precision(torch.device("cpu")) == torch.float32
-        and model.config.model_type in _FIRST_TOKEN_HEADS  # which are known to export
-        and model.num_parameters() <= _MOST_PARAMETERS_TO_QUANTISE
-        and importlib.util.find_spec("onnx") is not None
-    )
-
-
-def forward_of(
-    model: Any, input_names: list[str], device: torch.device, precision: torch.dtype | None = None
-) -> Forward:
-    """Return the model as a function that takes and gives tensors on the CPU."""
-    model.to(device, precision or _fastest_precision(device)).eval()
-
-    def forward(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        output = model(**{name: inputs[name].to(device) for name in input_names})[0]
-        return output.float().cpu()
-
-    return forward
-
-
-def encoder_precision(device: torch.device) -> torch.dtype:
-    """Vectors are stored, and some encoders overflow in float16. bfloat16 has float32's range."""
-    fastest = _fastest_precision(device)
-    native_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return fastest if fastest != torch.float16 else torch.bfloat16 if native_bf16 else torch.float32
-
-
-def _fastest_precision(device: torch.device) -> torch.dtype:
-    if device.type != "cpu":
-        return torch.float16
-    native_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return torch.bfloat16 if native_bf16 else torch.float32  # emulated bf16 is far slower
-
-
-def encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()  # the tokenizer refuses lone surrogates
-
-
-@contextlib.contextmanager
-def torch_threads(threads: int | None) -> Iterator[None]:
-    if threads is None:
-        yield
-        return
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    def _logits(self, pairs: list[Pair]) -> Floats:
+        inputs: Ints = np.zeros((3, len(pairs), max(len(ids) for ids, _ in pairs)), np.int64)
+        inputs[0] = self._padding_id
+        for row, (ids, segments) in enumerate(pairs):
+            inputs[:, row, : len(ids)] = ids, [1] * len(ids), segments
+        logits = self._network(*inputs)
+        if logits.ndim != 2 or logits.shape[1] > 2:
+            raise ValueError("it has no trained head that gives one score a pair")
+        return logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]

@@ -1,6 +1,8 @@
 """Texts' vectors on disk, under keys that are hashes. A fault costs time, never a result."""
 
+import math
 import sqlite3
+import time
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -38,12 +40,14 @@ class VectorCache:
         """With its key twice, and what is left over in a page."""
         return int(count * (dimension + 60) * 1.15)
 
-    def read(self, keys: Collection[bytes], notices: list[str]) -> dict[bytes, bytes]:
+    def read(
+        self, keys: Collection[bytes], notices: list[str], deadline: float | None = None
+    ) -> dict[bytes, bytes]:
         rows, listed = [], list(keys)
         with self._guarded("read", notices):
             if not (self.most_bytes and self.path.exists()):
                 return {}
-            with closing(sqlite3.connect(self.path, _SECONDS_TO_WAIT)) as database:
+            with closing(sqlite3.connect(self.path, _patience(deadline))) as database:
                 database.execute(_TABLE)
                 for start in range(0, len(listed), _KEYS_PER_QUERY):
                     some = listed[start : start + _KEYS_PER_QUERY]
@@ -60,12 +64,14 @@ class VectorCache:
             notices.append("Some vectors in the encoder's cache were damaged, and are replaced.")
         return sound
 
-    def write(self, vectors: Mapping[bytes, bytes], notices: list[str]) -> None:
+    def write(
+        self, vectors: Mapping[bytes, bytes], notices: list[str], deadline: float | None = None
+    ) -> None:
         if not (self.most_bytes and vectors):
             return
         with self._guarded("written", notices):
             self.folder.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, _SECONDS_TO_WAIT)) as database, database:
+            with closing(sqlite3.connect(self.path, _patience(deadline))) as database, database:
                 # The journal still undoes a killed write. Only a power cut can do damage.
                 database.execute("PRAGMA synchronous = OFF")
                 database.execute(_TABLE)
@@ -79,14 +85,21 @@ class VectorCache:
         try:
             with delaying_forks():
                 yield
-        except (OSError, sqlite3.Error) as error:
-            cause = getattr(error, "strerror", None) or error
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
+            garbled = isinstance(error, UnicodeDecodeError)  # SQLite quoted a damaged schema
+            cause = "malformed schema" if garbled else getattr(error, "strerror", None) or error
             remedy = "Check that RERANK_HOME has room and may be written to."
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+            if garbled or getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
                 with suppress(OSError):
                     self.path.unlink(missing_ok=True)
                     remedy = "It was damaged, and starts afresh."
             notices.append(f"The encoder's cache could not be {verb} ({cause}). {remedy}")
+
+
+def _patience(deadline: float | None) -> float:
+    """Seconds to wait for a lock. Most of the time left is kept for encoding."""
+    left = math.inf if deadline is None else deadline - time.perf_counter()
+    return min(max(left / 5, 0), _SECONDS_TO_WAIT)
 
 
 def _sealed(key: bytes, vector: bytes) -> bytes:

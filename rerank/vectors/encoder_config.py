@@ -1,9 +1,8 @@
 """What a sentence encoder's own config says: its prompts, its length, its pooling and its head."""
 
 import functools
-import json
+import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ _POOLINGS: dict[str, Callable[[Floats], Floats]] = {  # each takes one text's (t
     "weightedmean": lambda states: np.average(states, 0, np.arange(1, len(states) + 1)),
     "lasttoken": lambda states: states[-1],
 }
-_OLDER_KEYS = {"cls": "cls_token", "max": "max_tokens", "mean": "mean_tokens"}
 _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"Tanh": np.tanh, "Identity": np.asarray}
 
 
@@ -39,12 +37,11 @@ class EncoderConfig:
 
     def __init__(self, files: EncoderFiles) -> None:
         self._files = files
-        general, own = map(
-            self._read, ("config_sentence_transformers.json", "sentence_bert_config.json")
-        )
+        general = files.read("config_sentence_transformers.json")
+        own = files.read("sentence_bert_config.json")
         if general.get("model_type", "SentenceTransformer") != "SentenceTransformer" or any(
             "ForSequenceClassification" in name
-            for name in self._read("config.json").get("architectures") or ()
+            for name in files.read("config.json").get("architectures") or ()
         ):
             raise ValueError("it is a cross-encoder, or another kind of model")
         prompts = {name: text for name, text in (general.get("prompts") or {}).items() if text}
@@ -52,7 +49,7 @@ class EncoderConfig:
         self.query_prompt: str = prompts.get("query", default)
         self.text_prompt: str = next(filter(None, map(prompts.get, _DOCUMENT_PROMPTS)), default)
         self.lower_case = bool(own.get("do_lower_case"))
-        limit = self._read("tokenizer_config.json").get("model_max_length") or _USUAL_TOKENS
+        limit = files.read("tokenizer_config.json").get("model_max_length") or _USUAL_TOKENS
         self.max_tokens = int(
             min(own.get("max_seq_length") or limit, _MOST_TOKENS if own else _USUAL_TOKENS)
         )
@@ -60,7 +57,7 @@ class EncoderConfig:
         self.pools_prompt = True
         self._poolings = [_POOLINGS["mean"]]
         self._head: list[Callable[[Floats], Floats]] = []
-        for module in self._read("modules.json"):
+        for module in files.read("modules.json"):
             self._add(module["type"].rpartition(".")[2], module["path"])
 
     def vectors(self, states: list[Floats]) -> Floats:
@@ -71,27 +68,24 @@ class EncoderConfig:
         return unit(vectors[:, : self._dimension]).astype(np.float32)
 
     def _add(self, kind: str, path: str) -> None:
-        config = self._read(f"{path}/config.json")
+        config = self._files.read(f"{path}/config.json")
         if config.get("module_input_name", "sentence_embedding") != "sentence_embedding":
             raise ValueError(f"its {kind} module reads the tokens, which rerank does not run")
         if kind == "Pooling":
+            # Older files have a switch for each, such as pooling_mode_mean_tokens.
+            on = {re.sub(r"^pooling_mode_|_tokens?$", "", key) for key in config if config[key]}
             modes = config.get("pooling_mode") or [
-                mode
-                for mode in _POOLINGS
-                if config.get(f"pooling_mode_{_OLDER_KEYS.get(mode, mode)}")
+                mode for mode in _POOLINGS if mode.removesuffix("_tokens") in on
             ]
-            self._poolings = [_POOLINGS[m] for m in ([modes] if isinstance(modes, str) else modes)]
+            modes = [modes] if isinstance(modes, str) else modes
+            if not (modes and set(modes) <= _POOLINGS.keys()):
+                raise ValueError("it pools its tokens in a way that rerank does not know")
+            self._poolings = [_POOLINGS[mode] for mode in modes]
             self.pools_prompt = config.get("include_prompt", True)
         elif kind == "Dense":
-            weights = safetensors.numpy.load_file(self._path(f"{path}/model.safetensors"))
+            weights = safetensors.numpy.load_file(self._files.folder / path / "model.safetensors")
             self._head.append(functools.partial(_dense, config, weights))
         elif kind == "Normalize":
             self._head.append(unit)
         elif kind != "Transformer":
             raise ValueError(f"it has a {kind} module, which rerank does not run")
-
-    def _path(self, file: str) -> Path:
-        return self._files.folder / file
-
-    def _read(self, file: str) -> Any:
-        return json.loads(self._path(file).read_bytes()) if file in self._files.files else {}

@@ -1,28 +1,29 @@
 """A sentence encoder: one unit vector per text. It needs torch only if it has no ONNX file."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
-from rerank.errors import ModelError, RerankError, require
+from rerank.errors import ModelError
 from rerank.forking import delaying_forks
 from rerank.limits import usable_cores
 from rerank.scorers.base import in_threads, length_sorted_batches
-from rerank.scorers.hub_bars import library_bars_hidden
 from rerank.scorers.light.lexicon import Floats, Ints
-from rerank.scorers.light.onnx_engine import open_session
 from rerank.scorers.light.table import padded
+from rerank.scorers.networks import (
+    INPUTS,
+    TOKENS_PER_BATCH,
+    Network,
+    loading,
+    on_onnx,
+    require_torch,
+)
+from rerank.scorers.subwords import Subwords
 from rerank.text.unicode import SURROGATE
 from rerank.vectors.encoder_config import EncoderConfig
-from rerank.vectors.encoder_files import GRAPHS, EncoderFiles
+from rerank.vectors.encoder_files import EncoderFiles
 
-# From token ids and their mask, (texts, tokens), to states, (texts, tokens, dimension).
-States = Callable[[Ints, Ints], Floats]
-
-_TOKENS_PER_BATCH = {"cpu": 768, "gpu": 32_768}
 _MOST_CHARACTERS_PER_TOKEN = 20  # so that a huge text is not tokenised only to be cut
-_UNKNOWN_SHARE = 0.25
 
 
 class SentenceEncoder:
@@ -37,28 +38,17 @@ class SentenceEncoder:
         max_tokens: int = 0,
     ) -> None:
         """`device` and `int8` apply to torch weights. An ONNX file runs as it is, on the CPU."""
-        self.files, self.threads, self._budget = files, 1, _TOKENS_PER_BATCH["cpu"]
-        self.on_gpu = False
-        tokenizers = require("tokenizers", extra="vectors", purpose=f"The encoder {files.name!r}")
-        try:
+        self.files, self.threads, self.on_gpu = files, 1, False
+        with loading(files.name, "sentence encoder"):
             self.config = EncoderConfig(files)
             self.config.max_tokens = max_tokens or self.config.max_tokens
             self.most_characters = self.config.max_tokens * _MOST_CHARACTERS_PER_TOKEN
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(files.folder / "tokenizer.json"))
-            self._tokenizer.no_padding()
-            self._tokenizer.enable_truncation(self.config.max_tokens)
-            if graph := next(filter(files.files.__contains__, GRAPHS), None):
-                self._states = self._on_onnx(files.folder / graph)
-                self.threads = threads or usable_cores()
+            self._subwords = Subwords((files.folder / "tokenizer.json").read_text("utf-8"))
+            if files.graph:
+                self._network, self.threads = on_onnx(files.graph), threads or usable_cores()
             else:
-                self._states = self._on_torch(device, int8)
+                self._network = self._on_torch(device, int8)
             self.encode(["word"])
-        except RerankError:
-            raise
-        except Exception as error:  # the three libraries' errors share no narrower base class
-            raise ModelError(
-                f"Cannot load {files.name!r} as a sentence encoder: {error}. Name another."
-            ) from error
 
     @delaying_forks()
     def encode(
@@ -79,14 +69,16 @@ class SentenceEncoder:
         return self._vectors([[marks[0], token, marks[1]] for token in ids], 0)
 
     def can_read(self, text: str) -> bool:
-        unknown = getattr(self._tokenizer.model, "unk_token", None)
-        ids = self._ids(text)[1:-1]
-        count = ids.count(self._tokenizer.token_to_id(unknown)) if unknown else 0
-        return count <= _UNKNOWN_SHARE * len(ids)
+        return self._subwords.can_read(self._prepared(text))
+
+    def _prepared(self, text: str) -> str:
+        text = SURROGATE.sub(" ", text[: self.most_characters])
+        return text.lower() if self.config.lower_case else text
 
     def _ids(self, text: str) -> list[int]:
-        text = SURROGATE.sub(" ", text[: self.most_characters])
-        return self._tokenizer.encode(text.lower() if self.config.lower_case else text).ids or [0]
+        opening, closing = self._subwords.opening, self._subwords.closing
+        room = self.config.max_tokens - len(opening + closing)
+        return opening + self._subwords.ids(self._prepared(text))[:room] + closing or [0]
 
     def _vectors(self, sequences: Sequence[Sequence[int]], unpooled: int) -> Floats:
         lengths = np.array([len(sequence) for sequence in sequences])
@@ -94,10 +86,14 @@ class SentenceEncoder:
         def vectors(batch: Ints) -> Floats:
             ids = padded([np.array(sequences[at]) for at in batch])
             mask = (np.arange(ids.shape[1]) < lengths[batch, None]).astype(np.int64)
-            each = zip(self._states(ids, mask), lengths[batch], strict=True)
+            if (states := self._network(ids, mask, 0 * ids)).ndim != 3:
+                # How it was pooled, and whether a head has been applied, cannot be told.
+                raise ValueError("its first output is pooled, and rerank needs each token's state")
+            each = zip(states, lengths[batch], strict=True)
             return self.config.vectors([own[min(unpooled, end - 1) : end] for own, end in each])
 
-        batches = list(length_sorted_batches(lengths, self._budget))
+        budget = TOKENS_PER_BATCH["gpu" if self.on_gpu else "cpu"]
+        batches = list(length_sorted_batches(lengths, budget))
         outputs = in_threads(vectors, batches, self.threads)
         if not all(np.isfinite(own).all() for own in outputs):
             raise ModelError(
@@ -106,45 +102,12 @@ class SentenceEncoder:
             )
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 
-    def _on_onnx(self, graph: Path) -> States:
-        session = open_session(graph)
-        names = [given.name for given in session.get_inputs()]
+    def _on_torch(self, device: str, int8: bool) -> Network:
+        require_torch(self.files.name)
+        from rerank.scorers import devices, torch_networks
 
-        def states(ids: Ints, mask: Ints) -> Floats:
-            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-            inputs["position_ids"] = mask.cumsum(1) - 1
-            return session.run(None, {name: inputs[name] for name in names})[0]
-
-        return states
-
-    def _on_torch(self, device: str, int8: bool) -> States:
-        purpose = f"The encoder {self.files.name!r} has no ONNX file, so it"
-        torch = require("torch", extra="torch", purpose=purpose)
-        transformers = require("transformers", extra="torch", purpose=purpose)
-        from rerank.scorers.devices import resolve_device
-        from rerank.scorers.quantised import int8_forward
-        from rerank.scorers.transformer import LOADING, encoder_precision, forward_of
-
-        with LOADING, library_bars_hidden():
-            config = transformers.AutoConfig.from_pretrained(
-                self.files.folder, trust_remote_code=False
-            )
-            # Of a model with a decoder, such as T5, only the encoder is wanted.
-            halved = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
-            kind = transformers.AutoModelForTextEncoding if halved else transformers.AutoModel
-            model = kind.from_pretrained(
-                self.files.folder, use_safetensors=True, trust_remote_code=False
-            )
-        place, names = resolve_device(device), ["input_ids", "attention_mask"]
-        self._budget = _TOKENS_PER_BATCH["cpu" if place.type == "cpu" else "gpu"]
-        self.on_gpu = place.type != "cpu"
-        if int8 and place.type == "cpu":
-            forward = int8_forward(model.float(), names, torch.get_num_threads())
-        else:
-            forward = forward_of(model, names, place, encoder_precision(place))
-
-        def states(*arrays: Ints) -> Floats:
-            with torch.inference_mode():
-                return forward(dict(zip(names, map(torch.from_numpy, arrays), strict=True))).numpy()
-
-        return states
+        place, names = devices.resolve_device(device), INPUTS[:2]
+        model, self.on_gpu = torch_networks.load_encoder(self.files.folder), place.type != "cpu"
+        if int8 and not self.on_gpu:
+            return torch_networks.in_8_bits(model, names, usable_cores())
+        return torch_networks.on_torch(model, names, place, torch_networks.encoder_precision(place))

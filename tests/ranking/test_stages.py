@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rerank import InputError, ModelError, Reranker
-from rerank.scorers import transformer
+from rerank.scorers import torch_networks
 from rerank.scorers.loading import load_scorer
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, filler, order
 
@@ -186,7 +186,7 @@ def test_a_transformer_scores_as_transformers_itself_does(tinybert):
 def test_without_bf16_a_refiner_has_8_bit_weights_and_its_logits_stand_alone(monkeypatch):
     import torch
 
-    monkeypatch.setattr(transformer, "_fastest_precision", lambda _: torch.float32)
+    monkeypatch.setattr(torch_networks, "_fastest_precision", lambda _: torch.float32)
     full, refiner = (load_scorer(TINYBERT, threads=2, refines=role) for role in (False, True))
     texts = [*KETTLE, filler(900)]
     expected, found = full.score(QUESTION, texts), refiner.score(QUESTION, texts)
@@ -195,7 +195,7 @@ def test_without_bf16_a_refiner_has_8_bit_weights_and_its_logits_stand_alone(mon
     assert found == [refiner.score(QUESTION, [text])[0] for text in texts]
 
 
-@pytest.mark.parametrize("kind", sorted(transformer._FIRST_TOKEN_HEADS))
+@pytest.mark.parametrize("kind", sorted(torch_networks._FIRST_TOKEN_HEADS))
 def test_each_kind_of_refiner_that_is_quantised_takes_any_length(kind):
     import torch
     import transformers
@@ -207,12 +207,13 @@ def test_each_kind_of_refiner_that_is_quantised_takes_any_length(kind):
     network = transformers.AutoModelForSequenceClassification.from_config(config).eval()
     inputs = {"input_ids": torch.arange(2, 20)[None], "attention_mask": torch.ones(1, 18).long()}
     expected = network(**inputs).logits.detach()
-    transformer._skip_unread_outputs(network)
-    found = transformer.int8_forward(network, list(inputs), threads=1)(inputs)
+    torch_networks._skip_unread_outputs(network)
+    ids, mask = (array.numpy() for array in inputs.values())
+    found = torch.from_numpy(torch_networks.in_8_bits(network, list(inputs))(ids, mask, 0 * ids))
     torch.testing.assert_close(found, expected, atol=0.05 * expected.abs().max(), rtol=0)
 
 
-@pytest.mark.parametrize("kind", sorted(transformer._FIRST_TOKEN_HEADS))
+@pytest.mark.parametrize("kind", sorted(torch_networks._FIRST_TOKEN_HEADS))
 def test_skipping_unread_outputs_changes_no_logit(kind):
     import torch
     import transformers
@@ -222,7 +223,7 @@ def test_skipping_unread_outputs_changes_no_logit(kind):
     network = transformers.AutoModelForSequenceClassification.from_config(config).eval()
     ids = torch.arange(2, 20).view(2, 9)
     expected = network(ids).logits
-    transformer._skip_unread_outputs(network)
+    torch_networks._skip_unread_outputs(network)
     assert network.base_model(ids).last_hidden_state.shape == (2, 1, 16)
     torch.testing.assert_close(network(ids).logits, expected, atol=1e-6, rtol=0)
 

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
@@ -11,9 +12,10 @@ from sentence_transformers.base.modules import Dense, Normalize, Transformer
 from sentence_transformers.sentence_transformer.modules import Pooling
 
 from rerank import ModelError, Reranker
-from rerank.scorers import transformer
+from rerank.scorers import torch_networks
 from rerank.vectors.encoder_files import find_encoder
 from rerank.vectors.sentence_encoder import SentenceEncoder
+from tests.encoders import save_encoder
 
 WORDS = ["the", "kettle", "boils", "water", "query", "passage", ":", "fast"]
 TEXTS = ["the kettle boils water", "water", "the kettle boils fast " * 9]
@@ -33,7 +35,7 @@ def saved_bert(folder, kind=transformers.BertModel, **options):
 
 @pytest.fixture(autouse=True)
 def _full_precision(monkeypatch):
-    monkeypatch.setattr(transformer, "_fastest_precision", lambda _: torch.float32)
+    monkeypatch.setattr(torch_networks, "_fastest_precision", lambda _: torch.float32)
 
 
 @pytest.mark.parametrize(
@@ -59,13 +61,36 @@ def test_pooling_prompts_length_and_head_follow_the_encoders_config(tmp_path, po
     assert np.allclose(ours.encode(TEXTS, questions=True), theirs.encode_query(TEXTS), atol=1e-5)
 
 
-def test_an_older_pooling_config_is_read(tmp_path):
-    modules = [Transformer(saved_bert(tmp_path / "bert")), Pooling(16, "cls"), Normalize()]
+@pytest.mark.parametrize(
+    ("mode", "switch"),
+    [
+        ("cls", "cls_token"),
+        ("max", "max_tokens"),
+        ("mean_sqrt_len_tokens", "mean_sqrt_len_tokens"),
+        ("weightedmean", "weightedmean_tokens"),
+        ("lasttoken", "lasttoken"),
+    ],
+)
+def test_an_older_pooling_config_is_read(tmp_path, mode, switch):
+    modules = [Transformer(saved_bert(tmp_path / "bert")), Pooling(16, mode), Normalize()]
     (theirs := SentenceTransformer(modules=modules)).save(str(tmp_path / "saved"))
-    older = {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}
-    (tmp_path / "saved/1_Pooling/config.json").write_text(json.dumps(older))
+    config = tmp_path / "saved/1_Pooling/config.json"
+    config.write_text(json.dumps({f"pooling_mode_{switch}": 1, "pooling_mode_mean_tokens": 0}))
     ours = SentenceEncoder(find_encoder(str(tmp_path / "saved")))
     assert np.allclose(ours.encode(TEXTS), theirs.encode(TEXTS), atol=1e-5)
+    config.write_text(json.dumps({"pooling_mode_median_tokens": True}))
+    with pytest.raises(ModelError, match="pools its tokens in a way"):
+        SentenceEncoder(find_encoder(str(tmp_path / "saved")))
+
+
+def test_a_graph_that_gives_only_pooled_vectors_is_refused(tmp_path):
+    model = onnx.load(path := save_encoder(tmp_path) / "onnx/model.onnx")
+    mean = onnx.helper.make_node("ReduceMean", ["states"], ["pooled"], axes=[1], keepdims=0)
+    model.graph.node.append(mean)
+    model.graph.output[0].name = "pooled"
+    onnx.save(model, path)
+    with pytest.raises(ModelError, match="output is pooled"):
+        Reranker(encoder=tmp_path)
 
 
 def with_a_separate_head(folder):
@@ -138,9 +163,11 @@ def test_an_encoder_that_overflows_in_float16_runs_in_another_precision_or_is_re
     model.save_pretrained(tmp_path)
     capfd.readouterr()
     wanted = SentenceEncoder(find_encoder(str(tmp_path))).encode(TEXTS)
-    monkeypatch.setattr(transformer, "_fastest_precision", lambda _: torch.float16)  # as on a GPU
+    monkeypatch.setattr(
+        torch_networks, "_fastest_precision", lambda _: torch.float16
+    )  # as on a GPU
     assert np.allclose(SentenceEncoder(find_encoder(str(tmp_path))).encode(TEXTS), wanted)
-    monkeypatch.setattr(transformer, "encoder_precision", lambda _: torch.float16)
+    monkeypatch.setattr(torch_networks, "encoder_precision", lambda _: torch.float16)
     with pytest.raises(ModelError, match="not numbers"):
         SentenceEncoder(find_encoder(str(tmp_path)))
     assert capfd.readouterr().err == ""

@@ -76,6 +76,14 @@ def test_a_damaged_file_gives_the_same_ranking_and_mends_itself(rank, home, seed
     assert list(rank()) == list(wanted) and rank() == wanted
 
 
+def test_a_schema_that_is_no_longer_text_starts_afresh(rank, home):
+    wanted = rank()
+    (home / FILE).write_bytes((home / FILE).read_bytes().replace(b"TABLE", b"TAB\xb3E"))
+    damaged = rank()
+    assert list(damaged) == list(wanted) and "starts afresh" in damaged.notices[0]
+    assert rank() == wanted
+
+
 def test_a_read_only_or_full_cache_is_still_read(rank, home, encoder):
     wanted = order(rank())
     (home / FILE).unlink()
