@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_api
 
 from rerank import ModelError, Reranker, Searcher
 from rerank.scorers import model_files
@@ -65,7 +65,7 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", cache)
     template = url + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-    monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", url)
+    monkeypatch.setattr(hf_api.api, "endpoint", url)
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
     yield server
     server.closing.set()
@@ -102,9 +102,7 @@ def test_a_new_process_asks_the_hub_nothing_for_an_encoder_or_an_indexs_vectors(
 def test_a_download_that_cannot_start_is_announced_and_fails(hub, fault, role, caplog, monkeypatch):
     hub.fault = fault
     if fault == "refused":
-        monkeypatch.setattr(
-            huggingface_hub.hf_api.api, "endpoint", f"http://127.0.0.1:{free_port()}"
-        )
+        monkeypatch.setattr(hf_api.api, "endpoint", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setattr(model_files, "_SECONDS_TO_ANSWER", 0.2)
     with pytest.raises(ModelError, match=f"Cannot download '{ENCODER}'.*the network"):
         Reranker(**{role: ENCODER})
