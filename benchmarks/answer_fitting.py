@@ -15,9 +15,9 @@ from rerank.answers import picker as choosing
 from rerank.answers.per_hit import reader_for
 from rerank.answers.picker import Features, Option, weighed
 from rerank.answers.spans import Piece
-from rerank.answers.verdict import model_of
 from rerank.evaluation.thresholds import calibration
 from rerank.ranking.signals import sigmoid
+from rerank.search.answering import model_of
 from rerank.search.as_json import text_start
 
 FIGURES = ("right first", "right ones kept", "unanswerable refused", "ECE", "characters")
@@ -71,7 +71,7 @@ def figures(outcomes: Sequence[Outcome], threshold: float) -> list[Any]:
 
 
 def cases_of(name: str, searcher: Searcher, questions: list[Question]) -> list[Case]:
-    cases, refiner = [], searcher.reranker.cascade.refiner
+    cases, refiner = [], searcher.reranker.cascade.cross_encoder
     searcher = copy.copy(searcher)
     searcher.settings = dataclasses.replace(searcher.settings, min_confidence=0)
     for question in questions:

@@ -77,7 +77,7 @@ def print_outcomes(system: str, outcomes: dict[str, list[Outcome]]) -> None:
 def print_speed(sets: dict[str, AnswerSet], reranker: Reranker, home: Path) -> None:
     """Each question is asked with and without the search for its answer, in turn."""
     print_header(["set", "ms without the answer", "ms with it", "ratio"])
-    without = mock.patch("rerank.answers.verdict.best_answer", lambda *_: (None, []))
+    without = mock.patch("rerank.search.answering.best_answer", lambda *_: (None, []))
     for name, searcher in searchers("light", sets, reranker, home):
         questions = [question.text for question in sets[name].questions[:200]]
 

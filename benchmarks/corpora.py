@@ -18,7 +18,7 @@ from rerank.indexer.records import Record
 from rerank.indexer.vectors import key_of
 from rerank.settings import Settings
 from rerank.training.run import default_cache
-from rerank.vectors.index_encoders import Encoders, default_encoder
+from rerank.vectors.index_vectors import IndexVectors, default_encoder
 
 _MOST_QUESTIONS = 500
 
@@ -36,7 +36,7 @@ class Corpora:
         self._data, self._encoder = arguments.data, arguments.encoder
         self._home = arguments.cache / "benchmark"
         self.reranker = Reranker(arguments.model)
-        encoders = Encoders(Settings(index="frozen", home=str(self._home)))
+        encoders = IndexVectors(Settings(index="frozen", home=str(self._home)))
         self._named = functools.cache(lambda name: encoders.for_load(name, None, []))
 
     def searcher(self, name: str, *, vectors: bool, model: bool = True) -> Searcher:
@@ -72,8 +72,8 @@ def ndcg(questions: Sequence[JudgedQuery], found: Sequence[Sequence[str]]) -> fl
 
 
 @functools.cache
-def _encoders() -> Encoders:
-    return Encoders(Settings())
+def _encoders() -> IndexVectors:
+    return IndexVectors(Settings())
 
 
 def nearest_hits(searcher: Searcher, question: str, count: int) -> list[dict]:

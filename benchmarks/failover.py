@@ -59,7 +59,7 @@ def main() -> None:
         template = {"settings": {"number_of_shards": 2, "number_of_replicas": 1}}
         client.indices.put_index_template(name="two", index_patterns=["faq-*"], template=template)
         asked, loaded = (
-            Searcher(name, es=urls, opensearch=True, reranker=Reranker("none"))
+            Searcher(name, es=urls, reranker=Reranker("none"))
             for name in ("faq-asked", "faq-loaded")
         )
         asked.add(passages(2_000))

@@ -26,13 +26,13 @@ from rerank.search.searcher import candidates_of, model_of
 from rerank.settings import Settings
 from rerank.vectors.cached_encoder import quantised
 from rerank.vectors.encoder_files import ENGLISH
-from rerank.vectors.index_encoders import Encoders
+from rerank.vectors.index_vectors import IndexVectors
 
 _ENCODED, _QUESTIONS, _QUESTIONS_OF_MINILM = 2_000, 200, 5
 
 
 def with_random_vectors(file: Path, settings: Settings) -> indexing.Load:
-    real, random = Encoders(settings).for_load(ENGLISH, None, []), np.random.default_rng(0)
+    real, random = IndexVectors(settings).for_load(ENGLISH, None, []), np.random.default_rng(0)
     assert real
     dimension = real.encoding.dimension
     encoder = dataclasses.replace(
@@ -51,7 +51,7 @@ def milliseconds(call: Callable[..., object], *arguments: object, **options: obj
 
 def against_minilm(searcher: Searcher, settings: Settings) -> None:
     """Our side includes encoding the question."""
-    encoders, minilm = Encoders(settings), peers.on_sentence_transformers(MINILM)
+    encoders, minilm = IndexVectors(settings), peers.on_sentence_transformers(MINILM)
     encoding, times = Encoding.of(searcher.first_stage.index.stamp() or {}), []
     for question in questions(_QUESTIONS_OF_MINILM + 1):
         found = candidates_of(searcher, question, model_of(searcher.reranker), 100).found

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from rerank.errors import InputError
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
-from rerank.indexer.vectors import QuestionEncoder
+from rerank.indexer.vectors import Encoding, QuestionEncoder, Vector
 
 # Every key must match; a key matches if any of its values does.
 Filters = Mapping[str, Sequence[str]]
@@ -40,15 +40,15 @@ class Retrieved:
     fields: list[str]  # the paths in `_source` that hold the text
     notices: list[str]
     matched: int  # how many are BM25's
-    similarities: list[float] | None = None  # with vectors, one per hit
+    encoding: Encoding | None = None  # if the index has vectors, and the question got one
+    vectors: Sequence[Vector | None] = ()  # then one for each hit
 
     def followed_by(self, other: "Retrieved") -> "Retrieved":
-        hits, similarities = self.hits + other.hits, None
+        hits, both = self.hits + other.hits, [*self.vectors, *other.vectors]
         order = _distinct(hits)
-        if self.similarities is not None and other.similarities is not None:
-            both = self.similarities + other.similarities
-            similarities = [both[at] for at in order]
-        return replace(self, hits=[hits[at] for at in order], similarities=similarities)
+        encoding = self.encoding and other.encoding
+        vectors = [both[at] for at in order] if encoding else []
+        return replace(self, hits=[hits[at] for at in order], encoding=encoding, vectors=vectors)
 
 
 class Writer(Protocol):
@@ -97,12 +97,16 @@ def best_first(hits: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def own_retrieved(
-    hits: list[dict[str, Any]], matched: int, similarities: list[float] | None, notices: list[str]
+    hits: list[dict[str, Any]],
+    matched: int,
+    notices: list[str],
+    encoding: Encoding | None,
+    vectors: Sequence[Vector | None],
 ) -> Retrieved:
     """The first `matched` hits are BM25's. The others may repeat them."""
     order = sorted(_distinct(hits), key=lambda at: (at >= matched, *_rank(hits[at])))
-    kept = similarities and [similarities[at] for at in order]
-    return Retrieved([hits[at] for at in order], list(OWN_FIELDS), notices, matched, kept)
+    kept = [vectors[at] for at in order] if encoding else []
+    return Retrieved([hits[at] for at in order], list(OWN_FIELDS), notices, matched, encoding, kept)
 
 
 def _distinct(hits: list[dict[str, Any]]) -> list[int]:

@@ -80,13 +80,13 @@ class Settings:
 _TYPES = typing.get_type_hints(Settings)
 
 
-def load_settings(**flags: Any) -> Settings:
+def load_settings(*, in_working_folder: bool = True, **flags: Any) -> Settings:
     """Merge the three sources. A flag that is None or an empty tuple was not given."""
     given = {name: value for name, value in flags.items() if value not in (None, (), [])}
     if isinstance(field := given.get("field"), str | list):
         given["field"] = (field,) if isinstance(field, str) else tuple(field)
     merged: dict[str, Any] = {}
-    for source in (_from_file(), _from_environment(), given):
+    for source in (_from_file(in_working_folder), _from_environment(), given):
         # These two name the same thing, so either overrides a weaker source's other.
         if source.keys() & {"es", "es_cloud_id"}:
             merged |= {"es": None, "es_cloud_id": None}
@@ -109,10 +109,10 @@ def _from_environment() -> dict[str, Any]:
     }
 
 
-def _from_file() -> dict[str, Any]:
+def _from_file(in_working_folder: bool) -> dict[str, Any]:
     named = os.environ.get(f"{_PREFIX}CONFIG")
     path = Path(named or _DEFAULT_FILE).expanduser()
-    if not named and not path.is_file():
+    if not named and not (in_working_folder and path.is_file()):
         return {}
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))

@@ -75,12 +75,11 @@ class Search:
             if vector is not None and stamp.get("vector_search"):
                 near = mapping.SEARCHED_VECTOR, vector.tolist()
                 further = self._nearest(*near, [words], allowed, notices, **fetch)
-        hits, similarities = found + further, None
+        hits, encoding = found + further, None if vector is None else encoding
         if (known := self._mapped.indices) and any(hit["_index"] not in known for hit in hits):
             raise ReplacedError
-        if encoding and vector is not None:
-            similarities = encoding.similarities(vector, list(map(mapping.vector_of, hits)))
-        return own_retrieved(list(map(completed, hits)), len(found), similarities, notices)
+        vectors = list(map(mapping.vector_of, hits)) if encoding else []
+        return own_retrieved(list(map(completed, hits)), len(found), notices, encoding, vectors)
 
     def _nearest(
         self,

@@ -29,11 +29,10 @@ def search(snapshot: Snapshot, wanted: Wanted) -> Retrieved:
         identifier, source = snapshot.stored(address)
         source.pop(WHOLE_TEXT, None)
         hits.append(own_hit(identifier, score, source))
-    similarities = None
-    if encoding and vector is not None:
-        vectors = snapshot.vectors.get(keys := snapshot.keys(found + further))
-        similarities = encoding.similarities(vector, list(map(vectors.get, keys)))
-    return own_retrieved(hits, len(found), similarities, notices)
+    if vector is None:
+        return own_retrieved(hits, len(found), notices, None, [])
+    vectors = snapshot.vectors.get(keys := snapshot.keys(found + further))
+    return own_retrieved(hits, len(found), notices, encoding, list(map(vectors.get, keys)))
 
 
 def _unscored(query: Query) -> tuple[Occur, Query]:

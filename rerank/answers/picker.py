@@ -18,7 +18,7 @@ from rerank.answers.per_hit import passage_of, reader_for, scores_of
 from rerank.answers.spans import LONGEST, Passage, Piece, rows_named
 from rerank.forking import delaying_forks
 from rerank.ranking.candidates import Values, read_candidates
-from rerank.ranking.draft import Draft
+from rerank.ranking.ordering import Ordering
 from rerank.ranking.results import BestAnswer, RankedHit
 from rerank.ranking.signals import sigmoid
 from rerank.ranking.stage import Stage
@@ -137,8 +137,8 @@ def judged(
     best = [options[at] for at in np.argsort(-sums, kind="stable")[:_OPTIONS_JUDGED]]
     if refiner.scorer.cannot_read(question):  # as the ranking's notices say already
         return options, []
-    draft = Draft(read_candidates((question, [option.titled for option in best]), None), 0)
-    for _, scores in refiner.run([draft], Draft.texts, deadline):
+    ordering = Ordering(question, read_candidates([option.titled for option in best]))
+    for _, scores in refiner.run([ordering], Ordering.texts, deadline):
         for option, logit in zip(best, scores.logits.clip(-_SUREST, _SUREST).tolist(), strict=True):
             option.features["judge"] = logit
         return best, []

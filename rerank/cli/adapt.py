@@ -5,6 +5,7 @@ import click
 
 from rerank.cli.options import PATH, field_option, index_options
 from rerank.cli.terminal import say
+from rerank.settings import load_settings
 
 
 @click.command()
@@ -41,7 +42,7 @@ def adapt(
     from rerank.search.searcher import Searcher
     from rerank.training import run
 
-    searcher = Searcher(index, es=es, opensearch=opensearch, field=field or None)
+    searcher = Searcher(load_settings(index=index, es=es, opensearch=opensearch, field=field))
     result = run.adapt(searcher, out, **options)
     say(
         f"Trained on {result.training_queries:,} queries. On {result.held_out_queries:,} others, "

@@ -9,10 +9,10 @@ from rich.text import Text
 
 from rerank.answers.layout import plain_form, readable
 from rerank.answers.per_hit import find_answer
-from rerank.answers.verdict import model_of
 from rerank.cli.terminal import printable, results_console, say
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, RankedHit, Ranking
+from rerank.search.answering import model_of
 from rerank.search.as_json import source_of
 from rerank.text.markup import without_markup
 from rerank.text.sentences import Span

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rerank.answers.verdict import threshold_of, with_answers
 from rerank.evaluation.labels import columns
 from rerank.evaluation.labels.columns import read_labelled_rows
 from rerank.evaluation.labels.groups import Group
@@ -14,6 +13,7 @@ from rerank.evaluation.thresholds import Verdict, suggest_threshold
 from rerank.ranking.hits import read_hits
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
+from rerank.search.answering import threshold_of, with_answers
 from rerank.search.as_json import title_end
 from rerank.search.relaxation import Found
 

@@ -10,7 +10,7 @@ from rerank.evaluation.answers import TitleEnds
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import answerable, question_metrics, ranked_order
 from rerank.ranking.candidates import Values
-from rerank.ranking.reranker import Reranker, blend_options, changed
+from rerank.ranking.reranker import Reranker, changed
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.ranking.stage import Stage
 from rerank.scorers.base import Request, Scores
@@ -36,8 +36,7 @@ class Contest:
         hits = list(map(Group.hits, ordered))
 
         def rank(reranker: Reranker, number: int, weight: float | None) -> Ranking:
-            options = blend_options("bm25", weight)
-            return reranker.rank(ordered[number].query, hits[number], field="text", **options)
+            return reranker.rank(ordered[number].query, hits[number], first_stage_weight=weight)
 
         return cls(ordered, list(map(_in_bm25_order, plain)) if plain else ordered, rank)
 

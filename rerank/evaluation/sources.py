@@ -33,8 +33,9 @@ from rerank.evaluation.template import Template
 from rerank.limits import check_count, check_range
 from rerank.ranking.reranker import Reranker
 from rerank.scorers.loading import Model
+from rerank.search.answering import model_of
 from rerank.search.relaxation import Found
-from rerank.search.searcher import Searcher, candidates_of, model_of, server_of
+from rerank.search.searcher import Searcher, candidates_of, server_of
 from rerank.settings import Settings
 
 Item = TypeVar("Item")

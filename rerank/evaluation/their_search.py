@@ -1,8 +1,10 @@
 """A team's own search as the baseline, planned, fetched and re-ranked as the proxy would."""
 
+import asyncio
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from elasticsearch import BadRequestError, Elasticsearch
@@ -11,14 +13,31 @@ from rerank.errors import BackendError, InputError
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.labels.judgements import JudgedQuery, check_ids, judged_id
 from rerank.evaluation.template import QUESTION, VECTOR, Template
+from rerank.indexer.elastic import faults
 from rerank.progress import timed_calls
 from rerank.proxy.fetching import Fetched, Fetcher
 from rerank.proxy.planning import LeaveAloneError, plan_search
+from rerank.proxy.wire import Search
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
 from rerank.settings import Settings
 from rerank.vectors.cached_encoder import load_encoder
-from rerank.vectors.cluster_requests import OwnSearches, finished
+from rerank.vectors.own_cluster import OwnCluster
+
+
+@dataclasses.dataclass
+class _Sender:
+    cluster: OwnCluster
+
+    async def send(self, searches: Mapping[int, Search]) -> dict[int, Any]:
+        with faults.explained(self.cluster.client, self.cluster.index):
+            return {key: self.cluster.whole_search(own.body) for key, own in searches.items()}
+
+    async def read(self, target: str) -> dict[str, Any]:
+        return self.cluster.read(target)
+
+    def place(self, key: int) -> str:
+        return self.cluster.index
 
 
 class TheirSearch:
@@ -34,7 +53,7 @@ class TheirSearch:
         self._weighed = list(dict.fromkeys([*signals, *weighed]))
         stages = (reranker.cascade.encoder for reranker in rerankers)
         self._encoder = next((stage.scorer for stage in stages if stage), settings.encoder)
-        self._template, self._sender = template, OwnSearches(client, settings.index)
+        self._template, self._cluster = template, OwnCluster(client, settings.index)
         self._settings = dataclasses.replace(settings, first_stage_weight=None)  # each reranker's
         self._fetcher = Fetcher(settings)
         self._fetched: list[Fetched] = []
@@ -44,7 +63,12 @@ class TheirSearch:
     ) -> tuple[list[Group], list[float], list[str]]:
         """Return the groups in the cluster's order, each search's seconds, and notices."""
         calls = [(question,) for question in questions]
-        found, seconds = timed_calls("Searching", lambda one: finished(self._fetch(one)), calls)
+        with ThreadPoolExecutor(1) as thread:  # as this one may have a notebook's event loop
+            found, seconds = timed_calls(
+                "Searching",
+                lambda one: thread.submit(asyncio.run, self._fetch(one)).result(),
+                calls,
+            )
         problems = [one for one in found if isinstance(one, str)]
         if len(problems) == len(found):
             raise InputError(problems[0])
@@ -90,7 +114,9 @@ class TheirSearch:
         try:
             named = {} if {*QUESTION} & {*self._template.names} else {"rerank_query": question.text}
             plan = plan_search(named, body, self._settings, self._weighed)
-            fetched = await self._fetcher.fetch(self._sender, {0: plan})
+            fetched = await self._fetcher.fetch(_Sender(self._cluster), {0: plan})
+            for one in fetched.values():
+                self._fetcher.compare(one, self._cluster)
         except LeaveAloneError as reason:
             return f"The proxy would not re-rank this search, for the reason `{reason}`."
         except BackendError as error:

@@ -10,9 +10,9 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from rerank import __version__
-from rerank.answers.verdict import with_answers
 from rerank.errors import RerankError
 from rerank.limits import MAX_DOCUMENTS
+from rerank.search.answering import with_answers
 from rerank.search.as_json import notices_of, results_json, source_of
 from rerank.search.searcher import Searcher
 

@@ -4,19 +4,20 @@ import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from rerank.errors import InputError, ModelError
+from rerank.indexer.elastic.mapping import vector_of
 from rerank.indexer.vectors import Encoding
+from rerank.proxy.encodings import Encodings
 from rerank.proxy.planning import Plan
-from rerank.ranking.candidates import with_evidence, with_similarities
+from rerank.proxy.wire import Search
+from rerank.ranking.candidates import Boosts, read_candidates
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
-from rerank.scorers.base import VectorSource
 from rerank.settings import Settings
-from rerank.vectors.cluster_requests import Search, Searches
-from rerank.vectors.field import VectorField
-from rerank.vectors.stored import IndexVectors
+from rerank.vectors.source import Cluster, Comparison, Similarities
+from rerank.vectors.sources import VectorSources
 
 Result = dict[str, Any]
 
@@ -27,12 +28,24 @@ _HIT_TYPES: dict[str, Any] = {
 }  # fmt: skip
 
 
+class Searches(Protocol):
+    """A way to the cluster, with somebody's credentials."""
+
+    async def send(self, searches: Mapping[int, Search]) -> Mapping[int, Any]: ...
+
+    async def read(self, target: str) -> dict[str, Any]:
+        """Return the reply to a GET, or {} if it is refused."""
+
+    def place(self, key: int) -> str:
+        """Name what a search is run on."""
+
+
 @dataclass
 class Fetched:
     plan: Plan
     result: Result
     encoding: Encoding | None = None  # of an index of ours
-    similarities: tuple[list[float], VectorSource] | None = None  # from the user's vector field
+    similarities: Similarities | None = None
     notices: list[str] = field(default_factory=list)
     fallbacks: dict[str, str] = field(default_factory=dict)  # why each stage was left out
 
@@ -50,8 +63,8 @@ class Fetched:
 
 class Fetcher:
     def __init__(self, settings: Settings) -> None:
-        self._vectors = IndexVectors(settings)
-        self._field = VectorField(settings) if settings.vector_field else None
+        self._encodings, self._vectors = Encodings(), VectorSources(settings)
+        self._vectors.field  # noqa: B018  # loads its encoder now, and not in a caller's search
         # Searches whose text had to be fetched again, so that the next like them asks at once.
         self._not_in_source: deque[int] = deque(maxlen=256)
 
@@ -60,53 +73,42 @@ class Fetcher:
         fetched = await self._wider(sender, plans)
         lookups = {}
         for key, one in fetched.items():
-            one.encoding = await self._vectors.encoding(sender.read, one.hits, one.notices)
+            one.encoding = await self._encodings.of_hits(sender.read, one.hits, one.notices)
             if one.notices:
                 one.fallbacks["vectors"] = "forbidden"
             if lookup := one.plan.lookup(one.hits, vectors=bool(one.encoding)):
                 lookups[key] = lookup
-        found = await _sound(sender, lookups)
+        found = await sound_results(sender, lookups)
         for key, result in found.items():
             fetched[key].plan = fetched[key].plan.with_looked_up(result["hits"]["hits"])
-        fetched = {key: one for key, one in fetched.items() if key in found or key not in lookups}
-        for key, one in fetched.items():
-            if self._field and one.hits and not one.encoding:
-                await self._compare(self._field, sender, key, one)
-        return fetched
+        return {key: one for key, one in fetched.items() if key in found or key not in lookups}
+
+    def compare(self, one: Fetched, cluster: Cluster) -> None:
+        """Add the hits' similarities. It blocks, on the encoder and on the cluster."""
+        plan = one.plan
+        stored = [vector_of(plan.looked_up(hit)) for hit in one.hits] if one.encoding else []
+        asked = Comparison(plan.text, one.hits, plan.fields.text, one.encoding, stored, cluster)
+        asked.query_vector = plan.query_vector
+        try:
+            one.similarities = self._vectors.similarities(asked)
+        except ModelError as error:  # which must not cost a caller its search
+            asked.notices.append(f"The vector field was not used. {error}")
+        if asked.notices:
+            one.notices += asked.notices
+            one.fallbacks["vectors"] = "unusable"
 
     def rank(self, reranker: Reranker, fetched: Fetched, **options: Any) -> Ranking:
-        plan, hits = fetched.plan, fetched.ranked_hits
-        found = list(map(plan.looked_up, hits))
+        plan, hits, boosts = fetched.plan, fetched.ranked_hits, None
         if plain := plan.unboosted:
             boosted: list[Any] = [hit.get("_score") for hit in hits]
-            pairs = zip(hits, found, strict=True)
-            hits = [hit | {"_score": (own or hit).get("_score")} for hit, own in pairs]
-            if None not in boosted:
-                hits = with_evidence(hits, "boosted_scores", boosted, boosts_add=plain.additive)
-        options = {"first_stage": plan.first_stage, "first_stage_weight": plan.weight} | options
+            hits = [hit | {"_score": (plan.looked_up(hit) or hit).get("_score")} for hit in hits]
+            boosts = None if None in boosted else Boosts(boosted, plain.additive)
         try:
-            compared = fetched.similarities
-            if encoding := fetched.encoding:
-                compared = self._vectors.similarities(plan.text, encoding, found, fetched.notices)
-                fetched.fallbacks |= {} if compared else {"vectors": "unusable"}
-            hits = with_similarities(hits, *compared) if compared else hits
-            return reranker.rank(plan.text, hits, field=plan.fields.text, **options)
+            candidates = read_candidates(hits, plan.fields.text, plan.first_stage, plan.weight)
         except InputError as error:  # a hit is too long, which is not the caller's fault
             return Ranking(plan.text, [], [str(error)], skipped="scoring-failed")
-
-    async def _compare(self, field: VectorField, sender: Searches, key: int, one: Fetched) -> None:
-        async def run(body: dict[str, Any]) -> list[Any] | None:
-            result = (await _sound(sender, {key: one.plan.in_the_same_place(body)})).get(key)
-            return result["hits"]["hits"] if result else None
-
-        try:
-            if not (vector := one.plan.query_vector):
-                vector = await sender.compute(lambda: field.question_vector(one.plan.text))
-                await field.check(sender, run, one.hits, one.plan.fields.text)
-            one.similarities = await field.similarities(sender, run, one.hits, vector), field.source
-        except ModelError as error:  # which must not cost a caller its search
-            one.notices.append(f"The vector field was not used. {error}")
-            one.fallbacks["vectors"] = "unusable"
+        candidates.similarities, candidates.boosts = fetched.similarities, boosts
+        return reranker.rank(plan.text, candidates, **options)
 
     async def _wider(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
         marks = {key: hash((sender.place(key), *plans[key].fields.names)) for key in plans}
@@ -114,7 +116,9 @@ class Fetcher:
             key: plan.with_fields_option() if marks[key] in self._not_in_source else plan
             for key, plan in plans.items()
         }
-        results = await _sound(sender, {key: plan.wider_search() for key, plan in plans.items()})
+        results = await sound_results(
+            sender, {key: plan.wider_search() for key, plan in plans.items()}
+        )
         fetched, again = {}, {}
         for key, result in results.items():
             plan = plans[key]
@@ -128,7 +132,7 @@ class Fetcher:
         return fetched | await self._wider(sender, again) if again else fetched
 
 
-async def _sound(sender: Searches, searches: Mapping[int, Search]) -> dict[int, Result]:
+async def sound_results(sender: Searches, searches: Mapping[int, Search]) -> dict[int, Result]:
     results = await sender.send(searches) if searches else {}
     return {key: result for key, result in results.items() if _is_sound(result)}
 

@@ -16,7 +16,7 @@ from rerank.indexer.stamp import is_stamped_name
 from rerank.limits import MAX_FIELDS
 from rerank.proxy.children import Children, fields_of_children
 from rerank.proxy.filter_path import matches
-from rerank.vectors.cluster_requests import Search
+from rerank.proxy.wire import Search
 
 _SOURCE_OPTIONS = {"_source", "_source_includes", "_source_excludes", "stored_fields"}
 # The first three land in a hit's `fields` beside ours, and the others inherit our `fields`.

@@ -25,10 +25,9 @@ from rerank.proxy.query_text import (
     whole_query,
 )
 from rerank.proxy.windows import needs_its_size, with_own_k
-from rerank.proxy.wire import RefusedError
+from rerank.proxy.wire import RefusedError, Search
 from rerank.ranking.candidates import FirstStageKind
 from rerank.settings import MAX_DEPTH, Settings
-from rerank.vectors.cluster_requests import Search
 
 OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
     "rerank_query": ("string", "The question. By default, the text of the query."),

@@ -2,11 +2,16 @@
 
 import json
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from rerank.errors import RerankError
 
 MAX_NESTING = 128  # Elasticsearch's own limit of 30 nested bool queries takes 90
+
+
+class Search(NamedTuple):
+    parameters: dict[str, str]
+    body: dict[str, Any]
 
 
 class RefusedError(RerankError):

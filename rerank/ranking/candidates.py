@@ -1,58 +1,75 @@
 """One call's hits, with all that their first stage knows of them."""
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerank.errors import InputError
-from rerank.limits import MAX_QUERY_CHARACTERS
+from rerank.limits import MAX_QUERY_CHARACTERS, check_range
 from rerank.ranking.hits import Field, ReadHit, read_hits
-from rerank.scorers.base import CALLERS_ENCODER, VectorSource
+from rerank.vectors.source import Similarities
 
 Values = NDArray[np.float64]  # one for each hit
 FirstStageKind = Literal["bm25", "vector", "hybrid"]
 
-# What our own searches know of a hit besides its score. It travels in the hit, so that it also
-# passes through a user's reranker that copies, filters or reorders them.
-EVIDENCE = "_rerank_evidence"
 _LARGEST_COSINE = 1.05  # quantised vectors can give a little over 1
 
 
-class Candidates(NamedTuple):
-    query: str
+class Boosts(NamedTuple):
+    """What a search adds to its text scores, or multiplies them by."""
+
+    scores: Sequence[float]  # with the boosts. The hits' own are then those of the text alone
+    additive: bool = False
+
+
+@dataclasses.dataclass
+class Candidates(Sequence[Any]):
+    """`Reranker.rank` takes this in place of a list. As a sequence it is the caller's own hits."""
+
     hits: list[ReadHit]
     first_stage: FirstStageKind = "bm25"
-    similarities: Values | None = None  # to the question; NaN for a hit with no vector
-    encoder: VectorSource = CALLERS_ENCODER  # which made them
-    boosted_scores: Values | None = None  # the hits' own scores are then those of the text alone
-    boosts_add: bool = False  # and do not multiply
+    weight: float | None = None  # the first stage's, if the user chose one
+    similarities: Similarities | None = None
+    boosts: Boosts | None = None
+    searched: str | None = None  # the index, alias or pattern that the search named, if known
 
-    def first_stage_scores(self, positions: Sequence[int]) -> Values | None:
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __getitem__(self, at: Any) -> Any:
+        return [own.hit for own in self.hits[at]] if isinstance(at, slice) else self.hits[at].hit
+
+    def first_stage_scores(self, positions: Iterable[int]) -> Values | None:
         given = [self.hits[at].first_stage_score for at in positions]
         return None if None in given else np.array(given, np.float64)
 
 
-def with_evidence(hits: list[Any], name: str, column: Sequence[float], **shared: Any) -> list[Any]:
-    """Return copies that carry fields of `Candidates`: a column, and values that all share."""
-    each = zip(hits, column, strict=True)
-    return [hit | {EVIDENCE: hit.get(EVIDENCE, {}) | shared | {name: own}} for hit, own in each]
-
-
-def with_similarities(
-    hits: list[Any], column: Sequence[float] | None, encoder: VectorSource
-) -> list[Any]:
-    return hits if column is None else with_evidence(hits, "similarities", column, encoder=encoder)
-
-
 def read_candidates(
-    pair: Any, field: Field, first_stage: FirstStageKind = "bm25", similarities: Any = None
+    hits: Any,
+    field: Field = None,
+    first_stage: FirstStageKind = "bm25",
+    weight: float | None = None,
+    similarities: Iterable[float | None] | None = None,
 ) -> Candidates:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise InputError("rank_many takes (query, hits) pairs, such as [(query, hits), …].")
-    query, given = pair
+    """What the caller states here replaces what `hits` says, if that is `Candidates` already."""
+    check_range("first_stage_weight", weight, most=1)
+    if first_stage not in get_args(FirstStageKind):
+        raise InputError(f'first_stage must be "bm25", "vector" or "hybrid", not {first_stage!r}.')
+    is_read = isinstance(hits, Candidates)
+    own: Candidates = dataclasses.replace(hits) if is_read else Candidates(read_hits(hits, field))
+    if first_stage != "bm25":
+        own.first_stage = first_stage
+    if weight is not None:
+        own.weight = weight
+    if similarities is not None:
+        own.similarities = _checked(similarities, len(own))
+    return own
+
+
+def check_query(query: Any) -> None:
     if not isinstance(query, str):
         raise InputError(f"The query must be a string, not {type(query).__name__}.")
     if not query.strip():
@@ -62,19 +79,9 @@ def read_candidates(
             f"The query has {len(query):,} characters, and the limit is "
             f"{MAX_QUERY_CHARACTERS:,}. Shorten it."
         )
-    hits = read_hits(given, field)
-    known = [own.hit.get(EVIDENCE) if type(own.hit) is dict else None for own in hits]
-    fields: Mapping[str, Any] = next(filter(None, known), {})
-    columns = {
-        name: np.array([(own or {}).get(name, math.nan) for own in known])
-        for name in fields.keys() & {"similarities", "boosted_scores"}
-    }
-    if similarities is not None:
-        columns["similarities"] = _checked(similarities, len(hits))
-    return Candidates(query, hits, first_stage, **{**fields, **columns})
 
 
-def _checked(similarities: Any, count: int) -> Values:
+def _checked(similarities: Any, count: int) -> Similarities:
     wanted = f"similarities must be a cosine from -1 to 1, or None, for each of the {count} hits"
     try:
         values = np.array(list(similarities), np.float64)
@@ -84,4 +91,4 @@ def _checked(similarities: Any, count: int) -> Values:
         raise InputError(f"{wanted}, and {values.size} were given.")
     if (wrong := values[np.abs(values) > _LARGEST_COSINE]).size:
         raise InputError(f"{wanted}, not {wrong[0]:g}. Scale the vectors to unit length first.")
-    return values
+    return Similarities(values.tolist())

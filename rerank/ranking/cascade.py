@@ -1,16 +1,16 @@
 """The one path to an order: the model for every hit, then costlier signals for the best few."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from rerank.ranking.candidates import Candidates, Values
-from rerank.ranking.draft import Draft
+import numpy as np
+
+from rerank.ranking.candidates import Values
+from rerank.ranking.ordering import Ordering
 from rerank.ranking.profile import Profile
 from rerank.ranking.signals import Measured, pair_logits, sigmoid, weighted
-from rerank.ranking.stage import Stage
-from rerank.scorers.base import Scores, VectorSource
-
-_KEPT = "this is the first stage's order."
+from rerank.ranking.stage import OnFallback, Stage
+from rerank.scorers.base import Scores
+from rerank.vectors.source import CALLERS_ENCODER, EncoderInfo
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Cascade:
     model: Stage | None
     encoder: Stage | None = None
     encoder_top: int | None = None
-    refiner: Stage | None = None
+    cross_encoder: Stage | None = None
     refine_top: int | None = None
     profile: Profile = field(default_factory=Profile)
 
@@ -26,110 +26,135 @@ class Cascade:
     def answer_threshold(self) -> float:
         return self.model.scorer.answer_threshold if self.model else 0
 
-    def served(self, **options: Any) -> "Cascade":
-        """Return one that answers even if a model fails. `options` go to each `Stage`."""
-        stages = {name: own for name, own in vars(self).items() if isinstance(own, Stage)}
-        served: Any = {n: replace(own, fail_open=True, **options) for n, own in stages.items()}
-        return replace(self, **served)
+    def served(self, on_fallback: OnFallback) -> dict[str, Stage]:
+        """Return its stages by name, changed so that a call is answered even if a model fails."""
+        return {
+            name: replace(own, fail_open=True, on_fallback=on_fallback)
+            for name, own in vars(self).items()
+            if isinstance(own, Stage)
+        }
 
-    def run(
-        self, calls: list[Candidates], weight: float | None, deadline: float | None
-    ) -> list[Draft]:
-        drafts = [Draft(candidates, weight) for candidates in calls]
-        for draft, scores in self.model.run(drafts, Draft.texts, deadline) if self.model else ():
-            draft.judged, draft.logits[draft.order] = scores, scores.logits
-        for draft in drafts:
-            self._first_order(draft)
+    def run(self, orderings: list[Ordering], deadline: float | None) -> None:
+        for ordering, scores in (
+            self.model.run(orderings, Ordering.texts, deadline) if self.model else ()
+        ):
+            ordering.judged, ordering.logits[ordering.order] = scores, scores.logits
+        for ordering in orderings:
+            self._first_order(ordering)
         if self.encoder:
-            source = self.encoder.scorer.source  # type: ignore[attr-defined]
-            wanted = [draft for draft in drafts if self._encodes(draft, source.multilingual)]
-            for draft, scores in self.encoder.run(wanted, self._texts_to_encode, deadline):
-                self._fuse(draft, scores.logits, source, for_all=self.encoder_top is None)
-        if self.refiner:
-            for draft, scores in self.refiner.run(drafts, self._excerpts, deadline):
-                self._refine(draft, scores, self.refiner.scorer.name)
-        return drafts
+            source = self.encoder.scorer.info  # type: ignore[attr-defined]
+            wanted = [
+                ordering for ordering in orderings if self._encodes(ordering, source.multilingual)
+            ]
+            for ordering, scores in self.encoder.run(wanted, self._texts_to_encode, deadline):
+                self._fuse(ordering, scores.logits, source, for_all=self.encoder_top is None)
+        for ordering in orderings:
+            ordering.notices += _notices_on_the_model(ordering)
+        if self.cross_encoder:
+            for ordering, scores in self.cross_encoder.run(orderings, self._excerpts, deadline):
+                self._refine(ordering, scores, self.cross_encoder.scorer.name)
 
-    def _encodes(self, draft: Draft, multilingual: bool) -> bool:
+    def _encodes(self, ordering: Ordering, multilingual: bool) -> bool:
         # The test for another language reads several hits, so relevance must not depend on it.
-        foreign = bool(self.encoder_top and draft.judged and draft.judged.foreign)
-        readable = multilingual or not (foreign or draft.skipped == "unreadable-query")
-        return readable and draft.candidates.similarities is None
+        foreign = bool(self.encoder_top and ordering.judged and ordering.judged.foreign)
+        readable = multilingual or not (foreign or ordering.skipped == "unreadable-query")
+        return readable and ordering.candidates.similarities is None
 
-    def _texts_to_encode(self, draft: Draft) -> list[str]:
-        return draft.texts(self.encoder_top)
+    def _texts_to_encode(self, ordering: Ordering) -> list[str]:
+        return ordering.texts(self.encoder_top)
 
-    def _first_order(self, draft: Draft) -> None:
-        own, judged = draft.candidates, draft.judged
-        if judged and judged.foreign:
-            sequel = _KEPT if _model_is_moot(draft) else "its scores are less sure."
-            draft.notices.append(f"The model does not know the language of these texts: {sequel}")
-        unread = draft.skipped == "unreadable-query" and own.encoder.multilingual
-        if own.similarities is not None and (judged or unread):
-            self._fuse(draft, own.similarities[draft.order], own.encoder)
+    def _first_order(self, ordering: Ordering) -> None:
+        similarities, judged = ordering.candidates.similarities, ordering.judged
+        unread = ordering.skipped == "unreadable-query"
+        if similarities and (judged or (unread and similarities.encoder.multilingual)):
+            self._fuse(
+                ordering, np.array(similarities.values)[ordering.order], similarities.encoder
+            )
         elif judged:
-            self._fuse(draft, None, own.encoder)
+            self._fuse(ordering, None, CALLERS_ENCODER)
         else:
-            draft.keep_first_stage()
+            ordering.keep_first_stage()
 
     def _fuse(
-        self, draft: Draft, similarities: Values | None, by: VectorSource, *, for_all: bool = True
+        self,
+        ordering: Ordering,
+        similarities: Values | None,
+        by: EncoderInfo,
+        *,
+        for_all: bool = True,
     ) -> None:
         """Order the first hits, as many as there are similarities.
 
         :param for_all: every hit of any call gets one. Only then may they count toward relevance,
             which must not depend on the other hits.
         """
-        given = draft.candidates.first_stage_scores(draft.order)
-        head = draft.order[: None if similarities is None else len(similarities)]
+        given = ordering.candidates.first_stage_scores(ordering.order)
+        head = ordering.order[: None if similarities is None else len(similarities)]
         scores = None if given is None else given[: len(head)]
-        measured = draft.logits[head], scores, similarities, by.name
-        hits = Measured(draft.candidates, head, self.profile, *measured)
+        measured = ordering.logits[head], scores, similarities, by.name
+        hits = Measured(ordering.query, ordering.candidates, head, self.profile, *measured)
         if for_all:
             for at, relevance in zip(head, sigmoid(pair_logits(hits)).tolist(), strict=True):
-                draft.relevance[at] = relevance
-        stands_in = similarities is not None and (by.multilingual or not draft.judged)
-        if stands_in := stands_in and _model_is_moot(draft):
+                ordering.relevance[at] = relevance
+        stands_in = similarities is not None and (by.multilingual or not ordering.judged)
+        if stands_in := stands_in and _model_is_moot(ordering):
             hits = hits._replace(logits=0 * hits.logits)
-            said = "the encoder and the first stage ranked."
-            draft.notices = [notice.replace(_KEPT, said) for notice in draft.notices]
-        draft.skipped = None
-        draft.reorder(weighted(hits, self._share(draft, given is not None, stands_in)), given)
+            ordering.by_encoder = True
+        ordering.skipped = None
+        ordering.reorder(weighted(hits, self._share(ordering, given is not None, stands_in)), given)
 
-    def _share(self, draft: Draft, has_scores: bool, without_model: bool) -> float:
+    def _share(self, ordering: Ordering, has_scores: bool, without_model: bool) -> float:
         """Return the first stage's share: the user's, or the profile's, or the model's advice."""
-        own, share, shares = draft.candidates, draft.weight, self.profile.shares
-        if share is None and not without_model and _model_is_moot(draft):
+        own, share, shares = ordering.candidates, ordering.weight, self.profile.shares
+        if share is None and not without_model and _model_is_moot(ordering):
             share = 1
         elif share is None:
             usual = shares["bm25, without the model"]
-            if draft.judged and not without_model:
-                usual = draft.judged.first_stage_weight
+            if ordering.judged and not without_model:
+                usual = ordering.judged.first_stage_weight
             kind = own.first_stage + ("" if own.similarities is None else ", with similarities")
             share = shares.get(kind, usual)
         if not has_scores and share and any(h.first_stage_score is not None for h in own.hits):
             notice = "Some hits have no _score, so the model ranked alone."
-            draft.notices += [notice] * (notice not in draft.notices)
+            ordering.notices += [notice] * (notice not in ordering.notices)
         return share if has_scores else 0
 
-    def _refine(self, draft: Draft, scores: Scores, name: str) -> None:
+    def _refine(self, ordering: Ordering, scores: Scores, name: str) -> None:
         parts = {"refine": scores.logits}
-        weight = self.profile.of_refiner(name, beside_vectors="vector" in draft.latest)
-        if weight is not None and not _model_is_moot(draft):
-            parts = {name: part[: len(scores.logits)] for name, part in draft.latest.items()}
+        weight = self.profile.of_refiner(name, beside_vectors="vector" in ordering.latest)
+        if weight is not None and not _model_is_moot(ordering):
+            parts = {name: part[: len(scores.logits)] for name, part in ordering.latest.items()}
             parts["refine"] = weight * scores.logits
-        draft.reorder(parts, draft.candidates.first_stage_scores(draft.order), above=True)
+        ordering.reorder(parts, ordering.candidates.first_stage_scores(ordering.order), above=True)
 
-    def _excerpts(self, draft: Draft) -> list[str]:
+    def _excerpts(self, ordering: Ordering) -> list[str]:
         """Hits that were encoded are never sorted among those that were not."""
-        texts = draft.texts(self.refine_top)[: len(draft.latest.get("model", draft.order))]
-        if self.model and draft.judged:
-            return [self.model.scorer.excerpt(draft.candidates.query, text) for text in texts]
+        texts = ordering.texts(self.refine_top)[: len(ordering.latest.get("model", ordering.order))]
+        if self.model and ordering.judged:
+            return [self.model.scorer.excerpt(ordering.query, text) for text in texts]
         return texts
 
 
-def _model_is_moot(draft: Draft) -> bool:
+def _model_is_moot(ordering: Ordering) -> bool:
     """In a language that it does not know, it ranks only if asked to, or if nothing else can."""
-    if not draft.judged or not draft.judged.foreign:
-        return not draft.judged
-    return draft.weight is None and draft.candidates.first_stage_scores(draft.order) is not None
+    if not ordering.judged or not ordering.judged.foreign:
+        return not ordering.judged
+    return (
+        ordering.weight is None
+        and ordering.candidates.first_stage_scores(ordering.order) is not None
+    )
+
+
+def _notices_on_the_model(ordering: Ordering) -> list[str]:
+    if ordering.left_out:
+        cause = f"The model was left out, as {ordering.left_out}"
+    elif ordering.judged and ordering.judged.foreign:
+        cause = "The model does not know the language of these texts"
+    else:
+        return []
+    if ordering.by_encoder:
+        return [f"{cause}: the encoder and the first stage ranked."]
+    kept = _model_is_moot(ordering)
+    return [
+        f"{cause}: " + ("this is the first stage's order." if kept else "its scores are less sure.")
+    ]

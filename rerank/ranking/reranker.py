@@ -6,16 +6,17 @@ import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from rerank.errors import InputError, ModelError
 from rerank.forking import delaying_forks
 from rerank.limits import check_count, check_range
-from rerank.ranking.candidates import FirstStageKind, read_candidates
+from rerank.ranking.candidates import FirstStageKind, check_query, read_candidates
 from rerank.ranking.cascade import Cascade
 from rerank.ranking.explanation import explain_pair
 from rerank.ranking.hits import Field
 from rerank.ranking.memory import Embed
+from rerank.ranking.ordering import Ordering
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.ranking.stage import Stage
 from rerank.scorers.base import BaseScorer
@@ -28,7 +29,6 @@ from rerank.text.markup import without_markup
 if TYPE_CHECKING:
     from rerank.vectors.cached_encoder import Encoder
 
-_FIRST_STAGES = get_args(FirstStageKind)
 _SETTINGS = (
     "model", "device", "first_stage_weight", "refine", "refine_top", "encoder", "encoder_top",
     "profile",
@@ -114,9 +114,9 @@ class Reranker:
             top_n=top_n,
             min_relevance=min_relevance,
             timeout=timeout,
-            **blend_options(
-                first_stage, first_stage_weight, None if similarities is None else [similarities]
-            ),
+            first_stage=first_stage,
+            first_stage_weight=first_stage_weight,
+            similarities=None if similarities is None else [similarities],
         )[0]
 
     async def arank(
@@ -147,7 +147,9 @@ class Reranker:
                 top_n=top_n,
                 min_relevance=min_relevance,
                 timeout=left,
-                **blend_options(first_stage, first_stage_weight, similarities),
+                first_stage=first_stage,
+                first_stage_weight=first_stage_weight,
+                similarities=similarities,
             )
 
         return await asyncio.to_thread(rank)
@@ -168,33 +170,38 @@ class Reranker:
         check_count("top_n", top_n, least=0, optional=True)
         check_range("min_relevance", min_relevance, most=1)
         check_range("timeout", timeout)
-        check_range("first_stage_weight", first_stage_weight, most=1)
-        if first_stage not in _FIRST_STAGES:
-            raise InputError(
-                f'first_stage must be "bm25", "vector" or "hybrid", not {first_stage!r}.'
-            )
-        weight = self._first_stage_weight if first_stage_weight is None else first_stage_weight
         deadline = None if timeout is None else time.perf_counter() + timeout
         pairs = list(queries_and_hits)
         columns = [None] * len(pairs) if similarities is None else list(similarities)
         if len(columns) != len(pairs):
             raise InputError(f"similarities must have a list for each of the {len(pairs)} queries.")
-        each = zip(pairs, columns, strict=True)
-        calls = [read_candidates(pair, field, first_stage, column) for pair, column in each]
-        drafts, threshold = self.cascade.run(calls, weight, deadline), self.cascade.answer_threshold
-        return [draft.ranking(threshold, min_relevance, top_n) for draft in drafts]
+        orderings = []
+        for pair, column in zip(pairs, columns, strict=True):
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise InputError("rank_many takes (query, hits) pairs, such as [(query, hits), …].")
+            check_query(pair[0])
+            candidates = read_candidates(pair[1], field, first_stage, first_stage_weight, column)
+            if candidates.weight is None:
+                candidates.weight = self._first_stage_weight
+            orderings.append(Ordering(pair[0], candidates))
+        self.cascade.run(orderings, deadline)
+        threshold = self.cascade.answer_threshold
+        return [ordering.ranking(threshold, min_relevance, top_n) for ordering in orderings]
 
     def relevance(self, query: str, texts: Iterable[str]) -> list[float | None]:
         """Return each text's relevance, from 0 to 1, or None where it cannot be scored."""
         encoder = None if self.cascade.encoder_top else self.cascade.encoder
-        relevant = dataclasses.replace(self.cascade, refiner=None, encoder=encoder)
-        return relevant.run([read_candidates((query, texts), None)], 0, None)[0].relevance
+        check_query(query)
+        ordering = Ordering(query, read_candidates(texts, weight=0))
+        dataclasses.replace(self.cascade, cross_encoder=None, encoder=encoder).run([ordering], None)
+        return ordering.relevance
 
     def explain(self, query: str, text: str) -> dict[str, Any]:
         """Return the model's alignment of the query's words with the text's, in JSON types."""
         if not isinstance(text, str):
             raise InputError(f"The text to explain must be a string, not {type(text).__name__}.")
-        read_candidates((query, [text]), None)
+        check_query(query)
+        read_candidates([text])
         if not (stage := self.cascade.model) or not isinstance(stage.scorer, LightScorer):
             raise ModelError("This model has no alignment to show. Use decatt or abcnn3.")
         return explain_pair(stage.scorer, query, without_markup(text))
@@ -207,15 +214,6 @@ def configured_reranker(settings: Settings, **changes: Any) -> Reranker:
     return Reranker(**options)
 
 
-def blend_options(
-    first_stage: FirstStageKind, weight: float | None, similarities: Any = None
-) -> dict[str, Any]:
-    """Leave out the defaults, as an older subclass's methods do not take these arguments."""
-    kind = None if first_stage == "bm25" else first_stage
-    given = {"first_stage": kind, "first_stage_weight": weight, "similarities": similarities}
-    return {name: value for name, value in given.items() if value is not None}
-
-
 def explain_hit(reranker: Reranker, query: str, ranked: RankedHit) -> dict[str, Any]:
     """Return a result's `explanation`, for `--explain` and the service alike."""
     explanation = reranker.explain(query, ranked.text)
@@ -224,7 +222,7 @@ def explain_hit(reranker: Reranker, query: str, ranked: RankedHit) -> dict[str, 
 
 def _anchored(model: Any) -> Any:
     """A folder's path must mean the same in a process that works elsewhere."""
-    model = model.name if hasattr(model, "source") and isinstance(model, BaseScorer) else model
+    model = model.name if hasattr(model, "files") and isinstance(model, BaseScorer) else model
     is_path = isinstance(model, str | os.PathLike) and model not in ("none", *SHIPPED)
     return str(Path(model).absolute()) if is_path and Path(model).is_dir() else model
 
@@ -241,11 +239,11 @@ def _loaded(
     stages: Any = {"model": None if model == "none" else Stage(load_scorer(model, device, threads))}
     optional = functools.partial(Stage, fail_open=bool(stages["model"]))
     if encoder not in (None, False, "none"):
-        loaded = _encoder(encoder, load_settings(device=device), threads)
+        loaded = _encoder(encoder, load_settings(in_working_folder=False, device=device), threads)
         stages["encoder"] = optional(loaded, "encoder")
     if refine is not None and refine != "none":
-        refiner = load_scorer(refine, device, threads, refines=True)
-        stages["refiner"] = optional(refiner, "refining model")
+        scorer = load_scorer(refine, device, threads, refines=True)
+        stages["cross_encoder"] = optional(scorer, "refining model")
     cascade = Cascade(**stages, **sizes)
     if not profile:
         return cascade

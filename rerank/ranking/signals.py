@@ -20,6 +20,7 @@ _LEAST_SPREAD_SHARE = 0.1
 class Measured(NamedTuple):
     """The hits that are being put in order, and what has been measured for each."""
 
+    query: str
     candidates: Candidates
     positions: list[int]  # among the candidates
     profile: Profile
@@ -56,12 +57,12 @@ def first_stage(hits: Measured) -> Values:
 
 def memory(hits: Measured) -> Values | None:
     known = hits.profile.memory
-    return known.likeness(hits.candidates.query, hits.read) if known else None
+    return known.likeness(hits.query, hits.read) if known else None
 
 
 def repeat(hits: Measured) -> Values | None:
     known = hits.profile.memory
-    return known.repeated(hits.candidates.query, hits.read) if known else None
+    return known.repeated(hits.query, hits.read) if known else None
 
 
 def field(hits: Measured, path: str) -> Values:

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rerank.ranking.draft import Draft
+from rerank.ranking.ordering import Ordering
 from rerank.ranking.results import SkipReason
 from rerank.scorers.base import BaseScorer, OutOfTimeError, Request, Scores
 
 # Runs the scoring, and may raise OutOfTimeError rather than wait for it past the deadline.
 Executor = Callable[[Callable[[], list[Scores]], float | None], list[Scores]]
 
-OnFallback = Callable[[str, SkipReason, Draft], None]  # is told the stage's role too
+OnFallback = Callable[[str, SkipReason, Ordering], None]  # is told the stage's role too
 
 # A call's fixed cost. Without it, one tiny call makes every large one look too slow to try.
 _OVERHEAD_CHARACTERS_PER_CALL = 2_000
@@ -32,19 +32,24 @@ class Stage:
     role: str = "model"  # as notices call it
     fail_open: bool = False
     executor: Executor = lambda work, deadline: work()
-    on_fallback: OnFallback = lambda role, reason, draft: None
+    on_fallback: OnFallback = lambda role, reason, ordering: None
     _seconds_per_character: float = 0.0
 
     def run(
-        self, drafts: list[Draft], texts_of: Callable[[Draft], list[str]], deadline: float | None
-    ) -> list[tuple[Draft, Scores]]:
-        """Return each draft that could be scored, with its scores. The others get the reason."""
-        accepted = [draft for draft in drafts if not draft.final and self._can_read(draft)]
+        self,
+        orderings: list[Ordering],
+        texts_of: Callable[[Ordering], list[str]],
+        deadline: float | None,
+    ) -> list[tuple[Ordering, Scores]]:
+        """Return each ordering that could be scored, with its scores. The others get the reason."""
+        accepted = [
+            ordering for ordering in orderings if not ordering.final and self._can_read(ordering)
+        ]
         if not accepted:
             return []
 
         def score() -> list[Scores]:
-            requests = [Request(draft.candidates.query, texts_of(draft)) for draft in accepted]
+            requests = [Request(ordering.query, texts_of(ordering)) for ordering in accepted]
             return self._timed(requests, deadline)
 
         try:
@@ -59,8 +64,8 @@ class Stage:
             self._give_up(accepted, "scoring-failed", "it failed (the log has the cause)")
             return []
         scored = list(zip(accepted, results, strict=True))
-        for draft, scores in scored:
-            draft.notices += scores.notices
+        for ordering, scores in scored:
+            ordering.notices += scores.notices
         return scored
 
     def _timed(self, requests: list[Request], deadline: float | None) -> list[Scores]:
@@ -77,19 +82,22 @@ class Stage:
             pace = (time.perf_counter() - started) / size
             self._seconds_per_character = (pace + (self._seconds_per_character or pace)) / 2
 
-    def _can_read(self, draft: Draft) -> bool:
-        if why := self.scorer.cannot_read(draft.candidates.query):
-            self._leave_out(draft, "unreadable-query", why)
+    def _can_read(self, ordering: Ordering) -> bool:
+        if why := self.scorer.cannot_read(ordering.query):
+            self._leave_out(ordering, "unreadable-query", why)
         return not why
 
-    def _give_up(self, drafts: list[Draft], reason: SkipReason, why: str) -> None:
-        for draft in drafts:
-            self._leave_out(draft, reason, why)
-            draft.final = self.fail_open
+    def _give_up(self, orderings: list[Ordering], reason: SkipReason, why: str) -> None:
+        for ordering in orderings:
+            self._leave_out(ordering, reason, why)
+            ordering.final = self.fail_open
 
-    def _leave_out(self, draft: Draft, reason: SkipReason, why: str) -> None:
-        kept = "the first stage's" if draft.skipped else "the model's"
-        draft.notices.append(f"The {self.role} was left out, as {why}: this is {kept} order.")
-        self.on_fallback(self.role, reason, draft)
-        if self.role == "model":
-            draft.skipped = reason
+    def _leave_out(self, ordering: Ordering, reason: SkipReason, why: str) -> None:
+        self.on_fallback(self.role, reason, ordering)
+        if self.role == "model":  # the cascade words that notice, once it knows what ranked
+            ordering.skipped, ordering.left_out = reason, why
+        else:
+            kept = "the first stage's" if ordering.skipped else "the model's"
+            ordering.notices.append(
+                f"The {self.role} was left out, as {why}: this is {kept} order."
+            )

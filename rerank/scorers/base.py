@@ -31,16 +31,6 @@ class Scores:
     foreign: bool = False  # they are in a language that it does not know
 
 
-class VectorSource(NamedTuple):
-    """What ranking needs to know of an encoder."""
-
-    name: str
-    multilingual: bool
-
-
-CALLERS_ENCODER = VectorSource("", multilingual=True)  # which they chose for their own texts
-
-
 class OutOfTimeError(Exception):
     """Scoring stopped at its deadline. `Reranker` turns this into a notice."""
 

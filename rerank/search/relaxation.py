@@ -1,4 +1,4 @@
-"""What `ask` gives the model: BM25's hits, the nearest vectors, and more where those are few."""
+"""An index's hits for a question: BM25's, the nearest vectors, and a relaxed query's if needed."""
 
 import dataclasses
 import difflib
@@ -7,15 +7,15 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from rerank.fields import leaves, values_at
 from rerank.indexer import analysis
 from rerank.indexer.first_stage import FirstStage
 from rerank.indexer.protocol import Retrieved
-from rerank.indexer.vectors import Encoding, Vector
-from rerank.ranking.candidates import with_similarities
+from rerank.ranking.candidates import Candidates, read_candidates
 from rerank.ranking.hits import read_hits
-from rerank.scorers.base import CALLERS_ENCODER, VectorSource
 from rerank.text.stems import stem_ids
-from rerank.vectors.index_encoders import Encoders
+from rerank.vectors.source import Comparison
+from rerank.vectors.sources import VectorSources
 
 _ENOUGH_HITS = 10
 _LEAST_LIKENESS = 0.8
@@ -28,15 +28,12 @@ class Found(NamedTuple):
     found: Retrieved
     sure: int  # the hits from here on were only guessed at
     bm25: list[dict[str, Any]]  # what BM25 alone makes of the question as it was asked
-    encoder: VectorSource = CALLERS_ENCODER  # which made the similarities
-
-    def hits(self) -> list[dict[str, Any]]:
-        return with_similarities(self.found.hits, self.found.similarities, self.encoder)
+    candidates: Candidates
 
 
 def find_candidates(
     first_stage: FirstStage,
-    encoders: Encoders,
+    vectors: VectorSources,
     question: str,
     is_known_word: Callable[[str], bool],
     *,
@@ -44,17 +41,10 @@ def find_candidates(
     filters: Mapping[str, Any] | None = None,
 ) -> Found:
     notices: list[str] = []
-    source, field = CALLERS_ENCODER, encoders.vector_field
-
-    @functools.cache
-    def vector(text: str, encoding: Encoding) -> Vector | None:
-        nonlocal source
-        if (found := encoders.question_vector(text, encoding, notices)) is not None:
-            source = encoders.source(encoding)
-        return found
+    field = vectors.field
 
     def retrieve(text: str, wider: bool = False) -> Retrieved:
-        encode = functools.partial(vector, text)
+        encode = functools.partial(vectors.index.question_vector, text, notices=notices)
         near = (field.path, field.question_vector(text)) if field else None
         options: Any = {"depth": depth, "filters": filters, "wider": wider, "near": near}
         return first_stage.retrieve(text, encode=encode, **options)
@@ -71,11 +61,23 @@ def find_candidates(
             found = retrieve(question)
             sure, wider = len(found.hits), retrieve(question, wider=True)
         found = found.followed_by(wider)
-    if field and found.hits:
-        found.similarities = field.of_found(first_stage.index, found, question)
-        source = field.source
+    texts_of = functools.partial(_texts, fields=found.fields)
+    asked = Comparison(question, found.hits, texts_of, found.encoding, found.vectors)
+    if field:
+        from rerank.vectors.own_cluster import OwnCluster  # late: the client is slow to import
+
+        index: Any = first_stage.index
+        asked.cluster = OwnCluster(index.client, index.name)
+    candidates = read_candidates(found.hits, found.fields)
+    candidates.similarities = vectors.similarities(asked)
     found = dataclasses.replace(found, notices=found.notices + notices)
-    return Found(question, found, sure, bm25, source)
+    return Found(question, found, sure, bm25, candidates)
+
+
+def _texts(hit: Mapping[str, Any], fields: list[str]) -> list[str]:
+    parts = (leaves(values_at(hit.get("_source"), path)) for path in fields)
+    each = (" ".join(own for _, own in part if isinstance(own, str)) for part in parts)
+    return list(filter(None, each))
 
 
 def _corrections(

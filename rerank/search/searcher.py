@@ -5,34 +5,29 @@ import functools
 import io
 import itertools
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from rerank.answers.verdict import model_of as model_of
-from rerank.answers.verdict import with_answers
 from rerank.errors import InputError
 from rerank.forking import Lock, delaying_forks
 from rerank.indexer.first_stage import FirstStage
 from rerank.indexer.values import plain
 from rerank.limits import check_count, check_range
-from rerank.ranking.candidates import EVIDENCE
-from rerank.ranking.reranker import Reranker, blend_options, configured_reranker
+from rerank.ranking.candidates import read_candidates
+from rerank.ranking.reranker import Reranker, configured_reranker
 from rerank.ranking.results import Ranking
 from rerank.scorers.base import BaseScorer
-from rerank.search.as_json import document_of, title_end
+from rerank.search.answering import model_of
+from rerank.search.asking import Question, answer_question
 from rerank.search.relaxation import Found, find_candidates
 from rerank.settings import Settings, load_settings
-from rerank.vectors.index_encoders import Encoders
+from rerank.vectors.sources import VectorSources
 
 if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
 
     from rerank.indexer.loading import Files, LoadReport
-
-# A hit that was only guessed at is shown from this relevance on.
-_LEAST_GUESSED_RELEVANCE = 0.05
 
 
 class Searcher:
@@ -45,7 +40,6 @@ class Searcher:
     :param field: the dotted paths to search in an index that rerank did not create.
     :param reranker: by default, the model that the settings name, loaded on first use.
     :param home: the folder of embedded indexes. Without `es`, it overrides a configured server.
-    :param opensearch: has no effect here, as a URL of either kind of server works.
     """
 
     def __init__(
@@ -56,7 +50,6 @@ class Searcher:
         field: str | Sequence[str] | None = None,
         reranker: Reranker | None = None,
         home: str | os.PathLike[str] | None = None,
-        opensearch: bool | None = None,
     ) -> None:
         url, client = (es, None) if isinstance(es, str) else (None, es)
         _check_parts(index, client, reranker)
@@ -68,10 +61,9 @@ class Searcher:
                 es="" if es is None and home is not None else url,
                 field=field,
                 home=None if home is None else os.fspath(home),
-                opensearch=opensearch if client is None else None,
             )
         self.first_stage = FirstStage(self.settings, client)
-        self._encoders = Encoders(self.settings)
+        self._vectors = VectorSources(self.settings)
         self._load_reranker: Callable[[], Reranker] = functools.cache(
             lambda: reranker or configured_reranker(self.settings)
         )
@@ -108,56 +100,20 @@ class Searcher:
         check_count("offset", offset, least=0)
         check_count("top_n", top_n, least=0, optional=True)
         check_range("timeout", timeout)
-        options, deadline = blend_options("bm25", first_stage_weight), None
-
-        def ranked(scorer: BaseScorer | None) -> tuple[Found, Ranking]:
-            nonlocal deadline
-            own = candidates_of(self, question, scorer, depth, filters)
-            deadline = None if timeout is None else time.perf_counter() + timeout
-            return own, self.reranker.rank(
-                own.question,
-                own.hits(),
-                field=own.found.fields,
-                min_relevance=min_relevance,
-                timeout=timeout,
-                **options,
-            )
-
-        search, ranking = ranked(scorer := model_of(self.reranker))
-        if scorer and ranking.skipped == "no-model":  # which a wrapper shows only now
-            search, ranking = ranked(None)
-        found, sure, least = search.found, search.sure, _LEAST_GUESSED_RELEVANCE
-        hits = [hit for hit in ranking if hit.index < sure or (hit.relevance or 0) >= least]
-        if collapse:
-            best: dict[str, Any] = {}
-            for hit in hits:
-                best.setdefault(document_of(hit.hit), hit)
-            hits = list(best.values())
-        notices = [*found.notices, *ranking.notices]
-        end = None if top_n is None else offset + top_n
-        depth = depth or self.settings.depth
-        available = len({document_of(hit) for hit in found.hits}) if collapse else len(found.hits)
-        if found.matched == depth and end is not None and end > available:
-            notices.append(f"Only BM25's best {depth} hits are ranked. Raise depth to see more.")
-        if filters and not (sure or hits):
-            notices.append(
-                "Nothing matches both the question and the filters. Check their keys, and the "
-                "case of their values."
-            )
-        for hit in hits:
-            hit.hit.pop(EVIDENCE, None)
-        ranking = Ranking(question, hits, notices, ranking.answered, ranking.skipped)
-        if not (sure or hits):
-            ranking.answered = False
-        return with_answers(
-            ranking,
-            self.reranker,
-            found=search,
-            title_end=functools.partial(title_end, fields=found.fields),
-            page=slice(offset, end),
+        check_range("first_stage_weight", first_stage_weight, most=1)
+        search = candidates_of(self, question, model_of(self.reranker), depth, filters)
+        search.candidates.weight = first_stage_weight
+        asked = Question(
+            question,
+            page=slice(offset, None if top_n is None else offset + top_n),
+            depth=depth or self.settings.depth,
+            has_filters=bool(filters),
+            collapse=collapse,
+            min_relevance=min_relevance,
             min_confidence=self.settings.min_confidence,
-            deadline=deadline,
+            timeout=timeout,
         )
+        return answer_question(asked, search, self.reranker)
 
     async def aask(
         self,
@@ -185,7 +141,7 @@ class Searcher:
             collapse=collapse,
             min_relevance=min_relevance,
             timeout=timeout,
-            **blend_options("bm25", first_stage_weight),
+            first_stage_weight=first_stage_weight,
         )
 
     def add(
@@ -256,7 +212,7 @@ class Searcher:
             loader.store(
                 self.first_stage.index,
                 rows,
-                functools.partial(self._encoders.for_load, wanted),
+                functools.partial(self._vectors.index.for_load, wanted),
                 replace=replace,
                 allow_errors=allow_errors,
                 upgrade=wanted is not None,
@@ -298,11 +254,15 @@ def candidates_of(
     """Return what the scorer is given to rank. With none, that is plain BM25."""
     first_stage, depth = searcher.first_stage, searcher.settings.depth if depth is None else depth
     if scorer:
-        return find_candidates(
-            first_stage, searcher._encoders, question, scorer.knows, depth=depth, filters=filters
+        search = find_candidates(
+            first_stage, searcher._vectors, question, scorer.knows, depth=depth, filters=filters
         )
-    found = first_stage.retrieve(question, depth=depth, filters=filters)
-    return Found(question, found, found.matched, found.hits)
+    else:
+        found = first_stage.retrieve(question, depth=depth, filters=filters)
+        candidates = read_candidates(found.hits, found.fields)
+        search = Found(question, found, found.matched, found.hits, candidates)
+    search.candidates.searched = searcher.settings.index
+    return search
 
 
 def server_of(searcher: Searcher) -> "tuple[Elasticsearch, Settings] | None":

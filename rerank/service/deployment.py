@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from rerank.errors import RerankError
 from rerank.proxy.fetching import Fetcher
-from rerank.ranking.draft import Draft
-from rerank.ranking.reranker import Reranker, configured_reranker
+from rerank.ranking.ordering import Ordering
+from rerank.ranking.reranker import Reranker, changed, configured_reranker
 from rerank.scorers.loading import Model
 from rerank.service.backfill import Backfill
 from rerank.service.config import ServiceConfig
@@ -106,30 +106,30 @@ class Deployment:
                     profile=None if profile == "none" else profile,
                 ),
                 model=settings.challenger_model or stages.model.scorer,
-                refine=stages.refiner and stages.refiner.scorer,
+                refine=stages.cross_encoder and stages.cross_encoder.scorer,
             )
         encoder = stages.encoder.scorer if stages.encoder else None
         pairs = Reranker(stages.model.scorer, encoder=encoder, encoder_top=None)
-        pairs.cascade = pairs.cascade.served(on_fallback=self._on_fallback(pairs, settings))
+        pairs = changed(pairs, **pairs.cascade.served(self._on_fallback(pairs, settings)))
         names = Names(current.names.model, pairs.cascade.profile.name)
         return Models(settings, current, challenger, Ranker(pairs, names), Fetcher(settings))
 
     def _ranker(self, settings: Settings, **loaded: Any) -> Ranker:
         reranker = configured_reranker(settings, **loaded)
-        cascade = reranker.cascade.served(on_fallback=self._on_fallback(reranker, settings))
-        for stage in filter(None, (cascade.model, cascade.encoder, cascade.refiner)):
+        stages = reranker.cascade.served(self._on_fallback(reranker, settings))
+        for stage in stages.values():
             stage.executor = functools.partial(self.pool.run, span=stage.role)
-        reranker.cascade = cascade
         # Not the whole path, which is nobody's business.
-        return Ranker(reranker, Names(Path(settings.model).name, cascade.profile.name))
+        names = Names(Path(settings.model).name, reranker.cascade.profile.name)
+        return Ranker(changed(reranker, **stages), names)
 
     def _on_fallback(self, reranker: Reranker, settings: Settings) -> Callable[..., None]:
         encoder = reranker.cascade.encoder.scorer if reranker.cascade.encoder else None
 
-        def on_fallback(role: str, reason: str, draft: Draft) -> None:
+        def on_fallback(role: str, reason: str, ordering: Ordering) -> None:
             current_trace.get().fallbacks.append((role, reason))
             if isinstance(encoder, CachedEncoder) and (role, reason) == ("encoder", "timeout"):
-                self.backfill.add(encoder, draft.texts(settings.encoder_top))
+                self.backfill.add(encoder, ordering.texts(settings.encoder_top))
 
         return on_fallback
 

@@ -15,7 +15,6 @@ from rerank.scorers.base import (
     BaseScorer,
     Request,
     Scores,
-    VectorSource,
     check_deadline,
     in_threads,
 )
@@ -25,6 +24,7 @@ from rerank.text.chinese import has_han
 from rerank.vectors.cache import VectorCache
 from rerank.vectors.encoder_files import ENGLISH, EncoderFiles, find_encoder
 from rerank.vectors.sentence_encoder import SentenceEncoder
+from rerank.vectors.source import Comparison, EncoderInfo, Similarities
 
 Vector = NDArray[np.int8]
 Encoder = bool | str | os.PathLike[str] | BaseScorer | None
@@ -62,19 +62,24 @@ class CachedEncoder(BaseScorer):
         unrelated = float((questions[:3] @ self._encoder.encode(_UNRELATED_TEXTS).T).mean())
         self.dimension, self.unrelated = questions.shape[1], round(min(unrelated, 0.99), 3)
         alike = self.rescaled((questions[3:] @ questions[0]).mean())
-        self.source = VectorSource(files.name, bool(alike > _LEAST_SIMILARITY_OF_TRANSLATIONS))
+        self.info = EncoderInfo(files.name, bool(alike > _LEAST_SIMILARITY_OF_TRANSLATIONS))
         self._reads_han = self._encoder.can_read(_TRANSLATIONS[-1])
 
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
-        results = []
-        for query, texts in requests:
-            check_deadline(deadline)
-            vectors = np.array(self.vectors(texts, notices := list[str](), deadline), np.float32)
-            cosines = (unit(vectors) * self.question(query)).sum(1, np.float64)
-            results.append(Scores(self.rescaled(cosines), list(dict.fromkeys(notices))))
-        return results
+        asked = [Comparison(query, texts, deadline=deadline) for query, texts in requests]
+        return [
+            Scores(np.array(self.similarities(one).values), list(dict.fromkeys(one.notices)))
+            for one in asked
+        ]
+
+    def similarities(self, asked: Comparison) -> Similarities:
+        check_deadline(asked.deadline)
+        texts = [" ".join(asked.texts_of(hit)) for hit in asked.hits]
+        vectors = np.array(self.vectors(texts, asked.notices, asked.deadline), np.float32)
+        cosines = (unit(vectors) * self.question(asked.question)).sum(1, np.float64)
+        return Similarities(self.rescaled(cosines), self.info)
 
     def cannot_read(self, query: str) -> str | None:
         if not any(map(str.isalnum, query)):

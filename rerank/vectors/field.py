@@ -4,27 +4,18 @@ The server computes them, in a kNN search over just those hits. So the vectors m
 outside `_source`, and none is sent.
 """
 
-import functools
 import math
 import statistics
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from elasticsearch import BadRequestError
-
-from rerank.errors import BackendError, ModelError
-from rerank.fields import leaves, values_at
-from rerank.indexer.protocol import Retrieved
-from rerank.scorers.base import CALLERS_ENCODER
+from rerank.errors import ModelError
 from rerank.settings import MAX_DEPTH, Settings
 from rerank.text.markup import without_markup
 from rerank.vectors.cached_encoder import load_encoder
-from rerank.vectors.cluster_requests import OwnSearches, Search, Searches, finished
-
-Hit = Mapping[str, Any]
-Run = Callable[[dict[str, Any]], Awaitable[list[Hit] | None]]  # None if the search is refused
+from rerank.vectors.source import Cluster, Comparison, Hit, Similarities
 
 _DOCUMENTS_CHECKED, _FIELDS_CHECKED = 5, 3
 # Another encoder gives about 0, and a relative of the right one up to 0.7.
@@ -46,7 +37,6 @@ class VectorField:
         self.path, self.encoder = settings.vector_field or "", None
         if settings.encoder:
             self.encoder = load_encoder(settings.encoder, settings)
-        self.source = self.encoder.source if self.encoder else CALLERS_ENCODER
         self._measures: dict[str, str] = {}  # by concrete index, whose fields never change
         self._agreements: dict[str, tuple[float, float]] = {}  # with when each expires
 
@@ -58,37 +48,21 @@ class VectorField:
             )
         return self.encoder.question(question).tolist()
 
-    def of_found(self, index: Any, found: Retrieved, question: str) -> list[float]:
-        """Check the field and return the hits' similarities, with our own credentials."""
-        cluster = OwnSearches(index.client, index.name)
-
-        async def run(body: dict[str, Any]) -> list[Hit] | None:
-            try:
-                return (await cluster.send({0: Search({}, body)}))[0]["hits"]["hits"]
-            except BackendError as error:
-                if not isinstance(error.__cause__, BadRequestError):
-                    raise
-                return None
-
-        def texts(hit: Hit) -> list[str]:
-            parts = (leaves(values_at(hit.get("_source"), path)) for path in found.fields)
-            each = (" ".join(own for _, own in part if isinstance(own, str)) for part in parts)
-            return list(filter(None, each))
-
-        finished(self.check(cluster, run, found.hits, texts))
-        return finished(self.similarities(cluster, run, found.hits, self.question_vector(question)))
-
-    async def similarities(
-        self, cluster: Searches, run: Run, hits: Sequence[Hit], vector: Sequence[float]
-    ) -> list[float]:
-        """A hit with no vector gets NaN."""
-        cosines = await self._cosines(cluster, run, hits, vector)
+    def similarities(self, asked: Comparison) -> Similarities | None:
+        if asked.encoding or not (cluster := asked.cluster):
+            return None
+        if not (vector := asked.query_vector):
+            vector = self.question_vector(asked.question)
+            self._check(cluster, asked.hits, asked.texts_of)
+        cosines = self._cosines(cluster, asked.hits, vector)
         if all(map(math.isnan, cosines)):
             raise ModelError(f"No hit has a vector in {self.path}. Check --vector-field.")
-        return list(map(self.encoder.rescaled, cosines)) if self.encoder else cosines
+        if not self.encoder:
+            return Similarities(cosines)
+        return Similarities(list(map(self.encoder.rescaled, cosines)), self.encoder.info)
 
-    async def check(
-        self, cluster: Searches, run: Run, hits: Sequence[Hit], texts: Callable[[Any], list[str]]
+    def _check(
+        self, cluster: Cluster, hits: Sequence[Hit], texts: Callable[[Any], list[str]]
     ) -> None:
         """Encode a few hits of each index, once, and compare that with their stored vectors."""
         assert self.encoder
@@ -96,7 +70,7 @@ class VectorField:
             agreement, expires = self._agreements.get(name, (1, 0))
             if expires < time.monotonic():
                 some = [hit for hit in hits if hit.get("_index") == name][:_DOCUMENTS_CHECKED]
-                each = [await self._agreement(cluster, run, hit, texts(hit)) for hit in some]
+                each = [self._agreement(cluster, hit, texts(hit)) for hit in some]
                 if known := [value for value in each if not math.isnan(value)]:
                     agreement = statistics.median(known)
                     # Those documents may have been edited since they were encoded.
@@ -109,21 +83,20 @@ class VectorField:
                     "model with --encoder, and the fields that it read with --field."
                 )
 
-    async def _agreement(self, cluster: Searches, run: Run, hit: Hit, texts: list[str]) -> float:
+    def _agreement(self, cluster: Cluster, hit: Hit, texts: list[str]) -> float:
         """The vector may be of all the fields, or of one."""
         encoder: Any = self.encoder
         wordings = dict.fromkeys([" ".join(texts), *sorted(texts, key=len)[-_FIELDS_CHECKED:]])
         plain = list(map(without_markup, wordings))
-        encode = functools.partial(encoder.vectors, plain, [], most_tokens=None)
         best = math.nan
-        for vector in await cluster.compute(encode):
-            [cosine] = await self._cosines(cluster, run, [hit], vector.tolist())
+        for vector in encoder.vectors(plain, [], most_tokens=None):
+            [cosine] = self._cosines(cluster, [hit], vector.tolist())
             if (best := max(encoder.rescaled(cosine), best)) >= _LEAST_AGREEMENT:
                 break
         return best
 
-    async def _cosines(
-        self, cluster: Searches, run: Run, hits: Sequence[Hit], vector: Sequence[float]
+    def _cosines(
+        self, cluster: Cluster, hits: Sequence[Hit], vector: Sequence[float]
     ) -> list[float]:
         keys = [(hit.get("_index", ""), hit.get("_id", "")) for hit in hits]
         indexes, ids = (sorted(set(column)) for column in zip(*keys, strict=True))
@@ -132,20 +105,20 @@ class VectorField:
         length = math.hypot(*vector) or 1  # a dot product is refused any other than 1
         search = {"field": self.path, "k": count, "num_candidates": count, "filter": only_these}
         search["query_vector"] = [value / length for value in vector]
-        if (found := await run({"knn": search, "size": count, "_source": False})) is None:
+        if (found := cluster.search({"knn": search, "size": count, "_source": False})) is None:
             raise ModelError(
                 f"The cluster refused a kNN search of {self.path}. It must be an indexed "
                 f"dense_vector of {len(vector)} floats, on Elasticsearch 8.15 or later."
             )
-        measures = {name: _COSINES[await self._measure(cluster, name)] for name in indexes}
+        measures = {name: _COSINES[self._measure(cluster, name)] for name in indexes}
         cosines = {(h["_index"], h["_id"]): measures[h["_index"]](h["_score"]) for h in found}
         return [min(1, max(-1, cosines[key])) if key in cosines else math.nan for key in keys]
 
-    async def _measure(self, cluster: Searches, name: str) -> str:
+    def _measure(self, cluster: Cluster, name: str) -> str:
         """A caller who may not read the mapping gets the default."""
         if name not in self._measures:
             index, path = quote(name, safe=""), quote(self.path, safe="")
-            if not (reply := await cluster.read(f"/{index}/_mapping/field/{path}")):
+            if not (reply := cluster.read(f"/{index}/_mapping/field/{path}")):
                 return "cosine"
             own = reply.get(name, {}).get("mappings", {}).get(self.path, {}).get("mapping", {})
             if len(self._measures) >= _INDEXES_REMEMBERED:

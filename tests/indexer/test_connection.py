@@ -131,9 +131,8 @@ def test_a_dead_node_is_passed_over(es_url, es_index):
     assert ids(searcher, "kettle") == ["a"]
 
 
-@pytest.mark.parametrize("flag", [None, True])
-def test_a_url_works_whatever_the_server_and_the_clients_version(server_url, es_index, flag):
-    searcher = Searcher(es_index, es=server_url, opensearch=flag, reranker=Reranker("none"))
+def test_a_url_works_whatever_the_server_and_the_clients_version(server_url, es_index):
+    searcher = Searcher(es_index, es=server_url, reranker=Reranker("none"))
     searcher.add([{"id": "a", "text": "kettle"}], replace=True)
     assert ids(searcher, "kettle") == ["a"]
 

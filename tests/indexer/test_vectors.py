@@ -12,7 +12,7 @@ from rerank.indexer.embedded import searching, vector_files
 from rerank.indexer.records import Record
 from rerank.vectors import cached_encoder
 from rerank.vectors.encoder_files import ENGLISH, MULTILINGUAL
-from rerank.vectors.index_encoders import default_encoder
+from rerank.vectors.index_vectors import default_encoder
 from rerank.vectors.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.indexer.support import EXAMPLES, ids, numbered, stored

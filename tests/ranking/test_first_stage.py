@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rerank import InputError, Reranker
-from rerank.ranking.candidates import with_similarities
+from rerank.ranking.candidates import read_candidates
 from rerank.ranking.profile import Profile
 from rerank.ranking.signals import SIGNALS
-from rerank.scorers.base import VectorSource
 from rerank.text.markup import without_markup
 from rerank.vectors.encoder_files import ENGLISH, MULTILINGUAL
+from rerank.vectors.source import EncoderInfo, Similarities
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, order, run_python
 
 TURKISH = [
@@ -89,7 +89,8 @@ def test_a_new_signal_needs_only_its_function_and_a_weight(monkeypatch):
 @pytest.mark.parametrize("question", ["kettle", "水壶"])
 def test_a_vectors_weight_is_its_encoders_whatever_the_script(question):
     def part(encoder):
-        hits = with_similarities([{"text": "0"}], [1.0], VectorSource(encoder, False))
+        hits = read_candidates(["0"])
+        hits.similarities = Similarities([1.0], EncoderInfo(encoder, False))
         return Reranker(Numbers()).rank(question, hits)[0].parts["vector"]
 
     assert part(ENGLISH) == pytest.approx(4.4 * 0.45)

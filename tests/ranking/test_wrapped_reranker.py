@@ -17,15 +17,14 @@ class Wrapper:
         return self.inner.rank(query, self.passed(hits), field=field)
 
 
-@pytest.mark.parametrize("passed", [lambda hits: hits, list, copy.deepcopy])
-@pytest.mark.parametrize("name", ["decatt", "none"])
-def test_widening_spelling_vectors_and_answers_all_remain(name, passed, tmp_path):
+@pytest.mark.parametrize("passed", [lambda hits: hits, copy.deepcopy])
+def test_relaxation_spelling_vectors_and_answers_all_remain(passed, tmp_path):
     Searcher("faq").add(KETTLE, vectors=save_encoder(tmp_path))
-    inner = Reranker(name)
+    inner = Reranker()
     plain, wrapped = (Searcher("faq", reranker=own) for own in (inner, Wrapper(inner, passed)))
     for question in ("warrenty", "chalky", "kettle guarantee"):
         ranking = wrapped.ask(question)
         assert ranking == plain.ask(question)
         assert ranking.to_dict() == plain.ask(question).to_dict()
-    assert ("vector" in ranking[0].parts) == (name == "decatt")
+    assert "vector" in ranking[0].parts
     assert list(ranking[0].hit) == ["_id", "_score", "_source"]

@@ -114,9 +114,12 @@ def search_index(
     search(questions[0].text)  # opens the index, or the connection
     results, seconds = timed_calls("Searching", search, [(each.text,) for each in questions])
     groups, plain, notices = [], [], []
-    for question, (asked, found, _, bm25, encoder) in zip(questions, results, strict=True):
+    for question, (asked, found, _, bm25, own) in zip(questions, results, strict=True):
         group = group_of(question, found.hits, found.fields)
-        groups.append(replace(group, query=asked, cosines=found.similarities, encoder=encoder))
+        group.query, group.searched = asked, own.searched
+        if own.similarities:
+            group.cosines, group.encoder = list(own.similarities.values), own.similarities.encoder
+        groups.append(group)
         plain.append(group_of(question, bm25, found.fields))
         notices += found.notices
     check_ids(questions, groups)

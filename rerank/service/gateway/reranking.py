@@ -1,5 +1,6 @@
 """Re-ranking a request's searches under the service's limits on time and load."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from rerank.proxy.planning import Plan
 from rerank.proxy.rewriting import apply_ranking, page_offset
 from rerank.ranking.reranker import Reranker
 from rerank.service.config import ServiceConfig
-from rerank.service.gateway.sender import Sender
+from rerank.service.gateway.sender import ClusterFromThread, Sender
 from rerank.service.logs import log
 from rerank.service.scoring import OverloadedError, ScoringPool
 from rerank.service.threads import RequestThreads
@@ -35,16 +36,18 @@ class Reranking:
         self, fetcher: Fetcher, reranker: Reranker, sender: Sender, plans: Mapping[int, Plan]
     ) -> dict[int, Outcome]:
         outcomes: dict[int, Outcome] = {}
+        loop = asyncio.get_running_loop()
+
+        def ranked(fetched: Mapping[int, Fetched]) -> dict[int, Outcome]:
+            for key, one in fetched.items():
+                fetcher.compare(one, ClusterFromThread(sender, key, one.plan, loop))
+            deadline = time.perf_counter() + self._timeout  # one for all of an _msearch
+            return {key: _safely(fetcher, reranker, one, deadline) for key, one in fetched.items()}
+
         try:
             with self._pool.booking():
                 if fetched := await fetcher.fetch(sender, plans):
-                    deadline = time.perf_counter() + self._timeout  # one for all of an _msearch
-                    outcomes = await self._threads.run(
-                        lambda: {
-                            key: _safely(fetcher, reranker, one, deadline)
-                            for key, one in fetched.items()
-                        }
-                    )
+                    outcomes = await self._threads.run(lambda: ranked(fetched))
         except OverloadedError:
             current_trace.get().fallbacks += [("model", "overloaded")] * len(plans)
             return dict.fromkeys(plans, Outcome("overloaded"))

@@ -1,17 +1,18 @@
 """Sending the searches that the plans call for: one by itself, or several in one `_msearch`."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote, urlencode
 
-from rerank.proxy.wire import dump
+from rerank.proxy.fetching import sound_results
+from rerank.proxy.planning import Plan
+from rerank.proxy.wire import Search, dump
 from rerank.service.gateway.batch import Batch
 from rerank.service.gateway.cluster import Caller, Reply
 from rerank.service.routing import Route
-from rerank.vectors.cluster_requests import Search
-
-T = TypeVar("T")
+from rerank.vectors.source import Hit
 
 
 class Sender:
@@ -21,9 +22,6 @@ class Sender:
 
     async def read(self, target: str) -> dict[str, Any]:
         return (await self.caller.ask("GET", target, b"")).json() or {}
-
-    async def compute(self, work: Callable[[], T]) -> T:
-        return await asyncio.to_thread(work)
 
     def place(self, key: int) -> str:
         return self.path
@@ -72,3 +70,21 @@ class MultiSender(Sender):
         if isinstance(responses, list) and len(responses) == len(bodies):
             return dict(zip(bodies, responses, strict=True))
         return {}
+
+
+@dataclass
+class ClusterFromThread:
+    """The place that one search ran on, for a source of vectors on a worker thread."""
+
+    sender: Sender
+    key: int
+    plan: Plan
+    loop: asyncio.AbstractEventLoop
+
+    def search(self, body: dict[str, Any]) -> list[Hit] | None:
+        sent = sound_results(self.sender, {self.key: self.plan.in_the_same_place(body)})
+        result = asyncio.run_coroutine_threadsafe(sent, self.loop).result().get(self.key)
+        return result["hits"]["hits"] if result else None
+
+    def read(self, target: str) -> dict[str, Any]:
+        return asyncio.run_coroutine_threadsafe(self.sender.read(target), self.loop).result()

@@ -1,28 +1,24 @@
-"""The similarities of hits that come from an index of ours with vectors."""
+"""Whether hits come from an index of ours with vectors, and which encoder made those."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 from urllib.parse import quote
 
 from rerank.indexer.elastic import mapping
 from rerank.indexer.stamp import is_known, is_stamped_name, stamp_of
 from rerank.indexer.vectors import Encoding
-from rerank.scorers.base import VectorSource
-from rerank.settings import Settings
-from rerank.vectors.index_encoders import Encoders
 
 Reader = Callable[[str], Awaitable[dict[str, Any]]]  # a GET's reply, or {} if it is refused
 
 _INDEXES_REMEMBERED = 1_000
 
 
-class IndexVectors:
-    def __init__(self, settings: Settings) -> None:
-        self._encoders = Encoders(settings)
+class Encodings:
+    def __init__(self) -> None:
         # A concrete index's encoding never changes.
         self._encodings: dict[str, Encoding | None] = {}
 
-    async def encoding(
+    async def of_hits(
         self, read: Reader, hits: Sequence[Any], notices: list[str]
     ) -> Encoding | None:
         """Return the encoding that all the hits share, if there is one."""
@@ -31,19 +27,6 @@ class IndexVectors:
             return None
         encodings = {await self._of(read, name, notices) for name in names}
         return encodings.pop() if len(encodings) == 1 else None
-
-    def similarities(
-        self,
-        question: str,
-        encoding: Encoding,
-        hits: Sequence[Mapping[str, Any]],
-        notices: list[str],
-    ) -> tuple[list[float], VectorSource] | None:
-        """The hits hold the stored field."""
-        if (vector := self._encoders.question_vector(question, encoding, notices)) is None:
-            return None
-        vectors = list(map(mapping.vector_of, hits))
-        return encoding.similarities(vector, vectors), self._encoders.source(encoding)
 
     async def _of(self, read: Reader, name: str, notices: list[str]) -> Encoding | None:
         if name in self._encodings:

@@ -39,7 +39,7 @@ def with_answers(
         for at, end in ends.items()
     }
     best = [(hits[at], ends[at]) for at in places[:HITS_READ]]
-    refiner = getattr(getattr(reranker, "cascade", None), "refiner", None)
+    refiner = getattr(getattr(reranker, "cascade", None), "cross_encoder", None)
     answer, notices = best_answer(asked, best, scorer, refiner, deadline)
     answered = None if ranking.answered is None else False
     if answer and answer.confidence is not None:
@@ -64,7 +64,7 @@ def threshold_of(reranker: Any) -> float:
 
 
 def model_of(reranker: Any) -> BaseScorer | None:
-    """None means plain BM25. Any other object that ranks is taken to have the default model."""
+    """None means plain BM25. An object that passes `rank` on is taken to have the default model."""
     if not isinstance(cascade := getattr(reranker, "cascade", None), Cascade):
         return default_scorer()
     return cascade.model.scorer if cascade.model else None

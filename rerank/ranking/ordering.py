@@ -17,17 +17,20 @@ _POSITIONS_NAMED = 10
 _BELOW = 0.99
 
 
-class Draft:
-    """`weight` is the first stage's share, if the user chose one. At 0 no constraint applies."""
+class Ordering:
+    """If the user gave the first stage a weight of 0, no constraint applies."""
 
-    def __init__(self, candidates: Candidates, weight: float | None) -> None:
-        self.candidates, self.weight, hits = candidates, weight, candidates.hits
+    def __init__(self, query: str, candidates: Candidates) -> None:
+        self.query, self.candidates, hits = query, candidates, candidates.hits
+        self.weight = candidates.weight
         self.notices: list[str] = []
         self._texts = [without_markup(hit.text) if "<" in hit.text else hit.text for hit in hits]
         self.order = list(itertools.compress(itertools.count(), self._texts))
         self.skipped: SkipReason | None = (
             "no-model" if self.order else "no-text" if hits else "no-hits"
         )
+        self.left_out = ""  # why the model was
+        self.by_encoder = False  # in the model's place
         self.final = not self.order  # no later stage may run
         self.relevance: list[float | None] = [None] * len(hits)
         self.judged: Scores | None = None  # by the model
@@ -36,7 +39,7 @@ class Draft:
         self._unreadable = [at for at, text in enumerate(self._texts) if not text]
         self._scores = np.zeros(len(hits))
         self._parts: dict[int, dict[str, float]] = {}
-        self._codes = CodeMatches(candidates.query, self._texts)
+        self._codes = CodeMatches(query, self._texts)
         if self._unreadable:
             named = listed(list(map(str, self._unreadable)), _POSITIONS_NAMED)
             self.notices.append(f"Hits with no text to read go last: {named}.")
@@ -90,16 +93,18 @@ class Draft:
             for at, score in zip(order, scores[order].tolist(), strict=True)
             for hit, key, text, given in [read[at]]
         ]
-        return Ranking(self.candidates.query, hits, self.notices, answered, self.skipped)
+        return Ranking(self.query, hits, self.notices, answered, self.skipped)
 
     def _with_boosts(self, order: list[int]) -> list[int]:
         """The scores stay with the places, so that they still fall."""
         own = self.candidates
-        if own.boosted_scores is None or self.weight == 0:
+        if own.boosts is None or self.weight == 0:
             return order
         if (text_scores := own.first_stage_scores(range(len(order)))) is None:
             return order
-        boosted = boosted_order(order, own.boosted_scores, text_scores, own.boosts_add)
+        boosted = boosted_order(
+            order, np.array(own.boosts.scores), text_scores, own.boosts.additive
+        )
         self._scores[boosted] = self._scores[order]
         return boosted
 

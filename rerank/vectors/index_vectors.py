@@ -1,4 +1,4 @@
-"""Which sentence encoder an index has, and keeping it loaded."""
+"""The vectors that an index of ours keeps, and the encoder that made them."""
 
 import functools
 import time
@@ -6,25 +6,24 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rerank.errors import ModelError, RerankError, require
-from rerank.forking import Lock, cached_property
+from rerank.forking import Lock
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
 from rerank.indexer.vectors import Encoding, Vector
-from rerank.scorers.base import VectorSource
 from rerank.settings import Settings
 from rerank.text.chinese import has_han
 from rerank.vectors.encoder_files import ENGLISH, MULTILINGUAL, fetch_encoder
+from rerank.vectors.source import Comparison, Similarities
 
 if TYPE_CHECKING:
     from rerank.vectors.cached_encoder import CachedEncoder
-    from rerank.vectors.field import VectorField
 
 _CHINESE_SHARE = 0.05
 _SECONDS_BEFORE_RETRY = 60
 _ENCODERS_KEPT = 4
 
 
-class Encoders:
+class IndexVectors:
     """Safe to share between threads."""
 
     def __init__(self, settings: Settings) -> None:
@@ -52,17 +51,12 @@ class Encoders:
                 encoding = current
         return TextEncoder(encoding, functools.partial(encoder.vectors, most_tokens=None))
 
-    @cached_property
-    def vector_field(self) -> "VectorField | None":
-        if not self._settings.vector_field:
+    def similarities(self, asked: Comparison) -> Similarities | None:
+        if not (encoding := asked.encoding):
             return None
-        from rerank.vectors.field import VectorField
-
-        return VectorField(self._settings)
-
-    def source(self, encoding: Encoding) -> VectorSource:
-        """Describe an encoder that has given a question's vector."""
-        return self._kept(encoding).source
+        if (vector := self.question_vector(asked.question, encoding, asked.notices)) is None:
+            return None
+        return Similarities(encoding.similarities(vector, asked.stored), self._kept(encoding).info)
 
     def question_vector(
         self, question: str, encoding: Encoding, notices: list[str]
