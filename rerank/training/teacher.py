@@ -16,7 +16,7 @@ from rerank.progress import progress_bar
 from rerank.scorers.base import BaseScorer, Request
 from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.loading import load_scorer
-from rerank.scorers.transformer import TransformerScorer
+from rerank.scorers.transformer import open_cross_encoder
 from rerank.vectors.encoder_files import find_encoder
 from rerank.vectors.sentence_encoder import SentenceEncoder
 
@@ -73,7 +73,7 @@ class Teacher:
     @cached_property
     def _scorer(self) -> BaseScorer:
         if self.int8:
-            return TransformerScorer(self.name, self.device, int8=True)
+            return open_cross_encoder(self.name, self.device, int8=True)
         return load_scorer(self.name, self.device)
 
     def _kept(

@@ -13,7 +13,7 @@ from rerank.errors import InputError, ModelError
 from rerank.scorers.light.folder import SHIPPED
 from rerank.scorers.light.lexicon import Floats
 from rerank.scorers.light.words import fold, split_words
-from rerank.scorers.loading import HUB_ID
+from rerank.scorers.model_files import HUB_ID, ModelFiles, find_files
 from rerank.text.chinese import has_han
 from rerank.training.config import Config
 from rerank.training.teacher import Teacher
@@ -41,12 +41,12 @@ def read_vectors(
             f"file, a hub model's id, or {SHIPPED[0]!r}."
         )
     model = str(path) if path.is_dir() else source
-    tokens = _chosen(_tokens(model), needed, config)
+    files = find_files(model, ["tokenizer.json"], (), proof="tokenizer.json")
+    tokens = _chosen(_tokens(files), needed, config)
     rows = list(tokens.values())
-    encoded = config.encode_vectors
-    return list(tokens), Teacher(model, cache).token_vectors(rows) if encoded else _table(
-        model, rows
-    )
+    if config.encode_vectors:
+        return list(tokens), Teacher(model, cache).token_vectors(rows)
+    return list(tokens), _table(files, rows)
 
 
 def _chosen(
@@ -100,11 +100,13 @@ def _parsed(lines: dict[str, str], path: Path) -> Floats:
     return np.stack(rows)
 
 
-def _tokens(model: str) -> Iterator[tuple[str, int]]:
+def _tokens(model: ModelFiles) -> Iterator[tuple[str, int]]:
     """Yield a model's tokens, spelt as WordPiece spells them, with their ids."""
     import tokenizers
 
-    ids = tokenizers.Tokenizer.from_file(_model_file(model, "tokenizer.json")).get_vocab()
+    if "tokenizer.json" not in model.files:
+        raise ModelError(f"{model.name} has no tokenizer.json. Set `vectors` to another model.")
+    ids = tokenizers.Tokenizer.from_file(str(model.folder / "tokenizer.json")).get_vocab()
     marks_starts = sum(token.startswith(_WORD_STARTS) for token in ids) > len(ids) / 10
     for token in sorted(ids, key=ids.__getitem__):
         if token.startswith(_WORD_STARTS):
@@ -113,23 +115,10 @@ def _tokens(model: str) -> Iterator[tuple[str, int]]:
             yield f"##{token}" if marks_starts and not has_han(token) else token, ids[token]
 
 
-def _table(model: str, rows: list[int]) -> Floats:
+def _table(model: ModelFiles, rows: list[int]) -> Floats:
     """Read a model's input embeddings, and none of its other weights."""
-    with safetensors.safe_open(_model_file(model, "model.safetensors"), "pt") as file:
-        for name in filter(_TABLE_NAME.fullmatch, file.keys()):
-            return file.get_tensor(name)[rows].float().numpy()
-    raise ModelError(f"{model} has no table of token embeddings. Name a text model.")
-
-
-def _model_file(model: str, name: str) -> str:
-    import huggingface_hub
-
-    try:
-        if Path(model).is_dir():
-            return str((Path(model) / name).resolve(strict=True))
-        return huggingface_hub.hf_hub_download(model, name)
-    except Exception as error:  # the hub client's errors share no narrower base class
-        raise ModelError(
-            f"Cannot get {name} of {model!r} for its word vectors: {error} "
-            "Check the name and the network, or set `vectors` to a file."
-        ) from error
+    for part in (own for own in model.files if own.endswith(".safetensors")):
+        with safetensors.safe_open(model.folder / part, "pt") as file:
+            for name in filter(_TABLE_NAME.fullmatch, file.keys()):
+                return file.get_tensor(name)[rows].float().numpy()
+    raise ModelError(f"{model.name} has no table of token embeddings. Name a text model.")
