@@ -5,7 +5,7 @@ import os
 import tomllib
 import typing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rerank.errors import ConfigError
 
@@ -29,6 +29,8 @@ class Settings:
     min_confidence: float | None = None
 
     model: str = "decatt"
+    language: str = "auto"
+    first_stage: Literal["bm25", "vector", "hybrid"] | None = None  # None reads it from the search
     first_stage_weight: float | None = None
     refine: str | None = None
     refine_top: int = 10

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import gc
+import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -23,11 +24,9 @@ from rerank.settings import Settings, load_settings
 from rerank.vectors.cached_encoder import CachedEncoder
 
 # The others say where the cluster and the index are, and take a restart.
-RELOADED = (
-    "model", "profile", "refine", "refine_top", "encoder", "encoder_top", "first_stage_weight",
-    "min_confidence", "depth", "field", "vector_field", "device", "challenger_model",
-    "challenger_profile", "challenger_share",
-)  # fmt: skip
+RELOADED = [
+    name for name in vars(Settings()) if not re.fullmatch("es(_.*)?|opensearch|home|index", name)
+]
 _SECONDS_IN_USE = 5  # old models, by the requests under way at a reload
 
 
