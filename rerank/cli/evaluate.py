@@ -25,7 +25,7 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field", "vector_field")
     help="decatt, abcnn3, a model folder or a hub cross-encoder. Repeatable.  "
     f"[default: {Settings.model}]",
 )
-@click.option("--refine", metavar="MODEL", help="Also measure each model refined by this one.")
+@click.option("--refine", metavar="MODEL", help="Also measure each model with this cross-encoder.")
 @options.profile_option
 @options.judgement_options
 @options.fraction(
@@ -122,7 +122,7 @@ def _contenders(
 
     reranker = functools.partial(configured_reranker, settings, threads=threads, profile=None)
     contenders: dict[str, Contender] = {}
-    refiner, encodes = None, settings.encoder and not settings.vector_field
+    cross_encoder, encodes = None, settings.encoder and not settings.vector_field
     for name in models:
         if is_classifier(name):
             contenders[name] = name
@@ -133,11 +133,11 @@ def _contenders(
         if encodes:
             contenders[title] = reranker(model=name, refine=None)
         if settings.refine:
-            refiner = refiner or load_scorer(
+            cross_encoder = cross_encoder or load_scorer(
                 settings.refine, settings.device, threads, refines=True
             )
-            contenders[f"{title} + {settings.refine}"] = reranker(model=name, refine=refiner)
+            contenders[f"{title} + {settings.refine}"] = reranker(model=name, refine=cross_encoder)
         if settings.profile and name != "none":
-            tuned = reranker(model=name, refine=refiner, profile=settings.profile)
+            tuned = reranker(model=name, refine=cross_encoder, profile=settings.profile)
             contenders[f"{list(contenders)[-1]} + profile"] = tuned
     return contenders

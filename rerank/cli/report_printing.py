@@ -10,6 +10,7 @@ from rerank.cli.terminal import printable, results_console, say
 from rerank.evaluation.metrics import Interval
 from rerank.evaluation.report import Moved, Report, System, metric_title
 
+JUDGED_BY = {"labels": "", "model": ", model-judged", "clicks": ", by clicks"}
 _QUOTED_CHARACTERS = 90
 _PIPED_WIDTH = 10_000  # a table in a file is never folded
 
@@ -89,8 +90,9 @@ def _verdict(name: str, baseline: str, gain: Interval, report: Report) -> str:
         verdict = f"This data cannot tell {name} from {baseline}"
     else:
         verdict = f"{name} is {'better' if gain.low > 0 else 'worse'} than {baseline}"
-    source = {"model": ", model-judged", "clicks": ", by clicks"}.get(report.judged_by, "")
-    return f"{verdict}{source}: {metric_title(report.metric)} {gain_text(gain)}."
+    return (
+        f"{verdict}{JUDGED_BY[report.judged_by]}: {metric_title(report.metric)} {gain_text(gain)}."
+    )
 
 
 def gain_text(gain: Interval) -> str:

@@ -13,7 +13,7 @@ _SIGNALS = {
     "model": "The model",
     "vector": "The vectors' similarity",
     "first_stage": "The search's own score",
-    "refine": "The refining model",
+    "refine": "The cross-encoder",
 }
 
 
@@ -64,14 +64,14 @@ def tune(data: Path, out: Path, as_json: bool, **flags: Any) -> None:
 
 
 def _described(result: "Tuning", out: Path) -> list[str]:
-    from rerank.cli.report_printing import gain_text
+    from rerank.cli.report_printing import JUDGED_BY, gain_text
     from rerank.evaluation.report import metric_title
 
     lines = []
     if result.gain and result.over_baseline:
-        source = {"model": ", model-judged", "clicks": ", by clicks"}.get(result.judged_by, "")
         lines += [
-            f"On {result.questions:,} questions, each held out in turn{source}, "
+            f"On {result.questions:,} questions, each held out in turn"
+            f"{JUDGED_BY[result.judged_by]}, "
             f"{metric_title(result.metric)} changes by:",
             f"  {gain_text(result.gain)} against the shipped weights",
             f"  {gain_text(result.over_baseline)} against the search without re-ranking",

@@ -9,9 +9,7 @@ from typing import Any
 from rerank.errors import InputError
 from rerank.evaluation import classifiers, rankers
 from rerank.evaluation.contest import BASELINE, THEIR_BASELINE
-from rerank.evaluation.labels.datasets import (
-    read_pairs,
-)
+from rerank.evaluation.labels.datasets import read_pairs
 from rerank.evaluation.report import Latency, Report
 from rerank.evaluation.sources import Source, sample
 from rerank.limits import check_range
@@ -83,11 +81,9 @@ def evaluate(
     contest, judging = source.contest(list(rerankers.values()))
     report = rankers.compare_rankers(contest, rerankers, metric, threshold, judging)
     report.systems[0].latency = Latency.of(contest.seconds) if contest.seconds else None
-    report.notices = [
-        *rankers.counted(contest.name, contest.notices),
-        *report.notices,
-        *source.notices,
-    ]
+    report.notices = (
+        rankers.counted(contest.name, contest.notices) + report.notices + source.notices
+    )
     return report
 
 

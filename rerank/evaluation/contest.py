@@ -9,6 +9,7 @@ import numpy as np
 from rerank.evaluation.answers import TitleEnds
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import answerable, question_metrics, ranked_order
+from rerank.progress import timed_calls
 from rerank.ranking.candidates import Values
 from rerank.ranking.reranker import Reranker, changed
 from rerank.ranking.results import RankedHit, Ranking
@@ -22,7 +23,7 @@ BASELINE, THEIR_BASELINE = "BM25", "your search"
 class Contest:
     groups: Sequence[Group]  # what the models are given, in the first stage's order
     baseline: Sequence[Group]  # the same, unless the models are given more
-    rank: Callable[[Reranker, int, float | None], Ranking]  # a group, with a weight if not its own
+    rank: Callable[[Reranker, int], Ranking]  # a group, by its number
     name: str = BASELINE
     title_ends: TitleEnds = dataclasses.field(default_factory=dict)
     min_confidence: float | None = None  # the user's setting
@@ -35,10 +36,14 @@ class Contest:
         ordered = list(map(_in_bm25_order, groups))
         hits = list(map(Group.hits, ordered))
 
-        def rank(reranker: Reranker, number: int, weight: float | None) -> Ranking:
-            return reranker.rank(ordered[number].query, hits[number], first_stage_weight=weight)
+        def rank(reranker: Reranker, number: int) -> Ranking:
+            return reranker.rank(ordered[number].query, hits[number])
 
         return cls(ordered, list(map(_in_bm25_order, plain)) if plain else ordered, rank)
+
+    def rank_all(self, title: str, reranker: Reranker) -> tuple[list[Ranking], list[float]]:
+        """One question at a time, as a backend would. Also return each one's seconds."""
+        return timed_calls(title, self.rank, [(reranker, n) for n in range(len(self.groups))])
 
     def ordered(self, number: int, ranking: Ranking) -> Group:
         group = self.groups[number]

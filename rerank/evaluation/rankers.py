@@ -17,7 +17,6 @@ from rerank.evaluation.metrics import (
 )
 from rerank.evaluation.report import Answering, Latency, Moved, Report, System
 from rerank.evaluation.thresholds import Verdict, calibration, suggest_threshold, triggering
-from rerank.progress import timed_calls
 from rerank.ranking.memory import same_question
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
@@ -38,9 +37,7 @@ def compare_rankers(
     runs = {}
     for name, reranker in rerankers.items():
         reranker.rank("warm up", ["The first call is slower than the rest."])
-        # One question at a time, as a backend would.
-        calls = [(reranker, number, None) for number in range(len(contest.groups))]
-        runs[name] = timed_calls(name, contest.rank, calls)
+        runs[name] = contest.rank_all(name, reranker)
         orders[name] = list(itertools.starmap(contest.ordered, enumerate(runs[name][0])))
     if judge:
         graded = judge.grades(list(orders.values()))
@@ -61,14 +58,14 @@ def compare_rankers(
         if report.judged_by == "labels":
             own = rerankers[name].cascade.answer_threshold if threshold is None else threshold
             system.answering = _answering(contest.groups, rankings, own)
-        if report.judged_by == "labels" and contest.name == BASELINE:  # a proxy gives no answer
-            system.answers = judge_answers(
-                contest.groups,
-                rankings,
-                rerankers[name],
-                contest.title_ends,
-                contest.min_confidence,
-            )
+            if contest.name == BASELINE:  # a proxy gives no answer
+                system.answers = judge_answers(
+                    contest.groups,
+                    rankings,
+                    rerankers[name],
+                    contest.title_ends,
+                    contest.min_confidence,
+                )
         report.systems.append(system)
         report.notices += counted(name, [n for ranking in rankings for n in ranking.notices])
         report.notices += _leak_notices(name, rerankers[name], contest.groups)

@@ -94,8 +94,8 @@ class TheirSearch:
             raise InputError(notices[0] if notices else "No search found a hit to rank.")
         return groups, seconds, notices + [f"A question was left out. {why}" for why in problems]
 
-    def rank(self, reranker: Reranker, number: int, weight: float | None) -> Ranking:
-        return self._fetcher.rank(reranker, self._fetched[number], first_stage_weight=weight)
+    def rank(self, reranker: Reranker, number: int) -> Ranking:
+        return self._fetcher.rank(reranker, self._fetched[number])
 
     def _values(self, question: JudgedQuery) -> dict[str, Any]:
         values = json.loads(question.context)

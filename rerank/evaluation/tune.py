@@ -39,7 +39,7 @@ def tune(
 
     The arguments from `searcher` on, and `data`, are those of `evaluate`.
 
-    :param model: a model, or the `Reranker` that the profile is for, with its encoder and refiner.
+    :param model: a model, or the whole `Reranker` that the profile is for.
     :param signals: numeric or date fields of the hits to weigh too, such as "popularity".
     :param memory: keep the judged questions in the profile, to answer those like them.
     """

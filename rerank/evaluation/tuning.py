@@ -14,7 +14,6 @@ from rerank.evaluation.fitting import Lists, fitted
 from rerank.evaluation.judge import Judge, with_grades
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import Interval, answerable, chance_of_gain, paired_bootstrap
-from rerank.progress import timed_calls
 from rerank.ranking import memory
 from rerank.ranking.field_signals import FieldScale, value_of
 from rerank.ranking.hits import ReadHit
@@ -27,7 +26,7 @@ FEWEST_QUESTIONS = 20
 _FOLDS = 5
 _LEAST_CHANCE = 0.8  # that the gain is above 0
 _LEAST_GAIN = 0.002
-_LEAST_MODEL_WEIGHT = 0.05  # it still picks the hits that are encoded or refined
+_LEAST_MODEL_WEIGHT = 0.05  # it still picks the hits for the encoder and cross-encoder
 # No fold holds a repeat of another's question, so this weight cannot be fitted. It lifts a judged
 # answer over nearly any other hit.
 _REPEAT_WEIGHT = 6.0
@@ -69,8 +68,7 @@ class Tuner:
         self._contest, self._remember = contest, remember
         self._reranker = measured_once(changed(reranker, profile=Profile()))
         self._embed = meanings_of(reranker.cascade)
-        calls = [(self._reranker, number, None) for number in range(len(contest.groups))]
-        self._rankings = timed_calls("Ranking", contest.rank, calls)[0]
+        self._rankings = contest.rank_all("Ranking", self._reranker)[0]
         self._groups = dict(enumerate(contest.groups))
         self._baseline = dict(enumerate(contest.baseline))
         if judge:
@@ -100,7 +98,7 @@ class Tuner:
             profile = self._fitted([own for own in questions if own not in unseen])
             reranker = changed(self._reranker, profile=profile)
             for number in (number for own in unseen for number in self._by_question[own]):
-                held_out[number] = self._contest.rank(reranker, number, None)
+                held_out[number] = self._contest.rank(reranker, number)
         ours, shipped = (self._figures(own, metric) for own in (held_out, self._rankings))
         theirs = self._by_cluster([self._baseline[number] for number in self._numbers], metric)
         written, reason = _verdict(ours, shipped, self._by_chance(metric))

@@ -73,8 +73,8 @@ class Config(BaseModel):
         """Return the keys that were set and that only a new network has a use for."""
         return [key for key in _FIXED_BY_A_START if key in self.model_fields_set]
 
-    def blend(self) -> dict[str, Any]:
-        """Return the blend's weights that were set, under their names in `ModelInfo`."""
+    def fusion_weights(self) -> dict[str, Any]:
+        """Return the score fusion's weights that were set, under their names in `ModelInfo`."""
         return self.model_dump(
             include={"first_stage_weight", "short_text_share"}, exclude_none=True
         )

@@ -56,7 +56,7 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
         window=config.window,
         scripts=["LATIN", "CJK"] if plan.han_encoder else ["LATIN"],
         format_version=version,
-        **config.blend(),
+        **config.fusion_weights(),
     )
     student = Student(info, lexicon, device, seed=config.seed)
     held_out = miner.held_out()

@@ -122,7 +122,9 @@ def _first_info(config: Config, start: ModelFolder | None, splits: Splits) -> Mo
         counts[script_of(initial)] += initials[initial]
     scripts = {name for name, n in counts.items() if n >= _LEAST_SCRIPT_SHARE * counts.total()}
     info = start.info if start else _new_info(config, splits.labels)
-    return dataclasses.replace(info, scripts=sorted(scripts.union(info.scripts)), **config.blend())
+    return dataclasses.replace(
+        info, scripts=sorted(scripts.union(info.scripts)), **config.fusion_weights()
+    )
 
 
 def _new_info(config: Config, labels: list[str]) -> ModelInfo:

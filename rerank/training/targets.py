@@ -12,7 +12,7 @@ from rerank.training.teacher import Teacher
 _BEST_KEPT = 2
 _EVIDENCE_SPREAD = 35  # this many cosines, or BM25 shares, vary as much as a cross-encoder's logit
 _LOGITS_PER_LOG_ODDS = 3  # the scale that the loss's temperature suits
-_LOG_ODDS_OF_CODES = -4, 0  # a near miss, and the right code
+_LOG_ODDS_OF_CODES = -4, 0  # a similar identifier, and the right one
 
 
 def with_cosines(groups: Sequence[Group], size: int, encoder: Teacher) -> list[Group]:
@@ -65,7 +65,7 @@ def mix_teachers(sources: Sequence[tuple[GroupSource, list[Group]]]) -> None:
 
 
 def score_codes(groups: Sequence[Group]) -> None:
-    """Labels alone would put a near miss second. It should also be no answer."""
+    """Labels alone would put a similar identifier second. It should also be no answer."""
     for group in groups:
         log_odds = (_LOG_ODDS_OF_CODES[label] for label in group.labels or [])
         group.teacher_scores = [_LOGITS_PER_LOG_ODDS * own for own in log_odds]

@@ -18,7 +18,7 @@ _MAX_WORDS = 30
 
 
 def code_group(sentences: Sequence[str], size: int, random: Random) -> Group:
-    """The first sentence gets a code that the query names. The other texts get near misses of it.
+    """The first sentence gets a code that the query names. The other texts get similar ones.
 
     Now and then the right code stands in a neighbouring sentence, so that it must beat wording.
     """
@@ -27,7 +27,7 @@ def code_group(sentences: Sequence[str], size: int, random: Random) -> Group:
     asked = _with_slot(sentences[0], random)
     others = [_with_slot(sentence, random) for sentence in sentences]
     frames = [asked if random.random() < 0.75 else random.choice(others) for _ in range(size)]
-    codes = dict.fromkeys([code, *(_near_miss(code, random) for _ in range(2 * size))])
+    codes = dict.fromkeys([code, *(_similar(code, random) for _ in range(2 * size))])
     texts = [frame[0] + own + frame[1] for frame, own in zip(frames, codes, strict=False)]
 
     before, after = asked
@@ -54,7 +54,7 @@ def _with_slot(sentence: str, random: Random) -> tuple[str, str]:
     return f"{space.join(words[:cut])} ", f" {space.join(words[cut:])}"
 
 
-def _near_miss(code: str, random: Random) -> str:
+def _similar(code: str, random: Random) -> str:
     if not any(map(str.isdigit, code)):  # C, C++ and C#
         letters = code.strip(".+#")
         return random.choice((letters, f"{letters}++", f"{letters}#", f".{letters}"))

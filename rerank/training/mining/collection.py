@@ -18,7 +18,9 @@ from rerank.text.sentences import sentence_spans
 MAX_CHARACTERS = 1400  # a teacher's cost grows with length, and most answers come before this
 _CHARACTERS_PER_HAN = 2.8  # of English, to say as much
 _HELD_OUT_ONE_IN = 16
-_ANALYSER = 1  # it knows only the parts of a code, as most first stages do, so it finds near misses
+_ANALYSER = (
+    1  # like most first stages, it knows only an identifier's parts, so it finds similar ones
+)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Training groups: a query, its answer where one is known, and BM25's near misses."""
+"""Training groups: a query, its answer where one is known, and hard negatives from BM25."""
 
 import itertools
 from collections import defaultdict
