@@ -1,4 +1,4 @@
-"""A passage as blocks: paragraphs, list items, table rows and code, by their offsets.
+"""A passage's HTML as plain Markdown, and that Markdown as readable text.
 
 The document readers write passages in one plain form, which is a part of Markdown. Users' own
 records come as any Markdown, as HTML, or as text with no form at all.
@@ -6,35 +6,11 @@ records come as any Markdown, as HTML, or as text with no form at all.
 
 import html
 import re
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
 
+from rerank.text.blocks import CELL_EDGE
 from rerank.text.chinese import HAN
 from rerank.text.markup import MARKUP, is_markup
 
-Kind = Literal["text", "heading", "item", "header", "row", "code"]
-
-
-class Block(NamedTuple):
-    kind: Kind
-    start: int
-    end: int
-
-
-_LINE = re.compile(
-    r"^[ \t>]*+(?:"
-    r"(?P<fence>(?P<mark>`{3,}+|~{3,}+)[^`\n]*+$)"
-    r"|(?P<rule>[-=*_ \t]{3,}+\r?$)"
-    r"|(?P<dashes>(?=[^\n]*?-)(?=[^\n]*?\|)[-|: \t]++\r?$)"
-    r"|(?P<heading>#{1,6}[ \t].*+)"
-    r"|(?P<item>(?:[-*+•][ \t]|\(?(?:\d{1,3}(?:\.\d{1,3})*|[a-z]|[ivx]{2,4})[.)][ \t]"
-    r"|\d{1,3}(?:\.\d{1,3})+[ \t](?=[A-Z])|\d{1,3}、|（\d{1,3}）).*+)"
-    r"|(?P<row>\|.*+)"
-    r"|(?P<blank>\s*?$|\[[^\]\n]++\]:[ \t]++\S++[ \t\r]*+$)"  # or where a link leads
-    r"|(?P<text>.++))",
-    re.MULTILINE,
-)
-_CELL_EDGE = re.compile(r"(?<!\\)\|")
 _TAG_NAME = re.compile(r"</?\w+")
 # None is longer than its tag, so that every offset holds.
 _FORM_OF_TAG = {
@@ -104,42 +80,6 @@ def _form(tag: str, inside: list[str], numbers: list[int]) -> str:
     return form
 
 
-def blocks(form: str, *, headed_tables: bool = False) -> list[Block]:
-    """With `headed_tables`, a first row is the header even with no dashes under it."""
-    found: list[Block] = []
-    is_open = False  # a line of text would continue the last block
-    for kind, start, end in _lines(form.replace(FILLER, " ")):
-        last = found[-1] if found else Block("heading", 0, 0)
-        if kind == "text" and last.kind in ("row", "header") and is_open and "|" in form[start:end]:
-            kind = "row"
-        if kind == "dashes" and is_open:
-            found[-1] = last._replace(kind="header")
-        elif kind == "rule" and is_open and last.kind == "text":
-            found[-1] = last._replace(kind="heading")
-        elif kind == "text" and is_open and last.kind in ("text", "item"):
-            found[-1] = last._replace(end=end)
-        elif kind not in ("blank", "rule", "dashes"):
-            opens_table = kind == "row" and not (is_open and last.kind in ("row", "header"))
-            found.append(Block("header" if headed_tables and opens_table else kind, start, end))
-        is_open = bool(found) and kind not in ("blank", "rule")
-    return found
-
-
-def _lines(form: str) -> Iterator[tuple[Any, int, int]]:
-    """Yield each line's kind, start and end. All that is between two fences is one line."""
-    position = 0
-    while position < len(form) and (line := _LINE.search(form, position)):
-        kind = line.lastgroup or "blank"
-        start, position = line.start(kind), line.end() + 1
-        end = start + len(line[kind].rstrip())
-        if kind == "fence":
-            closing = re.compile(rf"^[ \t]*{line['mark']}+[ \t\r]*$", re.MULTILINE)
-            last = closing.search(form, position)
-            kind, end = "code", last.end() if last else len(form)
-            position = end + 1
-        yield kind, start, end
-
-
 def readable(text: str) -> str:
     """Return prose on one line, without Markdown's marks."""
     text = text.replace(FILLER, "")
@@ -170,4 +110,4 @@ def readable_row(row: str, header: str = "") -> str:
 
 
 def cells(row: str) -> list[str]:
-    return list(map(readable, _CELL_EDGE.split(row.strip().removeprefix("|"))))
+    return list(map(readable, CELL_EDGE.split(row.strip().removeprefix("|"))))

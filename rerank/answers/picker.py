@@ -1,39 +1,36 @@
 """One answer from the best hits, and the chance that it is right.
 
-Every piece of those hits is an option. The weights that choose among them, and those that make
+Every span of those hits is an option. The weights that choose among them, and those that make
 a confidence of the winner's evidence, are fitted by `python -m benchmarks.answers --fit`.
 """
 
 import functools
 import json
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rerank.answers.layout import plain_form, readable
-from rerank.answers.per_hit import passage_of, reader_for, scores_of
-from rerank.answers.spans import LONGEST, Passage, Piece, rows_named
-from rerank.forking import delaying_forks
-from rerank.ranking.candidates import Values, read_candidates
-from rerank.ranking.ordering import Ordering
-from rerank.ranking.results import BestAnswer, RankedHit
-from rerank.ranking.signals import sigmoid
-from rerank.ranking.stage import Stage
-from rerank.scorers.base import BaseScorer
+from rerank.answers.spans import LONGEST, Passage, Span, overlapping, rows_named
 from rerank.scorers.light.folder import SHIPPED_ROOT
 from rerank.scorers.light.scorer import LightScorer
+from rerank.text.chinese import HAN
+from rerank.text.markup import without_markup
 
 FITTED = SHIPPED_ROOT / "answers" / "weights.json"
 HITS_READ = 5
-_HOPELESS_LAG = -2.5  # no piece of a hit so far behind the first, in log-odds, would be chosen
+_HOPELESS_LAG = -2.5  # no span of a hit so far behind the first, in log-odds, would be chosen
 _OPTIONS_JUDGED = 8
 _LONGEST_TITLE = 200
 _BRIEF = 250  # characters
-_SUREST = 12  # in log-odds. A user's own model may have any scale
+# Only one stretch of a very long text is cut into spans. The model reads a few to choose it.
+_STRETCH = 5_000
+_STRETCHES_READ = 4
 
+_WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 _QUESTION = re.compile(
     r"[?？吗嗎]$|如何|怎[么麼样樣]|什[么麼]"
     r"|(?:^|> )(?:how|what|why|where|which|who|can|is|does) [^>]*$",
@@ -46,11 +43,25 @@ _ASKING = {
 }
 
 Features = dict[str, float]
+CrossEncoder = Callable[[list[str]], list[float] | None]  # None if it is late or fails
+
+
+class Hit(NamedTuple):
+    text: str
+    start: int  # of its own text, after its title
+    score: float = 0  # in log-odds
+    vector: float | None = None  # what its vector's similarity added to that
+
+
+class Picked(NamedTuple):
+    place: int  # of its hit
+    span: Span  # with offsets into that hit's text
+    confidence: float | None = None
 
 
 class Source(NamedTuple):
-    hit: RankedHit
-    start: int  # of its own text, after its title
+    place: int
+    hit: Hit
     title: str
     passage: Passage
 
@@ -61,12 +72,12 @@ class Source(NamedTuple):
 
 class Option(NamedTuple):
     source: Source
-    piece: Piece
-    features: Features  # "lag" of its hit; "model" and "judge", their logits for title and piece
+    span: Span
+    features: Features  # "lag" of its hit; "model" and "judge", their logits for title and span
 
     @property
     def titled(self) -> str:
-        return _titled(self.source, self.piece)
+        return _titled(self.source, self.span)
 
 
 @functools.cache
@@ -74,103 +85,87 @@ def fitted() -> dict[str, Any]:
     return json.loads(FITTED.read_text())
 
 
-@delaying_forks()
-def best_answer(
+def pick(
     question: str,
-    hits: Sequence[tuple[RankedHit, int]],
-    scorer: BaseScorer | None,
-    refiner: Stage | None = None,
-    deadline: float | None = None,
-) -> tuple[BestAnswer | None, list[str]]:
-    """Return the answer and any notices. Each hit comes with the end of its title.
-
-    :param scorer: the model that ranked the hits, if one did.
-    """
-    reader = reader_for(question, scorer)
+    hits: Sequence[Hit],
+    reader: LightScorer | None,
+    cross_encoder: CrossEncoder | None = None,
+    *,
+    is_fitted: bool = False,
+) -> Picked | None:
+    """Unless `reader` ranked the hits, and so `is_fitted`, the first one with a span answers."""
     options = options_of(question, hits, reader)
-    notices: list[str] = []
     if not options:
-        return None, []
-    is_fitted = reader is not None and reader is scorer
-    if not is_fitted:  # the order and the relevance that another model gave must stand
+        return None
+    if not is_fitted:
         options = [option for option in options if option.source is options[0].source]
-    if refiner and (is_fitted or len(options) > 1):
-        options, notices = judged(question, options, refiner, deadline)
+    if cross_encoder and (is_fitted or len(options) > 1):
+        options = judged(options, cross_encoder)
     if reader is None or not is_fitted:
         name = "judge" if kind_of(options) == "refined" else "model"
-        source, piece, _ = max(options, key=lambda option: option.features[name])
-        piece = _widened(source, piece, _title_answers(question, source, reader))
-        return _answer(source, piece, source.hit.relevance), notices
+        source, span, _ = max(options, key=lambda option: option.features[name])
+        return _picked(source, _widened(source, span, _title_answers(question, source, reader)))
     weights = fitted()[kind_of(options)]
-    source, piece, evidence = chosen(question, options, weights["choice"], reader)
-    confidence = float(sigmoid(weighed([evidence], weights["confidence"]))[0])
-    return _answer(source, piece, confidence), notices
+    source, span, evidence = chosen(question, options, weights["choice"], reader)
+    return _picked(source, span, 1 / (1 + np.exp(-weighed([evidence], weights["confidence"])[0])))
 
 
-def options_of(
-    question: str, hits: Sequence[tuple[RankedHit, int]], reader: LightScorer | None
-) -> list[Option]:
+def options_of(question: str, hits: Sequence[Hit], reader: LightScorer | None) -> list[Option]:
     options: list[Option] = []
     first, lag = None, 0.0
-    for hit, start in hits[:HITS_READ]:
-        own = sum(hit.parts.values()) if hit.parts else _log_odds(hit)
+    for place, hit in enumerate(hits[:HITS_READ]):
         # A boost, or a user's reranker, may have put a hit behind one with a lower sum.
-        lag = 0.0 if first is None else min(lag, own - first)
+        lag = 0.0 if first is None else min(lag, hit.score - first)
         if lag < _HOPELESS_LAG:
             break
-        title = readable(plain_form(hit.text[:start]))[-_LONGEST_TITLE:]
-        source = Source(hit, start, title, passage_of(question, hit.text[start:], reader))
-        options += [Option(source, piece, {"lag": lag}) for piece in source.passage.pieces]
-        first = own if first is None and options else first
-    options = [options[at] for at in rows_named(question, [o.piece for o in options])] or options
-    logits = scores_of(question, [option.titled for option in options], reader) if options else []
+        title = readable(plain_form(hit.text[: hit.start]))[-_LONGEST_TITLE:]
+        source = Source(place, hit, title, _passage(question, hit.text[hit.start :], reader))
+        options += [Option(source, span, {"lag": lag}) for span in source.passage.spans]
+        first = hit.score if first is None and options else first
+    options = [options[at] for at in rows_named(question, [o.span for o in options])] or options
+    logits = _scores(question, [option.titled for option in options], reader) if options else []
     for option, logit in zip(options, logits, strict=True):
         option.features["model"] = logit
     return options
 
 
-def judged(
-    question: str, options: list[Option], refiner: Stage, deadline: float | None
-) -> tuple[list[Option], list[str]]:
-    """Return the best few with the refiner's logits, or all as they are if it gives none."""
+def judged(options: list[Option], cross_encoder: CrossEncoder) -> list[Option]:
+    """Return the best few with the cross-encoder's logits, or all as they are if it gives none."""
     sums = weighed([option.features for option in options], fitted()[kind_of(options)]["choice"])
     best = [options[at] for at in np.argsort(-sums, kind="stable")[:_OPTIONS_JUDGED]]
-    if refiner.scorer.cannot_read(question):  # as the ranking's notices say already
-        return options, []
-    ordering = Ordering(question, read_candidates([option.titled for option in best]))
-    for _, scores in refiner.run([ordering], Ordering.texts, deadline):
-        for option, logit in zip(best, scores.logits.clip(-_SUREST, _SUREST).tolist(), strict=True):
-            option.features["judge"] = logit
-        return best, []
-    return options, ["The answer was chosen without the refining model, which was late or failed."]
+    if (logits := cross_encoder([option.titled for option in best])) is None:
+        return options
+    for option, logit in zip(best, logits, strict=True):
+        option.features["judge"] = logit
+    return best
 
 
 def kind_of(options: list[Option]) -> str:
     """Each kind of evidence has weights of its own."""
     if "judge" in options[0].features:
         return "refined"
-    return "vectors" if "vector" in options[0].source.hit.parts else "light"
+    return "light" if options[0].source.hit.vector is None else "vectors"
 
 
 def chosen(
     question: str, options: list[Option], weights: Features, reader: LightScorer
-) -> tuple[Source, Piece, Features]:
+) -> tuple[Source, Span, Features]:
     """Return the best option, and the evidence that it is an answer."""
     sums = weighed([option.features for option in options], weights)
     best = options[int(sums.argmax())]
-    source, piece, features = best
+    source, span, features = best
     by_title = _title_answers(question, source, reader)
-    piece = _widened(source, piece, by_title)
+    span = _widened(source, span, by_title)
     # Copies are no rivals, and nor are passages under one title, as far as it says what is asked.
     kin = 1 if by_title or source.is_question else _coverage(question, source.title, reader)
     agreement = [
-        1 if other is source or own.text == best.piece.text else kin * (other.title == source.title)
+        1 if other is source or own.text == best.span.text else kin * (other.title == source.title)
         for other, own, _ in options
     ]
     odds = np.exp(sums - sums.max())
     share = float(odds @ agreement / odds.sum())
-    coverage = _coverage(question, _titled(source, piece), reader)
-    vector = source.hit.parts.get("vector", 0.0)
+    coverage = _coverage(question, _titled(source, span), reader)
+    vector = source.hit.vector or 0.0
     evidence = {
         "bias": 1.0,
         "model": features["model"],
@@ -183,32 +178,32 @@ def chosen(
         "title": float(by_title),
         "title_share": by_title * share,
     }
-    return source, piece, evidence
+    return source, span, evidence
 
 
-def weighed(features: Sequence[Features], weights: Features) -> Values:
+def weighed(features: Sequence[Features], weights: Features) -> NDArray[np.float64]:
     return np.array(
         [sum(own[name] * weight for name, weight in weights.items()) for own in features]
     )
 
 
 def _title_answers(question: str, source: Source, reader: LightScorer | None) -> bool:
-    """Whether the title matches better than any piece, as a FAQ's question does."""
+    """Whether the title matches better than any span, as a FAQ's question does."""
     if not source.title:
         return False
-    texts = [source.title, *(piece.text for piece in source.passage.pieces)]
-    title, *others = scores_of(question, texts, reader)
+    texts = [source.title, *(span.text for span in source.passage.spans)]
+    title, *others = _scores(question, texts, reader)
     return title > max(others)
 
 
-def _widened(source: Source, piece: Piece, by_title: bool) -> Piece:
+def _widened(source: Source, span: Span, by_title: bool) -> Span:
     """A FAQ's entry, or a short text, answers from its start if its title is what matches.
 
     A brief entry is always given whole.
     """
-    size = len(source.hit.text) - source.start
+    size = len(source.hit.text) - source.hit.start
     whole = (by_title or size <= _BRIEF) if source.is_question else (by_title and size <= LONGEST)
-    return (whole and source.passage.opening()) or piece
+    return (whole and source.passage.opening()) or span
 
 
 def _coverage(question: str, text: str, reader: LightScorer) -> float:
@@ -226,16 +221,37 @@ def _coverage(question: str, text: str, reader: LightScorer) -> float:
     return float(idf**2 @ [stem in present for stem in stems.tolist()] / (idf @ idf + 1e-9))
 
 
-def _log_odds(hit: RankedHit) -> float:
-    least = 1 / (1 + math.exp(_SUREST))
-    relevance = min(1 - least, max(least, hit.relevance or 0))
-    return math.log(relevance / (1 - relevance))
+def _passage(question: str, text: str, reader: LightScorer | None) -> Passage:
+    stretches = overlapping(text, (0, len(text)), _STRETCH)
+    if len(stretches) == 1:
+        return Passage(text, stretches[0])
+    plain, asked = without_markup(text), _words(question)
+
+    def shared(stretch: tuple[int, int]) -> int:
+        own = plain[slice(*stretch)].casefold()
+        return sum(len(word) for word in asked if word in own)
+
+    stretches = sorted(stretches, key=shared, reverse=True)[:_STRETCHES_READ]
+    scores = _scores(question, [plain[slice(*stretch)] for stretch in stretches], reader)
+    return Passage(text, stretches[scores.index(max(scores))])
 
 
-def _titled(source: Source, piece: Piece) -> str:
-    return f"{source.title} {piece.text}".lstrip()
+def _scores(question: str, texts: Sequence[str], reader: LightScorer | None) -> list[float]:
+    """Without a model, count the letters of the words that a text shares with the question."""
+    if reader:
+        return reader.score(question, texts)
+    asked = _words(question)
+    return [sum(map(len, asked & _words(text))) for text in texts]
 
 
-def _answer(source: Source, piece: Piece, confidence: float | None) -> BestAnswer:
-    start, end = source.start + piece.start, source.start + piece.end
-    return BestAnswer(piece.text, start, end, source.hit, confidence)
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
+
+
+def _titled(source: Source, span: Span) -> str:
+    return f"{source.title} {span.text}".lstrip()
+
+
+def _picked(source: Source, span: Span, confidence: float | None = None) -> Picked:
+    start, end = source.hit.start + span.start, source.hit.start + span.end
+    return Picked(source.place, span._replace(start=start, end=end), confidence)

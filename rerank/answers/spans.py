@@ -1,22 +1,16 @@
-"""The pieces of a passage that could be an answer, each with what it needs to be understood."""
+"""The spans of a passage that could be an answer, each with what it needs to be understood."""
 
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rerank.answers.layout import (
-    FILLER,
-    Block,
-    blocks,
-    cells,
-    plain_form,
-    readable,
-    readable_code,
-    readable_row,
-)
+from rerank.answers.layout import FILLER, cells, plain_form, readable, readable_code, readable_row
+from rerank.text.blocks import Block, parse_blocks
 from rerank.text.chinese import HAN
-from rerank.text.sentences import Span, sentence_spans
+from rerank.text.sentences import sentence_spans
+
+Offsets = tuple[int, int]
 
 LONGEST = 600  # characters of the passage, in one answer
 _LONGEST_LABEL = 160
@@ -34,7 +28,7 @@ _NAME = re.compile(r"(?<![\w-])(?:--[a-z][\w-]*+|[a-z][a-z0-9]*+(?:_|-?[0-9])[\w
 _YES_OR_NO = re.compile(r"(?:Yes|No|Sure|是的?|不是|[不]?可以|不?能|不?会)[.!。！]$")
 
 
-class Piece(NamedTuple):
+class Span(NamedTuple):
     text: str  # what the passage has from `start` to `end`, made readable
     start: int
     end: int
@@ -53,14 +47,15 @@ class _Part(NamedTuple):
 
 
 class Passage:
-    """Of a text, only the stretch `within` is cut into pieces."""
+    """Of a text, only the stretch `within` is cut into spans."""
 
-    def __init__(self, text: str, within: Span) -> None:
+    def __init__(self, text: str, within: Offsets) -> None:
         form, self._text, self._within = plain_form(text), text, within
-        self._parts = list(_parts(form, blocks(form, headed_tables="</th>" in text), within))
-        self.pieces = self._pieces()
+        blocks = parse_blocks(form.replace(FILLER, " "), headed_tables="</th>" in text)
+        self._parts = list(_parts(form, blocks, within))
+        self.spans = self._spans()
 
-    def _pieces(self) -> list[Piece]:
+    def _spans(self) -> list[Span]:
         """Code that nothing introduces stands alone, and a heading never does."""
         found, end = [], 0
         for at, part in enumerate(self._parts):
@@ -73,7 +68,7 @@ class Passage:
                 end = found[-1].end
         return list(dict.fromkeys(found))
 
-    def opening(self) -> Piece | None:
+    def opening(self) -> Span | None:
         """Return the passage from its start, as far as an answer may go."""
         if self._within[0]:
             return Passage(self._text, (0, 2 * LONGEST)).opening()
@@ -131,29 +126,28 @@ class Passage:
     def _fits(self, first: int, last: int) -> bool:
         return self._parts[last].end - self._parts[first].start <= LONGEST
 
-    def _joined(self, first: int, last: int) -> Piece:
+    def _joined(self, first: int, last: int) -> Span:
         text = self._parts[first].text
         for before, part in itertools.pairwise(self._parts[first : last + 1]):
             gap = "\n" if part.opens else " " * (part.start > before.end)
             text += gap + part.text
-        return Piece(text, self._parts[first].start, self._parts[last].end, self._parts[first].key)
+        return Span(text, self._parts[first].start, self._parts[last].end, self._parts[first].key)
 
 
-def rows_named(question: str, pieces: Sequence[Piece]) -> list[int]:
-    """Return the positions of rows about a flag, a setting or a code that the question spells out.
+def rows_named(question: str, spans: Sequence[Span]) -> list[int]:
+    """Return the positions of rows about a flag, setting or identifier that the question has.
 
     The models read `--depth` as the word "depth", which any number of sentences have.
     """
     asked = set(_NAME.findall(question.casefold()))
-    keys = (piece.key.casefold() for piece in pieces) if asked else ()
+    keys = (span.key.casefold() for span in spans) if asked else ()
     return [at for at, key in enumerate(keys) if not asked.isdisjoint(_NAME.findall(key))]
 
 
-def _parts(form: str, found: list[Block], within: Span) -> Iterator[_Part]:
-    header = ""
-    for number, (kind, start, end) in enumerate(found, 1):
+def _parts(form: str, found: list[Block], within: Offsets) -> Iterator[_Part]:
+    for number, block in enumerate(found, 1):
+        kind, start, end, header = block.kind, block.start, block.end, block.header
         raw = form[start:end]
-        header = raw if kind == "header" else header * (kind == "row")
         if end <= within[0] or start >= within[1]:
             continue
         if kind == "heading":
@@ -164,7 +158,7 @@ def _parts(form: str, found: list[Block], within: Span) -> Iterator[_Part]:
             yield from [_Part(kind, start, end, text, key=cells(raw)[0])] if text else []
         elif kind == "text" and number < len(found) and _is_label(raw):
             yield from [_Part("label", start, end, text)] if (text := readable(raw)) else []
-        elif kind != "header":
+        else:
             start, end = max(start, within[0]), min(end, within[1])
             yield from _sentences(form, start, end, is_item=kind == "item")
 
@@ -207,13 +201,13 @@ def _sentences(form: str, start: int, end: int, *, is_item: bool) -> Iterator[_P
             opens = False
 
 
-def _sentence_spans(text: str) -> list[Span]:
+def _sentence_spans(text: str) -> list[Offsets]:
     if _DOUBTFUL_STOP.search(text):
         return sentence_spans(text)
     return [(len(text) - len(text.lstrip()), len(text.rstrip()))] if text.strip() else []
 
 
-def overlapping(text: str, span: Span, size: int = LONGEST) -> list[Span]:
+def overlapping(text: str, span: Offsets, size: int = LONGEST) -> list[Offsets]:
     """Cover the span with parts of at most that size, cut at a space where one is near."""
     (start, end), overlap, parts = span, size // 5, []
     while end - start > size:

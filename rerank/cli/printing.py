@@ -8,11 +8,10 @@ from rich.console import Console
 from rich.text import Text
 
 from rerank.answers.layout import plain_form, readable
-from rerank.answers.per_hit import find_answer
 from rerank.cli.terminal import printable, results_console, say
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, RankedHit, Ranking
-from rerank.search.answering import model_of
+from rerank.search.answering import answer_in, model_of
 from rerank.search.as_json import source_of
 from rerank.text.markup import without_markup
 from rerank.text.sentences import Span
@@ -85,7 +84,7 @@ def _content(
     elif explanation and explanation["window"][1] > start:
         shown = max(start, explanation["window"][0]), explanation["window"][1]
     else:
-        best = find_answer(query, text, start, model_of(reranker))
+        best = answer_in(query, text, start, model_of(reranker))
         shown = (best.start, best.end) if best else (start, end)
     return list(filter(None, [title, _marked(text, shown, marked, (start, end))]))
 

@@ -45,9 +45,8 @@ def answer_question(question: Question, search: Found, reranker: Reranker) -> Ra
     hits = _best_of_each_document(hits) if question.collapse else hits
     is_empty = not (search.sure or hits)
     notices = [*found.notices, *ranking.notices, *_limits_met(question, search, is_empty)]
-    answered = False if is_empty else ranking.answered
     return with_answers(
-        Ranking(question.text, hits, notices, answered, ranking.skipped),
+        Ranking(question.text, hits, notices, ranking.answered, ranking.skipped),
         reranker,
         found=search,
         title_end=functools.partial(title_end, fields=found.fields),

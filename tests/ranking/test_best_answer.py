@@ -122,7 +122,7 @@ def test_a_refiner_that_fails_leaves_the_light_models_answer():
     ranking = searcher_of(RECORDS, refine=Broken()).ask(CORD)
     assert ranking.answer.text == BEST
     assert ranking.answer.confidence == searcher_of(RECORDS).ask(CORD).answer.confidence
-    assert "without the refining model" in ranking.notices[-1]
+    assert "without the cross-encoder" in ranking.notices[-1]
 
 
 @pytest.mark.parametrize(("model", "timeout"), [("none", None), ("decatt", 0)])

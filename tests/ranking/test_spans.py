@@ -8,7 +8,7 @@ from rerank.answers.spans import LONGEST, Passage
 
 
 def pieces(text):
-    return [piece.text for piece in Passage(text, (0, len(text))).pieces]
+    return [span.text for span in Passage(text, (0, len(text))).spans]
 
 
 ROWS = ["option: --port\nmeaning: where to listen", "option: --timeout\nmeaning: seconds | ms"]
@@ -93,7 +93,7 @@ def test_a_long_listing_is_cut_at_a_line_and_says_so():
 
 def test_a_row_far_down_a_table_has_its_header():
     text = "| part | price |\n| --- | --- |\n" + "".join(f"| p{n} | {n} |\n" for n in range(999))
-    last = Passage(text, (len(text) - 100, len(text))).pieces[-1]
+    last = Passage(text, (len(text) - 100, len(text))).spans[-1]
     assert (last.text, text[last.start : last.end]) == ("part: p998\nprice: 998", "| p998 | 998 |")
 
 
@@ -108,10 +108,10 @@ PARTS = (
 @given(st.lists(st.sampled_from(PARTS), max_size=40).map("".join))
 def test_any_text_gives_pieces_that_lie_in_it_and_are_short(text):
     passage = Passage(text, (0, len(text)))
-    for piece in filter(None, [*passage.pieces, passage.opening()]):
+    for piece in filter(None, [*passage.spans, passage.opening()]):
         assert 0 <= piece.start < piece.end <= len(text)
         assert (
             piece.end - piece.start <= LONGEST or "|" in text or "<tr>" in text
         )  # rows stay whole
         assert piece.text.strip() and "\x1f" not in piece.text
-    assert bool(passage.pieces) <= bool(passage.opening())
+    assert bool(passage.spans) <= bool(passage.opening())
