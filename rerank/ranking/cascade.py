@@ -121,7 +121,7 @@ class Cascade:
 
     def _refine(self, ordering: Ordering, scores: Scores, name: str) -> None:
         parts = {"refine": scores.logits}
-        weight = self.profile.of_refiner(name, beside_vectors="vector" in ordering.latest)
+        weight = self.profile.of_cross_encoder(name, beside_vectors="vector" in ordering.latest)
         if weight is not None and not _model_is_moot(ordering):
             parts = {name: part[: len(scores.logits)] for name, part in ordering.latest.items()}
             parts["refine"] = weight * scores.logits

@@ -1,4 +1,4 @@
-"""What outranks any sum of signals: exact codes, cliffs in the first stage's scores, and boosts."""
+"""What outranks any sum of signals: exact identifiers, score gaps and boosts."""
 
 from collections.abc import Sequence
 
@@ -9,22 +9,22 @@ from rerank.ranking.identifiers import CodeMatches
 from rerank.ranking.signals import Parts
 
 # BM25 alone seldom falls this many times from one hit to the next, and a boost usually does.
-CLIFF = 6
-_GAP = 0.1  # in log-odds, between hits that a constraint keeps apart
+SCORE_GAP = 6
+_MARGIN = 0.1  # in log-odds, between hits that a constraint keeps apart
 _TINY = 1e-12
 
 
 def constrained(
     parts: Parts, positions: Sequence[int], codes: CodeMatches, first_stage_scores: Values | None
 ) -> Parts:
-    """Put exact codes before near misses, then keep each hit on its side of every cliff.
+    """Put exact identifiers before similar ones, then keep each hit on its side of every score gap.
 
     The scores are those of all the hits in their order, of which `positions` are the first.
     """
     parts = dict(parts)
     for exact, near in codes.exact_and_near(positions):
         total = np.add.reduce(list(parts.values()))
-        if (excess := total[near].max() + _GAP - total[exact].max()) > 0:
+        if (excess := total[near].max() + _MARGIN - total[exact].max()) > 0:
             parts["near_miss"] = parts.get("near_miss", 0) - excess * near
     if first_stage_scores is not None and (tiers := _tiers(first_stage_scores)) is not None:
         lifts = _lifts(np.add.reduce(list(parts.values())), tiers[: len(positions)])
@@ -37,31 +37,31 @@ def boosted_order(ranked: list[int], scores: Values, text_scores: Values, add: b
     """Give each hit the text score that belongs to its new rank, and then its own boost back.
 
     So a boost meets scores of the size that it was tuned on. No hit crosses a place where the
-    cluster's scores, or the boosts, differ by a cliff.
+    cluster's scores, or the boosts, differ by a score gap.
     """
     factors = (scores + _TINY) / (text_scores + _TINY)
     earned = np.empty_like(text_scores)
     earned[ranked] = np.sort(text_scores)[::-1]
     new = earned + (scores - text_scores) if add else earned * factors
-    cuts = _is_cliff(scores[:-1], scores[1:])
+    cuts = _is_gap(scores[:-1], scores[1:])
     if not add:
-        cuts |= _is_cliff(factors[:-1], factors[1:]) | _is_cliff(factors[1:], factors[:-1])
+        cuts |= _is_gap(factors[:-1], factors[1:]) | _is_gap(factors[1:], factors[:-1])
     stretch = np.cumsum([0, *cuts])
     # Scores come in single precision, so hits with equal boosts differ by rounding.
     return sorted(ranked, key=lambda at: (stretch[at], -float(f"{new[at]:.5g}")))
 
 
-def _is_cliff(higher: Values, lower: Values) -> np.ndarray:
+def _is_gap(higher: Values, lower: Values) -> np.ndarray:
     """A score of 0 marks a hit that BM25 did not find, not one that was pushed down."""
-    return (lower > 0) & (higher >= CLIFF * lower)
+    return (lower > 0) & (higher >= SCORE_GAP * lower)
 
 
 def _tiers(scores: Values) -> np.ndarray | None:
-    """Return the number of cliffs above each hit, or None if there are none."""
-    if (lowest := min(own := scores.tolist())) > 0 and max(own) < CLIFF * lowest:
+    """Return the number of score gaps above each hit, or None if there are none."""
+    if (lowest := min(own := scores.tolist())) > 0 and max(own) < SCORE_GAP * lowest:
         return None
     rising = np.sort(scores)
-    edges = rising[:-1][_is_cliff(rising[1:], rising[:-1])]
+    edges = rising[:-1][_is_gap(rising[1:], rising[:-1])]
     return len(edges) - np.searchsorted(edges, scores) if len(edges) else None
 
 
@@ -70,6 +70,6 @@ def _lifts(logits: Values, tiers: np.ndarray) -> Values:
     added, highest = np.zeros_like(logits), -np.inf
     for tier in np.unique(tiers)[::-1]:
         own = logits[tiers == tier]
-        added[tiers == tier] = lift = max(0, highest + _GAP - own.min())
+        added[tiers == tier] = lift = max(0, highest + _MARGIN - own.min())
         highest = own.max() + lift
     return added

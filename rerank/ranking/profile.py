@@ -23,8 +23,10 @@ class EncoderWeights(NamedTuple):
 # This encoder ranks less well than the English ones, so it counts for less.
 _ENCODERS = {"paraphrase-multilingual-MiniLM-L12-v2": EncoderWeights(0.75, 2.3, 0.8)}
 # What of a cross-encoder's logit is added, without vectors and beside them: benchmarks.encoder.
-REFINERS = {"ms-marco-MiniLM-L6-v2": (0.6, 0.1), "mmarco-mMiniLMv2-L12-H384-v1": (0.6, 0.45)}
-REFINERS["ms-marco-MiniLM-L-6-v2"] = REFINERS["ms-marco-MiniLM-L6-v2"]  # its earlier name
+CROSS_ENCODERS = {"ms-marco-MiniLM-L6-v2": (0.6, 0.1), "mmarco-mMiniLMv2-L12-H384-v1": (0.6, 0.45)}
+CROSS_ENCODERS["ms-marco-MiniLM-L-6-v2"] = CROSS_ENCODERS[
+    "ms-marco-MiniLM-L6-v2"
+]  # its earlier name
 _SHARES = {
     "vector": 0.7,
     "hybrid": 0.7,
@@ -54,9 +56,9 @@ class Profile:
     def of_encoder(self, name: str) -> EncoderWeights:
         return _of_model(_ENCODERS, name) or EncoderWeights()
 
-    def of_refiner(self, name: str, *, beside_vectors: bool) -> float | None:
+    def of_cross_encoder(self, name: str, *, beside_vectors: bool) -> float | None:
         """None means that it orders its hits alone."""
-        weights = _of_model(REFINERS, name)
+        weights = _of_model(CROSS_ENCODERS, name)
         return self.weights["refine"] * weights[beside_vectors] if weights else None
 
 

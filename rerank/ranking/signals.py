@@ -80,7 +80,7 @@ def weighted(hits: Measured, share: float) -> Parts:
     for name, weight in hits.profile.weights.items():
         if name in SIGNALS:
             values = SIGNALS[name](hits)
-        else:  # the refiner's logit is added later
+        else:  # the cross-encoder's logit is added later
             values = field(hits, name.removeprefix(FIELD)) if name.startswith(FIELD) else None
         if values is not None:
             parts[name] = weight * factors.get(name, share < 1) * values

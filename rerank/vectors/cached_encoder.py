@@ -108,7 +108,7 @@ class CachedEncoder(BaseScorer):
         salt = repr((self.files.revision, self.files.files, most_tokens))
         keys = [_key(salt + text) for text in texts]
         by_key = dict(zip(keys, texts, strict=True))
-        found = self.cache.read(by_key, notices)
+        found = self.cache.read(by_key, notices, deadline)
         missing = sorted(by_key.keys() - found.keys(), key=lambda key: -len(by_key[key]))
         done(len(texts) - len(missing), 0)
         for start in range(0, len(missing), _TEXTS_PER_STEP):
@@ -133,7 +133,7 @@ class CachedEncoder(BaseScorer):
         try:
             in_threads(encode, parts, self._encoder.threads)
         finally:
-            self.cache.write(new, notices)
+            self.cache.write(new, notices, deadline)
         return new
 
     def _question(self, text: str) -> Floats:

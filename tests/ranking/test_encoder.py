@@ -135,7 +135,7 @@ def test_a_refiner_with_a_weight_adds_and_any_other_orders_alone():
     refiner, texts = CustomScorer(Numbers(-1)), ["3", "1", "2"]
     assert order(Reranker(Numbers(), refine=refiner).rank("q", texts)) == [1, 2, 0]
     refiner.name = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    alone, beside_vectors = profile.REFINERS["ms-marco-MiniLM-L6-v2"]
+    alone, beside_vectors = profile.CROSS_ENCODERS["ms-marco-MiniLM-L6-v2"]
     best = Reranker(Numbers(), refine=refiner).rank("q", texts)[0]
     assert best.parts == {"model": 3, "first_stage": 0, "refine": pytest.approx(-3 * alone)}
     best = Reranker(Numbers(), refine=refiner).rank("q", texts, similarities=[1, 0, 0])[0]
