@@ -108,7 +108,7 @@ class Fetcher:
         except InputError as error:  # a hit is too long, which is not the caller's fault
             return Ranking(plan.text, [], [str(error)], skipped="scoring-failed")
         candidates.similarities, candidates.boosts = fetched.similarities, boosts
-        return reranker.rank(plan.text, candidates, **options)
+        return reranker.rank(plan.text, candidates, min_relevance=plan.min_relevance, **options)
 
     async def _wider(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
         marks = {key: hash((sender.place(key), *plans[key].fields.names)) for key in plans}

@@ -33,7 +33,7 @@ OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
     "rerank_query": ("string", "The question. By default, the text of the query."),
     "rerank_field": ("string", "The fields to read, with commas between."),
     "rerank_depth": ("integer", "How many hits to re-rank. 0 turns re-ranking off."),
-    "rerank_weight": ("number", "The cluster's share in the order. 0 is the model alone."),
+    "rerank_weight": ("number", "The cluster's weight in the order. 0 is the model alone."),
     "rerank_explain": ("boolean", "Give each hit `_rerank`: its relevance, and its score's parts."),
     "rerank_min_relevance": ("number", "Leave out hits whose relevance is below this."),
 }

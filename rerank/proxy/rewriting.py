@@ -12,41 +12,34 @@ from rerank.ranking.results import Ranking
 
 def apply_ranking(
     plan: Plan, result: dict[str, Any], ranking: Ranking, milliseconds: int
-) -> dict[str, Any]:
-    """`ranking` is of the result's first `plan.depth` hits, and took that long. Changes nothing."""
-    section, hits = dict(result["hits"]), result["hits"]["hits"]
+) -> tuple[dict[str, Any], int]:
+    """Return the caller's reply, and how many hits come before its page. Changes nothing.
+
+    `ranking` is of the result's first `plan.depth` hits, and took that long.
+    """
+    section, hits, first = dict(result["hits"]), result["hits"]["hits"], plan.page.start
     if not ranking.skipped:
-        hits = _in_order(plan, hits, ranking)
-    first = page_offset(plan, result, ranking)
-    if not ranking.skipped and section.get("max_score") is not None:  # as it may be under a sort
-        left = hits[first:] if plan.after else hits
-        section["max_score"] = left[0]["_score"] if left else None
+        best, rest = _in_order(plan, hits, ranking)
+        hits, first = best + rest, position_after(plan.after, best) if plan.after else first
+        if section.get("max_score") is not None:  # as it may be under a sort
+            left = hits[first:] if plan.after else hits
+            section["max_score"] = left[0]["_score"] if left else None
     section["hits"] = [dict(hit) for hit in hits[first : first + plan.page.stop - plan.page.start]]
     for hit in section["hits"]:
         plan.fields.hide(hit)
-    return result | {"hits": section, "took": result.get("took", 0) + milliseconds}
+    return result | {"hits": section, "took": result.get("took", 0) + milliseconds}, first
 
 
-def page_offset(plan: Plan, result: dict[str, Any], ranking: Ranking) -> int:
-    """Return how many hits come before the caller's page."""
-    if ranking.skipped or not plan.after:
-        return plan.page.start
-    return position_after(
-        plan.after, _in_order(plan, result["hits"]["hits"][: plan.depth], ranking)
-    )
-
-
-def _in_order(plan: Plan, hits: list[dict[str, Any]], ranking: Ranking) -> list[dict[str, Any]]:
+def _in_order(plan: Plan, hits: list[Any], ranking: Ranking) -> tuple[list[Any], list[Any]]:
     # Lifted above every hit past the depth, so that scores fall across all pages.
-    floor, least = hits[: plan.depth][-1].get("_score") or 0, plan.min_relevance or 0
-    kept = [own for own in ranking if (own.relevance or 0) >= least]
-    best = [with_score(hits[own.index], floor + own.score) for own in kept]
-    rest = [] if least else hits[plan.depth :]  # they have no relevance
+    floor = hits[: plan.depth][-1].get("_score") or 0
+    best = [with_score(hits[own.index], floor + own.score) for own in ranking]
+    rest = [] if plan.min_relevance else hits[plan.depth :]  # they have no relevance
     if plan.explain:
-        for hit, own in zip(best, kept, strict=True):
+        for hit, own in zip(best, ranking, strict=True):
             hit["_rerank"] = {"relevance": own.relevance, "parts": own.parts}
         rest = [hit | {"_rerank": {"relevance": None, "parts": {}}} for hit in rest]
-    return best + rest
+    return best, rest
 
 
 def written(

@@ -1,7 +1,6 @@
 """How one service is set up, and the limits on what it accepts."""
 
 import dataclasses
-import functools
 import ipaddress
 import re
 from typing import Any
@@ -84,7 +83,6 @@ class ServiceConfig:
         return not (self.api_key or self.no_auth)
 
 
-@functools.lru_cache(16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

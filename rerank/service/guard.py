@@ -3,10 +3,8 @@
 import hmac
 import time
 from collections import Counter
-from typing import Any
 
 from fastapi import Request
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rerank.errors import InputError
@@ -20,23 +18,6 @@ from rerank.service.metrics import Metrics
 from rerank.service.replies import RefusalError, busy
 from rerank.service.routing import OPEN_PATHS, PAIR_PATHS, Route, route_of
 from rerank.service.trace import Trace, current_trace, request_span
-
-
-class _Headers(Headers):
-    """Starlette's go through the whole list for each name, and we ask for some twenty."""
-
-    def __init__(self, scope: Scope) -> None:
-        super().__init__(scope=scope)
-        self._first = dict(reversed(self.items()))
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self._first.get(key.lower(), default)
-
-
-class _Request(Request):
-    def __init__(self, scope: Scope, receive: Receive) -> None:
-        super().__init__(scope, receive)
-        self._headers = _Headers(scope)
 
 
 class Guard:
@@ -62,7 +43,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request = _Request(scope, receive)
+        request = Request(scope, receive)
         route = route_of(scope, request.headers, self._config.settings.uses_elasticsearch)
         label, started, answered = route.label, time.perf_counter(), False
 

@@ -21,18 +21,14 @@ class OncePerMinute(logging.Filter):
         if record.levelno < logging.WARNING or hasattr(record, "always"):
             return True
         key = (record.msg, *map(str, tuple(record.args or ())[:2]))
-        if (ending := self.ending(key, record.created)) is not None:
-            record.msg = f"{record.msg}{ending}"
-        return ending is not None
-
-    def ending(self, key: object, now: float) -> str | None:
-        """Return what to add to the line, or None if it is not to be shown."""
         shown, missed = self._seen.get(key, (0, 0))
-        if now - shown < _SECONDS:
+        if record.created - shown < _SECONDS:
             self._seen[key] = shown, missed + 1
-            return None
-        self._seen[key] = now, 0
-        return f" ({missed:,} more since the last such line.)" if missed else ""
+            return False
+        self._seen[key] = record.created, 0
+        if missed:
+            record.msg = f"{record.msg} ({missed:,} more since the last such line.)"
+        return True
 
 
 def log_config() -> dict[str, Any]:

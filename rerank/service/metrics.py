@@ -2,14 +2,13 @@
 
 import functools
 import os
-import time
 from collections.abc import Mapping
 
 import prometheus_client as prometheus
 from fastapi import Response
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from rerank.service.logs import OncePerMinute, log
+from rerank.service.logs import log
 from rerank.service.replies import RefusalError
 from rerank.service.trace import Names, Trace
 
@@ -24,45 +23,26 @@ _LONGEST_INDEX = 255
 class Metrics:
     def __init__(self) -> None:
         own = prometheus.CollectorRegistry()
-        self.requests = prometheus.Counter(
-            "rerank_requests", "Requests answered.", ["route", "status"], registry=own
+        counter = functools.partial(prometheus.Counter, namespace="rerank", registry=own)
+        histogram = functools.partial(
+            prometheus.Histogram, namespace="rerank", registry=own, buckets=_BUCKETS
         )
-        self.outcomes = prometheus.Counter(
-            "rerank_outcomes", "Requests re-ranked, and why not.", ["outcome"], registry=own
+        self.requests = counter("requests", "Requests answered.", ["route", "status"])
+        self.outcomes = counter("outcomes", "Requests re-ranked, and why not.", ["outcome"])
+        self.fallbacks = counter("fallbacks", "Stages left out, and why.", ["stage", "reason"])
+        self.request_seconds = histogram("request_seconds", "Time to answer.", ["route"])
+        self.stage_seconds = histogram("stage_seconds", "Time in each stage.", ["stage"])
+        self.arms = counter("arms", "Search requests in each arm of a rollout.", ["arm"])
+        self.shadow_outcomes = counter("shadow_outcomes", "Searches measured.", ["outcome"])
+        self.first_hits = counter("first_hits", "Re-ranked first pages.", ["arm", "changed"])
+        self.best_relevance = histogram(
+            "best_relevance", "Of a first page.", ["arm"], buckets=_TENTHS
         )
-        self.fallbacks = prometheus.Counter(
-            "rerank_fallbacks", "Stages left out, and why.", ["stage", "reason"], registry=own
+        self._searches = counter(
+            "searches", "The proxy's searches.", ["index", "model", "profile", "outcome"]
         )
-        self.request_seconds = prometheus.Histogram(
-            "rerank_request_seconds", "Time to answer.", ["route"], registry=own, buckets=_BUCKETS
-        )
-        self.stage_seconds = prometheus.Histogram(
-            "rerank_stage_seconds", "Time in each stage.", ["stage"], registry=own, buckets=_BUCKETS
-        )
-        self.arms = prometheus.Counter(
-            "rerank_arms", "Search requests in each arm of a rollout.", ["arm"], registry=own
-        )
-        self.shadow_outcomes = prometheus.Counter(
-            "rerank_shadow_outcomes", "Searches measured, and why not.", ["outcome"], registry=own
-        )
-        self.first_hits = prometheus.Counter(
-            "rerank_first_hits", "Re-ranked first pages.", ["arm", "changed"], registry=own
-        )
-        self.best_relevance = prometheus.Histogram(
-            "rerank_best_relevance", "Of a first page.", ["arm"], registry=own, buckets=_TENTHS
-        )
-        self._searches = prometheus.Counter(
-            "rerank_searches",
-            "The proxy's searches.",
-            ["index", "model", "profile", "outcome"],
-            registry=own,
-        )
-        self._cluster_errors = prometheus.Counter(
-            "rerank_cluster_errors", "Calls that got no reply.", ["reason"], registry=own
-        )
-        self.reloads = prometheus.Counter(
-            "rerank_reloads", "Reloads, counted by each worker.", ["outcome"], registry=own
-        )
+        self._cluster_errors = counter("cluster_errors", "Calls that got no reply.", ["reason"])
+        self.reloads = counter("reloads", "Reloads, counted by each worker.", ["outcome"])
         self._workers = prometheus.Gauge(
             "rerank_workers",
             "Workers that serve each model and profile.",
@@ -76,7 +56,6 @@ class Metrics:
         for reason in ("unreachable", "timeout"):
             self._cluster_errors.labels(reason)
         self._series = functools.cache(lambda metric, *labels: metric.labels(*labels))
-        self._limit = OncePerMinute()  # asked here, as to make a log's record is itself costly
         self._indexes: set[str] = set()
         self._served: Mapping[str, Names] = {}
         if SHARED_FOLDER in os.environ:  # any worker reports the sum of all
@@ -97,9 +76,7 @@ class Metrics:
             self._series(self.stage_seconds, stage).observe(seconds)
         for stage, reason in trace.fallbacks:
             self._series(self.fallbacks, stage, reason).inc()
-            if (ending := self._limit.ending((stage, reason), time.time())) is not None:
-                message = "Fallback: the %s was left out, for the reason %s.%s"
-                log.warning(message, stage, reason, ending, extra={"always": True})
+            log.warning("Fallback: the %s was left out, for the reason %s.", stage, reason)
 
     def searched(self, index: str, names: Names, skipped: str | None, *, exists: bool) -> None:
         """Only the first few indexes that the cluster has accepted get a label of their own."""

@@ -43,7 +43,6 @@ _IS_SEARCH = re.compile("(GET|POST) ((I/)?_(?P<many>m?)search(/template)?|_searc
 _DATE_MATH = re.compile("<[^<>]*>")  # the one place for a slash, as in <logs-{now/d}>
 _UNESCAPED_DATE_MATH = re.compile(r"(?i)^(<|%3C).*(>|%3E)(?=/_m?search(/template)?$)")
 _CLIENT_NAMES = re.compile("elasticsearch|elastic-transport|opensearch", re.IGNORECASE)
-_PATHS_REMEMBERED = 128
 
 Kind = Literal["own", "search", "msearch", "read", "other", "unsafe"]
 
@@ -96,7 +95,7 @@ def _is_ours(method: str, path: str, headers: Headers) -> bool:
     return path == "/health" or path.count("/") > 1 or not is_client(headers)
 
 
-@functools.lru_cache(_PATHS_REMEMBERED)
+@functools.lru_cache
 def _cluster_route(method: str, raw_path: str) -> Route:
     """Judge the path as the cluster will: split first, and decoded afterwards."""
     path = raw_path[1:].removesuffix("/")

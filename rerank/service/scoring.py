@@ -1,7 +1,7 @@
-"""The threads that score, and the rule for admission to them.
+"""The threads that score, and admission control for them.
 
 The rule: no request waits for a thread for longer than the pool's patience. `run` enforces it, and
-`booking` foresees it, so that a search that would be turned away is not widened in vain.
+`admission` foresees it, so that a search that would be turned away is not widened in vain.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 # Two, so that one long request cannot hold up all the others. More would only contend for the GIL.
 THREADS = 2
-_SHARE_BOOKED = 0.5  # of the patience. The rest is for searches that come back in a bunch
+_MOST_BACKLOG = 0.5  # of the patience. The rest is for searches that come back in a bunch
 _WEIGHT_OF_NEWEST = 0.1
 _NICENESS = 5  # a third of an ordinary thread's share of a busy core
 
@@ -39,32 +39,33 @@ class ScoringPool:
         self._waiting: set[int] = set()  # by thread
         self._busy_since: dict[int, float] = {}  # likewise
         self._pace = 0.0  # seconds between one search's end and the next's, at full load
-        self._bookings, self._booked_until = 0, 0.0
+        self._admitted, self._busy_until = 0, 0.0
 
     def is_full(self) -> bool:
-        booked = self._booked_until - time.perf_counter() - (THREADS - 1) * self._pace
-        return max(booked, len(self._waiting) * self._pace) > _SHARE_BOOKED * self._patience
+        backlog = self._busy_until - time.perf_counter() - (THREADS - 1) * self._pace
+        return max(backlog, len(self._waiting) * self._pace) > _MOST_BACKLOG * self._patience
 
     @contextlib.contextmanager
-    def booking(self) -> Iterator[None]:
-        """Book a search's usual time, and settle with what it took. For the event loop alone.
+    def admission(self) -> Iterator[None]:
+        """Add a search's usual time to the backlog, and later correct that.
 
-        Bookings run out with the clock, so searches that wait for a slow cluster are no load.
+        The backlog drains with the clock, so searches that wait for a slow cluster are no load.
+        Only the event loop may call this.
         """
         if self.is_full():
             raise OverloadedError
         pace = self._pace
-        self._booked_until = max(self._booked_until, time.perf_counter()) + pace
-        self._bookings += 1
+        self._busy_until = max(self._busy_until, time.perf_counter()) + pace
+        self._admitted += 1
         try:
             yield
         finally:
             spent = current_trace.get().seconds.get("rerank", 0) / THREADS
             if spent:
                 self._pace += (spent - self._pace) * _WEIGHT_OF_NEWEST
-            self._bookings -= 1
-            all_done = time.perf_counter() + self._bookings * self._pace  # at the latest
-            self._booked_until = min(self._booked_until + spent - pace, all_done)
+            self._admitted -= 1
+            all_done = time.perf_counter() + self._admitted * self._pace  # at the latest
+            self._busy_until = min(self._busy_until + spent - pace, all_done)
 
     def run(
         self, work: Callable[[], T], deadline: float | None, stage: str = "rerank", span: str = ""

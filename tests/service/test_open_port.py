@@ -107,7 +107,7 @@ def test_large_calls_hold_up_neither_searches_nor_small_calls(serve, es_url, sho
 def test_a_search_that_would_wait_too_long_is_forwarded_as_it_is(
     serve, es_proxy, seen, shop, monkeypatch
 ):
-    monkeypatch.setattr("rerank.service.scoring._SHARE_BOOKED", 0)
+    monkeypatch.setattr("rerank.service.scoring._MOST_BACKLOG", 0)
     scorer = Held()
     service, path = serve(scorer, es=es_proxy.url), f"/{shop}/_search?q=name:kettle"
     scorer.release.set()
@@ -140,28 +140,30 @@ def test_an_overloaded_worker_still_takes_out_what_the_cluster_cannot_read(
 
 
 @pytest.mark.parametrize(("offered", "at_cluster"), [(80, 0.02), (80, 1), (19, 3)])
-def test_bookings_keep_the_threads_busy_and_the_wait_short(monkeypatch, offered, at_cluster):
+def test_admission_control_keeps_the_threads_busy_and_the_wait_short(
+    monkeypatch, offered, at_cluster
+):
     """On a clock of its own. A search takes a thread for 0.1 s, so two do 20 a second."""
     clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
     monkeypatch.setattr(scoring, "time", clock)
     monkeypatch.setattr(scoring, "_WEIGHT_OF_NEWEST", 1)
     pool, free, ends, waits = scoring.ScoringPool(0.5), [0, 0], [], []
     token = current_trace.set(Trace(seconds={"rerank": 0.1}))
-    with pool.booking():  # which sets the pace
+    with pool.admission():  # which sets the pace
         pass
     for arrival in (number / offered for number in range(10 * offered)):
         while ends and ends[0][0] <= arrival:
-            clock.now, booking = ends.pop(0)
-            booking.close()
+            clock.now, admitted = ends.pop(0)
+            admitted.close()
         clock.now = arrival
         with suppress(scoring.OverloadedError):
-            (booking := ExitStack()).enter_context(pool.booking())
+            (admitted := ExitStack()).enter_context(pool.admission())
             start = max(free.pop(0), arrival + at_cluster)
             free.append(start + 0.1)
-            ends.append((start + 0.1, booking))
+            ends.append((start + 0.1, admitted))
             waits.append(start - arrival - at_cluster)
-    for _, booking in ends:
-        booking.close()
+    for _, admitted in ends:
+        admitted.close()
     current_trace.reset(token)
     assert len(waits) >= 10 * min(offered, 20)
     assert max(waits) < 0.5

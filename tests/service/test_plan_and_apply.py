@@ -21,7 +21,7 @@ def test_a_search_is_widened_and_its_page_cut_and_no_argument_changes():
     wider = body | {"from": 0, "size": 4, "fields": [{"field": "about.body"}]}
     assert plan.wider_search() == ({"routing": "a"}, wider)
     ranking = Reranker(Stars()).rank(plan.text, hits[:3], field=plan.fields.text)
-    reply = json.loads(written(apply_ranking(plan, result, ranking, 2), parameters))
+    reply = json.loads(written(apply_ranking(plan, result, ranking, 2)[0], parameters))
 
     assert (list(reply), reply["took"]) == (["took", "hits"], 6)
     assert [hit["_id"] for hit in reply["hits"]["hits"]] == [2, 1, 4]

@@ -40,7 +40,7 @@ def test_without_a_relevance_nothing_is_cut_off_and_a_notice_says_so(serve, es_u
     target = f"/{shop}/_search?q=name:kettle&rerank_min_relevance=0.9&rerank_explain"
     reply = serve(Broken(), es=es_url).get(target)
     assert ids(reply.json()) == list(range(10))
-    assert "rerank_min_relevance was not applied" in reply.headers["x-rerank-notice"]
+    assert "min_relevance was not applied" in reply.headers["x-rerank-notice"]
 
 
 @pytest.mark.parametrize("parameter", ["rerank_explain=yes", "rerank_min_relevance=nan"])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rerank.proxy.fetching import Fetched, Fetcher, Result
 from rerank.proxy.planning import Plan
-from rerank.proxy.rewriting import apply_ranking, page_offset
+from rerank.proxy.rewriting import apply_ranking
 from rerank.ranking.reranker import Reranker
 from rerank.service.config import ServiceConfig
 from rerank.service.gateway.sender import ClusterFromThread, Sender
@@ -45,7 +45,7 @@ class Reranking:
             return {key: _safely(fetcher, reranker, one, deadline) for key, one in fetched.items()}
 
         try:
-            with self._pool.booking():
+            with self._pool.admission():
                 if fetched := await fetcher.fetch(sender, plans):
                     outcomes = await self._threads.run(lambda: ranked(fetched))
         except OverloadedError:
@@ -81,12 +81,9 @@ def _outcome(fetcher: Fetcher, reranker: Reranker, fetched: Fetched, deadline: f
         )
     else:
         trace.notices += fetched.notices + ranking.notices
-    if ranking.skipped and plan.min_relevance and fetched.hits:
-        trace.notices.append("No hit has a relevance, so rerank_min_relevance was not applied.")
     spent = round(1000 * (time.perf_counter() - started))
-    result = apply_ranking(plan, fetched.result, ranking, spent)
-    offset = page_offset(plan, fetched.result, ranking)
-    if ranking.skipped or plan.page.start or plan.after:
+    result, offset = apply_ranking(plan, fetched.result, ranking, spent)
+    if ranking.skipped or plan.page.start or plan.after or not ranking:
         return Outcome(ranking.skipped, result, offset)
     best = max(hit.relevance or 0 for hit in ranking)
     return Outcome(None, result, offset, ranking[0].index != 0, best)
