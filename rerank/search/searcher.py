@@ -5,9 +5,9 @@ import functools
 import io
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
 from rerank.errors import InputError
 from rerank.forking import Lock, delaying_forks
@@ -28,6 +28,19 @@ if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
 
     from rerank.indexer.loading import Files, LoadReport
+
+P = ParamSpec("P")
+
+
+def _on_a_thread(ask: Callable[P, Ranking]) -> Callable[P, Coroutine[Any, Any, Ranking]]:
+    @functools.wraps(ask, assigned=())
+    async def aask(*arguments: Any, **options: Any) -> Ranking:
+        """`ask` on a worker thread, so that the event loop goes on."""
+        import asyncio
+
+        return await asyncio.to_thread(arguments[0].ask, *arguments[1:], **options)
+
+    return aask
 
 
 class Searcher:
@@ -115,34 +128,7 @@ class Searcher:
         )
         return answer_question(asked, search, self.reranker)
 
-    async def aask(
-        self,
-        question: str,
-        *,
-        top_n: int | None = 5,
-        offset: int = 0,
-        depth: int | None = None,
-        filters: Mapping[str, Any] | None = None,
-        collapse: bool = False,
-        min_relevance: float | None = None,
-        timeout: float | None = None,
-        first_stage_weight: float | None = None,
-    ) -> Ranking:
-        """`ask` on a worker thread, so that the event loop goes on."""
-        import asyncio
-
-        return await asyncio.to_thread(
-            self.ask,
-            question,
-            top_n=top_n,
-            offset=offset,
-            depth=depth,
-            filters=filters,
-            collapse=collapse,
-            min_relevance=min_relevance,
-            timeout=timeout,
-            first_stage_weight=first_stage_weight,
-        )
+    aask = _on_a_thread(ask)
 
     def add(
         self,
