@@ -1,0 +1,1 @@
+"""How often `ask` has the right answer, and whether it knows when it has none."""

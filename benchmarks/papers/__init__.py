@@ -1,0 +1,1 @@
+"""The reproductions in docs/papers.md."""

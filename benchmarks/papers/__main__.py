@@ -1,0 +1,3 @@
+from benchmarks.command import run_subcommand
+
+run_subcommand("papers")

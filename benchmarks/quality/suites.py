@@ -1,0 +1,34 @@
+"""Ranking quality on frozen candidates, with and without first-stage scores.
+
+A model is a shipped one, a folder, or a cross-encoder's hub id.
+"""
+
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.command import parser_for, print_with_means, save_figures
+from benchmarks.sets import SUITES, Remembered, figure, read_suite
+from rerank import Reranker
+from rerank.scorers.light.folder import MANIFEST, SHIPPED
+
+
+def main() -> None:
+    parser = parser_for(__doc__, "data", "limit", "cache", "save")
+    parser.add_argument("--suites", nargs="+", default=list(SUITES), choices=[*SUITES, "dev"])
+    parser.add_argument("--models", nargs="+", default=["none", *SHIPPED])
+    parser.add_argument("--first-stage-weight", type=float)
+    given = parser.parse_args()
+    for suite in given.suites:
+        sets, rows = read_suite(given.data, suite, given.limit), {}
+        for model in given.models:
+            is_light = model in ("none", *SHIPPED) or Path(model, MANIFEST).exists()
+            scorer = model if is_light else Remembered(model, given.cache)
+            reranker = Reranker(scorer, first_stage_weight=given.first_stage_weight)
+            title = "BM25" if model == "none" else Path(model).name
+            rows[title] = [figure(*own, reranker) for own in sets.items()]
+            if model != "none":
+                alone = [figure(*own, reranker, scores=False) for own in sets.items()]
+                rows[f"{title}, alone"] = alone
+        print_with_means([suite, *sets], rows)
+        if given.save and suite == "suite/en":
+            save_figures(given.save, {title: fmean(own) for title, own in rows.items()})

@@ -1,0 +1,1 @@
+"""How long a call takes, beside other re-rankers and other checkouts."""
