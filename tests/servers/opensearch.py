@@ -1,8 +1,9 @@
-"""OpenSearch nodes in scratch folders, from conda-forge's package."""
+"""OpenSearch nodes in scratch folders, from conda-forge's package, with the k-NN plugin."""
 
 import os
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -32,6 +33,9 @@ def cluster(prefix: Path, size: int = 1, heap: str = "512m") -> Iterator[list[No
                 settings["node.roles"] = "data"
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rerank-opensearch-"))
             shutil.copytree(prefix / "libexec/opensearch", folder, dirs_exist_ok=True)
+            for plugin in prefix.glob("opensearch-knn-*.zip"):  # only its Lucene engine works here
+                with zipfile.ZipFile(plugin) as content:
+                    content.extractall(Path(folder, "plugins/opensearch-knn"))
             program = Path(folder, "bin/opensearch")
             nodes.append(Node(program, "OPENSEARCH", prefix / "lib/jvm", settings, heap))
             stack.callback(nodes[-1].kill)
