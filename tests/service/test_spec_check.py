@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchmarks.check_es_spec import Sent, Spec
+from tests.service.es_spec import Sent, Spec
 
 MATCH = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
 BODY = {
