@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rerank.ranking.candidates import Values
-from rerank.ranking.identifiers import CodeMatches
+from rerank.ranking.identifiers import IdentifierMatches
 from rerank.ranking.signals import Parts
 
 # BM25 alone seldom falls this many times from one hit to the next, and a boost usually does.
@@ -15,14 +15,17 @@ _TINY = 1e-12
 
 
 def constrained(
-    parts: Parts, positions: Sequence[int], codes: CodeMatches, first_stage_scores: Values | None
+    parts: Parts,
+    positions: Sequence[int],
+    codes: IdentifierMatches,
+    first_stage_scores: Values | None,
 ) -> Parts:
     """Put exact identifiers before similar ones, then keep each hit on its side of every score gap.
 
     The scores are those of all the hits in their order, of which `positions` are the first.
     """
     parts = dict(parts)
-    for exact, near in codes.exact_and_near(positions):
+    for exact, near in codes.exact_and_similar(positions):
         total = np.add.reduce(list(parts.values()))
         if (excess := total[near].max() + _MARGIN - total[exact].max()) > 0:
             parts["near_miss"] = parts.get("near_miss", 0) - excess * near

@@ -23,19 +23,21 @@ _CONTEXT = 4  # characters
 _CHARACTERS_SEARCHED = 100_000  # of each text
 
 
-class _Code(NamedTuple):
+class _Identifier(NamedTuple):
     typed: str
     whole: str
     shape: str  # "aa9a" for KX-1382-A
     before: str  # of bare figures, which may be amounts
 
 
-class CodeMatches:
+class IdentifierMatches:
     def __init__(self, query: str, texts: Iterable[str]) -> None:
         self._asked = list(dict.fromkeys(_codes(query)))[:_MOST_CODES]
         self._found = [list(_codes(text)) for text in texts] if self._asked else []
 
-    def exact_and_near(self, positions: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def exact_and_similar(
+        self, positions: Sequence[int]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each form of code that these texts have both ways, yield two masks over them."""
         asked = {code.whole for code in self._asked}
         for shape in dict.fromkeys(code.shape for code in self._asked):
@@ -46,7 +48,7 @@ class CodeMatches:
             if exact.any() and (near := ~exact & list(map(bool, alike))).any():
                 yield exact, near
 
-    def only_near_miss(self) -> tuple[str, str] | None:
+    def only_similar(self) -> tuple[str, str] | None:
         """Return a code of the question that no text has, and one like it that a text does have."""
         every = [own for codes in self._found for own in codes]
         for code in self._asked:
@@ -58,7 +60,7 @@ class CodeMatches:
         return None
 
 
-def _codes(text: str) -> Iterator[_Code]:
+def _codes(text: str) -> Iterator[_Identifier]:
     text, end = text[:_CHARACTERS_SEARCHED], 0
     text = (text if text.isascii() else normalised("NFKC", text)).lower()
     for rest in _FROM_A_DIGIT.finditer(text):
@@ -69,4 +71,4 @@ def _codes(text: str) -> Iterator[_Code]:
                 shape = _DIGITS.sub("9", (whole := whole_code(typed)).translate(_SHAPES))
                 if "9" in shape:
                     before = "" if "a" in shape else text[max(0, at - _CONTEXT) : at]
-                    yield _Code(typed, whole, shape, before)
+                    yield _Identifier(typed, whole, shape, before)

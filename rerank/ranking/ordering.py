@@ -4,10 +4,11 @@ import itertools
 
 import numpy as np
 
+from rerank.answers.verdict import verdict
 from rerank.fields import listed
 from rerank.ranking.candidates import Candidates, Values
 from rerank.ranking.constraints import boosted_order, constrained
-from rerank.ranking.identifiers import CodeMatches
+from rerank.ranking.identifiers import IdentifierMatches
 from rerank.ranking.results import RankedHit, Ranking, SkipReason
 from rerank.ranking.signals import Parts, sigmoid
 from rerank.scorers.base import Scores
@@ -39,7 +40,7 @@ class Ordering:
         self._unreadable = [at for at, text in enumerate(self._texts) if not text]
         self._scores = np.zeros(len(hits))
         self._parts: dict[int, dict[str, float]] = {}
-        self._codes = CodeMatches(query, self._texts)
+        self._identifiers = IdentifierMatches(query, self._texts)
         if self._unreadable:
             named = listed(list(map(str, self._unreadable)), _POSITIONS_NAMED)
             self.notices.append(f"Hits with no text to read go last: {named}.")
@@ -61,7 +62,7 @@ class Ordering:
         """
         head = self.order[: len(next(iter(parts.values())))]
         if self.weight != 0:
-            parts = constrained(parts, head, self._codes, given)
+            parts = constrained(parts, head, self._identifiers, given)
         self._parts.update(zip(head, _by_hit(parts), strict=True))
         total, positions = np.add.reduce(list(parts.values())), np.array(head)
         scores, rest = sigmoid(total), self.order[len(head) :]
@@ -75,14 +76,14 @@ class Ordering:
         self.latest = {name: values[best_first] for name, values in parts.items()}
 
     def ranking(self, threshold: float, min_relevance: float | None, top_n: int | None) -> Ranking:
-        order, scores, answered = self.order + self._unreadable, self._scores, None
-        if known := [own for own in self.relevance if own is not None]:
-            answered = max(known) >= threshold
+        order, scores = self.order + self._unreadable, self._scores
+        known = [own for own in self.relevance if own is not None]
+        answered, _, why = verdict(
+            max(known, default=None), threshold, self._identifiers.only_similar
+        )
+        self.notices += why
         if not self.skipped:
             order = self._with_boosts(order)
-        if answered and (codes := self._codes.only_near_miss()):
-            answered = False
-            self.notices.append("No hit mentions {}. They have others, such as {}.".format(*codes))
         if min_relevance and (known or not self.order):
             order = [at for at in order if (self.relevance[at] or 0) >= min_relevance]
         elif min_relevance:

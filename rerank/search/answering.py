@@ -10,7 +10,7 @@ from rerank.answers.picker import HITS_READ, Hit, fitted, pick
 from rerank.answers.verdict import verdict
 from rerank.forking import delaying_forks
 from rerank.ranking.candidates import read_candidates
-from rerank.ranking.identifiers import CodeMatches
+from rerank.ranking.identifiers import IdentifierMatches
 from rerank.ranking.ordering import Ordering
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, BestAnswer, RankedHit, Ranking
@@ -100,7 +100,7 @@ def with_answers(
         confidence = -math.inf if is_empty or ranking.answered is not None else None
     texts = (without_markup(own.text) for own in ranking)
     answered, confidence, why = verdict(
-        confidence, threshold, lambda: CodeMatches(asked, texts).only_near_miss()
+        confidence, threshold, lambda: IdentifierMatches(asked, texts).only_similar()
     )
     answer = picked and BestAnswer(*picked.span[:3], hit, confidence)
     shown = map(hit_at, range(len(ranking))[page])

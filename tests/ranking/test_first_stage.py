@@ -166,7 +166,7 @@ def test_a_near_miss_stays_below_the_exact_code_unless_a_cliff_or_a_weight_of_0_
         ("part 4412B", ["Part 4413B"], False),
     ],
 )
-def test_only_near_misses_of_a_code_are_no_answer(question, texts, answered):
+def test_only_similares_of_a_code_are_no_answer(question, texts, answered):
     class Sure:
         def score(self, query, texts):
             return [9.0] * len(texts)
