@@ -12,7 +12,8 @@ from rerank.indexer.vectors import Encoding
 from rerank.proxy.encodings import Encodings
 from rerank.proxy.planning import Plan
 from rerank.proxy.wire import Search
-from rerank.ranking.candidates import Boosts, read_candidates
+from rerank.ranking.candidates import read_candidates
+from rerank.ranking.constraints import Boosts
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
 from rerank.settings import Settings

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +12,13 @@ from rerank.limits import MAX_QUERY_CHARACTERS, check_range
 from rerank.ranking.hits import Field, ReadHit, read_hits
 from rerank.vectors.source import Similarities
 
+if TYPE_CHECKING:
+    from rerank.ranking.constraints import Boosts
+
 Values = NDArray[np.float64]  # one for each hit
 FirstStageKind = Literal["bm25", "vector", "hybrid"]
 
 _LARGEST_COSINE = 1.05  # quantised vectors can give a little over 1
-
-
-class Boosts(NamedTuple):
-    """What a search adds to its text scores, or multiplies them by."""
-
-    scores: Sequence[float]  # with the boosts. The hits' own are then those of the text alone
-    additive: bool = False
 
 
 @dataclasses.dataclass
@@ -33,7 +29,8 @@ class Candidates(Sequence[Any]):
     first_stage: FirstStageKind = "bm25"
     weight: float | None = None  # the first stage's, if the user chose one
     similarities: Similarities | None = None
-    boosts: Boosts | None = None
+    boosts: "Boosts | None" = None
+    language: str | None = None  # for this call, in place of the reranker's
     searched: str | None = None  # the index, alias or pattern that the search named, if known
 
     def __len__(self) -> int:

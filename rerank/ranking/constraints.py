@@ -1,6 +1,7 @@
 """What outranks any sum of signals: exact identifiers, score gaps and boosts."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,16 @@ from rerank.ranking.signals import Parts
 SCORE_GAP = 6
 _MARGIN = 0.1  # in log-odds, between hits that a constraint keeps apart
 _TINY = 1e-12
+
+
+class Boosts(NamedTuple):
+    """What a search adds to its text scores, or multiplies them by."""
+
+    scores: Sequence[float]  # with the boosts. The hits' own are then those of the text alone
+    additive: bool = False
+
+    def order(self, ranked: list[int], text_scores: Values) -> list[int]:
+        return boosted_order(ranked, np.array(self.scores), text_scores, self.additive)
 
 
 def constrained(

@@ -7,7 +7,7 @@ import numpy as np
 from rerank.answers.verdict import verdict
 from rerank.fields import listed
 from rerank.ranking.candidates import Candidates, Values
-from rerank.ranking.constraints import boosted_order, constrained
+from rerank.ranking.constraints import constrained
 from rerank.ranking.identifiers import IdentifierMatches
 from rerank.ranking.results import RankedHit, Ranking, SkipReason
 from rerank.ranking.signals import Parts, sigmoid
@@ -103,9 +103,7 @@ class Ordering:
             return order
         if (text_scores := own.first_stage_scores(range(len(order)))) is None:
             return order
-        boosted = boosted_order(
-            order, np.array(own.boosts.scores), text_scores, own.boosts.additive
-        )
+        boosted = own.boosts.order(order, text_scores)
         self._scores[boosted] = self._scores[order]
         return boosted
 

@@ -29,7 +29,7 @@ from rerank.vectors.source import Comparison, EncoderInfo, Similarities
 Vector = NDArray[np.int8]
 Encoder = bool | str | os.PathLike[str] | BaseScorer | None
 
-# Of a hit, which the light model has read whole. More gain nothing on average: benchmarks.encoder.
+# Of a hit, which the light model has read whole. More gain nothing on average.
 HIT_TOKENS = 160
 _TEXTS_PER_STEP = 256  # what a killed process may lose
 _QUESTIONS_KEPT = 256

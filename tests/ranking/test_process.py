@@ -41,7 +41,7 @@ def test_a_forked_child_can_rank(model):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
 def test_children_forked_beside_working_threads_never_hang(tmp_path):
     run_python(f"""
-        from benchmarks.forks import failed_children
+        from tests.forks import failed_children
         from tests.encoders import save_encoder
         import pathlib
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from benchmarks.check_es_spec import documented_requests
+from tests.service.es_spec import documented_requests
 from tests.service.harness import Stars
 
 REQUESTS = [request.json() for request in documented_requests()]
