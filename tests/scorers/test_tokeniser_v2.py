@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from benchmarks.codes import KINDS, share_right
 from rerank.scorers.light.lexicon import Lexicon
 from rerank.scorers.light.tokeniser_v2 import WholesTokeniser
 from tests.ranking.support import as_hits, filler
+from tests.scorers.similar_codes import KINDS, share_right
 
 _WORDS = ["保", "修", "期", "保修", "保修期", "水壶", "c++"]
 _ONES = np.ones(len(_WORDS))

@@ -30,9 +30,7 @@ enum { CODE = 1 << 30, UNLISTED = 1 << 29 }; /* bits of a whole's id, as in lexi
 #define FADE 0.75f
 #define UNRELATED 0.45f
 #define MOST_SALIENCE 8.f
-#ifndef LONGEST /* docs/benchmarks.md tries less */
 #define LONGEST 32000.f
-#endif
 #define ROUNDER 0x1.8p23f /* added to a float, it leaves the nearest whole number in the low bits */
 #define PADDED(size) (((size) + BLOCK - 1) / BLOCK * BLOCK)
 
