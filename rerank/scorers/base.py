@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerank.errors import ModelError
 from rerank.scorers.protocol import Scorer
+from rerank.text.language import language_of
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -58,6 +59,18 @@ class BaseScorer:
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
         raise NotImplementedError
+
+    def language_of(self, query: str, texts: Sequence[str]) -> str:
+        """Return the ISO 639 code of the language that a question and its hits are in."""
+        return language_of(query, texts)
+
+    def reads(self, language: str) -> bool:
+        """Whether its scores mean something in this language."""
+        return True
+
+    def in_language(self, language: str) -> Self:
+        """Return the same model as it reads this language."""
+        return self
 
     def cannot_read(self, query: str) -> str | None:
         """Say why this model's scores for the query would be noise, if they would."""

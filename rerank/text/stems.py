@@ -1,4 +1,4 @@
-"""Snowball stems as numbers. Model folders depend on them, so they can never change."""
+"""Snowball stems as numbers. Model folders depend on the English ones, so they can never change."""
 
 import zlib
 
@@ -7,8 +7,16 @@ import Stemmer
 from numpy.typing import NDArray
 
 
-def stem_ids(folded_words: list[str]) -> NDArray[np.int64]:
-    """Return positive ids that are equal where two words have the same stem."""
-    # A stemmer is not thread-safe, and a new one costs a microsecond.
-    stems = Stemmer.Stemmer("english", 0).stemWords(folded_words)
+def stem_ids(words: list[str], language: str = "en") -> NDArray[np.int64]:
+    """Return positive ids that are equal where two lower-case words have the same stem."""
+    stems = stems_of(words, language)
     return np.fromiter(map(zlib.crc32, map(str.encode, stems)), np.int64, len(stems)) + 1
+
+
+def stems_of(words: list[str], language: str) -> list[str]:
+    """Take an ISO 639-1 code. In a language that Snowball lacks, a word is its own stem."""
+    try:
+        # A stemmer is not thread-safe, and a new one costs a microsecond.
+        return Stemmer.Stemmer("no" if language == "nb" else language, 0).stemWords(words)
+    except KeyError:
+        return words

@@ -20,6 +20,7 @@ from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable, padded
 from rerank.scorers.light.tokeniser import parts_of, without_question_marks
 from rerank.scorers.light.windows import FOCUS, MAX_WINDOWS, choose_windows, window_starts
+from rerank.text.language import script_of_language
 
 # These bound memory, whatever the size and the number of calls.
 _CHARACTERS_PER_STEP = 160_000
@@ -27,6 +28,7 @@ _HUGE_TEXT = 20_000  # characters
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
 _SHORT, _LONG = 30, 150  # words
+_CODES = {"English": "en", "Chinese": "zh"}  # of the names that distilled models record
 
 
 def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine:
@@ -135,6 +137,12 @@ class LightScorer(BaseScorer):
         """BM25's term counts say more about a passage than about a sentence."""
         shortness = min(1, max(0, (_LONG - mean_words) / (_LONG - _SHORT)))
         return self.info.first_stage_weight * (1 - shortness * (1 - self.info.short_text_share))
+
+    def reads(self, language: str) -> bool:
+        """A model that names no languages may have learnt any that its scripts can write."""
+        if learnt := self.info.training.get("languages"):
+            return language in [_CODES.get(name, name) for name in learnt]
+        return script_of_language(language) in self.info.scripts
 
     def cannot_read(self, query: str) -> str | None:
         if query.isascii() and "LATIN" in self.info.scripts and any(map(str.isalnum, query)):
