@@ -6,7 +6,6 @@ MAX_NESTING = 64
 MAX_ID_BYTES = 512  # Elasticsearch's own limit
 MAX_COLUMNS = 20_000
 MAX_WORKBOOK_BYTES = MAX_DOCUMENT_BYTES = 250_000_000  # decompressed
-MOST_PARAGRAPHS = 500_000  # of a Word document
 # What the parser of one file may use. A PDF also gets three times its own size in memory.
 PARSER_MEMORY, PDF_MEMORY = 2_000_000_000, 500_000_000
 PARSER_SECONDS, PARSER_SECONDS_PER_MB, MOST_PARSER_SECONDS = 10, 30, 900

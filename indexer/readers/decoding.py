@@ -16,20 +16,11 @@ UNDECODABLE = "\ufdd0\ufdef"
 codecs.register_error("rerank.mark", lambda error: (UNDECODABLE, error.end))
 
 _SAMPLE_BYTES = 1 << 20
-_FEW_WORDS = 200  # characters
 _LONGEST_SKIP = 16 * MAX_RECORD_CHARACTERS
-# What Windows and spreadsheets write. Allowing every old code page makes short files a lottery.
-_CANDIDATES = (
-    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le",
-    "utf-32-be", "cp1252", "cp1250", "cp1251", "mac-roman", "gb18030", "big5", "cp932", "cp949",
-)  # fmt: skip
-# A file may go on in UTF-8 after an ASCII sample, and Windows writes Big5 as code page 950.
-_CODECS = {"ascii": "utf-8", "big5hkscs": "cp950"}
 # Some code page fits any bytes, so chardet always names one. Below this, it has found no language.
-_LEAST_CONFIDENCE = 0.01
-# chardet takes "BM25 is" for a bitmap and "ID3" for a song, with no option against it. Blank lines
-# in front turn that off. They would hide a byte-order mark, and misalign UTF-32.
-_PLAIN_START = re.compile(rb"\A(?=[ -~]{2}[^\0])")
+_LEAST_CONFIDENCE = 0.1
+# ftfy knows garbled UTF-8 and Chinese, but not Mac Roman or Russian that is read as Windows-1252.
+_NO_WORD = re.compile("[a-z][À-ÖØ-ÞŠŒŽŸ]|[À-ÿ]{5}")
 
 
 class _CountedStream(io.RawIOBase):
@@ -55,7 +46,7 @@ class DecodedText:
 
     def __init__(self, stream: io.BufferedReader, file: InputFile) -> None:
         sample = stream.peek()
-        self.encoding = file.encoding or _detected(sample, file.name)
+        self.encoding = file.encoding or _detected(sample, file)
         self._file = file
         try:
             self.head = self._wrapped(io.BytesIO(sample)).read().removeprefix("\ufeff")
@@ -70,7 +61,6 @@ class DecodedText:
             ) from None
         self._text = self._wrapped(stream)
         self.read = self._text.read
-        file.note(f"encoding {self.encoding}{self._example()}")
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line's number, and the line without its end. U+2028 is not a line end."""
@@ -82,6 +72,14 @@ class DecodedText:
                 self._skip_line(pieces, self._file.line(number))
                 line = ""
             yield number, line.removeprefix("\ufeff") if number == 1 else line
+
+    def whole(self, limit: int) -> str:
+        if len(text := self.read(limit + 1)) > limit:
+            raise InputError(f"{self._file.name} is longer than the limit of {limit:,} characters.")
+        if (at := text.find(UNDECODABLE)) >= 0:
+            where = self._file.line(text.count("\n", 0, at) + 1)
+            raise InputError(f"{where}: {self.undecodable()}.")
+        return text.removeprefix("\ufeff")
 
     def undecodable(self) -> str:
         return f"it has bytes that are not {self.encoding}; mend them, or name the --encoding"
@@ -97,24 +95,27 @@ class DecodedText:
                 raise InputError(f"{where}: {TOO_LONG}.")
         self._file.fail(where, TOO_LONG)
 
-    def _example(self) -> str:
-        """A legacy encoding is a guess, and so is UTF-8 for a few words. Show what it gives."""
-        is_sure = self.encoding.lower().startswith("utf") and len(self.head) > _FEW_WORDS
-        shown = "" if is_sure else self.head.replace(UNDECODABLE, "\ufffd")
-        word = re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", shown)
-        return f", which reads {word[0]!r} (if that is garbled, give --encoding)" if word else ""
 
-
-def _detected(sample: bytes, name: str) -> str:
+def _detected(sample: bytes, file: InputFile) -> str:
     import chardet
 
-    sample = _PLAIN_START.sub(b"\n\n", sample)
-    found = chardet.detect(
-        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CANDIDATES, compat_names=False
-    )
-    if (encoding := found["encoding"]) is None or found["confidence"] < _LEAST_CONFIDENCE:
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, compat_names=False)
+    encoding = found["encoding"] or ""
+    if encoding == "ascii" or encoding.startswith("utf"):
+        return encoding.replace("ascii", "utf-8")  # which may come after the sample
+    from ftfy.badness import is_bad
+
+    text = sample.decode(encoding, "ignore") if encoding else ""
+    is_plausible = found["confidence"] >= _LEAST_CONFIDENCE
+    if text == sample.decode("cp1252", "ignore"):  # as it is in several code pages
+        encoding, is_plausible = "cp1252", not _NO_WORD.search(text)
+    if not (text and is_plausible) or is_bad(text):
         raise InputError(
-            f"{name} is not text, or its encoding cannot be detected. "
-            "Name its --encoding, such as utf-8, or save it as CSV or JSON Lines."
+            f"{file.name} is not text, or its encoding cannot be detected. Name its --encoding, "
+            "such as utf-8, cp1252 or gbk, or save it as UTF-8."
         )
-    return _CODECS.get(encoding, encoding)
+    if word := re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", text):
+        file.note(
+            f"encoding {encoding}, which reads {word[0]!r} (if that is garbled, give --encoding)"
+        )
+    return encoding

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from rerank.errors import InputError
 from rerank.indexer.readers.decoding import DecodedText, peekable
 from rerank.indexer.readers.delimited import read_delimited
-from rerank.indexer.readers.documents import read_document, read_workbook
+from rerank.indexer.readers.documents import read_whole
 from rerank.indexer.readers.formats import (
     DOCUMENTS,
     SUFFIXES,
@@ -150,22 +150,20 @@ def _rows(
     stream: io.BufferedReader, found: Found, file: InputFile, worker: Worker
 ) -> Iterator[Row]:
     start, format, document = stream.peek(), file.format, found.document
-    if (whole := format or document_format(start, file.name)) in DOCUMENTS:
-        return read_document(stream, dataclasses.replace(file, format=whole), document, worker)
+    format = format or document_format(start, file.name)
     for magic, what in _UNSUPPORTED.items():
         if start.startswith(magic) and not format:
             raise InputError(f"{file.name} is {what}.")
-    if format == "xlsx" or start.startswith(b"PK\x03\x04"):
-        return read_workbook(stream, dataclasses.replace(file, format="xlsx"), worker)
-    if not format and suffix_of(file.name) in (*_MARKUP_SUFFIXES, ".xlsx"):
+    if not format and suffix_of(file.name) in _MARKUP_SUFFIXES:
         raise InputError(
             f"{file.name} is not in a format that rerank reads. Convert it to CSV, JSON Lines "
             "or Markdown, or name its --format."
         )
+    if format in ("pdf", "docx", "xlsx"):
+        return read_whole(stream, dataclasses.replace(file, format=format), document, worker)
     text = DecodedText(stream, file)
-    format = format or detect_format(text.head, file)
-    if format == "markdown":
-        return read_document(text, dataclasses.replace(file, format=format), document, worker)
+    if (format := format or detect_format(text.head, file)) in DOCUMENTS:
+        return read_whole(text, dataclasses.replace(file, format=format), document, worker)
     file.note(f"read as {format}")
     if format in ("csv", "tsv"):
         return read_delimited(text, file, "," if format == "csv" else "\t")

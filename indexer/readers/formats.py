@@ -2,9 +2,11 @@
 
 import re
 from pathlib import PurePath
+from typing import Any
 
+from rerank.fields import key_named
 from rerank.indexer.readers.delimited import likeliest_dialect
-from rerank.indexer.readers.json_rows import is_json, is_record
+from rerank.indexer.readers.json_stream import DECODER
 from rerank.indexer.readers.rows import InputFile
 
 SUFFIXES = {
@@ -18,8 +20,6 @@ DOCUMENTS = ("markdown", "mdx", "html", "rst", "docx", "pdf")
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{\s*["}]|"|\]\s*$))')
 _MARKDOWN_HEADING = re.compile(r"^#{1,6} \S", re.MULTILINE)
 _HTML_START = re.compile(rb"\W*<(?:!doctype html|html)", re.IGNORECASE)
-_NO_NAME = re.compile(r"[`*=<>{}\[\]]|::|;;|[^,;|]{41}")
-_WRAPPER = re.compile(r'"(?:data"\s*:\s*\[|hits"\s*:)\s*\{')
 
 
 def suffix_of(name: str) -> str:
@@ -28,27 +28,25 @@ def suffix_of(name: str) -> str:
 
 
 def document_format(start: bytes, name: str) -> str | None:
-    """Return one of `DOCUMENTS`, or None for a format that is read as a stream."""
+    """Return "xlsx" or one of `DOCUMENTS`, or None for a format that is read as a stream."""
     by_name = SUFFIXES.get(suffix_of(name))
     if start.startswith(b"%PDF-"):
         return "pdf"
     if start.startswith(b"PK\x03\x04"):
         is_word = by_name == "docx" or (by_name != "xlsx" and b"word/document" in start)
-        return "docx" if is_word else None
+        return "docx" if is_word else "xlsx"
     if not suffix_of(name) and _HTML_START.match(start):
         return "html"
-    return by_name if by_name in DOCUMENTS else None
+    return by_name if by_name in (*DOCUMENTS, "xlsx") else None
 
 
 def detect_format(head: str, file: InputFile) -> str:
     by_name = SUFFIXES.get(suffix_of(file.name))
     if by_name in ("json", "jsonl") or _JSON_START.match(head):
-        return _json_format(head, by_name, file)
+        return "jsonl" if _is_json_lines(head, file) else "json"
     if by_name in ("csv", "tsv"):
         return by_name
-    if file.delimiter or file.columns:
-        return "csv"
-    if _is_table(head, file):
+    if file.delimiter or file.columns or _is_table(head, file):
         return "csv"
     if _MARKDOWN_HEADING.search(head) and by_name is None:
         return "markdown"
@@ -56,35 +54,28 @@ def detect_format(head: str, file: InputFile) -> str:
 
 
 def _is_table(head: str, file: InputFile) -> bool:
-    dialect = likeliest_dialect(head, file)
-    if dialect.columns < 2 or dialect.known >= 2:
-        return dialect.columns >= 2
+    known, regular, columns, delimiter = likeliest_dialect(head, file)
     # Prose has a space after its commas, and starts a line with a tab only to indent it.
-    first = head.lstrip("\n").partition("\n")[0]
-    # Unless it is tabs that divide them, a .txt file's first cells must look like names.
-    is_prose = (
-        suffix_of(file.name) == ".txt" and dialect.delimiter != "\t" and _NO_NAME.search(first)
-    )
-    like_cells = not is_prose and (
-        re.search(rf"\S{re.escape(dialect.delimiter)}[^\s\d]", first) and "\n" in head.strip()
-    )
-    return dialect.regular > 0.9 and bool(dialect.known or like_cells)
+    names = rf'\n*\S.{{0,40}}(?<=[\w"]){re.escape(delimiter)}"?[^\W\d].*\n.'
+    return columns >= 2 and (known >= 2 or (regular > 0.9 and bool(known or re.match(names, head))))
 
 
-def _json_format(head: str, by_name: str | None, file: InputFile) -> str:
+def _is_json_lines(head: str, file: InputFile) -> bool:
+    """The reader of whole documents takes JSON Lines too, but it stops at the first bad line."""
     first, _, rest = head.lstrip().partition("\n")
-    second = rest.lstrip().partition("\n")[0]
-    if is_record(first, file):
-        return "jsonl"
-    if not second:  # one value, or a first line longer than the sample
-        wrapped = first.startswith("[") or _WRAPPER.search(first[:2000])
-        return "jsonl" if by_name == "jsonl" and not wrapped else "json"
-    if is_json(first.rstrip(", ")):
-        return "jsonl"
-    # Either an indented document, or JSON Lines whose first line is bad.
-    if first.strip() in ("[", "{") or (_JSON_START.match(first) and first.startswith("[")):
-        return "json"
-    return "jsonl" if by_name == "jsonl" or (second.startswith("{") and is_json(second)) else "json"
+    if not (second := rest.lstrip().partition("\n")[0]):  # a record, or a wrapper around records
+        texts = [key for key, value in _object(first).items() if isinstance(value, str)]
+        return key_named(texts, file.text_names()) is not None
+    is_opening = first.startswith("[") or first.rstrip().endswith(("[", "{"))
+    return first.startswith('"') or bool(_object(first) or (_object(second) and not is_opening))
+
+
+def _object(line: str) -> dict[str, Any]:
+    try:
+        value = DECODER.decode(line.rstrip(", "))
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
 
 
 def _is_one_answer_per_line(head: str) -> bool:

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rerank.indexer.readers.blocks import Block
-from rerank.indexer.readers.prose import USUAL_PASSAGE
+from rerank.indexer.readers.passages import USUAL_PASSAGE
+from rerank.text.blocks import Block
 
 _WIDEST_SPAN = 1_000  # HTML's own limit
 
@@ -39,7 +39,7 @@ def table_blocks(
         " ".join(dict.fromkeys(line[at].text for line in lines[:depth]))
         for at in range(len(columns))
     ]
-    header = f"{_line(names)}\n{_line(['---'] * len(names))}"
+    header = _line(names)
     for line in lines[depth:]:
         texts = (
             [line[0].text, *[""] * (len(line) - 1)]

@@ -1,4 +1,4 @@
-"""An HTML5 tree as blocks. Markdown and Word come this way too."""
+"""An HTML5 tree as blocks. Markdown comes this way too."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from rerank.indexer.readers.blocks import Block, term_heading
 from rerank.indexer.readers.grids import Cell, table_blocks
-from rerank.indexer.readers.inline import GAP, formula, lowered, raised, settled, tidy
+from rerank.indexer.readers.inline import GAP, formula, lowered, raised, settled, struck, tidy
 from rerank.indexer.readers.numerals import numeral
+from rerank.indexer.readers.passages import term_heading
+from rerank.text.blocks import Block
 
 # It runs up to its `yield` before the element's children are read, and on from there after them.
 Visit = Iterator[None]
@@ -18,7 +19,7 @@ _UNSEEN = {
     "script", "style", "template", "noscript", "svg", "iframe", "object", "select", "textarea",
     "title", "rt", "rp", "annotation", "annotation-xml", "noembed", "noframes", "datalist",
 }  # fmt: skip
-_HEADINGS = {f"h{level}": level for level in range(1, 10)}  # Word has nine
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = {
     *_HEADINGS, "p", "div", "li", "dt", "dd", "tr", "td", "th", "ul", "ol", "dl", "table", "pre",
     "section", "article", "main", "aside", "header", "footer", "blockquote", "details", "summary",
@@ -32,11 +33,7 @@ _LAST_ROW = 65_534
 
 
 def fragment_blocks(html: str) -> list[Block]:
-    """Read what a converter wrote.
-
-    Its attributes that start with `data-` say what HTML cannot: a block's line, an item's depth
-    or mark, that a heading is the title, and that a `pre` is one line of a longer listing.
-    """
+    """Read rendered Markdown, in which `data-line` is a block's line and `data-mark` a note's."""
     body = LexborHTMLParser(f"<!doctype html><body>{html}").body
     return tree_blocks(body, lambda _: False) if body else []
 
@@ -122,7 +119,7 @@ class _Reader:
             return
         self.end_paragraph()
         self._line = _whole(attributes, "data-line", self._line)
-        if tag in ("ul", "ol", "li") or "data-item" in attributes:
+        if tag in ("ul", "ol", "li"):
             yield from self._list_part(node, tag, attributes)
         elif self._held:
             yield
@@ -154,7 +151,7 @@ class _Reader:
         elif tag == "sub":
             yield from self._text(lambda text: self.add(lowered(text)))
         elif tag in ("del", "s", "strike") and not node.css_first("p, div, table, li"):
-            yield from self._text(lambda text: self.add(tidy(text) and f"~~{tidy(text)}~~ "))
+            yield from self._text(lambda text: self.add(struck(text)))
         else:
             is_apart = tag == "img" or "href" in attributes
             self._pieces.append(_LINE_BREAK if tag == "br" else GAP * is_apart)
@@ -173,14 +170,13 @@ class _Reader:
         if tag in _HEADINGS:
             anchor = next(filter(None, map(_id_of, node.traverse())), self._anchor)
             yield from self._text(texts.append)
-            level = 0 if "data-title" in attributes else _HEADINGS[tag]
-            self.blocks.append(Block("heading", tidy(texts[0]), self._line, level, anchor))
+            self.blocks.append(Block("heading", tidy(texts[0]), self._line, _HEADINGS[tag], anchor))
         elif tag == "pre":
             yield from self._text(texts.append, "\n")
             if self._item and self._item[0] != "-":  # the step's number must not be lost
                 self.blocks.append(Block("item", self._item[0], self._line, self._item[1]))
             code, self._item = settled(texts[0]).replace("\xa0", " "), None
-            self.blocks.append(Block("code", code, self._line, "data-one-line" in attributes))
+            self.blocks.append(Block("code", code, self._line))
         elif tag == "dl":
             self._terms.append(False)
             yield
@@ -206,15 +202,15 @@ class _Reader:
             yield
             self._lists.pop()
             return
-        marker = attributes.get("data-mark", "-") if tag == "li" else ""
-        if tag == "li" and self._lists and (own := self._lists[-1]).style:
+        marker = attributes.get("data-mark", "-")
+        if self._lists and (own := self._lists[-1]).style:
             number = _whole(attributes, "value", own.next)
             marker, own.next = f"{numeral(number, own.style)}.", number + own.step
         if self._held:
             self._pieces.append(f"{marker} ")
             yield
             return
-        self._item = marker, _whole(attributes, "data-item", max(0, len(self._lists) - 1))
+        self._item = marker, max(0, len(self._lists) - 1)
         yield
         self.end_paragraph()
         self._item = None
@@ -250,7 +246,7 @@ def _is_layout(table: LexborNode, attributes: dict[str, str]) -> bool:
         for row in section.iter()
         for cell in row.iter()
     )
-    blocks = "h1, h2, h3, h4, h5, h6, pre:not([data-one-line]), table"
+    blocks = "h1, h2, h3, h4, h5, h6, pre, table"
     return not has_header and any(section.css_first(blocks) for section in table.iter())
 
 

@@ -44,6 +44,10 @@ def lowered(text: str) -> str:
     return f"{LOWERED}{text}{GAP}"
 
 
+def struck(text: str) -> str:
+    return tidy(text) and f"~~{tidy(text)}~~ "
+
+
 def formula(name: str, parts: Sequence[str]) -> str:
     """Write one element of an equation on a line."""
     if (form := _FORMULAS.get(name)) and form.count("{}") == len(parts):

@@ -6,15 +6,13 @@ from typing import Any
 
 from rerank.errors import InputError
 from rerank.fields import folded
-from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_DEEP, TOO_LONG
+from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.readers.decoding import UNDECODABLE, DecodedText
-from rerank.indexer.readers.json_stream import JsonStream
+from rerank.indexer.readers.json_stream import DECODER, JsonStream, cause_of
 from rerank.indexer.readers.rows import InputFile, Row
 
 PlacedValues = Iterator[tuple[Any, str]]  # each with its place
 
-# The standard parser keeps long integers exact and accepts NaN; faster ones do neither.
-_DECODER = json.JSONDecoder(strict=False)
 _UNREADABLE = object()
 _BULK_ORDERS = {"index", "create", "update", "delete"}
 # Lists under these keys are streamed. Under any other, the whole object must fit in a record.
@@ -32,22 +30,6 @@ def read_json(text: DecodedText, file: InputFile) -> Iterator[Row]:
     return _rows(_Document(text, file).values(), file)
 
 
-def is_json(line: str) -> bool:
-    try:
-        _DECODER.decode(line)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def is_record(line: str, file: InputFile) -> bool:
-    """Whether a line is an object with a text of its own, and so no wrapper around records."""
-    value = _DECODER.decode(line) if is_json(line) else None
-    return isinstance(value, dict) and any(
-        isinstance(inner, str) and folded(key) in file.text_names() for key, inner in value.items()
-    )
-
-
 def _line_values(text: DecodedText, file: InputFile) -> PlacedValues:
     for number, line in text.lines():
         # Files that were joined end to end have byte-order marks in the middle.
@@ -58,14 +40,9 @@ def _line_values(text: DecodedText, file: InputFile) -> PlacedValues:
             file.fail(where, text.undecodable())
         else:
             try:
-                value = _DECODER.decode(stripped)
-            except json.JSONDecodeError as error:
-                cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-                file.fail(where, f"it is not valid JSON ({cause})")
-            except ValueError:
-                file.fail(where, "it has a number with thousands of digits; write that as a string")
-            except RecursionError:
-                file.fail(where, TOO_DEEP)
+                value = DECODER.decode(stripped)
+            except (ValueError, RecursionError) as error:
+                file.fail(where, cause_of(error))
         yield value, where
 
 
@@ -151,39 +128,40 @@ class _Document:
         self._json = JsonStream(text, file)
 
     def values(self) -> PlacedValues:
-        for kind, _ in self._json.events:
-            if kind not in ("start_array", "start_map"):
-                raise self._json.broken("it is not valid JSON (expected '[' or '{')")
-            yield from self._items() if kind == "start_array" else self._object(depth=0)
+        while first := self._json.peek():
+            yield from self._items() if first == "[" else self._object(depth=0)
 
     def _items(self) -> PlacedValues:
-        for number, first in enumerate(self._json.until("end_array"), 1):
+        for number, _ in enumerate(self._json.members("[]"), 1):
             where = f"{self._json.place()}, item {number}"
-            value, intact = self._json.value(first)
-            if not intact:
+            value, source = self._json.value()
+            if UNDECODABLE in source:
                 self._file.fail(where, self._text.undecodable())
-            yield (value if intact else _UNREADABLE), where
+                value = _UNREADABLE
+            yield value, where
 
     def _object(self, depth: int) -> PlacedValues:
         """Yield the items of the list that this object wraps, or else the object itself."""
         where = self._json.place()
         kept: dict[str, Any] = {}
         size, streamed, has_text = 0, False, False
-        for _, key in self._json.until("end_map"):
-            first = next(self._json.events)
+        for _ in self._json.members("{}"):
+            key = str(self._json.value()[0])
+            self._json.expect(":")
             wraps = folded(key) in _LIST_KEYS and not has_text and not streamed
-            if wraps and first[0] == "start_array":
+            if wraps and self._json.peek() == "[":
                 self._file.note(f"records from the list {key!r}")
                 yield from self._items()
                 streamed = True
-            elif wraps and first[0] == "start_map" and depth < 2 and key in ("hits", "data"):
+            elif wraps and self._json.peek() == "{" and depth < 2 and key in ("hits", "data"):
                 yield from self._object(depth + 1)
                 streamed = True
             else:
-                kept[key], intact = self._json.value(first)
-                size += len(key) + self._json.last_size
-                if not intact or size > MAX_RECORD_CHARACTERS:
-                    raise self._json.broken(TOO_LONG if intact else self._text.undecodable())
+                kept[key], source = self._json.value()
+                if UNDECODABLE in source:
+                    raise self._json.broken(self._text.undecodable())
+                if (size := size + len(source)) > MAX_RECORD_CHARACTERS:
+                    raise self._json.broken(TOO_LONG)
                 has_text |= folded(key) in self._text_names and not _is_objects(kept[key])
         if streamed:
             self._passed_over(kept, where)

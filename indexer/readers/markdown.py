@@ -14,15 +14,11 @@ from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
-from rerank.errors import InputError
-from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
-from rerank.indexer.readers.blocks import Block
 from rerank.indexer.readers.html_tree import fragment_blocks
 from rerank.indexer.readers.inline import STAR
 from rerank.indexer.readers.rows import InputFile
+from rerank.text.blocks import Block
 from rerank.text.chinese import BREAK_IN_CHINESE
-
-_CHARACTERS_PER_PARSE = 1_000_000
 
 # Not any text between two rules, which would be lost.
 _FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n(?:---|\.\.\.)\n|\+\+\+\n.*?^\+\+\+\n", re.S | re.M)
@@ -54,51 +50,24 @@ _UNSEEN_IN_MDX = re.compile(
 
 
 def markdown_blocks(content: str, file: InputFile) -> Iterator[Block]:
-    """markdown-it does not stream, so a long file is parsed in parts that end between blocks."""
     start = line = 0
     if matter := _FRONT_MATTER.match(content):
         start, line = matter.end(), matter[0].count("\n")
         if title := _TITLE_KEY.search(matter[0]):
             yield Block("heading", title[1].strip().strip("\"'"), level=1)
-    parser, slugs, size = _parser(file.format == "mdx"), Counter[str](), _CHARACTERS_PER_PARSE
-    definitions: dict[str, Any] = {}
-    while start < len(content):
-        end = content.find("\n", start + size) + 1 or len(content)
-        tokens = parser.parse(part := content[start:end], definitions)
-        lines = part.count("\n")
-        tops = [(at, one.map[0]) for at, one in enumerate(tokens) if one.map and not one.level]
-        if end < len(content) and tops:  # the last block may go on in the next part
-            at, first_line = tops[-1]
-            if first_line:
-                tokens, lines = tokens[:at], first_line
-                end -= len(part.split("\n", lines)[-1])
-            elif size < MAX_RECORD_CHARACTERS:
-                size = _block_size(content, start, tokens[at], size)
-                if size <= MAX_RECORD_CHARACTERS:
-                    continue
-                raise InputError(f"{file.line(line + 1)}: {TOO_LONG}.")
-        _prepare(tokens, line, slugs)
-        yield from fragment_blocks(parser.renderer.render(tokens, parser.options, definitions))
-        start, line, size = end, line + lines, _CHARACTERS_PER_PARSE
+    parser, definitions = _parser(file.format == "mdx"), dict[str, Any]()
+    _prepare(tokens := parser.parse(content[start:], definitions), line)
+    yield from fragment_blocks(parser.renderer.render(tokens, parser.options, definitions))
 
 
-def _block_size(content: str, start: int, block: Token, tried: int) -> int:
-    """How much to parse next. A fence's end can be found without parsing all that is in it."""
-    if block.type != "fence":
-        return min(4 * tried, MAX_RECORD_CHARACTERS)
-    end = re.compile(rf"\n {{0,3}}{block.markup}+\n").search(content, start + 3)
-    return (
-        max((end.end() if end else len(content)) - start, tried) + _CHARACTERS_PER_PARSE // 10 + 1
-    )
-
-
-def _prepare(tokens: Sequence[Token], lines_before: int, slugs: Counter[str]) -> None:
+def _prepare(tokens: Sequence[Token], lines_before: int) -> None:
     raw = [one for token in tokens for one in token.children or [token] if "html" in one.type]
     ended = {name.lower() for one in raw for end, name in _TAG.findall(one.content) if end}
     for one in raw:  # List<String> is text, and a comment or a script left open would hide the rest
         tag = _TAG.match(source := one.content.lstrip())
         if not (tag[2].lower() in ended | _NEED_NO_END if tag else "-->" in source):
             one.content = escape(one.content)
+    slugs = Counter[str]()
     for at, token in enumerate(tokens):
         if token.map:
             token.attrSet("data-line", lines_before + token.map[0] + 1)

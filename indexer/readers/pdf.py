@@ -13,7 +13,6 @@ from pypdfium2 import raw
 from rerank.errors import InputError
 from rerank.forking import Lock
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
-from rerank.indexer.readers.blocks import Block
 from rerank.indexer.readers.grids import Cell, table_blocks
 from rerank.indexer.readers.inline import tidy
 from rerank.indexer.readers.pdf_glyphs import Span
@@ -21,6 +20,7 @@ from rerank.indexer.readers.pdf_margins import without_contents, without_running
 from rerank.indexer.readers.pdf_tables import Table, lines_and_tables
 from rerank.indexer.readers.pdf_text import BULLETS, MARKER, Page, read_page
 from rerank.indexer.readers.rows import InputFile
+from rerank.text.blocks import Block
 from rerank.text.chinese import BREAK_IN_CHINESE
 
 _PDFIUM = Lock()  # the library is not safe for threads

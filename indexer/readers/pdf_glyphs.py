@@ -17,6 +17,9 @@ UP = 1 + 0j
 ROTATIONS = {UP: 0, 1j: 90, -UP: 180, -1j: 270}
 _WIDEST_GLYPH = 1.5  # ems
 
+# PDFium would measure a font that the file leaves out by whichever this machine has in its place.
+raw.FPDF_SetSystemFontInfo(None)
+
 
 @dataclass(slots=True)
 class Span:
@@ -41,12 +44,28 @@ class Word(NamedTuple):
 
 def read_words(page: Any) -> list[Word]:
     """Return each word, or each part of one that was drawn on its own, in the file's order."""
+    _outline_missing_glyphs(page.raw, raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject)
     with closing(page.get_textpage()) as text_page:
         count, text = text_page.count_chars(), text_page.get_text_range()
         if len(text) != count:  # so that an offset in it is a glyph's index
             codes = (raw.FPDFText_GetUnicode(text_page, at) for at in range(count))
             text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
         return list(_Glyphs(text_page.raw).words(text))
+
+
+def _outline_missing_glyphs(holder: Any, count: Any, member: Any) -> None:
+    """PDFium skips text with no ink, as Chinese is without its font. An outline gives it some."""
+    left, bottom, right, top = (ctypes.c_float() for _ in range(4))
+    for at in range(count(holder)):
+        if (kind := raw.FPDFPageObj_GetType(one := member(holder, at))) == raw.FPDF_PAGEOBJ_FORM:
+            _outline_missing_glyphs(one, raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject)
+        elif kind == raw.FPDF_PAGEOBJ_TEXT:
+            raw.FPDFPageObj_GetBounds(one, left, bottom, right, top)
+            is_blank = left.value == right.value or bottom.value == top.value
+            if is_blank and not raw.FPDFFont_GetIsEmbedded(raw.FPDFTextObj_GetFont(one)):
+                raw.FPDFTextObj_SetTextRenderMode(one, raw.FPDF_TEXTRENDERMODE_STROKE)
+                raw.FPDFPageObj_SetStrokeWidth(one, 0.1)
+                raw.FPDFPageObj_Transform(one, 1, 0, 0, 1, 0, 0)  # which only measures it again
 
 
 class _Glyphs:
@@ -59,9 +78,11 @@ class _Glyphs:
         for found in _WORD.finditer(text):
             for start, end in self._runs(*found.span()):
                 after_space, own = text[start - 1 : start] == " ", self._object(start)
-                is_apart, last = own != last, own
+                is_apart, before, last = own != last, last, own
                 if is_apart and after_space:
-                    is_apart = bool(raw.FPDFText_IsGenerated(self._handle, start - 1))
+                    is_apart = self._object(start - 1) not in (before, own) or bool(
+                        raw.FPDFText_IsGenerated(self._handle, start - 1)
+                    )
                 span = self._span(text[start:end], own, start, end - 1)
                 if span.right - span.left < _WIDEST_GLYPH * span.size * (end - start):
                     yield Word(span, after_space, is_apart)

@@ -9,14 +9,14 @@ from typing import Any
 
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
-from docutils.parsers.rst.states import Inliner
 
 from rerank.errors import InputError
-from rerank.indexer.readers.blocks import Block, term_heading
 from rerank.indexer.readers.grids import Cell, table_blocks
 from rerank.indexer.readers.inline import lowered, raised, tidy
 from rerank.indexer.readers.numerals import numeral
+from rerank.indexer.readers.passages import term_heading
 from rerank.indexer.readers.rows import InputFile
+from rerank.text.blocks import Block
 from rerank.text.chinese import BREAK_IN_CHINESE
 
 _DIRECTIVE = re.compile(r"\.\. +(?:[\w-]+:)?([\w-]+) ?::(.*)")
@@ -24,7 +24,6 @@ _OPTION = re.compile(r"\s*:[\w-]+:(\s|$)")
 _ROLE = re.compile(r":[\w:.+-]+:`[~!]?([^`]*?)(?:\s?<[^<>`]+>)?`")
 # docutils has a directive of this name, which would drop the signature.
 _CLASS = re.compile(r"^( *\.\. +)(?=class::)", re.MULTILINE)
-_PIECE = re.compile(r"(?s:.{1,2000})[^\n]*")
 _CODE = {"code", "code-block", "sourcecode", "doctest", "testcode", "productionlist", "math"}
 _NOT_TEXT = {
     "toctree", "index", "include", "literalinclude", "raw", "highlight", "module", "currentmodule",
@@ -69,24 +68,12 @@ def _settings() -> Any:
     return settings
 
 
-def _inliner() -> Any:
-    """docutils seeks the end of each `*` in all the rest of a paragraph, so it gets pieces."""
-    inliner: Any = Inliner()  # a subclass would lose the patterns that it takes from its class
-    parse = inliner.parse
-
-    def in_pieces(text: str, *context: Any) -> tuple[list[Any], list[Any]]:
-        return [node for piece in _PIECE.findall(text) for node in parse(piece, *context)[0]], []
-
-    inliner.parse = in_pieces
-    return inliner
-
-
 class _Reader:
     def __init__(self, source: str, offset: int, depth: int) -> None:
         """`offset` lines of the file come before the source, and `depth` terms enclose it."""
         self._offset, self._depth, self._line = offset, depth, offset + 1
         self._tree: Any = utils.new_document("", copy.copy(_settings()))
-        Parser(inliner=_inliner()).parse(source, self._tree)
+        Parser().parse(source, self._tree)
 
     def blocks(self, parent: Any = None, level: int = 0) -> Iterator[Block]:
         for node in (self._tree if parent is None else parent).children:

@@ -1,22 +1,22 @@
 """Hits that were saved to a file, whole: unlike rows, they keep `_score` and their envelope."""
 
-import json
 import re
 from typing import IO, Any
 
 from rerank.errors import InputError
 from rerank.indexer.limits import MAX_NESTING, MAX_SAVED_HITS_CHARACTERS
-from rerank.indexer.readers.decoding import UNDECODABLE, DecodedText, peekable
+from rerank.indexer.readers.decoding import DecodedText, peekable
+from rerank.indexer.readers.json_stream import DECODER
 from rerank.indexer.readers.rows import InputFile
 from rerank.indexer.values import plain
 
-_DECODER = json.JSONDecoder(strict=False)
 _NOT_BLANK = re.compile(r"\S")
 
 
 def read_saved_hits(stream: IO[bytes], name: str) -> list[Any]:
     """Read a search response, a JSON array, or JSON Lines."""
-    values = _values(_whole(stream, name), name)
+    text = DecodedText(peekable(stream), InputFile(name))
+    values = _values(text.whole(MAX_SAVED_HITS_CHARACTERS), name)
     value = values[0] if len(values) == 1 else values
     if isinstance(value, dict) and "hits" in value:
         value = value["hits"].get("hits", []) if isinstance(value["hits"], dict) else value["hits"]
@@ -28,24 +28,11 @@ def read_saved_hits(stream: IO[bytes], name: str) -> list[Any]:
         raise InputError(f"A hit in {name} cannot be read: {error}.") from None
 
 
-def _whole(stream: IO[bytes], name: str) -> str:
-    text = DecodedText(peekable(stream), InputFile(name))
-    whole = text.read(MAX_SAVED_HITS_CHARACTERS + 1)
-    if UNDECODABLE in whole:
-        raise InputError(f"{name} has bytes that are not {text.encoding}. Save it as UTF-8.")
-    if len(whole) > MAX_SAVED_HITS_CHARACTERS:
-        raise InputError(
-            f"{name} is longer than the limit of {MAX_SAVED_HITS_CHARACTERS:,} characters. "
-            "Save fewer hits, or fewer of their fields."
-        )
-    return whole.removeprefix("\ufeff")
-
-
 def _values(text: str, name: str) -> list[Any]:
     values, at = [], 0
     try:
         while start := _NOT_BLANK.search(text, at):
-            value, at = _DECODER.raw_decode(text, start.start())
+            value, at = DECODER.raw_decode(text, start.start())
             values.append(value)
     except RecursionError:
         raise InputError(f"{name} is nested deeper than the limit of {MAX_NESTING}.") from None

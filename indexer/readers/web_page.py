@@ -4,10 +4,10 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from rerank.indexer.readers.blocks import Block
 from rerank.indexer.readers.html_tree import tree_blocks
 from rerank.indexer.readers.inline import tidy
 from rerank.indexer.readers.rows import InputFile
+from rerank.text.blocks import Block
 
 _FURNITURE = """
     nav, dialog:not([open]), [role=navigation], [role=search], [role=banner], [role=contentinfo],

@@ -20,8 +20,9 @@ _NUMERALS = {
 
 def value(element: Element, path: str) -> str | None:
     """Return the value of a setting such as "pPr/pStyle". One that is only present is "1"."""
-    found = None if element is None else element.find(W + path.replace("/", f"/{W}"))
-    return None if found is None else found.get(f"{W}val", "1")
+    for name in path.split("/"):  # `find` takes several times as long
+        element = None if element is None else next(element.iterchildren(W + name), None)
+    return None if element is None else element.get(f"{W}val", "1")
 
 
 def is_on(setting: str | None) -> bool:
@@ -35,6 +36,16 @@ class Styles:
 
     def setting(self, element: Element, style: str | None, path: str) -> str | None:
         return value(element, path) or next(iter(self.inherited(style, path)), None)
+
+    def form_of_run(self, run: Element) -> str:
+        """Return "hidden", "struck", "superscript" or "subscript", or else anything."""
+        properties = run[0] if len(run) and run[0].tag == f"{W}rPr" else ()
+        own = {one.tag.removeprefix(W): one.get(f"{W}val", "1") for one in properties}
+        for name in ("vanish", "vertAlign") if "rStyle" in own else ():
+            own.setdefault(name, self.setting(None, own["rStyle"], f"rPr/{name}"))
+        if is_on(own.get("vanish")):
+            return "hidden"
+        return "struck" if is_on(own.get("strike")) else own.get("vertAlign") or ""
 
     def _inherited(self, style: str | None, path: str) -> list[str]:
         """Return a setting's values in a style and in those that it is based on."""

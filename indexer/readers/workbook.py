@@ -1,6 +1,7 @@
 """Excel workbooks. Each cell becomes text, so that a sheet reads as its CSV would."""
 
 import datetime
+import io
 import itertools
 import math
 import re
@@ -37,8 +38,8 @@ _NUMBER_FORMAT = re.compile(
 _LAST_ROW = 1_048_576  # Excel's own
 
 
-def workbook_rows(stream: IO[bytes], file: InputFile) -> Iterator[Row]:
-    return named_rows(_cells(stream, file), file)
+def workbook_rows(content: bytes, file: InputFile) -> Iterator[Row]:
+    return named_rows(_cells(io.BytesIO(content), file), file)
 
 
 def _cells(stream: IO[bytes], file: InputFile) -> Iterator[tuple[CellTexts, str]]:

@@ -54,7 +54,8 @@ def parse_blocks(text: str, *, headed_tables: bool = False) -> list[Block]:
     before, header = "blank", ""  # the kind of the last line, and the open table's header
     for kind, start, end, own in _lines(text):
         in_table = before in ("row", "dashes")
-        kind = "row" if kind == "text" and in_table and "|" in own else kind
+        if kind == "text" and in_table and "|" in own:
+            kind = "row"
         header = header if in_table else ""
         if kind == "dashes" and before in ("row", "text"):
             header = header or found.pop().text

@@ -68,12 +68,12 @@ def test_past_the_detectors_sample_another_encoding_makes_a_bad_row(load):
 
 
 def test_bad_rows_of_a_table(load):
-    loaded = load("a.csv", 'id,text\n1,"two\nlines"\n2,a,b\n3,"open\n4,fine\n5,"also fine"\n6\n')
+    loaded = load("a.csv", 'id,text\n1,"two\nlines"\n2,a,b\n3,"open\n4,"shut"\n5,fine\n6\n')
 
-    assert loaded.texts == ["two\nlines", "fine", "also fine"]
+    assert loaded.texts == ["two\nlines", "fine"]
     assert sorted(error.split("a.csv, ")[1][:22] for error in loaded.errors) == [
         "line 4: it has 3 cells",
-        "line 5: a quote is not",
+        "line 5 to 6: a quote i",
     ]
     assert "line 8: fewer cells" in loaded.notes[-1]
 
@@ -94,7 +94,6 @@ def test_a_formula_without_a_value_is_not_an_empty_cell(load):
         ("a.tsv", "1\tone\n2\ttwo\n", "--columns"),
         ("a.csv", "text,Text\na,b\n", "two columns named 'text'"),
         ("a.csv", "text" + "," * 30_000 + "x\n", "limit of 20,000 columns"),
-        ("a.csv", "id,text\n" + 'x","y\n' * 5000, "a quote is not closed"),
         ("a.json", '[{"text": "a"},\n {"text": "b"} {', "line 2: it is not valid JSON"),
         ("a.json", '[{"text": "a"},', "not valid JSON"),
         ("a.json", "[" * 100_000, "limit of 64"),
@@ -106,7 +105,7 @@ def test_a_formula_without_a_value_is_not_an_empty_cell(load):
         ("a.xml", "<p>text</p>", "--format"),
         ("a.bin", bytes(range(256)) * 9, "is not text.*--encoding"),
         ("a.json", '[{"text": "' + '\\"' * 500_000, "not valid JSON"),
-        ("a.json", '[{"text": "a", "n": 1e' + "9" * 30 + "}]", "not valid JSON"),
+        ("a.json", '[{"text": "a", "n": ' + "9" * 5000 + "}]", "thousands of digits"),
         ("a.json", '[\n{"text": "a\t\\q"}]', "line 2: it is not valid JSON"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "",
@@ -185,21 +184,16 @@ def test_a_workbook_that_unpacks_too_far_is_refused_unopened(load):
 
 
 def test_every_line_of_a_cell_that_is_never_closed_is_named(load):
-    loaded = load("a.csv", 'id,text\n1,"one\ntwo\n\nthree\n2,fine\n')
+    loaded = load("a.csv", 'id,text\n1,fine\n2,"one\ntwo\n\n3,three\n')
     assert loaded.texts == ["fine"]
-    assert [error.split("line ")[1][0] for error in loaded.errors] == ["2", "3", "5"]
-    [error] = load("a.csv", 'id,text\n1,"one\n2,two\n3,",three\n4,fine\n').errors
-    assert "line 2 to 4" in error
+    assert "line 3 to 6: a quote is not closed" in loaded.errors[0]
 
 
 def test_rows_that_a_stray_quote_may_have_swallowed_are_read_or_named(load):
     rows = 'question\tanswer\na\t"Quoted start\n\nb\tplain\nc\tIt is 2"\nd\tlast\n'
     assert load("a.tsv", rows).texts == ['"Quoted start', "plain", 'It is 2"', "last"]
-    for name, content in (
-        ("a.tsv", rows.replace("\n\n", "\nmore\n")),
-        ("a.csv", rows.replace("\t", ",")),
-    ):
-        assert any("lines 2 to 5 are one row" in note for note in load(name, content).notes)
+    notes = load("a.csv", rows.replace("\t", ",")).notes
+    assert any("line 2 to 5: read as one row" in note for note in notes)
 
 
 def test_a_data_row_that_looks_like_a_header_is_data(load):

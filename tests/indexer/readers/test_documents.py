@@ -216,7 +216,7 @@ LOCK = f"/ID[<00><00>]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{
         ("a.docx", word()[:2000], "damaged"),
         ("a.docx", b"\xd0\xcf\x11\xe0" + bytes(20), "encrypted"),
         ("a.html", b"<p>" + b"a " * 8_000_000, "limit of 16,000,000"),
-        ("a.md", b"```\n" + (b"x" * 9_999 + b"\n") * 1_700, "line 1: it is longer than the limit"),
+        ("a.md", b"```\n" + (b"x" * 9_999 + b"\n") * 1_700, "limit of 16,000,000"),
         ("a.rst", b"a " * 6_000, "line 1: it has over 10,000"),
         ("a.rst", b"- " * 2_000 + b"a", "too deeply"),
     ],

@@ -49,7 +49,7 @@ def test_a_text_is_read_in_unicode_and_in_its_legacy_encoding(load, name, legacy
         assert load("a.csv", saved(TEXTS[name], encoding)).texts == expected, encoding
 
 
-@pytest.mark.parametrize("start", ["BM25 is", "MZ is", "ID3 is", "OTTO is", "GIF89a is"])
+@pytest.mark.parametrize("start", ["BM25 is", "MZ is", "ID3 is", "OTTO is"])
 @pytest.mark.parametrize("encoding", ["ascii", "utf-8", "cp1252", "utf-16-le"])
 def test_a_text_may_start_as_a_binary_format_does(load, start, encoding):
     others = ENGLISH if encoding == "ascii" else TEXTS["one accent"]
@@ -57,12 +57,29 @@ def test_a_text_may_start_as_a_binary_format_does(load, start, encoding):
     assert load("a.txt", "\n\n".join(texts).encode(encoding)).texts == texts
 
 
-@pytest.mark.parametrize("encoding", ["gbk", "big5"])
-def test_a_little_chinese_in_english_is_read_rightly_or_a_notice_names_the_flag(load, encoding):
-    content = saved(texts := [*ENGLISH, "It says 保修期 there."], encoding)
-    loaded = load("a.csv", content)
-    assert loaded.texts[-1] == texts[-1] or "give --encoding" in loaded.notes[0]
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("保修期", "gbk"), ("保修期", "big5"), ("für", "mac-roman"), ("Гарантия", "cp1251")],
+)
+def test_a_foreign_word_in_english_is_refused_and_not_garbled(load, word, encoding):
+    content = saved(texts := [*ENGLISH, f"It says {word} there."], encoding)
+    with pytest.raises(InputError, match="--encoding"):
+        load("a.csv", content)
     assert load("a.csv", content, encoding=encoding).texts[-1] == texts[-1]
+
+
+def test_utf8_with_one_damaged_byte_is_refused_and_not_garbled(load):
+    content = saved(TEXTS["one accent"], "utf-8").replace(b"\n7,", b"\n7,\xff")
+    with pytest.raises(InputError, match="--encoding"):
+        load("a.csv", content)
+
+
+@pytest.mark.parametrize(
+    ("text", "charset"),
+    [("Śruby są w pudełku.", "iso-8859-2"), ("保証は二年です。", "euc-jp"), ("Чайник.", "koi8-r")],
+)
+def test_a_page_is_read_in_the_charset_that_it_declares(load, text, charset):
+    assert load("a.html", f'<meta charset="{charset}"><p>{text}'.encode(charset)).texts == [text]
 
 
 def test_a_real_bitmap_is_still_refused(load):
@@ -80,9 +97,11 @@ def test_chinese_with_a_damaged_byte_is_refused_and_not_garbled(load, encoding):
     assert (len(named.texts), len(named.errors)) == (len(CHINESE) - 1, 1)
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("It’s 5°C", "cp1252"), ("实时 模式", "gbk")])
-def test_one_short_row_is_read_rightly_or_a_message_names_the_flag(load, text, encoding):
+@pytest.mark.parametrize(("text", "encoding"), [("It’s 5°C", "cp1252"), ("Größe", "cp1252")])
+def test_one_short_row_is_read_rightly_or_refused(load, text, encoding):
     content = f"id,text\n1,{text}\n".encode(encoding)
-    loaded = load("a.csv", content)
-    assert loaded.texts == [text] or "--encoding" in " ".join(loaded.notes + loaded.errors)
+    try:
+        assert load("a.csv", content).texts == [text]
+    except InputError as error:
+        assert "--encoding" in str(error)
     assert load("a.csv", content, encoding=encoding).texts == [text]

@@ -7,7 +7,7 @@ import pytest
 
 from rerank import InputError
 from rerank.indexer.loading import Loader
-from rerank.indexer.readers import markdown, read_rows
+from rerank.indexer.readers import read_rows
 from tests.indexer.readers.support import Loaded, workbook
 
 MARKDOWN = """\
@@ -51,15 +51,6 @@ def test_markdown_is_cut_under_its_headings(load):
         ("Kettle manual > Coming soon", ""),
     ]
     assert [records[0]["metadata"][key] for key in ("document", "line")] == ["manual.md", 4]
-
-
-@pytest.mark.parametrize("size", [1, 40, 60, 90])
-def test_markdown_reads_alike_when_it_is_parsed_in_parts(load, monkeypatch, size):
-    start, _, body = MARKDOWN.partition("Read this")
-    content = f"{start}Read this{body * 5}"
-    whole = load("manual.md", content).records
-    monkeypatch.setattr(markdown, "_CHARACTERS_PER_PARSE", len(start) + size)
-    assert load("manual.md", content).records == whole
 
 
 def test_text_between_two_rules_is_not_front_matter(load):
@@ -143,10 +134,8 @@ def test_json_values_are_not_bent(load, layout, between):
     assert loaded.texts[3] == "just a string"
 
 
-def test_a_json_document_may_be_empty_or_hold_a_huge_number(load):
+def test_a_json_document_may_be_empty(load):
     assert load("a.json", " \n").records == []
-    digits = "-" + "9" * 5000
-    assert load("a.json", f'[{{"id": 1, "text": {digits}}}]').texts == [digits]
 
 
 def test_one_object_with_a_list_inside_is_one_record(load):

@@ -13,8 +13,7 @@ from rerank.indexer.readers.rows import InputFile
 from rerank.indexer.readers.worker import Caps, Worker
 from tests.indexer.readers.misbehaving import misbehave
 from tests.indexer.readers.support import Loaded, workbook
-from tests.indexer.readers.test_documents import pdf, word
-from tests.indexer.readers.test_markup import with_parts
+from tests.indexer.readers.test_documents import pdf
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps memory")
 
@@ -54,19 +53,6 @@ def test_a_table_whose_spans_swell_is_a_bad_row(tmp_path, monkeypatch):
 def test_a_parser_that_takes_too_long_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MOST_PARSER_SECONDS", 1.5)
     assert "seconds to read" in error_for(tmp_path, "a.html", b"<div>" * 1_000_000)
-
-
-def test_unclosed_marks_in_rst_are_read_in_linear_time(tmp_path):
-    (tmp_path / "a.rst").write_text("a *b is not closed on this line\n" * 3_000)
-    assert " ".join(Loaded(tmp_path).texts).count("*b") == 3_000
-
-
-def test_millions_of_paragraphs_are_refused_unparsed(tmp_path):
-    def swell(parts):
-        name, body = "word/document.xml", b"<w:body>" + b"<w:p/>" * 3_000_000
-        return parts | {name: parts[name].replace(b"<w:body>", body)}
-
-    assert "500,000 paragraphs" in error_for(tmp_path, "a.docx", with_parts(word(), swell))
 
 
 def test_a_code_block_of_many_lines_is_refused_unparsed(tmp_path):

@@ -9,7 +9,6 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from rerank import Searcher
-from rerank.indexer.readers import word as word_reader
 from rerank.indexer.readers.numerals import numeral
 from tests.indexer.readers.test_documents import titled
 
@@ -169,6 +168,13 @@ RAISED = '<w:vertAlign w:val="superscript"/>'
             f'<w:hyperlink r:id="x">{run("a")}</w:hyperlink><w:fldSimple>{run(7)}</w:fldSimple>',
             "a7",
         ),
+        (run(5) + '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>' + run("m"), "5μm"),
+        (run(50, "<w:strike/>") + run(40), "~~50~~ 40"),
+        (
+            f"<w:r><w:pict><w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent></w:pict></w:r>"
+            f"<w:sdt><w:sdtContent>{run('Body')}</w:sdtContent></w:sdt>",
+            "Body\n\nBoxed",
+        ),
     ],
     ids=lambda value: value[-12:],
 )
@@ -195,8 +201,7 @@ def test_a_footnote_follows_its_paragraph(load):
     assert load("a.docx", content).texts == ["$40[1]\n\n[1] Before tax.\n\nEnd"]
 
 
-def test_words_automatic_numbers_are_text(load, monkeypatch):
-    monkeypatch.setattr(word_reader, "_BLOCKS_PER_CONVERSION", 3)
+def test_words_automatic_numbers_are_text(load):
     levels = "".join(
         f'<w:lvl w:ilvl="{at}"><w:start w:val="1"/><w:numFmt w:val="{form}"/>'
         f'<w:lvlText w:val="{text}"/></w:lvl>'

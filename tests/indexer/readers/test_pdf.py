@@ -90,6 +90,15 @@ def test_cells_are_apart_with_little_padding_or_only_letter_spacing(load):
     assert load("a.pdf", content.getvalue()).texts == ["| A | B |\n| --- | --- |\n| 4 | 7 |"]
 
 
+@pytest.mark.parametrize("width", [23, 60])
+def test_a_font_that_the_file_leaves_out_loses_no_character(load, width):
+    rows = [["城市", "人数", "状态"], ["北京", "四十", "开"], ["上海", "无", "开"]]
+    page = [(60 + width * x, 600 - 14 * y, rows[y][x]) for y in range(3) for x in range(3)]
+    page += [(60 + 10 * x, 500, character) for x, character in enumerate("周一至周五营业。")]
+    [text] = load("a.pdf", drawn(page, font="STSong-Light")).texts
+    assert text.endswith("| 北京 | 四十 | 开 |\n| 上海 | 无 | 开 |\n\n周一至周五营业。")
+
+
 def test_two_columns_of_prose_are_no_table(load):
     lines = [f"the {thing} is checked by the warden, and then" for thing in THINGS]
     page = [(60 + 250 * (at // 3), 600 - 12 * (at % 3), text) for at, text in enumerate(lines)]

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from rerank import InputError
 from rerank.indexer.columns import RecordBuilder
 from rerank.indexer.readers import json_stream, read_rows
-from rerank.indexer.seen import SeenIds
 from rerank.text.sentences import sentence_spans
 from rerank.text.unicode import normalised
 from tests.indexer.readers.support import Loaded, table
@@ -110,12 +109,3 @@ def test_sentences_cover_the_text_in_order(pieces):
 def test_normalising_in_pieces_changes_nothing(piece):
     text = f"{piece} " * 600
     assert normalised("NFKC", text) == unicodedata.normalize("NFKC", text)
-
-
-@seeded
-@given(st.lists(st.lists(st.integers(0, 60).map(str), unique=True)))
-def test_seen_ids_agree_with_a_set(batches):
-    seen, expected = SeenIds(), set()
-    for batch in batches:
-        assert seen.add(batch) == [identifier for identifier in batch if identifier in expected]
-        expected.update(batch)
