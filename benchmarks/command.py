@@ -36,7 +36,7 @@ def run_subcommand(command: str) -> None:
         print(f"usage: python -m benchmarks.{command} SUBCOMMAND [--help]\n")
         for own, file in by_name.items():
             about = ast.get_docstring(ast.parse(file.read_bytes())) or own
-            print(f"  {own:12} {about.splitlines()[0]}")
+            print(f"  {own:14} {about.splitlines()[0]}")
         sys.exit(0 if name in ("-h", "--help") else f"\nThere is no sub-command {name!r}.")
     sys.argv[0] = f"python -m benchmarks.{command} {name}"
     importlib.import_module(f"benchmarks.{command}.{by_name[name].stem}").main()

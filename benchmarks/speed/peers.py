@@ -110,7 +110,8 @@ def main() -> None:
     graph = _peers.int8_graph(TINYBERT, given.cache)
     minilm = [] if given.quick else [_peers.on_sentence_transformers(MINILM)]
     every = {kind: Texts(given.data, kind) for kind in given.kinds}
-    print_header(["texts", "hits", "threads", "p50 ms", "p90 ms", *names])
+    tail = 99 if given.limit >= 100 else 90
+    print_header(["texts", "hits", "threads", "p50 ms", f"p{tail} ms", *names])
     for kind, size, threads in itertools.product(every, given.hits, given.threads):
         torch.set_num_threads(threads)
         os.environ["TOKENIZERS_PARALLELISM"] = str(threads > 1).lower()
@@ -119,7 +120,7 @@ def main() -> None:
         times = time_cell(
             every[kind], size, functools.partial(our_own, threads, names), peers, given
         )
-        own = (f"{1000 * s:,.1f}" for s in np.percentile([*times["decatt"].values()], [50, 90]))
+        own = (f"{1000 * s:,.1f}" for s in np.percentile([*times["decatt"].values()], [50, tail]))
         print_row(kind, size, threads, *own, *(ratio(times[n], times["decatt"]) for n in names))
         if given.save and (kind, size, threads) == ("sentences", 100, max(given.threads)):
             medians = {name: 1000 * np.median([*own.values()]) for name, own in times.items()}
