@@ -1,1 +1,0 @@
-from tests.forks import failed_children as failed_children
