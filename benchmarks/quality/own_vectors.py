@@ -22,6 +22,7 @@ from rerank.vectors.cached_encoder import CachedEncoder, load_encoder
 
 _SETS = ("lotte", "hint3", "cosqa")
 _NEAREST = 50
+_WAYS = {"": {"rerank_depth": 0}, ", through the proxy": {}}
 _KNN_BOOST = 50  # which gives a cosine's differences about the size of BM25's
 
 
@@ -52,7 +53,6 @@ def searches(question: str, encoder: CachedEncoder) -> Iterator[tuple[str, dict[
 def main() -> None:
     parser = parser_for(__doc__, *OPTIONS, "es")
     parser.add_argument("--sets", nargs="+", default=_SETS)
-    parser.add_argument("--weights", type=float, nargs="+", help="first-stage weights to try")
     given = parser.parse_args()
     home, rows = str(given.cache / "benchmark"), defaultdict(list)
     url, encoder = given.es, load_encoder(given.encoder or True, Settings(home=home))
@@ -69,10 +69,8 @@ def main() -> None:
             load(Elasticsearch(url, request_timeout=300), index, corpus, encoder)
             questions = Corpora(given).questions(name)
             for question in questions:
-                ways = {"": {"rerank_depth": 0}, ", through the proxy": {}}
-                ways |= {f" at {w}": {"rerank_weight": w} for w in given.weights or ()}
                 for kind, body in searches(question.text, encoder):
-                    for way, own in ways.items():
+                    for way, own in _WAYS.items():
                         own = own | {"rerank_query": question.text, "size": _NEAREST}
                         reply = proxy.post(f"/{index}/_search", params=own, json=body)
                         assert not way or reply.headers["x-rerank"] == "reranked", reply.headers

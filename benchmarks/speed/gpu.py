@@ -9,8 +9,6 @@ import statistics
 import time
 from collections.abc import Callable
 
-import numpy as np
-
 from benchmarks.command import parser_for, print_header, print_row
 from benchmarks.sets import (
     MINILM,
@@ -47,11 +45,6 @@ def pairs_a_second(make: Callable[[], Reranker], texts: Texts, calls: int) -> st
     return f"{statistics.median(map(rate, texts.passes(_HITS, calls))):,.0f}"
 
 
-def largest_difference(one: Reranker, other: Reranker, works: list[Work]) -> float:
-    pairs = [(query, [hit["text"] for hit in hits]) for query, hits in works]
-    return max(np.abs(np.subtract(one.relevance(*p), other.relevance(*p))).max() for p in pairs)
-
-
 def main() -> None:
     parser = parser_for(__doc__, "data", "limit")
     parser.set_defaults(limit=100)
@@ -64,7 +57,7 @@ def main() -> None:
     )
     light = ["decatt, ms", "on one core", "rank_many, pairs a second", "on one core"]
     heavy = ["MiniLM-L6, ms", "sentence-transformers"]
-    print_header([given.device, *light, *heavy, "largest difference in relevance"])
+    print_header([given.device, *light, *heavy])
     for kind in ("sentences", "abstracts"):
         texts = Texts(given.data, kind)
         works = next(texts.passes(_HITS, given.limit))
@@ -73,5 +66,4 @@ def main() -> None:
             *(call_ms(make().rank, texts.warm_up, works) for make in places),
             *(pairs_a_second(make, texts, given.limit) for make in places),
             *(call_ms(rank, texts.warm_up, works) for rank in transformers),
-            f"{largest_difference(*(make() for make in places), works):.0e}",
         )
