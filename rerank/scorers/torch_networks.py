@@ -102,7 +102,7 @@ def in_8_bits(model: Any, names: Sequence[str], threads: int = 1) -> Network:
         axes = {name: {0: "texts", 1: "tokens"} for name in names}
         wrapped = _FirstOutput(model, names).eval()
         torch.onnx.export(
-            wrapped, example, full, input_names=names, dynamic_axes=axes, dynamo=False
+            wrapped, example, full, input_names=list(names), dynamic_axes=axes, dynamo=False
         )
         # Its advice to pre-process is for vision models, and would set up the root logger.
         logging.root.addHandler(silence := logging.NullHandler())

@@ -83,6 +83,12 @@ def test_an_older_pooling_config_is_read(tmp_path, mode, switch):
         SentenceEncoder(find_encoder(str(tmp_path / "saved")))
 
 
+def test_an_encoder_with_8_bit_weights_gives_nearly_the_same_vectors(tmp_path):
+    files = find_encoder(saved_bert(tmp_path))
+    exact, rounded = (SentenceEncoder(files, int8=int8).encode(TEXTS) for int8 in (False, True))
+    assert (exact * rounded).sum(1).min() > 0.95 and not np.allclose(exact, rounded, atol=1e-5)
+
+
 def test_a_graph_that_gives_only_pooled_vectors_is_refused(tmp_path):
     model = onnx.load(path := save_encoder(tmp_path) / "onnx/model.onnx")
     mean = onnx.helper.make_node("ReduceMean", ["states"], ["pooled"], axes=[1], keepdims=0)
