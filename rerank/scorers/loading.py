@@ -10,7 +10,6 @@ from rerank.forking import delaying_forks
 from rerank.scorers.base import BaseScorer, CustomScorer
 from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer, open_engine
-from rerank.scorers.model_files import HUB_ID as HUB_ID
 from rerank.scorers.model_files import is_hub_id
 from rerank.scorers.protocol import Scorer
 from rerank.scorers.transformer import open_cross_encoder

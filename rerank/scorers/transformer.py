@@ -50,13 +50,8 @@ def _is_modular(files: ModelFiles) -> bool:
 
 class TransformerScorer(BaseScorer):
     def __init__(
-        self,
-        files: ModelFiles | str,
-        device: str,
-        threads: int | None = None,
-        int8: bool | Literal["auto"] = False,
+        self, files: ModelFiles, device: str, threads: int | None, int8: bool | Literal["auto"]
     ) -> None:
-        files = find_files(files, _CONFIGS, ()) if isinstance(files, str) else files
         self.name, self._threads = files.name, threads
         config, own = files.read("config.json"), files.read("tokenizer_config.json")
         if own.get("chat_template") or "chat_template.jinja" in files.files:

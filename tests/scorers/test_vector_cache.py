@@ -7,7 +7,9 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
@@ -186,3 +188,15 @@ def test_a_cache_of_format_1_is_read(home, encoded):
     shutil.copytree(FIXTURES / "cache-v1", home)
     ranking = Reranker(encoder=home / "encoder").rank("guarantee", TEXTS[:3])
     assert (ranking[0].index, ranking.notices, encoded) == (2, [], [])
+
+
+def test_a_locked_cache_leaves_most_of_a_timeout_to_the_encoder(encoder, rank, home, monkeypatch):
+    wanted, waits, connect = rank(TEXTS[:3]), [], sqlite3.connect
+    reranker = Reranker(Indifferent(), encoder=encoder, encoder_top=None)
+    with closing(connect(home / FILE)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        monkeypatch.setattr(time, "perf_counter", lambda: 0.0)  # so that no machine is too slow
+        monkeypatch.setattr(sqlite3, "connect", lambda *own: waits.append(own[1]) or connect(*own))
+        ranking = reranker.rank("guarantee 7", TEXTS[:3], timeout=0.5)
+    assert list(ranking) == list(wanted) and "locked" in ranking.notices[0]
+    assert 0 < sum(waits) < 0.25
