@@ -80,8 +80,6 @@ def _terms(facts: dict[str, Any]) -> list[str]:
         return [terms, private] if "adapted" in facts else [terms]
     data = [f"| {d['credit']} | {d['qrels'] or ''} | {d['licence']} |" for d in facts["data"]]
     models = [f"| {m['name']} | {m['role']} | {m['terms']} |" for m in facts["models"]]
-    if base := facts.get("vectors_of"):
-        models.append(f"| {base} | word vectors | those in its card |")
     return [
         "\n".join(["| data | labels | licence |", "|---|---|---|", *data]),
         "\n".join(["| model | used for | terms |", "|---|---|---|", *models]),

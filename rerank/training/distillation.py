@@ -14,7 +14,7 @@ from rerank.errors import InputError
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import mean_metrics
 from rerank.models.registry import format_of
-from rerank.scorers.light.folder import ModelFolder, ModelInfo
+from rerank.scorers.light.folder import ModelInfo
 from rerank.text.chinese import has_han
 from rerank.training.calibration import calibrated
 from rerank.training.config import Config
@@ -41,14 +41,11 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
         lambda key: Teacher(plan.models[key].name, cache, str(device), plan.models[key].int8)
     )
     sources, encoded = _encoded_sources(plan, miner, teachers)
-    if plan.vectors_of:
-        lexicon = ModelFolder(plan.vectors_of).lexicon
-    else:
-        collections = (miner.collection(name, False) for name in plan.data)
-        documents = [d.full_text for collection in collections for d in collection.documents]
-        english = Language(teachers(plan.encoder), encoded[plan.encoder])
-        chinese = Language(teachers(key), encoded[key]) if (key := plan.han_encoder) else None
-        lexicon = encoder_lexicon(plan, version, english, chinese, documents)
+    collections = (miner.collection(name, False) for name in plan.data)
+    documents = [d.full_text for collection in collections for d in collection.documents]
+    english = Language(teachers(plan.encoder), encoded[plan.encoder])
+    chinese = Language(teachers(key), encoded[key]) if (key := plan.han_encoder) else None
+    lexicon = encoder_lexicon(plan, version, english, chinese, documents)
     info = ModelInfo(
         config.architecture,
         config.network,
@@ -132,7 +129,6 @@ def provenance(config: Config, groups: Sequence[Group]) -> dict[str, Any]:
             plan.models[key].model_dump() | {"role": role} for key, role in roles.items() if key
         ],
         "languages": ["English", "Chinese"] if plan.han_encoder else ["English"],
-        "vectors_of": plan.vectors_of,
         "groups_per_epoch": len(groups),
         "pairs_per_epoch": sum(len(group.texts) for group in groups),
     }

@@ -54,7 +54,6 @@ class Distillation(_Table):
     han_encoder: str | None = None
     word_list: str | None = None  # a tokenizer whose whole words join the vocabulary
     dimension: PositiveInt = 192
-    vectors_of: str | None = None  # a model whose word vectors to take, and not fit new ones
     held_out: PositiveInt = 100  # groups of each data set and kind, to choose and to calibrate by
     sources: list[GroupSource] = Field(min_length=1)
 

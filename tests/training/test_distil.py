@@ -83,19 +83,6 @@ def test_a_config_of_release_1_still_makes_a_folder_of_format_1(config, towns, t
     assert Reranker(tmp_path / "old").rank("castle", ["A bridge.", "A castle."])[0].index == 1
 
 
-def test_a_model_can_take_anothers_vectors(config, towns, tmp_path):
-    source = {"data": "towns", "kind": "sentences", "groups": 20, "teacher": "teacher"}
-    plan = {
-        "sources": [source | {"cosine": 5}, source | {"kind": "neighbours"}],
-        "vectors_of": "decatt",
-    }
-    out = tmp_path / "out"
-    info = train(config, out, data=towns.parent, cache=tmp_path, epochs=1, distil=plan)
-    assert info.training["groups_per_epoch"] == 20 + 20
-    assert (ModelFolder(out).lexicon.codes == ModelFolder("decatt").lexicon.codes).all()
-    assert "| decatt | word vectors |" in (out / "README.md").read_text()
-
-
 def test_mistakes_are_named_before_any_work(config, towns, tmp_path):
     with pytest.raises(ConfigError, match="did you mean 'epochs'"):
         train(config, tmp_path / "out", data=towns.parent, epoch=1)
