@@ -1,5 +1,6 @@
 """A report as files: TREC runs, and a plot."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,14 +9,14 @@ from urllib.parse import quote
 
 from rerank.errors import InputError, require
 from rerank.evaluation.labels.groups import Group
-from rerank.evaluation.metrics import missed_grades
+from rerank.evaluation.metrics import missed_grades, relevant_grades
+from rerank.private_files import private
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def write_trec(folder: Path, runs: Mapping[str, Sequence[Group]]) -> None:
     """Each run has the same questions, with their texts best first."""
-    folder.mkdir(parents=True, exist_ok=True)
     judged = next(iter(runs.values()))
     query_ids = _distinct([_token(group.id) for group in judged])
     tags = _distinct(
@@ -28,13 +29,16 @@ def write_trec(folder: Path, runs: Mapping[str, Sequence[Group]]) -> None:
             for query_id, group in zip(query_ids, groups, strict=True)
             for rank, text_id in enumerate(group.text_ids or [], 1)
         ]
-        (folder / f"{tag}.run").write_text("".join(lines), encoding="utf-8")
+        private(folder / f"{tag}.run").write_text("".join(lines), encoding="utf-8")
+    # trec_eval reads only whole grades, and no metric depends on their scale.
+    scale = 1000 if any(grade % 1 for group in judged for grade in relevant_grades(group)) else 1
     lines = []
     for query_id, group in zip(query_ids, judged, strict=True):
         grades = dict(zip(map(_token, group.text_ids or []), group.labels or [], strict=True))
         grades |= {f"not-retrieved-{n}": grade for n, grade in enumerate(missed_grades(group), 1)}
-        lines += [f"{query_id} 0 {text_id} {grade}\n" for text_id, grade in grades.items() if grade]
-    (folder / "qrels.txt").write_text("".join(lines), encoding="utf-8")
+        whole = {key: math.ceil(round(scale * grade, 6)) for key, grade in grades.items() if grade}
+        lines += [f"{query_id} 0 {text_id} {grade}\n" for text_id, grade in whole.items()]
+    private(folder / "qrels.txt").write_text("".join(lines), encoding="utf-8")
 
 
 def _token(identifier: str) -> str:

@@ -23,13 +23,13 @@ class Interval(NamedTuple):
     high: float
 
 
-def relevant_grades(group: Group) -> list[int]:
+def relevant_grades(group: Group) -> list[float]:
     """Return the grade of every relevant document, retrieved or not."""
     retrieved = Counter(label for label in group.labels or [] if label > 0)
     return list((retrieved | Counter(g for g in group.grades or [] if g > 0)).elements())
 
 
-def missed_grades(group: Group) -> list[int]:
+def missed_grades(group: Group) -> list[float]:
     """Return the grades of the relevant documents that are not among the candidates."""
     return list((Counter(relevant_grades(group)) - Counter(group.labels)).elements())
 
@@ -60,7 +60,7 @@ def question_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> di
 
 def _metrics_of(group: Group, scores: ArrayLike) -> tuple[float, ...]:
     """Tests hold these to trec_eval's, whose Python binding has no wheel for Linux on Arm."""
-    labels = [max(0, int(label)) for label in group.labels or []]
+    labels = [max(0, label) for label in group.labels or []]
     grades = np.array(labels)[ranked_order(group, scores)] if labels else np.zeros(0)
     if not len(ranks := 1 + np.flatnonzero(grades)):
         return (0,) * len(METRICS)

@@ -8,6 +8,8 @@ from random import Random
 from rerank.errors import InputError
 from rerank.evaluation.labels.columns import SHEET_MARK
 from rerank.evaluation.labels.groups import Group
+from rerank.private_files import private
+from rerank.text.controls import escaped
 from rerank.text.markup import without_markup
 
 _TOP = 3
@@ -43,9 +45,8 @@ def write_sheet(path: Path, before: Sequence[Group], after: Sequence[Group]) -> 
             rows.append([len(rows) + 1, query, text, "", cell, scores.get(key, "")])
     if not rows:
         raise InputError(f"No question's first {_TOP} hits changed, so there is nothing to grade.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     # Excel takes a file for UTF-8 only with the mark.
-    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+    with private(path).open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
             [[SHEET_MARK, "query", "text", "grade", "doc_id", "bm25"], *rows]
         )
@@ -57,4 +58,4 @@ def _top(group: Group) -> list[tuple[str, str]]:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run =1+1, and would turn the id 007 into 7."""
-    return cell if cell[:1].isalpha() else f"'{cell}"
+    return escaped(cell if cell[:1].isalpha() else f"'{cell}")

@@ -8,9 +8,11 @@ from typing import Annotated, Any, Literal
 import pydantic
 
 from rerank.errors import ConfigError
+from rerank.private_files import private
 from rerank.ranking.field_signals import FieldScale, Kind
 from rerank.ranking.memory import LONGEST_QUESTION, MOST_QUESTIONS, SHARPNESS, Embed, Judged, Memory
 from rerank.ranking.profile import FIELD, Profile
+from rerank.text.controls import escaped
 
 FORMAT = 1
 _MARK = "rerank_profile"
@@ -87,7 +89,6 @@ def write_profile(path: Path, profile: Profile, about: dict[str, Any]) -> None:
     judged = profile.memory.judged if profile.memory else ()
     lines = ",".join(f"\n    {json.dumps(one._asdict(), ensure_ascii=False)}" for one in judged)
     text = json.dumps(head, indent=2, ensure_ascii=False).removesuffix("\n}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{path.name}.{os.getpid()}")
-    aside.write_text(f'{text},\n  "memory": [{lines}\n  ]\n}}\n', "utf-8", "backslashreplace")
+    aside = private(path.with_name(f".{path.name}.{os.getpid()}"))
+    aside.write_text(escaped(f'{text},\n  "memory": [{lines}\n  ]\n}}\n'), "utf-8")
     aside.replace(path)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from rerank.evaluation.labels.groups import Group
+from rerank.private_files import private
 from rerank.progress import progress_bar
 from rerank.scorers.base import BaseScorer, Request
 from rerank.scorers.light.lexicon import Floats
@@ -80,8 +81,8 @@ class Teacher:
         self, inputs: Sequence[Input], compute: Callable[[list[Input]], Iterable[Any]]
     ) -> dict[Input, Any]:
         """Read each input's result from the cache, where those that it lacks are put first."""
-        self.cache.mkdir(parents=True, exist_ok=True)
-        path, keys = self.cache / "teachers.sqlite", {one: self._key(one) for one in inputs}
+        path = private(self.cache / "teachers.sqlite")
+        keys = {one: self._key(one) for one in inputs}
         with contextlib.closing(sqlite3.connect(path, timeout=120)) as database:
             database.execute("PRAGMA journal_mode = WAL")  # so that several runs can share it
             database.execute("CREATE TABLE IF NOT EXISTS results (input BLOB PRIMARY KEY, result)")

@@ -143,7 +143,9 @@ def test_queries_and_judgements_in_their_usual_layouts(tmp_path, queries, qrels)
     [
         ("query,text\nq,t\n", "line 2 has no 'label'. It has: query, text"),
         ("query,reply,label\nq,t,1\n", "no 'text'. It has: query, reply, label"),
-        ("query,text,label\nq,t,1\nq,u,0.5\n", "line 3 has the label '0.5'"),
+        ("query,text,label\nq,t,1\nq,u,good\n", "line 3 has the label 'good'"),
+        ("query,text,score\nq,t,1\nq,u,7.5\n", "line 3 has the score '7.5', which may be"),
+        ("query,text,label,bm25\nq,t,1,1.2.3\n", "line 2 has '1.2.3' as bm25"),
         ("query,text,label\nq,t,\n", "line 2 has the label ''"),
         ("query,text,label\n,t,1\n", "line 2 has an empty query"),
         ("query,doc_id\nq,7\n", "name the index"),

@@ -7,7 +7,7 @@ over its expected looks, so a click low on the page counts for more than one at 
 import dataclasses
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from rerank.evaluation.labels import columns
 from rerank.evaluation.labels.columns import LabelledRow, first_row, read_labelled_rows
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.labels.judgements import JudgedQuery
+from rerank.evaluation.labels.opensearch import EVENT
 
 MOST_BIAS = 3
 _GRADES = 100  # for a query's best rate
@@ -55,7 +56,7 @@ def read_clicks(
     """`given` are the rows, if they are not just the file's."""
     rows = [
         (asked, row.filled(columns.TEXT_ID), *_counts(row))
-        for row in given or read_labelled_rows(path)
+        for row in _results(given or read_labelled_rows(path))
         if (asked := row.asked(columns.QUERY, context, [] if notices is None else notices))
     ]
     first = min([1, *(position for _, _, position, _, _ in rows)])  # some logs count from 0
@@ -71,7 +72,7 @@ def read_clicks(
     if all(clicks for *_, clicks, _ in rows) and all(shows == 1 for *_, shows in rows):
         raise InputError(
             f"Every row of {path} is a click. Log the results that were shown and not clicked "
-            "too, with 0 in `clicked`."
+            "too, with 0 in `clicked`; or give the log of the searches as --log."
         )
     return log
 
@@ -117,6 +118,20 @@ def training_groups(
         if len(set(labels.values())) == 2:
             groups.append(dataclasses.replace(group.only(list(labels)), labels=[*labels.values()]))
     return groups
+
+
+def _results(rows: Iterable[LabelledRow]) -> Iterator[LabelledRow]:
+    """UBI has an event for a result's showing and another for each click: make them one row."""
+    merged: dict[tuple[str, str], LabelledRow] = {}
+    for row in rows:
+        if EVENT not in row.data or not row.identifier(["request_id"]):
+            yield row
+            continue
+        key = row.filled(["request_id"]), row.filled(columns.TEXT_ID)
+        shown, click = sorted((merged.get(key, row), row), key=lambda own: own.data["clicked"])
+        known = {name: value for name, value in click.data.items() if value not in (None, "")}
+        merged[key] = LabelledRow({**shown.data, **known}, shown.where)
+    yield from merged.values()
 
 
 def _counts(row: LabelledRow) -> tuple[float, int, int]:

@@ -2,19 +2,24 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from rerank.errors import InputError
+from rerank.evaluation.labels.numbers import decimal_mark, read_number
+from rerank.evaluation.labels.opensearch import flat_rows
 from rerank.fields import TEXT_NAMES
 from rerank.indexer.readers import read_rows
 from rerank.indexer.values import clean_text
 from rerank.limits import MAX_QUERY_CHARACTERS
+from rerank.text.controls import unescaped
 
 Names = Sequence[str]  # the first is the one that messages suggest
 File = str | os.PathLike[str]
@@ -41,13 +46,14 @@ IMPRESSIONS = ("impressions", "views")
 SHEET_MARK = "rerank_sheet"  # the first column of a sheet to grade
 
 _HEADERS = (*QUERY, *TEXT, *CLASS, *GRADE, *QUERY_ID, *TEXT_ID, *POSITIVE, *NEGATIVE, *CLICKED)
-_LIKE_A_LABEL = re.compile(
-    "label|grade|relevan|rating|rated|stars|judg|click|ctr|vote|helpful|correct|purchas|conver|dwell"
-    "|^rel$|^score$"
-)
+_RATING = "label|grade|relevan|rating|rated|rater|annotat|assess|stars|judg|^rel$"
+LIKE_A_RATING = re.compile(_RATING)
+_LIKE_A_LABEL = re.compile(f"{_RATING}|click|ctr|vote|helpful|correct|purchas|conver|dwell|^score$")
+_ONE_RATER = re.compile(r"(label|grade|rating|rater|judge|annotator|assessor)\d+")
 _SEPARATORS = re.compile(r"(?<=.)[-_ ]")
 _WORDS_FOR_GRADES = {"true": 1, "yes": 1, "relevant": 1, "false": 0, "no": 0, "irrelevant": 0}
 _HIGHEST_GRADE = 1000
+_ROWS_SAMPLED = 100  # for the decimal mark
 
 
 @functools.lru_cache(maxsize=4096)
@@ -63,6 +69,7 @@ class LabelledRow:
             raise InputError(f'{where} is not an object such as {{"text": "…", "label": 1}}.')
         self.data, self.where = data, where
         self._values = {_key(name): value for name, value in data.items()}
+        self.count_mark = self.score_mark = ""  # the decimal marks of its file, where they show
 
     def has(self, names: Names) -> bool:
         return self.get(names) is not None
@@ -71,10 +78,10 @@ class LabelledRow:
         """Whether it has such a column, even if that is null here."""
         return any(_key(name) in self._values for name in names)
 
-    def unread_labels(self, read: Names) -> list[str]:
+    def unread_labels(self, read: Names, like: re.Pattern[str] = _LIKE_A_LABEL) -> list[str]:
         """Return the columns that look like labels, apart from those."""
         others = (name for name in self.data if _key(name) not in map(_key, read))
-        return [name for name in others if _LIKE_A_LABEL.search(_key(name))]
+        return [name for name in others if like.search(_key(name))]
 
     def get(self, names: Names) -> Any:
         found = (self._values.get(_key(name)) for name in names)
@@ -116,25 +123,37 @@ class LabelledRow:
     def identifier(self, names: Names) -> str:
         return self.text(names) if self.has(names) else ""
 
-    def grade(self) -> int:
-        value = self.need(GRADE)
-        number = _number(_WORDS_FOR_GRADES.get(str(value).lower(), value))
-        if number is None or not number.is_integer() or number > _HIGHEST_GRADE:
-            raise InputError(
-                f"{self.where} has the label {value!r}. A ranking label is a whole number: "
-                "0 for irrelevant, 1 or more for relevant."
-            )
-        return max(0, int(number))
+    def grade(self) -> float:
+        """A list has one for each rater, and gives their mean."""
+        given = self.need(GRADE)
+        return fmean(map(self._grade, given if given and isinstance(given, list) else [given]))
 
-    def number(self, names: Names) -> float:
-        value = self.need(names)
-        number = _number(_WORDS_FOR_GRADES.get(str(value).lower(), value))
+    def _grade(self, value: Any) -> float:
+        number = read_number(_WORDS_FOR_GRADES.get(str(value).lower(), value))
+        if number is None or number > _HIGHEST_GRADE:
+            raise InputError(
+                f"{self.where} has the label {value!r}. A ranking label is a number up to "
+                f"{_HIGHEST_GRADE}: 0 for irrelevant, and more for better."
+            )
+        if not (number.is_integer() or self.has((*SURE_GRADE, "rating"))):
+            raise InputError(
+                f"{self.where} has the score {value!r}, which may be a search's and not a "
+                "judgement. If it is one, name that column `label`."
+            )
+        return max(0, number)
+
+    def number(self, names: Names, *, is_count: bool = False) -> float:
+        value, mark = self.need(names), self.count_mark if is_count else ""
+        number = read_number(
+            _WORDS_FOR_GRADES.get(str(value).lower(), value), mark, is_count=is_count
+        )
         if number is None or number < 0:
             raise InputError(f"{self.where} has {value!r} as {names[0]}. Write a number from 0 up.")
         return number
 
     def count(self, names: Names, default: int) -> int:
-        return default if self.get(names) in (None, "") else math.ceil(self.number(names))
+        is_blank = self.get(names) in (None, "")
+        return default if is_blank else math.ceil(self.number(names, is_count=True))
 
     def asked(self, names: Names, context: Names, notices: list[str]) -> tuple[str, str] | None:
         """Return the question, and as JSON the columns that its search needs besides.
@@ -155,7 +174,11 @@ class LabelledRow:
         return text, json.dumps(values)
 
     def first_stage_score(self) -> float | None:
-        return _number(self.get(FIRST_STAGE))
+        """A cell with no digit, such as n/a, has none."""
+        score = read_number(value := self.get(FIRST_STAGE), self.score_mark)
+        if score is None and re.search(r"\d", str(value)):
+            raise InputError(f"{self.where} has {value!r} as bm25. Write a number, or nothing.")
+        return score
 
     def _as_text(self, value: Any, names: Names) -> str:
         if not isinstance(value, str | int | float):
@@ -173,25 +196,33 @@ def _structured(value: Any) -> Any:
     return value
 
 
-def _number(value: Any) -> float | None:
-    try:
-        return float(value) if math.isfinite(float(value)) else None
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
 def first_row(path: Path) -> LabelledRow | None:
     return None if path.is_dir() else next(read_labelled_rows(path))
 
 
 def read_labelled_rows(path: File, columns: Names = ()) -> Iterator[LabelledRow]:
     """Yield a file's rows, of which there must be some. `columns` name a table with no header."""
+    rows = _rows(path, columns)
+    first = list(itertools.islice(rows, _ROWS_SAMPLED))
+    count_mark = decimal_mark(row.get(names) for row in first for names in (CLICKED, IMPRESSIONS))
+    score_mark = decimal_mark(row.get(FIRST_STAGE) for row in first)
+    for row in itertools.chain(first, rows):
+        row.count_mark, row.score_mark = count_mark, score_mark
+        yield row
+
+
+def _rows(path: File, columns: Names) -> Iterator[LabelledRow]:
     found = is_sheet = False
-    for data, where in read_rows(path, expect=_HEADERS, columns=columns):
+    records = read_rows(path, expect=_HEADERS, columns=columns)
+    for data, where in itertools.chain.from_iterable(map(flat_rows, records)):
         if SHEET_MARK in data:
             is_sheet = True
-            data = {name: str(cell).removeprefix("'") for name, cell in data.items()}
+            data = {name: unescaped(str(cell).removeprefix("'")) for name, cell in data.items()}
         row = LabelledRow(data, where)
+        raters = [name for name in data if _ONE_RATER.fullmatch(_key(name))]
+        if len(raters) > 1 and not row.names((*GRADE, *CLASS)):
+            grades = [grade for grade in map(data.pop, raters) if grade not in (None, "")]
+            row = LabelledRow(data | {"label": grades or ""}, where)
         if not (is_sheet and row.get(GRADE) == ""):  # a sheet may be graded in part
             found = True
             yield row

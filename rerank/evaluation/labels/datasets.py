@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from rerank.errors import InputError
@@ -28,7 +29,7 @@ class Pair(NamedTuple):
 
 class _LabelledText(NamedTuple):
     text: str
-    label: int
+    label: float
     id: str = ""
     first_stage_score: float | None = None
     fields: Any = None
@@ -131,8 +132,8 @@ def _candidate(row: LabelledRow, ids: columns.Names) -> _LabelledText:
 
 def _listed(row: LabelledRow) -> Group:
     listed, grades = row.objects("candidates", "candidate"), row.get(["grades"])
-    if not (grades is None or (isinstance(grades, list) and all(type(g) is int for g in grades))):
-        raise InputError(f"{row.where}: grades must list a whole number for each relevant text.")
+    if not (grades is None or (type(grades) is list and {*map(type, grades)} <= {int, float})):
+        raise InputError(f"{row.where}: grades must list a number for each relevant text.")
     candidates = [_candidate(one, (*columns.ID, *columns.TEXT_ID)) for one in listed]
     query_id = row.identifier((*columns.ID, *columns.QUERY_ID))
     return dataclasses.replace(
@@ -141,8 +142,8 @@ def _listed(row: LabelledRow) -> Group:
 
 
 def _flat(rows: Iterable[LabelledRow]) -> list[Group]:
-    """One row for each pair, as in WikiQA's own files."""
-    found: dict[tuple[str, str], list[_LabelledText]] = {}
+    """One row for each pair, as in WikiQA's own files; or one for each of its raters."""
+    found: dict[tuple[str, str], dict[tuple[str, str], list[_LabelledText]]] = {}
     for row in rows:
         key = row.filled(columns.QUERY), row.identifier(columns.QUERY_ID)
         if row.has(columns.RELEVANT_IDS) and not row.has(columns.TEXT):
@@ -155,8 +156,13 @@ def _flat(rows: Iterable[LabelledRow]) -> list[Group]:
                 f"{row.where} has no 'label'. It has: {', '.join(row.data)}. Add a label of 0 or "
                 "1; or, if every row is a right answer, name that column 'positive'."
             )
-        found.setdefault(key, []).append(_candidate(row, columns.TEXT_ID))
-    return [_group(query, query_id, candidates) for (query, query_id), candidates in found.items()]
+        one = _candidate(row, columns.TEXT_ID)
+        found.setdefault(key, {}).setdefault((one.id, one.text), []).append(one)
+    return [_group(*key, list(map(_mean_of, pairs.values()))) for key, pairs in found.items()]
+
+
+def _mean_of(ratings: Sequence[_LabelledText]) -> _LabelledText:
+    return ratings[0]._replace(label=fmean(one.label for one in ratings))
 
 
 def _positives_and_negatives(rows: Iterable[LabelledRow]) -> list[Group]:

@@ -14,12 +14,12 @@ class Group:
 
     query: str
     texts: list[str]
-    labels: list[int] | None = None
+    labels: list[float] | None = None
     first_stage_scores: list[float] | None = None
     teacher_scores: list[float] | None = None
     id: str = ""
     text_ids: list[str] | None = None
-    grades: list[int] | None = None  # of every relevant document, retrieved or not
+    grades: list[float] | None = None  # of every relevant document, retrieved or not
     cosines: list[float] | None = None  # a sentence encoder's
     encoder: EncoderInfo = CALLERS_ENCODER
     # With clicks: the ids that users were shown, and how much the question counts.

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from rerank.errors import InputError
@@ -20,7 +21,7 @@ from rerank.ranking.hits import read_hits
 from rerank.search.relaxation import Found
 
 # TREC's have a spare column.
-_BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+(?:\.\d*)?)(?:\s+#.*)?")
+_BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+(?:[.,]\d*)?)(?:\s+#.*)?")
 _SENTENCE_ID = re.compile(rf"{SENTENCE_MARK}\d+$")
 
 
@@ -28,10 +29,16 @@ _SENTENCE_ID = re.compile(rf"{SENTENCE_MARK}\d+$")
 class JudgedQuery:
     id: str
     text: str
-    grades: dict[str, int] = field(default_factory=dict)  # by document id
+    grades: dict[str, float] = field(default_factory=dict)  # by document id
     weight: float | None = None  # from clicks, whose grades name every document that was shown
     context: str = "{}"  # as JSON, the other columns that its search needs
     sure: dict[str, float] | None = None  # how surely each is right, if not as its grade says
+    _ratings: dict[str, list[float]] = field(default_factory=dict, repr=False)
+
+    def rate(self, document: str, grade: float) -> None:
+        """A document that several people rated gets their mean."""
+        self._ratings.setdefault(document, []).append(grade)
+        self.grades[document] = fmean(self._ratings[document])
 
     def with_candidates(self, found: Sequence[tuple[str, str, float]]) -> Group:
         """Take (id, text, score). A relevant document that was not found stays missing."""
@@ -79,7 +86,7 @@ def read_questions(
         if _is_unrated(row):
             notices.append(f"{row.where} was left out: it has no grade.")
         else:
-            questions[query_id].grades[row.filled(columns.TEXT_ID)] = _grade(row)
+            questions[query_id].rate(row.filled(columns.TEXT_ID), _grade(row))
     return list(questions.values())
 
 
@@ -179,7 +186,7 @@ def _qrels_rows(path: Path) -> Iterable[LabelledRow]:
         )
 
 
-def _grade(row: LabelledRow) -> int:
+def _grade(row: LabelledRow) -> float:
     """A row with no grade names a relevant document, unless another column may say otherwise."""
     if row.get(columns.GRADE) not in (None, ""):
         return row.grade()
@@ -212,5 +219,7 @@ def _self_judged(path: Path, context: Sequence[str], notices: list[str]) -> list
         query_id = row.identifier((*columns.QUERY_ID, *columns.ID)) or str(len(questions) + 1)
         same = " ".join(asked[0].split()), asked[1]
         question = questions.setdefault(same, JudgedQuery(query_id, asked[0], context=asked[1]))
-        question.grades |= dict.fromkeys(row.texts(columns.RELEVANT_IDS), _grade(row))
+        grade = _grade(row)
+        for document in row.texts(columns.RELEVANT_IDS):
+            question.rate(document, grade)
     return list(questions.values())

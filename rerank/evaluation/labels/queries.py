@@ -42,7 +42,14 @@ def read_query_log(log: str | os.PathLike[str] | Iterable[str] | None) -> list[s
 
 def logged_queries(path: Path, context: columns.Names, notices: list[str]) -> list[tuple[str, str]]:
     """Return each different search of a log: its question, and its context as JSON."""
-    rows = (row for row in query_rows(path) if row.has(TEXTS) or "outcome" not in row.data)
+    rows = [row for row in query_rows(path) if row.has(TEXTS) or "outcome" not in row.data]
+    for row in (row for row in rows if "outcome" not in row.data):  # which marks our own log
+        if ratings := row.unread_labels(context, columns.LIKE_A_RATING):
+            raise InputError(
+                f"{row.where} has {ratings[0]!r}, which looks like people's ratings, and no "
+                "`doc_id` for them. Give a row for each rating, with `query`, `doc_id` and "
+                "`label`; or remove that column, to have a model judge."
+            )
     if asked := dict.fromkeys(filter(None, (row.asked(TEXTS, context, notices) for row in rows))):
         return list(asked)
     raise InputError(f"{path} holds no queries. Give a file with one a line.")
