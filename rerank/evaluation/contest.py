@@ -27,6 +27,7 @@ class Contest:
     name: str = BASELINE
     title_ends: TitleEnds = dataclasses.field(default_factory=dict)
     min_confidence: float | None = None  # the user's setting
+    indexes: list[str] = dataclasses.field(default_factory=list)  # as named, and as hits name it
     seconds: list[float] = dataclasses.field(default_factory=list)  # of each search
     notices: list[str] = dataclasses.field(default_factory=list)
 

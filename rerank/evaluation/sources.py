@@ -2,10 +2,10 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rerank.errors import InputError
 from rerank.evaluation.answers import titles_of_corpus, titles_of_hits
@@ -31,6 +31,7 @@ from rerank.evaluation.labels.request_log import shown_rows
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.template import Template
 from rerank.limits import check_count, check_range
+from rerank.ranking.memory import index_of
 from rerank.ranking.reranker import Reranker
 from rerank.scorers.loading import Model
 from rerank.search.answering import model_of
@@ -133,7 +134,8 @@ class Source:
             )
         rows = read_labelled_rows(path)
         if self.log:
-            rows = shown_rows(Path(self.log).expanduser(), path, self.notices)
+            index = self.searcher.settings.index if self.searcher else ""
+            rows = shown_rows(Path(self.log).expanduser(), path, index, self.notices)
         log = clicks.read_clicks(path, self.position_bias, rows, context, self.notices)
         return clicks.clicked_questions(log)
 
@@ -152,9 +154,13 @@ class Source:
         settings = dataclasses.replace(settings, depth=self.depth or settings.depth)
         theirs = TheirSearch(template, client, settings, rerankers, signals)
         groups, seconds, notices = theirs.search(questions)
-        return Contest(
+        contest = Contest(
             groups, groups, theirs.rank, THEIR_BASELINE, seconds=seconds, notices=notices
         )
+        contest.indexes = _names(
+            settings.index, (hit for own in theirs.fetched for hit in own.hits)
+        )
+        return contest
 
 
 def _first_rows(notices: list[str]) -> list[str]:
@@ -186,8 +192,13 @@ def _on_index(
     contest = Contest.with_bm25(groups, plain)
     contest.title_ends = {t: end for own in searches for t, end in titles_of_hits(own).items()}
     contest.min_confidence = searcher.settings.min_confidence
+    contest.indexes = _names(searcher.settings.index, (h for s in searches for h in s.found.hits))
     contest.seconds, contest.notices = seconds, notices
     return contest
+
+
+def _names(index: str, hits: Iterable[Any]) -> list[str]:
+    return list(dict.fromkeys([index, *filter(None, map(index_of, hits))]))
 
 
 def sample(items: list[Item], limit: int | None) -> list[Item]:

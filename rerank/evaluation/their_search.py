@@ -56,7 +56,7 @@ class TheirSearch:
         self._template, self._cluster = template, OwnCluster(client, settings.index)
         self._settings = dataclasses.replace(settings, first_stage_weight=None)  # each reranker's
         self._fetcher = Fetcher(settings)
-        self._fetched: list[Fetched] = []
+        self.fetched: list[Fetched] = []
 
     def search(
         self, questions: Sequence[JudgedQuery]
@@ -75,7 +75,7 @@ class TheirSearch:
         groups, text_id = [], judged_id(questions)
         for question, one in zip(questions, found, strict=True):
             if isinstance(one, Fetched):
-                self._fetched.append(one)
+                self.fetched.append(one)
                 hits = [
                     (
                         text_id(hit.get("_id")),
@@ -89,13 +89,13 @@ class TheirSearch:
         if texts and not any(texts):
             raise InputError("No hit has text in the fields searched. Name them with --field.")
         check_ids(questions, groups)
-        notices = [notice for one in self._fetched for notice in one.notices]
-        if self._settings.vector_field and not any(one.similarities for one in self._fetched):
+        notices = [notice for one in self.fetched for notice in one.notices]
+        if self._settings.vector_field and not any(one.similarities for one in self.fetched):
             raise InputError(notices[0] if notices else "No search found a hit to rank.")
         return groups, seconds, notices + [f"A question was left out. {why}" for why in problems]
 
     def rank(self, reranker: Reranker, number: int) -> Ranking:
-        return self._fetcher.rank(reranker, self._fetched[number])
+        return self._fetcher.rank(reranker, self.fetched[number])
 
     def _values(self, question: JudgedQuery) -> dict[str, Any]:
         values = json.loads(question.context)

@@ -60,6 +60,11 @@ def tune(
         result.notices.append(judging.caution())
     elif contest.groups[0].shown is not None:
         result.judged_by = "clicks"
+    if profile and profile.memory and not contest.indexes:
+        result.notices.append(
+            "No index was searched, so in an index the profile knows an answer only by its exact "
+            "text. If your judgements have the index's ids, tune with --index."
+        )
     if profile:
         about = {key: result.to_dict()[key] for key in ("questions", "judged_by", "metric", "gain")}
         write_profile(path, profile, about)

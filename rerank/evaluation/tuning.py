@@ -176,7 +176,7 @@ class Tuner:
                 surest = max((ids | texts).values())
                 judged.append((-surest, question, Judged(groups[0].query, ids, texts)))
         kept = [one for *_, one in sorted(judged)[: memory.MOST_QUESTIONS]]
-        return Memory(kept, self._embed) if kept else None
+        return Memory(kept, self._embed, indexes=self._contest.indexes) if kept else None
 
     def _scale(self, path: str) -> FieldScale:
         values = [value_of(hit.hit, path) for ranking in self._rankings for hit in ranking]

@@ -1,11 +1,12 @@
 """Judged questions with their right answers. It only weighs hits that a search has found."""
 
+import fnmatch
 import functools
 import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,9 +35,14 @@ class Judged(NamedTuple):
 
 class Memory:
     def __init__(
-        self, judged: Sequence[Judged], embed: Embed, sharpness: float = SHARPNESS
+        self,
+        judged: Sequence[Judged],
+        embed: Embed,
+        sharpness: float = SHARPNESS,
+        indexes: Sequence[str] = (),
     ) -> None:
-        self.judged, self.sharpness = judged, sharpness
+        """`indexes` are the names of the index whose documents were judged, if that is known."""
+        self.judged, self.sharpness, self.indexes = judged, sharpness, indexes
         questions = [one.question for one in judged]
         steps = range(0, len(questions), _TEXTS_PER_STEP)
         vectors = np.concatenate([embed(questions[at : at + _TEXTS_PER_STEP]) for at in steps])
@@ -56,22 +62,38 @@ class Memory:
         }
         self._vector = functools.lru_cache(64)(lambda question: unit(embed([question]) - centre)[0])
 
-    def _keys(self, hits: Sequence[ReadHit]) -> list[str]:
-        """A sentence stands for its record, unless it was judged itself."""
+    def _keys(self, hits: Sequence[ReadHit], searched: str | None) -> list[str]:
+        """An id means nothing in another index. Where it may be another's, go by the text."""
+        if searched in self.indexes:
+            return list(map(self._key, hits))
+        patterns = (searched or "*").split(",")
+        may_be_own = not self.indexes or any(fnmatch.filter(self.indexes, own) for own in patterns)
         keys = []
         for hit in hits:
-            key = digest(hit.text) if hit.id is None or not self._has_ids else str(hit.id)
-            keys.append(key if key in self._answered or "#" not in key else _SENTENCE.sub("", key))
+            if (index := index_of(hit.hit)) in self.indexes or not (searched or index):
+                keys.append(self._key(hit))
+            else:
+                keys.append(digest(hit.text) if may_be_own else "")
         return keys
 
+    def _key(self, hit: ReadHit) -> str:
+        """A sentence stands for its record, unless it was judged itself."""
+        key = digest(hit.text) if hit.id is None or not self._has_ids else str(hit.id)
+        return key if key in self._answered or "#" not in key else _SENTENCE.sub("", key)
+
     def likeness(
-        self, question: str, hits: Sequence[ReadHit], without: int | None = None
+        self,
+        question: str,
+        hits: Sequence[ReadHit],
+        searched: str | None = None,
+        without: int | None = None,
     ) -> np.ndarray:
         """For each hit, from 0 to 1: how like this is the closest question that it answered.
 
+        :param searched: the index, alias or pattern that gave the hits, if that is known.
         :param without: the number of a judged question to leave out.
         """
-        found, keys = np.zeros(len(hits)), self._keys(hits)
+        found, keys = np.zeros(len(hits)), self._keys(hits, searched)
         known = {at: own for at, key in enumerate(keys) if (own := self._answered.get(key))}
         if not known:
             return found
@@ -83,12 +105,21 @@ class Memory:
         found[list(known)] = np.maximum.reduceat(each * (rows != without), starts)
         return found**self.sharpness
 
-    def repeated(self, question: str, hits: Sequence[ReadHit]) -> np.ndarray | None:
+    def repeated(
+        self, question: str, hits: Sequence[ReadHit], searched: str | None = None
+    ) -> np.ndarray | None:
         """How surely each hit is right, if this very question was judged."""
         if not (one := self._repeats.get(same_question(question[: LONGEST_QUESTION + 1]))):
             return None
         known = {**one.ids, **one.texts}
-        return np.array([known.get(key, 0) for key in self._keys(hits)], np.float64)
+        return np.array([known.get(key, 0) for key in self._keys(hits, searched)], np.float64)
+
+
+def index_of(hit: Any) -> str | None:
+    """Return the concrete index that a server's hit names. elasticsearch.dsl's have a `meta`."""
+    if isinstance(hit, dict | Mapping):
+        return hit.get("_index")
+    return getattr(getattr(hit, "meta", None), "index", None)
 
 
 def same_question(question: str) -> str:

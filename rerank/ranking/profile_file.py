@@ -14,7 +14,7 @@ from rerank.ranking.memory import LONGEST_QUESTION, MOST_QUESTIONS, SHARPNESS, E
 from rerank.ranking.profile import FIELD, Profile
 from rerank.text.controls import escaped
 
-FORMAT = 1
+FORMAT = 2  # adds `indexes`
 _MARK = "rerank_profile"
 
 _Number = Annotated[float, pydantic.Field(ge=-1000, le=1000)]
@@ -45,6 +45,7 @@ class _File(_Strict):
     weights: dict[_Signal, _Number] = {}
     fields: dict[str, _Field] = {}
     sharpness: float = pydantic.Field(SHARPNESS, gt=0, le=100)
+    indexes: list[str] = []
     memory: list[_Question] = pydantic.Field([], max_length=MOST_QUESTIONS)
 
 
@@ -52,7 +53,10 @@ def read_profile(place: str | os.PathLike[str], embed: Embed) -> Profile:
     path = Path(place).expanduser()
     try:
         content = json.loads(path.read_bytes())
-        if (version := content.get(_MARK) if isinstance(content, dict) else None) != FORMAT:
+        if (version := content.get(_MARK) if isinstance(content, dict) else None) not in (
+            1,
+            FORMAT,
+        ):
             newer = f"it has format {version}, so upgrade rerank"
             raise ValueError(newer if version else "it is another kind of file")
         file = _File.model_validate(content)
@@ -68,7 +72,7 @@ def read_profile(place: str | os.PathLike[str], embed: Embed) -> Profile:
     weights |= {FIELD + name: own.weight for name, own in file.fields.items()}
     scales = {name: FieldScale(own.kind, own.mean, own.spread) for name, own in file.fields.items()}
     judged = [Judged(own.question, own.ids, own.texts) for own in file.memory]
-    memory = Memory(judged, embed, file.sharpness) if judged else None
+    memory = Memory(judged, embed, file.sharpness, file.indexes) if judged else None
     return Profile(weights, name=path.stem, scales=scales, memory=memory)
 
 
@@ -85,7 +89,8 @@ def write_profile(path: Path, profile: Profile, about: dict[str, Any]) -> None:
         for name, scale in profile.scales.items()
     }
     head = {_MARK: FORMAT, "about": about, "weights": weights, "fields": fields}
-    head |= {"sharpness": profile.memory.sharpness} if profile.memory else {}
+    if profile.memory:
+        head |= {"sharpness": profile.memory.sharpness, "indexes": profile.memory.indexes}
     judged = profile.memory.judged if profile.memory else ()
     lines = ",".join(f"\n    {json.dumps(one._asdict(), ensure_ascii=False)}" for one in judged)
     text = json.dumps(head, indent=2, ensure_ascii=False).removesuffix("\n}")

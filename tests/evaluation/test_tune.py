@@ -236,7 +236,7 @@ def test_a_profile_of_format_1_gives_what_it_gave():
     [
         ("not json", "Cannot read the profile"),
         ('{"architecture": "decatt"}', "another kind of file"),
-        ('{"rerank_profile": 2}', "format 2, so upgrade"),
+        ('{"rerank_profile": 3}', "format 3, so upgrade"),
         ('{"rerank_profile": 1, "weights": {"modle": 1}}', "weights.modle"),
         ('{"rerank_profile": 1, "weights": {"model": NaN}}', "weights.model"),
     ],

@@ -1,42 +1,67 @@
 """The service's request log, joined with clicks into results that were shown."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from rerank.errors import InputError
 from rerank.evaluation.labels import columns
 from rerank.evaluation.labels.columns import LabelledRow, read_labelled_rows
+from rerank.fields import listed
 
-REQUEST_ID = ("request_id", "x_opaque_id", "x_rerank_id")
+_CLICKS_ID = ("search_id", "x_rerank_id", "request_id", "opaque_id", "x_opaque_id", "query_id")
+_LOGGED_IDS = ("search_id", "opaque_id", "request_id")  # release 3 and UBI have only the last
 
 
-def shown_rows(log: Path, clicks: Path, notices: list[str]) -> Iterator[LabelledRow]:
+def shown_rows(log: Path, clicks: Path, index: str, notices: list[str]) -> Iterator[LabelledRow]:
     """Yield a row for each result that was shown, as a click log has them."""
-    clicked: dict[tuple[str, str], dict[str, object]] = {}
+    clicked: dict[tuple[str, str], tuple[str, str]] = {}
     for row in read_labelled_rows(clicks):
         if row.count(columns.CLICKED, default=1):
-            clicked[row.filled(REQUEST_ID), row.filled(columns.TEXT_ID)] = dict(row.data)
+            click = given, key = row.filled(_CLICKS_ID), row.filled(columns.TEXT_ID)
+            # An _msearch's X-Rerank-Id lists an id for each of its searches.
+            clicked |= {(name.strip(), key): click for name in (given, *given.split(","))}
     searches, with_a_click, matched = Counter[str](), Counter[str](), set()
-    for row in read_labelled_rows(log):
-        if not row.has(columns.QUERY) or not (ids := row.texts(["ids"])):
-            continue  # a search with no words, or with no results
-        if row.names(["from"]) and not row.has(["from"]):
-            continue  # a page after a cursor, whose positions are unknown
-        request, arm = row.filled(REQUEST_ID), row.identifier(["arm"])
-        matched |= (own := {(request, key) for key in ids} & clicked.keys())
+    for row, names in _searches(log, index):
+        ids, arm = row.texts(["ids"]), row.identifier(["arm"])
+        own = {key: clicked[name, key] for name in names for key in ids if (name, key) in clicked}
+        matched.update(own.values())
         searches[arm] += 1
         with_a_click[arm] += bool(own)
         for position, key in enumerate(ids, 1 + row.count(["from"], default=0)):
-            result = {"doc_id": key, "position": position, "clicked": int((request, key) in own)}
+            result = {"doc_id": key, "position": position, "clicked": int(key in own)}
             yield LabelledRow({**row.data, **result}, row.where)
     if not matched:
         raise InputError(
-            f"No click in {clicks} is on a result that {log} shows. A click's request_id must be "
-            "the X-Opaque-Id that its search sent, or the X-Rerank-Id that it got back."
+            f"No click in {clicks} is on a result that {log} shows. Give each click the search_id "
+            "that its reply had in X-Rerank-Id. An X-Opaque-Id serves only if one request sent it."
         )
-    if lost := len(clicked) - len(matched):
-        notices.append(f"{lost:,} click(s) are on no result of the log, and were left out.")
+    if lost := len({*clicked.values()} - matched):
+        notices.append(
+            f"{lost:,} click(s) are on no result of one known search, and were left out."
+        )
     if len(searches) > 1:
         rates = (f"{arm} {with_a_click[arm] / n:.1%} of {n:,}" for arm, n in searches.items())
         notices.append(f"Searches with a click, by arm: {'; '.join(rates)}.")
+
+
+def _searches(log: Path, index: str) -> Iterator[tuple[LabelledRow, list[str]]]:
+    """Yield the index's searches, each with those of its ids that no other request had."""
+    rows = list(read_labelled_rows(log))
+    times = defaultdict(set)
+    for row in rows:
+        for name in _LOGGED_IDS:
+            times[row.identifier([name])].add(row.identifier(["time"]))
+    indexes = sorted({row.identifier(["index"]) for row in rows})
+    if len(indexes) > 1 and index not in indexes:
+        raise InputError(f"{log} has searches of {listed(indexes)}. Name one of them as --index.")
+    for row in rows:
+        if len(indexes) > 1 and row.identifier(["index"]) != index:
+            continue
+        if not (row.has(columns.QUERY) and row.texts(["ids"])):
+            continue  # a search with no words, or with no results
+        if row.names(["from"]) and not row.has(["from"]):
+            continue  # a page after a cursor, whose positions are unknown
+        given = filter(None, (row.identifier([name]) for name in _LOGGED_IDS))
+        if names := [name for name in given if len(times[name]) == 1]:
+            yield row, names
