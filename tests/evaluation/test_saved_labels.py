@@ -58,7 +58,7 @@ def judged(report):
 )  # fmt: skip
 def test_counts_are_read_in_any_countrys_format(file, numbers):
     many, few, shown = numbers.split("|")
-    rows = f"query;doc_id;position;clicks;impressions\nq;a;1;{many};{shown}\nq;b;2,0;{few};{shown}"
+    rows = f"query;doc_id;position;clicks;impressions\nq;a;1;{many};{shown}\nQ?;b;2,0;{few};{shown}"
     [results] = read_clicks(file(rows), 1).values()
     assert [(own.clicks, own.looks) for own in results.values()] == [(1200, 1234e3), (30, 617e3)]
 
@@ -80,7 +80,7 @@ def test_scores_and_grades_may_have_a_decimal_comma(file, written, scores):
     "content",
     [
         "query,{},label\nq,a,2\nq,b,1\nq,a,2\nq,a,0",
-        "query,{},rater,label\nq,a,ann,0\nq,a,bo,2\nq,a,cy,2\nq,b,ann,1",
+        "query,{},rater,label\nq,a,ann,０．０\nq,a,bo,2\nq,a,cy,2\nq,b,ann,1",
         "query,{},rater 1,rater 2,rater 3\nq,a,2,0,2\nq,b,,1,",
     ],
 )
@@ -139,7 +139,7 @@ def test_ubi_events_are_clicks_with_or_without_its_queries(searcher, tmp_path):
     table, shown, clicked, queries = [], [], [{"action_name": "login"}], []
     for search, (query, keys, click) in searches.items():
         clicked += [
-            event(own, search, click, keys.index(click)) for own in ("click", "click", "buy")
+            event(own, search, click, keys.index(click)) for own in ("click", "Click", "buy")
         ]
         ids = {"query_id": search, "query_response_hit_ids": list(keys)}
         queries.append(ids | {"user_query": query, "query": '{"match": {}}'})

@@ -17,6 +17,7 @@ from rerank.evaluation.labels.columns import LabelledRow, first_row, read_labell
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.labels.judgements import JudgedQuery
 from rerank.evaluation.labels.opensearch import EVENT
+from rerank.ranking.memory import same_question
 
 MOST_BIAS = 3
 _GRADES = 100  # for a query's best rate
@@ -61,8 +62,10 @@ def read_clicks(
     ]
     first = min([1, *(position for _, _, position, _, _ in rows)])  # some logs count from 0
     log: Log = defaultdict(lambda: defaultdict(Shown))
+    spellings: dict[str, str] = {}
     for (query, values), document, position, clicks, impressions in rows:
-        shown, position = log[" ".join(query.split()), values][document], position + 1 - first
+        spelling = spellings.setdefault(same_question(query), query)
+        shown, position = log[spelling, values][document], position + 1 - first
         shown.clicks += clicks
         shown.looks += impressions / position**bias
         shown.position = min(shown.position, position)

@@ -171,7 +171,7 @@ class LabelledRow:
                 f"The search has {{{{{missing[0]}}}}}, and {self.where} has no such column. "
                 f"It has: {', '.join(self.data)}. Add the column, or write a value in its place."
             )
-        return text, json.dumps(values)
+        return " ".join(text.split()), json.dumps(values)
 
     def first_stage_score(self) -> float | None:
         """A cell with no digit, such as n/a, has none."""

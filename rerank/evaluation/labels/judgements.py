@@ -18,6 +18,7 @@ from rerank.indexer.readers import read_rows
 from rerank.indexer.records import SENTENCE_MARK
 from rerank.progress import timed_calls
 from rerank.ranking.hits import read_hits
+from rerank.ranking.memory import same_question
 from rerank.search.relaxation import Found
 
 # TREC's have a spare column.
@@ -217,7 +218,7 @@ def _self_judged(path: Path, context: Sequence[str], notices: list[str]) -> list
                 "or pass the judgements as qrels."
             )
         query_id = row.identifier((*columns.QUERY_ID, *columns.ID)) or str(len(questions) + 1)
-        same = " ".join(asked[0].split()), asked[1]
+        same = same_question(asked[0]), asked[1]
         question = questions.setdefault(same, JudgedQuery(query_id, asked[0], context=asked[1]))
         grade = _grade(row)
         for document in row.texts(columns.RELEVANT_IDS):

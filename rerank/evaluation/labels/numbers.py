@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from rerank.text.unicode import normalised
+
 _THOUSANDS_GAP = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 _OTHER_MARK = {".": ",", ",": "."}
 # By the decimal mark. India has groups of two digits before the last three.
@@ -31,7 +33,9 @@ def read_number(value: Any, mark: str = "", *, is_count: bool = False) -> float 
 
 def _readings(value: Any) -> dict[str, float]:
     if isinstance(value, str):
-        text = _THOUSANDS_GAP.sub("", value.strip()).replace("\N{MINUS SIGN}", "-")
+        text = _THOUSANDS_GAP.sub("", normalised("NFKC", value).strip()).replace(
+            "\N{MINUS SIGN}", "-"
+        )
         marks = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
         found = {mark: text.replace(_OTHER_MARK[mark], "").replace(mark, ".") for mark in marks}
     else:  # JSON's numbers mean the same everywhere

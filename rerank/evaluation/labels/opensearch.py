@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rerank.fields import values_at
+from rerank.fields import folded, values_at
 from rerank.indexer.readers import Row
 
 EVENT = "_ubi_event"  # marks a row that was one
+_EVENT_KEYS = {"action_name", "event_attributes"}
 _CLICKED = {"impression": 0, "click": 1, "click_through": 1}
 _EVENT_COLUMNS = {
     "query": "user_query",
@@ -25,9 +26,9 @@ def flat_rows(row: Row) -> Iterator[Row]:
     elif _is_objects(data.get("ratings")) and "query" in data:
         for number, rating in enumerate(data["ratings"], 1):
             yield Row({"query": data["query"], **rating}, f"{where}, rating {number}")
-    elif "action_name" in data and data.keys().isdisjoint(("query", "doc_id", "text")):
+    elif data.keys() & _EVENT_KEYS and data.keys().isdisjoint(("query", "doc_id", "text")):
         event = {name: next(iter(values_at(data, at)), None) for name, at in _EVENT_COLUMNS.items()}
-        clicked = _CLICKED.get(str(data["action_name"]))
+        clicked = _CLICKED.get(folded(str(data.get("action_name"))).strip("."))
         if clicked is not None and event["doc_id"] is not None:
             yield Row(data | event | {"clicked": clicked, EVENT: True}, where)
     elif "user_query" in data and "query_id" in data:  # its `query` is the search's whole body
