@@ -13,6 +13,6 @@ def private(path: Path) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(0o600)
     elif path.is_file():
-        with contextlib.suppress(PermissionError):  # another user's, who chose to share it
-            path.chmod(0o600)
+        with contextlib.suppress(OSError):  # it is another user's, or on a read-only mount
+            path.chmod(path.stat().st_mode & 0o700)
     return path

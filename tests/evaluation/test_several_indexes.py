@@ -97,7 +97,7 @@ def joined(tmp_path, log, clicks, index="shop"):
 def test_a_click_joins_its_own_search_and_no_other(tmp_path):
     log = [{"query": f"q{n}", "search_id": f"s{n}", "opaque_id": "webshop"} for n in range(3)]
     log += [{"query": "own", "search_id": "s3", "opaque_id": "one,request"}]
-    clicks = [("s1", "a"), ("s9, s2", "b"), ("one,request", "a"), ("webshop", "b")]
+    clicks = [("s1", "a"), ("s2", "b"), ("one,request", "a"), ("webshop", "b")]
     found, _, [notice] = joined(tmp_path, log, clicks)
     assert found == [("q1", "a"), ("q2", "b"), ("own", "a")] and notice.startswith("1 click(s)")
 

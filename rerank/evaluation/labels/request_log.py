@@ -1,5 +1,6 @@
 """The service's request log, joined with clicks into results that were shown."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,33 +11,31 @@ from rerank.evaluation.labels.columns import LabelledRow, read_labelled_rows
 from rerank.fields import listed
 
 _CLICKS_ID = ("search_id", "x_rerank_id", "request_id", "opaque_id", "x_opaque_id", "query_id")
-_LOGGED_IDS = ("search_id", "opaque_id", "request_id")  # release 3 and UBI have only the last
+_LOGGED_IDS = ("search_id", "opaque_id", "request_id")
 
 
 def shown_rows(log: Path, clicks: Path, index: str, notices: list[str]) -> Iterator[LabelledRow]:
     """Yield a row for each result that was shown, as a click log has them."""
-    clicked: dict[tuple[str, str], tuple[str, str]] = {}
+    clicked = set()
     for row in read_labelled_rows(clicks):
         if row.count(columns.CLICKED, default=1):
-            click = given, key = row.filled(_CLICKS_ID), row.filled(columns.TEXT_ID)
-            # An _msearch's X-Rerank-Id lists an id for each of its searches.
-            clicked |= {(name.strip(), key): click for name in (given, *given.split(","))}
+            clicked.add((row.filled(_CLICKS_ID), row.filled(columns.TEXT_ID)))
     searches, with_a_click, matched = Counter[str](), Counter[str](), set()
     for row, names in _searches(log, index):
         ids, arm = row.texts(["ids"]), row.identifier(["arm"])
-        own = {key: clicked[name, key] for name in names for key in ids if (name, key) in clicked}
-        matched.update(own.values())
+        matched |= (own := clicked.intersection(itertools.product(names, ids)))
         searches[arm] += 1
         with_a_click[arm] += bool(own)
         for position, key in enumerate(ids, 1 + row.count(["from"], default=0)):
-            result = {"doc_id": key, "position": position, "clicked": int(key in own)}
+            is_clicked = any((name, key) in own for name in names)
+            result = {"doc_id": key, "position": position, "clicked": int(is_clicked)}
             yield LabelledRow({**row.data, **result}, row.where)
     if not matched:
         raise InputError(
-            f"No click in {clicks} is on a result that {log} shows. Give each click the search_id "
+            f"No click in {clicks} is on a result that {log} shows. Give each click the request_id "
             "that its reply had in X-Rerank-Id. An X-Opaque-Id serves only if one request sent it."
         )
-    if lost := len({*clicked.values()} - matched):
+    if lost := len(clicked - matched):
         notices.append(
             f"{lost:,} click(s) are on no result of one known search, and were left out."
         )
