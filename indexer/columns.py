@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +11,17 @@ import orjson
 
 from rerank.errors import InputError
 from rerank.fields import (
+    DESCRIPTION_NAMES,
     ID_NAMES,
+    PRODUCT_NAMES,
     QUESTION_NAMES,
     TEXT_NAMES,
     TITLE_NAMES,
     folded,
+    is_detail,
     key_named,
     listed,
+    squeezed,
     values_at,
 )
 from rerank.indexer.limits import MAX_ID_BYTES, MAX_RECORD_CHARACTERS, TOO_LONG
@@ -25,6 +30,8 @@ from rerank.indexer.records import Record
 from rerank.indexer.values import as_text, plain
 
 _SENTENCE_SUFFIX_BYTES = 10
+_ROUNDED_BY_EXCEL = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+_NO_OPTION = "Default Title"  # Shopify's, for a product without variants
 
 
 class MissingColumnError(InputError):
@@ -38,13 +45,14 @@ class _ColumnRoles:
     id: str | None
     title: str | None
     text: tuple[str, ...]
+    details: tuple[str, ...]  # of a product. They follow its text, and are metadata too
     rest: tuple[str, ...]
 
     def describe(self) -> str:
         parts = [
             f"id from {self.id!r}" if self.id else "ids made from the content",
             *([f"title from {self.title!r}"] if self.title else []),
-            f"text from {', '.join(map(repr, self.text))}",
+            f"text from {', '.join(map(repr, self.text + self.details))}",
         ]
         if self.rest:
             parts.append(f"metadata from {_listed(self.rest)}")
@@ -78,33 +86,36 @@ class RecordBuilder:
             row = {self._fields[0] if self._fields else "text": row}
         elif not isinstance(row, dict | Mapping):
             raise InputError(f"it is of type {type(row).__name__}, not an object with a text")
-        kind = row.kind if isinstance(row, PassageData) else None
-        place = PassageData.PLACE_KEYS if kind else ()
+        if isinstance(row, PassageData):
+            metadata = plain(row)
+            title, text = metadata.pop("title"), metadata.pop("text")
+            identifier = content_id(title, text, {"document": metadata["document"]})
+            return Record(identifier, title, text, metadata, where, kind=row.kind)
         row = plain(row)
         roles = self._roles_of(tuple(row))
-        title = _text(row, roles.title) if roles.title else ""
-        if len(roles.text) == 1:
-            text = _text(row, roles.text[0])
-        else:
-            text = "\n\n".join(filter(None, (_text(row, path) for path in roles.text)))
+        # A `name` that is an object, as a person's may be, is no title.
+        is_object = roles.title in roles.rest and isinstance(row[roles.title], dict | list)
+        title = _text(row, roles.title) if roles.title and not is_object else ""
+        text = "\n\n".join(filter(None, [_text(row, path) for path in roles.text]))
         # A title can be found and read alone. A question without its answer is of no use.
         blank = not text or text.isspace()
         if blank and (not title.strip() or folded(roles.title or "") in QUESTION_NAMES):
             return None
+        if details := [own for key in roles.details if (own := _detail(row[key]))]:
+            text = f"{text}\n\n{', '.join(details)}".lstrip()
         if len(title) + len(text) > MAX_RECORD_CHARACTERS:
             raise InputError(TOO_LONG)
         metadata = _metadata(row, roles.rest) if roles.rest else {}
         identifier = self._id(row, roles.id) if roles.id else ""
-        if not identifier:
-            rest = (
-                {key: metadata[key] for key in metadata if key not in place} if place else metadata
-            )
-            identifier = content_id(title, text, rest)
-        return Record(identifier, title, text, metadata, where, kind=kind or "row")
+        return Record(identifier or content_id(title, text, metadata), title, text, metadata, where)
 
     def _id(self, row: dict[str, Any], path: str) -> str:
         value = row[path] if path in row else next(iter(values_at(row, path)), None)
-        value = id_text(value)
+        if _ROUNDED_BY_EXCEL.fullmatch(value := id_text(value)):
+            raise InputError(
+                f"a spreadsheet has rounded its id to {value}; export it with the ids as text, "
+                "or choose another column with --id-field"
+            )
         if len(value) * 4 > self._id_bytes and (size := len(value.encode())) > self._id_bytes:
             raise InputError(
                 f"its id has {size:,} bytes and the limit is {self._id_bytes}; "
@@ -118,12 +129,16 @@ class RecordBuilder:
             title = _named(keys, self._title_field)
         else:
             title = key_named([key for key in keys if key not in text], TITLE_NAMES)
-        if not self._fields:
-            text = tuple(
-                filter(None, [key_named([key for key in keys if key != title], TEXT_NAMES)])
-            )
+        details: tuple[str, ...] = ()
+        others = [key for key in keys if key != title]
+        if not self._fields and (usual := key_named(others, TEXT_NAMES)):
+            text = (usual,)
+        elif not self._fields:  # a catalogue, or an export that calls its text a description
+            text, details = _spelt(others, DESCRIPTION_NAMES), tuple(filter(is_detail, others))
         identifier = _named(keys, self._id_field) if self._id_field else key_named(keys, ID_NAMES)
         rest = tuple(key for key in keys if key not in (identifier, title, *text))
+        if not (title or self._title_field):  # it stays in the metadata too, for filters
+            title = next(iter(_spelt(rest, PRODUCT_NAMES)), None)
         if not text and (rest or (self._fields and title)):
             wanted = _listed(self._fields or ("text", "answer", "content", "body"))
             raise MissingColumnError(
@@ -138,7 +153,7 @@ class RecordBuilder:
                 raise MissingColumnError(
                     f"it has no {wanted_key!r}; name one of {_listed(keys)} with {flag}"
                 )
-        roles = _ColumnRoles(identifier, title, text, rest)
+        roles = _ColumnRoles(identifier, title, text, details, rest)
         if text and (chosen := (identifier, title, text)) not in self._described:
             self._described.add(chosen)
             absent = [path for path in self._fields if not _named(keys, path)]
@@ -150,6 +165,14 @@ def _named(keys: Sequence[str], path: str) -> str | None:
     if path in keys or any(path.startswith(f"{key}.") for key in keys):
         return path
     return key_named(keys, [folded(path)])
+
+
+def _spelt(keys: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(key for name in names for key in keys if squeezed(key) == name)
+
+
+def _detail(value: Any) -> str:
+    return str(value) if isinstance(value, str | int) and value != _NO_OPTION else ""
 
 
 def _text(row: dict[str, Any], path: str) -> str:

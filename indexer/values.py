@@ -51,6 +51,8 @@ def as_text(value: Any) -> str:
         return value
     if isinstance(value, list):
         return "\n".join(filter(None, map(as_text, value)))
+    if isinstance(value, dict) and "rendered" in value:  # as WordPress gives a title or a body
+        return as_text(value["rendered"])
     if isinstance(value, dict):
         raise TypeError(next(iter(value), "key"))
     if isinstance(value, bool):

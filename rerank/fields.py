@@ -15,6 +15,21 @@ TEXT_NAMES = (
     "text", "answer", "answers", "content", "contents", "body", "passage", "page_content",
     "答案", "回答", "内容", "內容", "正文",
 )  # fmt: skip
+# The names below are `squeezed`. These two count in a file whose rows have none of those above.
+PRODUCT_NAMES = (
+    "name", "productname", "producttitle", "itemname", "posttitle", "headline", "titel", "nom",
+    "nombre", "商品名称", "产品名称", "名称",
+)  # fmt: skip
+DESCRIPTION_NAMES = (
+    "shortdescription", "summary", "description", "bodyhtml", "descriptionhtml", "longdescription",
+    "productdescription", "itemdescription", "postcontent", "articlebody", "beschreibung",
+    "descripción", "商品描述", "产品描述", "描述",
+)  # fmt: skip
+# The page that a person opens. A help centre's `url` is often its API's.
+LINK_NAMES = (
+    "htmlurl", "publicurl", "weburl", "permalink", "canonicalurl", "producturl", "url", "link",
+)  # fmt: skip
+_DETAIL = re.compile(r"(?:variant|seller)?sku|mpn|brand|vendor|colou?r|size|option\d?value\d?")
 # A hit's text is all of these that it has, joined in this order. Adding a name would change the
 # text of hits that are read today, so the names above count only for a hit with no more than a
 # title here.
@@ -33,6 +48,22 @@ _GAPS = re.compile(r"[\s-]+")
 def folded(name: str) -> str:
     """Make `Doc ID`, `doc-id` and `doc_id` the same name."""
     return _GAPS.sub("_", normalised("NFKC", name).strip().casefold())
+
+
+@functools.lru_cache(maxsize=4096)
+def squeezed(name: str) -> str:
+    """Make `Body (HTML)`, `body_html` and `bodyHtml` the same name."""
+    return "".join(filter(str.isalnum, folded(name)))
+
+
+def is_detail(key: str) -> bool:
+    """Whether shoppers search by this column of a catalogue, as well as by its words."""
+    return _DETAIL.fullmatch(squeezed(key)) is not None
+
+
+def link_of(metadata: Mapping[str, Any]) -> str:
+    links = {squeezed(key): value for key, value in metadata.items() if isinstance(value, str)}
+    return next(filter(None, map(links.get, LINK_NAMES)), "")
 
 
 def key_named(keys: Sequence[str], names: Iterable[str]) -> str | None:

@@ -45,9 +45,11 @@ def read_whole(
 
 def _parsed(content: bytes | str, file: InputFile, document: str) -> Iterable[Row]:
     found = pkgutil.resolve_name(f"{__package__}.{_PARSERS[file.format or '']}")(content, file)
-    if file.format != "xlsx" and not (found := list(passages(found, file, document))):
+    if file.format == "xlsx":
+        return found
+    if not (rows := list(passages(found or (), file, document))) and found is not None:
         file.note("has no text, apart from any headings and navigation")
-    return found
+    return rows
 
 
 def _caps(content: bytes | str, file: InputFile) -> Caps:

@@ -7,6 +7,7 @@ import os
 import stat
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -16,6 +17,7 @@ from rerank.errors import InputError
 from rerank.indexer.readers.decoding import DecodedText, peekable
 from rerank.indexer.readers.delimited import read_delimited
 from rerank.indexer.readers.documents import read_whole
+from rerank.indexer.readers.exports import published
 from rerank.indexer.readers.formats import (
     DOCUMENTS,
     SUFFIXES,
@@ -40,6 +42,7 @@ _UNSUPPORTED = {
 _MARKUP_SUFFIXES = (".xml", ".rtf", ".xls")
 # Beside its pages, Sphinx writes a copy of their sources, and files for the browser.
 _SPHINX_FOLDERS = {"_sources", "_static", "_images", "_downloads"}
+_UNREAD_FOLDERS = (".", "__MACOSX", "node_modules")
 _MKDOCS_COPY = "search_index.json"
 
 
@@ -110,15 +113,24 @@ def document_name(path: str) -> str:
 def _walk(
     path: Path, on_note: Callable[[str], None], on_error: Callable[[OSError], None]
 ) -> Iterator[Path]:
-    for folder, inner, names in os.walk(path, onerror=on_error):
-        inner[:] = [name for name in inner if not name.startswith((".", "__MACOSX"))]
-        if "searchindex.js" in names and (copies := _SPHINX_FOLDERS.intersection(inner)):
-            on_note(f"{folder}: built by Sphinx, so {', '.join(sorted(copies))} are skipped")
-            inner[:] = set(inner) - copies
-        if Path(folder).name == "search" and _MKDOCS_COPY in names:
-            on_note(f"{folder}: built by MkDocs, so {_MKDOCS_COPY} is skipped")
-            names.remove(_MKDOCS_COPY)
-        yield from (Path(folder, name) for name in names if not name.startswith((".", "~$")))
+    """Linked folders come last, so that one with two names is read once, under its own."""
+    tops, seen = [path], set(path.resolve().parents)
+    for top in tops:
+        for folder, inner, names in os.walk(top, onerror=on_error):
+            if (real := Path(folder).resolve()) in seen:
+                on_note(f"{folder}: skipped, as it leads to a folder that is read or lies above")
+                inner.clear()
+                continue
+            seen.add(real)
+            inner[:] = sorted(name for name in inner if not name.startswith(_UNREAD_FOLDERS))
+            if "searchindex.js" in names and (copies := _SPHINX_FOLDERS.intersection(inner)):
+                on_note(f"{folder}: built by Sphinx, so {', '.join(sorted(copies))} are skipped")
+                inner[:] = sorted(set(inner) - copies)
+            if Path(folder).name == "search" and _MKDOCS_COPY in names:
+                on_note(f"{folder}: built by MkDocs, so {_MKDOCS_COPY} is skipped")
+                names.remove(_MKDOCS_COPY)
+            tops += filter(Path.is_symlink, (Path(folder, name) for name in inner))
+            yield from (Path(folder, name) for name in names if not name.startswith((".", "~$")))
 
 
 def full_path(path: Path) -> Path:
@@ -129,7 +141,13 @@ def full_path(path: Path) -> Path:
 def read_file(found: Found, options: InputFile, worker: Worker) -> Iterator[Row]:
     path = found.path
     name = str(path or found.document)
-    file = dataclasses.replace(options, name=name, path=path and full_path(path))
+    left_out = Counter[str]()
+
+    def count(where: str, kind: str) -> None:
+        left_out[kind] += 1
+        options.on_skip(where, kind)
+
+    file = dataclasses.replace(options, name=name, path=path and full_path(path), on_skip=count)
     try:
         if found.fault or (path and found.in_folder and not stat.S_ISREG(path.stat().st_mode)):
             raise OSError(found.fault or "it is a pipe or a device")  # which may never end
@@ -137,7 +155,9 @@ def read_file(found: Found, options: InputFile, worker: Worker) -> Iterator[Row]
             stream = peekable(opened, file.on_bytes)
             if stream.peek().startswith(b"\x1f\x8b"):
                 stream = peekable(gzip.GzipFile(fileobj=stream))
-            yield from _rows(stream, found, file, worker)
+            yield from published(_rows(stream, found, file, worker), file)
+        for kind, number in left_out.items():
+            file.note(f"left out {number:,} {kind}{'s' * (number > 1)}")
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(
             f"{file.name} is a damaged or incomplete gzip file ({error}). Fetch it again."

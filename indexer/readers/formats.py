@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 from typing import Any
 
-from rerank.fields import key_named
+from rerank.fields import squeezed
 from rerank.indexer.readers.delimited import likeliest_dialect
 from rerank.indexer.readers.json_stream import DECODER
 from rerank.indexer.readers.rows import InputFile
@@ -64,8 +64,8 @@ def _is_json_lines(head: str, file: InputFile) -> bool:
     """The reader of whole documents takes JSON Lines too, but it stops at the first bad line."""
     first, _, rest = head.lstrip().partition("\n")
     if not (second := rest.lstrip().partition("\n")[0]):  # a record, or a wrapper around records
-        texts = [key for key, value in _object(first).items() if isinstance(value, str)]
-        return key_named(texts, file.text_names()) is not None
+        keys = (squeezed(key) for key, value in _object(first).items() if isinstance(value, str))
+        return not file.text_names().isdisjoint(keys)
     is_opening = first.startswith("[") or first.rstrip().endswith(("[", "{"))
     return first.startswith('"') or bool(_object(first) or (_object(second) and not is_opening))
 

@@ -1,6 +1,7 @@
 """A document's table as a Markdown table. Every format's tables are written here."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from rerank.indexer.readers.passages import USUAL_PASSAGE
 from rerank.text.blocks import Block
 
 _WIDEST_SPAN = 1_000  # HTML's own limit
+_PRICE = re.compile(r"[$£€¥] ?\d[\d.,]*|\d[\d.,]* ?[€元]|\d+[.,]\d\d")
 
 
 class Cell(NamedTuple):
@@ -70,9 +72,10 @@ def _header_depth(lines: list[list[Cell]]) -> int:
     """The rows that are marked as the header, or else the first, unless that is plainly data."""
     marked = [all(cell.is_header for cell in line if cell.text) for line in lines]
     first = lines[0]
+    has_price = first[0].text and any(_PRICE.fullmatch(cell.text) for cell in first)
     if marked[0] and not all(marked):
         depth = marked.index(False)
-    elif first[0].is_header and not marked[0]:  # each row starts with its own name
+    elif (first[0].is_header and not marked[0]) or has_price:  # each row starts with its own name
         depth = 0
     else:
         depth = max(cell.rows for cell in first) if any(c.columns > 1 for c in first) else 1

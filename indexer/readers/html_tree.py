@@ -33,7 +33,7 @@ _LAST_ROW = 65_534
 
 
 def fragment_blocks(html: str) -> list[Block]:
-    """Read rendered Markdown, in which `data-line` is a block's line and `data-mark` a note's."""
+    """Read rendered Markdown, whose `data-` attributes give lines, notes' marks and anchors."""
     body = LexborHTMLParser(f"<!doctype html><body>{html}").body
     return tree_blocks(body, lambda _: False) if body else []
 
@@ -170,6 +170,7 @@ class _Reader:
         if tag in _HEADINGS:
             anchor = next(filter(None, map(_id_of, node.traverse())), self._anchor)
             yield from self._text(texts.append)
+            anchor, self._anchor = anchor or attributes.get("data-slug", ""), ""
             self.blocks.append(Block("heading", tidy(texts[0]), self._line, _HEADINGS[tag], anchor))
         elif tag == "pre":
             yield from self._text(texts.append, "\n")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rerank.errors import InputError
-from rerank.fields import folded
+from rerank.fields import squeezed
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.readers.decoding import UNDECODABLE, DecodedText
 from rerank.indexer.readers.json_stream import DECODER, JsonStream, cause_of
@@ -18,7 +18,7 @@ _BULK_ORDERS = {"index", "create", "update", "delete"}
 # Lists under these keys are streamed. Under any other, the whole object must fit in a record.
 _LIST_KEYS = {
     "articles", "corpus", "data", "docs", "documents", "entries", "faq", "faqs", "hits", "items",
-    "records", "results", "rows",
+    "posts", "products", "records", "results", "rows",
 }  # fmt: skip
 
 
@@ -148,7 +148,7 @@ class _Document:
         for _ in self._json.members("{}"):
             key = str(self._json.value()[0])
             self._json.expect(":")
-            wraps = folded(key) in _LIST_KEYS and not has_text and not streamed
+            wraps = squeezed(key) in _LIST_KEYS and not has_text and not streamed
             if wraps and self._json.peek() == "[":
                 self._file.note(f"records from the list {key!r}")
                 yield from self._items()
@@ -162,7 +162,7 @@ class _Document:
                     raise self._json.broken(self._text.undecodable())
                 if (size := size + len(source)) > MAX_RECORD_CHARACTERS:
                     raise self._json.broken(TOO_LONG)
-                has_text |= folded(key) in self._text_names and not _is_objects(kept[key])
+                has_text |= squeezed(key) in self._text_names and not _is_objects(kept[key])
         if streamed:
             self._passed_over(kept, where)
         elif has_text and _is_by_columns(kept):
@@ -178,7 +178,7 @@ class _Document:
 
     def _passed_over(self, kept: dict[str, Any], where: str) -> None:
         for key, value in kept.items():
-            if folded(key) in self._text_names and isinstance(value, str):
+            if squeezed(key) in self._text_names and isinstance(value, str):
                 raise InputError(
                     f"{where}: this object has both {key!r} and a list of records. "
                     "If it is one record, put it in an array."

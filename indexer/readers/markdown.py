@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -14,6 +14,7 @@ from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
+from rerank.indexer.readers.exports import is_draft
 from rerank.indexer.readers.html_tree import fragment_blocks
 from rerank.indexer.readers.inline import STAR
 from rerank.indexer.readers.rows import InputFile
@@ -21,8 +22,10 @@ from rerank.text.blocks import Block
 from rerank.text.chinese import BREAK_IN_CHINESE
 
 # Not any text between two rules, which would be lost.
-_FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n(?:---|\.\.\.)\n|\+\+\+\n.*?^\+\+\+\n", re.S | re.M)
-_TITLE_KEY = re.compile(r"^title(?::| *=)(.*)", re.MULTILINE)
+_FRONT_MATTER = re.compile(
+    r"---\n(?:#[^\n]*\n|\n)*[\w-]+:.*?\n(?:---|\.\.\.) *$|\+\+\+\n.*?^\+\+\+$", re.S | re.M
+)
+_SETTING = re.compile(r"^(\w+)(?::| *=) *(?:\"(.*)\"|'(.*)'|(.*?))(?: +#.*)? *$", re.MULTILINE)
 _STATED_ID = re.compile(r"\\?\{:? *#([^\s{}]+)[^{}]*\}$")
 _RAW_START = re.compile(r"<!--|<(?:script|style|pre)[\s>]")
 _TAG = re.compile(r"<(/?)([\w:-]+)")
@@ -41,23 +44,34 @@ _NEED_NO_END = {
     "col",
     "a",
 }
-# Its comments, modules, components' tags and the marks around an admonition.
+# Its comments, its modules and its components' tags.
 _UNSEEN_IN_MDX = re.compile(
-    r"(`[^`]*`)|\{/\*(?:(?!\{/\*).)*?\*/\}|\A(?:import|export)\s.*"
-    r"|</?[A-Z](?:=>|[^<>])*+>|^ *:::\w*",
+    r"(`[^`]*`)|\{/\*(?:(?!\{/\*).)*?\*/\}|\A(?:import|export)\s.*|</?[A-Z](?:=>|[^<>])*+>",
     re.DOTALL | re.MULTILINE,
 )
+# What site generators add: Hugo's shortcodes, Liquid's and Markdoc's tags, the marks around an
+# admonition, and a place for the contents.
+_TEMPLATE_TAG = re.compile(
+    r"(?P<code>`[^`]*`)|\{\{[<%](?P<hugo>[^{}]*)[>%]\}\}|\{%(?P<liquid>[^{}]*)%\}"
+    r"|^ *:::+\w*|^\[\[?_?(?i:toc)_?\]\]?$",
+    re.MULTILINE,
+)
+_SHOWN_ARGUMENT = re.compile(r'\b(text|title|name|label|caption|question|summary)="([^"]+)"')
+_LISTING = re.compile(r"^( *)\{(?:\{[<%]|%)[- ]*(?:/|end)?highlight\b.*\}$", re.MULTILINE)
 
 
-def markdown_blocks(content: str, file: InputFile) -> Iterator[Block]:
-    start = line = 0
-    if matter := _FRONT_MATTER.match(content):
-        start, line = matter.end(), matter[0].count("\n")
-        if title := _TITLE_KEY.search(matter[0]):
-            yield Block("heading", title[1].strip().strip("\"'"), level=1)
+def markdown_blocks(content: str, file: InputFile) -> list[Block] | None:
+    """Return None for a draft."""
+    matter = found[0] if (found := _FRONT_MATTER.match(content)) else ""
+    settings = {name: "".join(values) for name, *values in reversed(_SETTING.findall(matter))}
+    in_drafts = file.path is not None and file.path.parent.name == "_drafts"  # as Jekyll has it
+    if (in_drafts or is_draft(settings)) and file.leaves_out(file.name, "draft"):
+        return None
     parser, definitions = _parser(file.format == "mdx"), dict[str, Any]()
-    _prepare(tokens := parser.parse(content[start:], definitions), line)
-    yield from fragment_blocks(parser.renderer.render(tokens, parser.options, definitions))
+    tokens = parser.parse(_LISTING.sub(r"\1~~~~", content[len(matter) :]), definitions)
+    _prepare(tokens, matter.count("\n"))
+    blocks = fragment_blocks(parser.renderer.render(tokens, parser.options, definitions))
+    return [Block("heading", settings.get("title", ""), level=1), *blocks]
 
 
 def _prepare(tokens: Sequence[Token], lines_before: int) -> None:
@@ -76,18 +90,18 @@ def _prepare(tokens: Sequence[Token], lines_before: int) -> None:
             if token.level or token.map[1] - token.map[0] > 2:
                 token.tag = tokens[at + 2].tag = "p"
             else:
-                token.attrSet("id", _anchor(tokens[at + 1].children or [], slugs))
+                token.attrSet(*_anchor(tokens[at + 1].children or [], slugs))
 
 
-def _anchor(heading: list[Token], slugs: Counter[str]) -> str:
+def _anchor(heading: list[Token], slugs: Counter[str]) -> tuple[str, str]:
     """Take out the id that a heading states, or else make the one that GitHub would give it."""
     if heading and (stated := _STATED_ID.search(heading[-1].content)):
         heading[-1].content = heading[-1].content[: stated.start()]
-        return stated[1]
+        return "id", stated[1]
     text = "".join(one.content for one in heading if one.type in ("text", "code_inline"))
     slug = re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
     slugs[slug] += 1
-    return slug if slugs[slug] == 1 else f"{slug}-{slugs[slug] - 1}"
+    return "data-slug", slug if slugs[slug] == 1 else f"{slug}-{slugs[slug] - 1}"
 
 
 def _raw_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -100,7 +114,15 @@ def _before_inline(state: StateCore, is_mdx: bool) -> None:
     for token in state.tokens:
         if token.type == "inline":
             text = _UNSEEN_IN_MDX.sub(r"\1", token.content) if is_mdx else token.content
-            token.content = BREAK_IN_CHINESE.sub("", text)
+            token.content = BREAK_IN_CHINESE.sub("", _TEMPLATE_TAG.sub(_shown, text))
+
+
+def _shown(tag: re.Match[str]) -> str:
+    """What a tag names, such as a term or a tab, is text."""
+    if argument := _SHOWN_ARGUMENT.search(tag["hugo"] or tag["liquid"] or ""):
+        is_label = tag.string[tag.start() - 1 : tag.start()] in "\n" and argument[1] != "text"
+        return argument[2] + ": " * (is_label and argument[2][-1].isalnum())
+    return tag["code"] or ""
 
 
 @functools.cache

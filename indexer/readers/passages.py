@@ -9,7 +9,6 @@ from rerank.errors import InputError
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.readers.rows import InputFile, PassageData, Row
 from rerank.text.blocks import Block, as_markdown
-from rerank.text.sentences import sentence_spans
 
 # Under one heading, paragraphs join until a passage is this long.
 USUAL_PASSAGE = 1_000
@@ -59,6 +58,8 @@ def _parts(block: Block) -> Iterator[str]:
     """Cut an overlong paragraph between sentences."""
     start, text = 0, block.text
     if len(text) > 2 * USUAL_PASSAGE and block.kind not in ("code", "row"):
+        from rerank.text.sentences import sentence_spans  # which would slow each worker's start
+
         for (_, end), (following, _) in itertools.pairwise(sentence_spans(text)):
             if end - start > USUAL_PASSAGE:
                 yield text[start:end]
@@ -76,6 +77,7 @@ class Passage:
         self._anchors: dict[int, str] = {}
         self.size = 0
         self._lines: list[str] = []
+        self._numbers: dict[int, int] = {}  # by a line of the file, where the passage has it
         self._first_line = 0
         self._section_is_empty = False
 
@@ -83,7 +85,9 @@ class Passage:
         if not self._lines:
             if not line:
                 return
-            self._first_line = number
+            self._first_line, line = number, line.lstrip()
+        elif line and number > self._first_line and self._file.format != "pdf":
+            self._numbers.setdefault(number, self.size)
         self._lines.append(line)
         self.size += len(line) + 1
         if self.size > MAX_RECORD_CHARACTERS + LONGEST_PASSAGE:
@@ -106,7 +110,7 @@ class Passage:
         if text := "\n".join(self._lines).strip():
             self._section_is_empty = False
             yield self._row(text)
-        self._lines, self.size = [], 0
+        self._lines, self._numbers, self.size = [], {}, 0
 
     def _row(self, text: str) -> Row:
         # With the top heading, which alone tells the kettle's "Warranty" from the toaster's.
@@ -122,6 +126,7 @@ class Passage:
         path, format, number = self._file.path, self._file.format, self._first_line
         anchor = next(filter(None, reversed(self._anchors.values())), "")
         place = {"anchor": anchor, "page" if format == "pdf" else "line": number}
+        place["lines"] = " ".join(f"{offset}:{line}" for line, offset in self._numbers.items())
         if path and format in ("html", "pdf"):
             fragment = f"page={number}" if format == "pdf" else quote(anchor)
             place["source"] = f"{path.as_uri()}#{fragment}".removesuffix("#")

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from rerank.errors import InputError
-from rerank.fields import folded
+from rerank.fields import squeezed
 from rerank.indexer.limits import MAX_COLUMNS
+from rerank.indexer.readers.exports import is_total
 from rerank.indexer.readers.rows import InputFile, Row
 
 CellTexts = list[str]
@@ -16,7 +17,7 @@ _LONGEST_NAME = 100
 
 
 def known_names(cells: CellTexts, names: frozenset[str]) -> int:
-    return len({folded(cell) for cell in cells if len(cell) <= _LONGEST_NAME} & names)
+    return len({squeezed(cell) for cell in cells if len(cell) <= _LONGEST_NAME} & names)
 
 
 def width(cells: CellTexts) -> int:
@@ -54,7 +55,7 @@ def named_rows(rows: Iterable[tuple[CellTexts, str]], file: InputFile) -> Iterat
     names = _names(header, file)
     header = [cell.strip() for cell in header]
     unnamed = {name for name, cell in zip(names, header, strict=True) if not cell}
-    short, first_short = 0, ""
+    short, first_short, above = 0, "", CellTexts()
     for cells, where in itertools.chain(first, filled):
         if len(cells) > len(names) and (found := width(cells)) > len(names):
             file.fail(
@@ -66,7 +67,10 @@ def named_rows(rows: Iterable[tuple[CellTexts, str]], file: InputFile) -> Iterat
         if len(cells) < len(names) and len(cells) < width(header):
             short, first_short = short + 1, first_short or where
         cells = [cell.strip() for cell in cells[: len(names)]]
-        if cells != header or len(header) == 1:  # files joined end to end repeat their header
+        if cells == header and len(header) > 1:  # files joined end to end repeat their header
+            continue
+        if not (is_total(cells, above) and file.leaves_out(where, "total row")):
+            above = cells
             data = dict(itertools.zip_longest(names, cells, fillvalue=""))
             yield Row(
                 {k: v for k, v in data.items() if v or k not in unnamed} if unnamed else data, where
@@ -81,7 +85,7 @@ def _names(header: CellTexts, file: InputFile) -> list[str]:
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
         name = " ".join(cell.split()).lower() or f"column {number}"
-        if name in names and folded(name) in file.header_names():
+        if name in names and squeezed(name) in file.sure_names():
             raise InputError(
                 f"{file.name} has two columns named {name!r}. Rename one, or remove the header "
                 "row and name them all with --columns."

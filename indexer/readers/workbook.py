@@ -18,7 +18,8 @@ from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from rerank.errors import InputError, RerankError
-from rerank.fields import ID_NAMES, folded
+from rerank.fields import DESCRIPTION_NAMES, ID_NAMES, folded
+from rerank.indexer.limits import MAX_COLUMNS
 from rerank.indexer.readers.rows import ZIP_DAMAGE, InputFile, Row
 from rerank.indexer.readers.tables import (
     HEADER_SEARCH_ROWS,
@@ -29,6 +30,7 @@ from rerank.indexer.readers.tables import (
 )
 
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
+_HIDDEN = re.compile(rb"<(?:\w+:)?(?:row|col)\s(?=[^>]*\bhidden=[\"'][1t])([^>]*)")
 # In a number's format: quoted or escaped text, a currency, and what only pads or colours.
 _LITERAL = r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|[_*].|\[[A-Za-z]+\d*\]'
 _TEXT = rf"(?:{_LITERAL}|[^\w#?@.,;\[\"\\/])*"
@@ -85,7 +87,7 @@ def _choose(book: Any, file: InputFile) -> Any:
         return book.worksheets[0]
     tops = {title: _top(sheet) for title, sheet in sheets.items() if sheet.sheet_state == "visible"}
     filled = [title for title, top in tops.items() if top]
-    names = file.text_names()
+    names = file.text_names() | {*DESCRIPTION_NAMES}
     with_text = [title for title in filled if any(known_names(row, names) for row in tops[title])]
     if len(choices := with_text or filled) > 1:
         raise InputError(f"{file.name} has several sheets. Give --sheet one of: {choices}.")
@@ -99,10 +101,17 @@ def _top(sheet: Any) -> list[CellTexts]:
 
 def _sheet_cells(stream: IO[bytes], sheet: Any, file: InputFile) -> Iterator[tuple[CellTexts, str]]:
     formulas = None
-    widest, merged = 0, _MergedCells(sheet)
+    with sheet._get_source() as source:  # a read-only sheet does not list these
+        widest, merged = 0, _MergedCells(xml := source.read())
+    hidden_rows, hidden_columns = _hidden(b"" if file.keep_drafts else xml)
+    left_out: set[int] = set()
     with ExitStack() as stack:
         for number, row in _rows(sheet):
             where = f"{file.name}, row {number}"
+            cells = [_text(cell) for cell in row]
+            cells = merged.filled(cells, number) if any(cells) else cells
+            if number in hidden_rows and any(cells) and file.leaves_out(where, "hidden row"):
+                continue
             # A formula that no spreadsheet program has calculated looks like an empty cell.
             if blanks := [n for n, cell in enumerate(row) if _is_stored_blank(cell)]:
                 if formulas is None:
@@ -112,36 +121,46 @@ def _sheet_cells(stream: IO[bytes], sheet: Any, file: InputFile) -> Iterator[tup
                 if any(twin[n].data_type == "f" for n in blanks):
                     file.fail(where, "a formula has no value; open the workbook and save it")
                     continue
-            cells = [_text(cell) for cell in row]
-            if any(cells):
-                cells = merged.filled(cells, number)
+            for at in (hidden_columns - merged.id_columns).intersection(range(len(cells))):
+                if cells[at] and at not in left_out:
+                    left_out.add(at)
+                    file.on_skip(f"{file.name}, column {at + 1}", "hidden column")
+                cells[at] = ""
             if filled := width(cells):
                 widest = max(widest, filled)  # a sheet leaves out a row's last empty cells
                 yield cells[:filled] + [""] * (widest - filled), where
 
 
+def _hidden(xml: bytes) -> tuple[set[int], set[int]]:
+    """Return the numbers of the hidden rows, and the positions of the hidden columns."""
+    rows, columns = set[int](), set[int]()
+    for tag in _HIDDEN.findall(xml):
+        own = {name: int(value) for name, value in re.findall(rb"\b(r|min|max)=.(\d{1,7})", tag)}
+        rows.add(own.get(b"r", 0))
+        columns.update(range(own.get(b"min", 1) - 1, min(own.get(b"max", 0), MAX_COLUMNS)))
+    return rows, columns
+
+
 class _MergedCells:
     """A cell that is merged down a column gives its value to each of its rows."""
 
-    def __init__(self, sheet: Any) -> None:
+    def __init__(self, xml: bytes) -> None:
         self._starts: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._open: dict[int, tuple[str, int]] = {}  # by column, the text and its last row
-        self._id_columns: set[int] = set()  # rows with one id would replace each other
-        with sheet._get_source() as source:  # a read-only sheet does not list them
-            for found in _MERGED.finditer(source.read()):
-                left, top, _, bottom = range_boundaries(found[1].decode())
-                self._starts[top].append((left - 1, bottom))
+        self.id_columns: set[int] = set()  # rows with one id would replace each other
+        for found in _MERGED.finditer(xml):
+            left, top, _, bottom = range_boundaries(found[1].decode())
+            self._starts[top].append((left - 1, bottom))
 
     def filled(self, cells: CellTexts, number: int) -> CellTexts:
-        if not self._starts:
-            return cells
-        self._id_columns.update(at for at, text in enumerate(cells) if folded(text) in ID_NAMES)
+        if number <= HEADER_SEARCH_ROWS:
+            self.id_columns.update(at for at, text in enumerate(cells) if folded(text) in ID_NAMES)
         self._open = {at: own for at, own in self._open.items() if own[1] >= number}
         for at, (text, _) in self._open.items():
             cells += [""] * (at + 1 - len(cells))
             cells[at] = text
         for at, last in self._starts.get(number, ()):
-            if at < len(cells) and at not in self._id_columns:
+            if at < len(cells) and at not in self.id_columns:
                 self._open[at] = cells[at], last
         return cells
 

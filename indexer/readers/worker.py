@@ -19,14 +19,15 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from rerank.errors import InputError
-from rerank.indexer.readers.rows import InputFile, Row
+from rerank.indexer.readers.rows import HOOKS, InputFile, Row
 
 Parse = Callable[[Any, InputFile], Iterable[Row]]
+# "rows" and some, a hook's name and its arguments, or "end" and any error.
+Message = tuple[Any, ...]
 
 _READY = b"ready"
 _ROWS_PER_MESSAGE = 1_000
 _REPLY_BYTES_IN_MEMORY = 32_000_000
-_HOOKS = ("on_error", "on_note", "on_bytes")
 
 
 class Caps(NamedTuple):
@@ -39,25 +40,29 @@ class Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._is_stopped = False
         self._can_start = bool(sys.executable) and not getattr(sys, "frozen", False)
 
     def rows(self, parse: Parse, content: Any, file: InputFile, caps: Caps) -> Iterator[Row]:
-        if not (process := self._started()):
+        process = self._started()
+        if self._is_stopped:
+            self.close()
+            raise InputError(f"{file.name} was not read, as the load has ended.")
+        if not process:
             file.note("read with no limit on time or memory, as no process could be started")
             yield from parse(content, file)
             return
-        options = {key: value for key, value in vars(file).items() if key not in _HOOKS}
+        options = {key: value for key, value in vars(file).items() if key not in HOOKS}
         # All is taken before any is used, so that a slow index does not count as a slow parser.
         with tempfile.SpooledTemporaryFile(_REPLY_BYTES_IN_MEMORY) as reply:
             self._exchange(process, (parse, content, options, caps), reply, file, caps)
             reply.seek(0)
-            while (message := pickle.load(reply))[0] != "end":
-                if message[0] == "rows":
-                    yield from message[1]
-                else:
-                    getattr(file, message[0])(message[1])
-        if message[1]:
-            raise InputError(message[1])
+            yield from replayed(map(pickle.load, itertools.repeat(reply)), file)
+
+    def stop(self) -> None:
+        """Another thread may call this. The file that is being read fails, as do later ones."""
+        self._is_stopped = True
+        self.close()
 
     def close(self) -> None:
         if process := self._process:
@@ -73,10 +78,9 @@ class Worker:
             with suppress(BrokenPipeError):
                 pickle.dump(job, process.stdin)
                 process.stdin.flush()
-            kind = ""
-            while kind != "end":
-                kind, value = pickle.load(process.stdout)
-                pickle.dump((kind, value), reply)
+            message: Message = ("", "")
+            while message[0] != "end":
+                pickle.dump(message := pickle.load(process.stdout), reply)
         except (EOFError, pickle.UnpicklingError):
             status = process.wait()
             self.close()
@@ -84,7 +88,7 @@ class Worker:
         except BaseException:
             self.close()
             raise
-        if value:  # a library may be left in any state
+        if message[1]:  # a library may be left in any state
             self.close()
 
     def _started(self) -> subprocess.Popen[bytes] | None:
@@ -110,6 +114,16 @@ class Worker:
         return self._process
 
 
+def replayed(messages: Iterator[Message], file: InputFile) -> Iterator[Row]:
+    while (message := next(messages))[0] != "end":
+        if message[0] == "rows":
+            yield from message[1]
+        else:
+            getattr(file, message[0])(*message[1:])
+    if message[1]:
+        raise InputError(message[1])
+
+
 def _cause(status: int, caps: Caps) -> str:
     if status == (-signal.SIGPROF if hasattr(signal, "SIGPROF") else 1):
         return f"takes more than its limit of {caps.seconds:.0f} seconds to read. Split it"
@@ -126,13 +140,13 @@ def serve() -> None:
     output.write(_READY + b"\n")
     output.flush()
 
-    def send(kind: str, value: Any) -> None:
-        output.write(pickle.dumps((kind, value)))
+    def send(*message: Any) -> None:
+        output.write(pickle.dumps(message))
         output.flush()
 
     while True:  # until the end of the input raises
         parse, content, options, caps = pickle.load(sys.stdin.buffer)
-        hooks: dict[str, Any] = {name: functools.partial(send, name) for name in _HOOKS}
+        hooks: dict[str, Any] = {name: functools.partial(send, name) for name in HOOKS}
         file, failure = InputFile(**options, **hooks), ""
         try:
             with _capped(caps):
