@@ -9,6 +9,8 @@ import pytest
 
 from rerank import InputError
 from rerank.indexer import limits
+from rerank.indexer.readers import ahead
+from rerank.indexer.readers.files import files_under
 from rerank.indexer.readers.rows import InputFile
 from rerank.indexer.readers.worker import Caps, Worker
 from tests.indexer.readers.misbehaving import misbehave
@@ -89,3 +91,37 @@ def test_a_script_with_threads_needs_no_main_guard(tmp_path):
     )
     done = subprocess.run([sys.executable, "-Werror", script], cwd=tmp_path, capture_output=True)
     assert (done.stdout.strip(), done.stderr) == (b"One. Two.", b"")
+
+
+def test_documents_that_are_parsed_ahead_come_in_order_with_their_own_errors(tmp_path, monkeypatch):
+    monkeypatch.setattr(ahead, "usable_cores", lambda: 2)
+    for number in range(40):
+        (tmp_path / f"{number:02}.{'md' if number % 9 else 'txt'}").write_text(f"Page {number}.")
+    (tmp_path / "05.pdf").write_text("%PDF-1.7")
+    (tmp_path / "06.html").symlink_to("nowhere")
+    events = []
+    for found, rows in ahead.read_files(
+        files_under(tmp_path), InputFile("", on_error=events.append)
+    ):
+        try:
+            events += [f"{found.document} {row.data['text']}" for row in rows]
+        except InputError as error:
+            events.append(str(error))
+    assert ("05.pdf is not a PDF" in events.pop(6), "06.html" in events.pop(6)) == (True, True)
+    assert [event[:2] + event[-4:] for event in events] == [
+        f"{number:02}" + f"Page {number}."[-4:] for number in range(40)
+    ]
+
+
+def test_a_load_that_ends_early_does_not_wait_for_the_parsers(tmp_path, monkeypatch):
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(ahead, "usable_cores", lambda: 2)
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1]
+    )
+    (tmp_path / "a.html").write_text("<p>Fine.")
+    for name in "bcd":
+        (tmp_path / f"{name}.html").write_text("<div>" * 1_000_000)
+    with closing(ahead.read_files(files_under(tmp_path), InputFile(""))) as files:
+        assert len(list(next(files)[1])) == 1
+    assert {process.poll() for process in started} == {-9}
