@@ -3,12 +3,11 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Mapping
-from typing import Any
+from urllib.parse import unquote
 
 from rerank.fields import folded, leaves
 from rerank.indexer.limits import MAX_QUERY_WORDS
-from rerank.indexer.records import StoredFields
+from rerank.indexer.records import Origin, Record, StoredFields
 from rerank.text.chinese import HAN, segment
 from rerank.text.codes import CHAIN, whole_code
 from rerank.text.markup import without_markup
@@ -16,7 +15,7 @@ from rerank.text.unicode import SURROGATE, normalised, without_lookalikes
 
 # Han, kana and emoji count one by one, as they do in Elasticsearch's standard tokenizer.
 _SINGLES = f"{HAN}\u3040-\u30ff\u00a9\u00ae\u2190-\u2bff\U0001f000-\U0001faff"
-_WORD = re.compile(rf"[{_SINGLES}]|[^\W_{_SINGLES}]{{1,255}}")
+WORD = re.compile(rf"[{_SINGLES}]|[^\W_{_SINGLES}]{{1,255}}")
 _LONGEST_TERM = 200
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
 _SPACED_HAN = re.compile(f"(?<![{HAN}])[{HAN}](?:[ \u3000][{HAN}](?![{HAN}]))+")
@@ -29,6 +28,9 @@ _SIGN_OF_A_CODE = re.compile(
 _LONGEST_CODE = 64
 _SPELT_WORD = re.compile(r"(?<![\w-])[a-z]{5,30}(?![\w-])")
 _MOST_SPELT_WORDS = 8
+# No user's filter can give a term that starts with a capital.
+HAS_ORIGIN = "Origin"
+ANY_DOCUMENT = "document=.*|[0-9a-f]{32}"  # the term of a `document`, which if long is a hash
 
 
 def searchable(source: StoredFields, version: int) -> str:
@@ -97,7 +99,7 @@ def edits_allowed(word: str) -> int:
 def first_words(query: str, limit: int) -> tuple[str, list[str]]:
     """Cut a question to `limit` words, with a notice if any were lost."""
     query = SURROGATE.sub(" ", query)
-    beyond = next(itertools.islice(_WORD.finditer(query), limit, None), None)
+    beyond = next(itertools.islice(WORD.finditer(query), limit, None), None)
     if beyond is None:
         return query, []
     return query[: beyond.start()], [f"BM25 used only the first {limit} words of the question."]
@@ -120,7 +122,28 @@ def filter_value(value: object) -> str:
     return str(value)
 
 
-def filter_terms(metadata: Mapping[str, Any]) -> list[str]:
-    """Return a term for each scalar in metadata. Nested keys are dotted."""
-    found = leaves(metadata)
-    return [filter_term(key, filter_value(value)) for key, value in found if value is not None]
+def filter_terms(record: Record) -> list[str]:
+    """Return the terms by which a filter, a sync or `read` finds a record."""
+    terms = [filter_term(key, value) for key, value in filter_pairs(record)]
+    if origin := record.origin:
+        terms += [HAS_ORIGIN, source_term(origin.source)]
+        terms += [passage_term(origin, origin.number)] if origin.kind == "passage" else []
+    return terms
+
+
+def filter_pairs(record: Record) -> list[tuple[str, str]]:
+    """Each scalar in its metadata, with nested keys dotted, and each folder above its file."""
+    found = leaves(record.metadata) if record.metadata else ()
+    pairs = [(key, filter_value(value)) for key, value in found if value is not None]
+    path = record.metadata.get("document") or (record.origin and unquote(record.origin.path))
+    if isinstance(path, str) and "folder" not in record.metadata:
+        pairs += [("folder", path[:at]) for at, sign in enumerate(path[:1000]) if sign == "/"]
+    return pairs
+
+
+def source_term(source: str) -> str:
+    return f"Source={source}"
+
+
+def passage_term(origin: Origin, number: int) -> str:
+    return "Passage=" + filter_term(origin.source, f"{origin.path}/{number}")

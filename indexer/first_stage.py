@@ -78,7 +78,9 @@ def _as_filters(filters: Mapping[str, Any]) -> Filters:
                 f"The filter on {key!r} must be a string, a number, a boolean or a list of them. "
                 "Write a nested key with dots."
             )
-        result[plain(str(key))] = [filter_value(value) for value in values]
+        result[plain(str(key))] = own = [filter_value(value) for value in values]
+        if key == "folder":  # a shell completes a folder's name with a slash
+            own += [value.rstrip("/") for value in own if value.endswith("/")]
     if sum(len(values) or 1 for values in result.values()) > MAX_FILTER_VALUES:
         raise InputError(f"One question takes at most {MAX_FILTER_VALUES} filter values.")
     return result

@@ -1,14 +1,58 @@
-"""What a load says of its files: each thing once, and then of how many more it holds."""
+"""What a load counts and says."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 # How a file was read, where that is no guess.
 _ROUTINE = ("read as ", "encoding utf-", "sheet ", "cells divided by ", "records from ")
 _FILES_NAMED = 10
 _NOTES_OF_ONE_FILE = 30
+_ERRORS_KEPT = 100
+
+
+@dataclass
+class LoadReport:
+    """What `Searcher.add` returns, so these names are public."""
+
+    stored: int = 0  # records added or updated
+    empty: int = 0  # rows skipped for having no text
+    repeated: int = 0  # rows that replaced an earlier row with the same id
+    failed: int = 0
+    errors: list[str] = field(default_factory=list)  # the first hundred, each with its place
+    notices: list[str] = field(default_factory=list)  # what was detected, skipped or repeated
+    preview: list[dict[str, Any]] = field(default_factory=list)  # a dry run's first records
+    created: bool = False  # there was no index before
+    encoder: str | None = None  # of the index's vectors
+    encoded: int = 0  # texts that had no vector yet
+    rebuilt: int = 0  # records that were copied, to change the index's vectors or format
+    unchanged: int = 0  # of those stored, those that the index had just so
+    removed: int = 0  # old records of edited files, and with `prune` of deleted ones
+    left_out: int = 0  # hidden rows, drafts and totals
+
+
+class Account:
+    def __init__(self) -> None:
+        self.report, self.notes = LoadReport(), Notes(self.notice)
+        self.on_message: Callable[[str], None] | None = None  # gets each error and notice at once
+
+    def notice(self, message: str) -> None:
+        self._keep(message, self.report.notices)
+
+    def fail(self, message: str) -> None:
+        self.report.failed += 1
+        if self.report.failed <= _ERRORS_KEPT:
+            self._keep(message, self.report.errors)
+
+    def _keep(self, message: str, kept: list[str]) -> None:
+        kept.append(message)
+        if self.on_message:
+            self.on_message(message)
 
 
 class Notes:
+    """Says each thing about a file once, and then of how many more files it holds."""
+
     def __init__(self, tell: Callable[[str], None]) -> None:
         self._tell = tell
         self._repeats: dict[str, list[str]] = {}  # by fact, the other places

@@ -13,6 +13,7 @@ from rerank.indexer.vectors import Encoding, QuestionEncoder, Vector
 # Every key must match; a key matches if any of its values does.
 Filters = Mapping[str, Sequence[str]]
 OnRefused = Callable[[Record, str], None]
+Check = Callable[[], None]  # raises if the lock was lost
 
 OWN_FIELDS = ("title", "text")
 _HITS_PER_NEAREST = 4
@@ -60,6 +61,9 @@ class Writer(Protocol):
     def remove(self, ids: Collection[str]) -> None:
         """Remove records, with their sentences. Call `flush` first."""
 
+    def remember(self, sources: str) -> None:
+        """Keep this text for `Index.sources`."""
+
     def flush(self) -> None:
         """Return once every refusal of what was written has been reported."""
 
@@ -75,17 +79,31 @@ class Index(Protocol):
     def stamp(self) -> dict[str, Any] | None:
         """Return None if there is no index yet."""
 
+    def locked(self, on_wait: Callable[[], None], *, syncs: bool) -> AbstractContextManager[Check]:
+        """Hold it around `writer`. A server admits at once any load that does not sync files."""
+
     def writer(
-        self, *, replace: bool, split: bool, on_refused: OnRefused, encoder: TextEncoder | None
+        self, *, replace: bool, on_refused: OnRefused, encoder: TextEncoder | None
     ) -> AbstractContextManager[Writer]: ...
+
+    def sources(self) -> str: ...
 
     def remove(self, ids: Collection[str]) -> set[str]:
         """Remove records, with their sentences. Return the ids that were there."""
 
     def records(self) -> Iterator[Record]: ...
 
-    def of_documents(self) -> Iterator[Record]:
-        """Yield the records whose metadata has a `document`."""
+    def find(self, *, ids: Collection[str] = (), terms: Collection[str] = ()) -> Iterator[Record]:
+        """Yield the records that have one of these ids, or else of these filter terms."""
+
+    def without_origin(self) -> Iterator[Record]:
+        """Yield at least those of them whose metadata has a `document`."""
+
+    def sample(self, count: int) -> list[Record]:
+        """Return records from all over the index, and the same ones each time."""
+
+    def frequencies(self, words: Sequence[str]) -> dict[str, int]:
+        """Count the candidates that have each word, and under "" all. Stop words are left out."""
 
     def info(self) -> dict[str, Any]: ...
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 # What an index stores and a hit's `_source` holds: title, text, metadata and document (the
 # record's id). A sentence adds start and end.
@@ -11,6 +11,18 @@ SOURCE_KEYS = ("title", "text", "metadata", "document", "start", "end")
 # A record's first sentence also carries the whole text under this key, for export.
 WHOLE_TEXT = "whole_text"
 SENTENCE_MARK = "#s"
+ORIGIN = "rerank_origin"  # on a record's first candidate. No hit shows it
+
+
+class Origin(NamedTuple):
+    """Which version of which file a record is from, and where it stands there."""
+
+    source: str  # the id of the folder or file that was loaded
+    path: str  # inside that, with the escapes of a URL
+    kind: Literal["passage", "row", "id"]  # the last is a row with an id of its own
+    version: str  # a hash of the file's bytes, a dot, and a hash of how they were read
+    number: int
+    is_last: bool
 
 
 @dataclass(slots=True)
@@ -20,8 +32,9 @@ class Record:
     text: str
     metadata: dict[str, Any]
     where: str = ""  # the file and line that it came from
-    split: bool | None = None  # how an index holds it. A new one is split if its load says so
+    split: bool = False  # whether an index holds it as sentences
     kind: Literal["row", "passage", "line"] = "row"  # the last two are parts of a document
+    origin: Origin | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {"id": self.id, "title": self.title, "text": self.text, "metadata": self.metadata}
@@ -29,9 +42,10 @@ class Record:
     @classmethod
     def from_source(cls, source: StoredFields) -> "Record":
         text = source[WHOLE_TEXT if WHOLE_TEXT in source else "text"]
-        return cls(
-            source["document"], source["title"], text, source["metadata"], split="start" in source
-        )
+        record = cls(source["document"], source["title"], text, source["metadata"])
+        record.split = "start" in source
+        record.origin = Origin(*source[ORIGIN]) if ORIGIN in source else None
+        return record
 
 
 def own_hit(identifier: str, score: float, source: StoredFields) -> dict[str, Any]:
@@ -43,7 +57,7 @@ def is_own_hit(hit: Mapping[str, Any]) -> bool:
     return "_index" not in hit and isinstance(hit.get("_source", {}).get("metadata"), dict)
 
 
-def candidates(record: Record, *, split: bool) -> list[tuple[str, StoredFields]]:
+def candidates(record: Record, *, split: bool = False) -> list[tuple[str, StoredFields]]:
     """Return the (id, source) of each thing that a search can find for this record."""
     whole = {
         "title": record.title,
@@ -51,8 +65,9 @@ def candidates(record: Record, *, split: bool) -> list[tuple[str, StoredFields]]
         "metadata": record.metadata,
         "document": record.id,
     }
-    if not (split if record.split is None else record.split):
-        return [(record.id, whole)]
+    first = {ORIGIN: list(record.origin)} if record.origin else {}
+    if not (split or record.split):
+        return [(record.id, whole | first)]
     from rerank.text.sentences import sentence_spans
 
     sentences = [
@@ -62,5 +77,5 @@ def candidates(record: Record, *, split: bool) -> list[tuple[str, StoredFields]]
         )
         for number, (start, end) in enumerate(sentence_spans(record.text) or [(0, 0)], 1)
     ]
-    sentences[0][1][WHOLE_TEXT] = record.text
+    sentences[0][1].update(first | {WHOLE_TEXT: record.text})
     return sentences

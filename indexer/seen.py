@@ -1,4 +1,4 @@
-"""Which ids a load has had, in eight bytes per id: a set of a million strings takes 100 MB."""
+"""Which ids a load has had, in 16 bytes per id: a set of a million strings takes 100 MB."""
 
 from collections.abc import Sequence
 
@@ -6,22 +6,29 @@ import numpy as np
 
 
 class SeenIds:
-    """Holds 64-bit hashes. A collision costs a needless delete and a warning, never a record."""
+    """Holds 64-bit hashes. A collision costs a needless message, and never a record in silence."""
 
     def __init__(self) -> None:
-        # Sorted runs, each over twice the size of the next, so merging is O(n log n) in all.
+        # Hashes above their marks, in sorted runs. Each is over twice the size of the next, so
+        # merging is O(n log n) in all.
         self._runs: list[np.ndarray] = []
 
-    def add(self, ids: Sequence[str]) -> list[str]:
-        """Remember distinct ids, and return those that were already known."""
+    def add(self, ids: Sequence[str], marks: Sequence[int]) -> list[int | None]:
+        """Return the mark with which each id first came, or None if that is now."""
         hashes = np.fromiter(map(hash, ids), np.int64, len(ids))
-        known = np.zeros(len(ids), bool)
+        known: dict[int, int] = {}
         for run in self._runs:
-            known |= run.take(run.searchsorted(hashes), mode="clip") == hashes
-        new = hashes[~known]
-        while self._runs and len(self._runs[-1]) <= 2 * len(new):
-            new = np.concatenate([self._runs.pop(), new])
-        if len(new):
-            new.sort()
-            self._runs.append(new)
-        return [ids[position] for position in np.flatnonzero(known).tolist()]
+            near = run.take(run[0].searchsorted(hashes), axis=1, mode="clip")
+            known.update(near[:, near[0] == hashes].T.tolist())
+        firsts, new = [], []
+        for key, mark in zip(hashes.tolist(), marks, strict=True):
+            firsts.append(known.get(key))
+            if key not in known:
+                known[key] = mark
+                new.append((key, mark))
+        if new:
+            run = np.array(new, np.int64).T
+            while self._runs and self._runs[-1].size <= 2 * run.size:
+                run = np.concatenate([self._runs.pop(), run], axis=1)
+            self._runs.append(run.take(run[0].argsort(), axis=1))
+        return firsts

@@ -1,229 +1,347 @@
-"""Which of an index's passages a load of documents keeps, replaces or leaves without a file."""
+"""Bringing an index up to date with files: which to read again, and which records are stale.
 
-import functools
-import itertools
+Each record carries its `Origin`. A file is up to date when the index has every record of its
+present version, so whatever a killed load or another writer left is mended by the next sync.
+"""
+
+import hashlib
+import json
 import os
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
+from typing import Any, Literal
+from urllib.parse import quote
 
-from rerank.indexer.columns import content_id
+import rerank
+from rerank.errors import InputError
+from rerank.indexer.holdings import HeldFile, Holdings, is_passage, spelt, top_heading
+from rerank.indexer.notices import Account
 from rerank.indexer.protocol import Index
-from rerank.indexer.readers.files import Found, full_path
-from rerank.indexer.readers.formats import SUFFIXES, suffix_of
-from rerank.indexer.readers.rows import PassageData
-from rerank.indexer.records import Record
-from rerank.indexer.values import clean_text
+from rerank.indexer.readers.files import Found, document_name, files_under, full_path
+from rerank.indexer.reading import File, Reader, has_own_id
+from rerank.indexer.records import Origin, Record
+from rerank.indexer.renames import Renames
+from rerank.indexer.sources import Options, Sources, as_typed, is_empty_folder, is_gone
+
+_GONE_SOURCES_TRIED = 100  # the latest: a program may load and delete thousands of files
+_FEW = 10  # so many files or rows can go without a question, whatever their share
 
 
-class _Held(NamedTuple):
-    """A passage that the index has."""
+@dataclass(frozen=True)
+class Policy:
+    """The arguments of `Searcher.add` that say what a load may change. None is remembered."""
 
-    id: str
-    document: str
-    path: str  # empty if it is from release 1, or from standard input
-    top_heading: str
-    content: int  # a hash of all that is stored
+    replace: bool = False
+    prune: bool = False
+    force: bool = False
+    overwrite: bool = False
+    forget: bool = False
+    allow_errors: bool = False
+    dry_run: bool = False
 
 
 class Sync:
-    """A passage's id is a hash of its content and its document's name. If another file has that
-    name, the path is hashed too. So a folder that has only moved keeps its ids.
-    """
+    """Make it under the index's lock. It raises before any write if a removal needs `force`."""
 
     def __init__(
-        self, index: Index | None, files: Sequence[Found], folders: Sequence[Path], *, split: bool
+        self,
+        index: Index | None,
+        paths: Sequence[str | os.PathLike[str]],
+        given: Options,
+        policy: Policy,
+        account: Account,
     ) -> None:
-        self._split, self._folders = split, [_real(str(folder)) for folder in folders]
-        self._has_index = index is not None
-        self._real_path = functools.cache(_real)
-        self._is_gone = functools.cache(_is_gone)
-        self._by_name: dict[str, list[_Held]] = defaultdict(list)
-        self._by_file: dict[str, list[_Held]] = defaultdict(list)
-        self._paths_of: dict[str, set[str]] = defaultdict(set)  # by name, here or in the index
-        self._loaded: set[tuple[str, str]] = set()
-        self._current: set[str] = set()  # the id of every passage of this load
-        self._unchanged: set[str] = set()
-        self._stale: dict[str, str] = {}  # each id, with the document that no longer has it
-        self._refused: set[str] = set()
-        self._own: dict[str, _Held] = {}  # of the file that is being read, as are the headings
-        self._headings: set[str] = set()
-        self._present = {self._place(_path_of(found)) for found in files if found.path}
-        self._ids: set[str] = set()
-        self._replaced: set[str] = set()
-        for held in _passages(index):
-            self._ids.add(held.id)
-            self._by_name[held.document].append(held)
-            if held.path:
-                self._by_file[self._place(held.path)].append(held)
-                self._paths_of[held.document].add(held.path)
+        self.policy, self._account = policy, account
+        self._saved = index.sources() if index else ""
+        self.sources = Sources(self._saved)
+        self.holdings = Holdings(index if paths else None, self.sources)
+        self._renames = Renames(self.holdings, self.sources, given, Reader(Account()).files)
+        self.earlier: dict[File, list[HeldFile]] = defaultdict(list)  # what each file replaces
+        self.successors: dict[HeldFile, File] = {}  # the same, the other way round
+        self.pruned: set[HeldFile] = set()
+        self.emptied: set[str] = set()  # the sources that will have no record
+        self._own_sources: set[str] = set()
+        self._deleted: set[HeldFile] = set()
+        listings = [(path, self._listed(path, given)) for path in paths]
+        tops = {as_typed(Path(path)): own for path, own in listings if not _is_stream(path)}
+        gone = [
+            source
+            for source, root in (self.sources.roots.items() if tops else ())
+            if is_gone(root) or is_empty_folder(root)
+        ][-_GONE_SOURCES_TRIED:]
+        for top, files in tops.items():
+            self._follow_moves(top, files, gone)
+            self.sources.claim(top)
+        self.files = self._placed([file for _, own in listings for file in own])
+        held = {top: self._held_under(top) for top in tops}
+        self._match({file for own in held.values() for file in own})
+        for top, files in tops.items():
+            self._remember(top, files, given)
+            self._check_deletions(top, held[top])
+        for file in filter(lambda file: file.source, self.files):
+            file.options = self.sources.options_of(file.location)
+            file.version = f"{file.bytes_hash}.{_settings_hash(file)}"
+        # To overwrite, every file is read, so that the last one's rows win.
+        reads_all = policy.dry_run or policy.overwrite
+        self.to_read = [file for file in self.files if reads_all or not self._is_current(file)]
 
-    def passages(self, found: Found, records: Iterable[Record]) -> Iterator[Record]:
-        """Give a file's passages their ids. Rows of data pass through."""
-        if found.path is None:
+    def with_origins(self, file: File, records: Iterable[Record]) -> Iterator[Record]:
+        """Number a file's records. The last says so, if all could be read as they were hashed."""
+        if not file.source:
             yield from records
             return
-        path, name = _path_of(found), clean_text(found.document)
-        self._own = own = {held.id: held for held in self._earlier(path, name)}
-        self._headings = set()
-        is_repeat = (self._place(path), name) in self._loaded
-        self._loaded.add((self._place(path), name))
-        is_shared = any(
-            self._real_path(other) != self._real_path(path) and not self._is_gone(other)
-            for other in self._paths_of[name]
-        )
+        previous, passages = None, set()
         for record in records:
-            if record.kind == "row":
+            kind: Literal["passage", "row", "id"] = "passage"
+            if record.kind != "row":
+                if record.id in passages:
+                    continue
+                passages.add(record.id)
+                file.headings.add(top_heading(record))
+            elif is_passage(record):  # from an export: it belongs to its document
                 yield record
                 continue
-            self._paths_of[name].add(path)
-            self._headings.add(_top_heading(record))
-            if (placed := _placed_id(record.id, path)) in own or (
-                is_shared and record.id not in own
-            ):
-                record.id = placed
-            if record.kind == "line" and self._has_index and not own:
-                self._stale[content_id("", record.text, {})] = name  # its id in earlier releases
-            if is_repeat or record.id in self._current:
+            else:
+                kind = "id" if has_own_id(record) else "row"
+            record.origin = Origin(file.source, file.path, kind, file.version, file.count, False)
+            file.count += 1
+            if previous:
+                yield previous
+            previous = record
+        if previous and previous.origin:
+            is_whole = not file.has_failed and _bytes_hash(file.found) == file.bytes_hash
+            previous.origin = previous.origin._replace(is_last=is_whole)
+            yield previous
+
+    def is_remembered(self) -> bool:
+        return self.sources.saved(without=self.emptied) == self._saved
+
+    def keep_split(self, file: File) -> None:
+        """Earlier releases did not remember `split`, so their records have to show it."""
+        if "split" not in file.options and not self.policy.forget:
+            file.options["split"] = "sentences"
+            self.sources.remember(*self._source_of(file.location), {"split": "sentences"})
+
+    def stale(self, written: set[str]) -> list[str]:
+        """Call it last. `written` has the ids of held records that this load wrote again."""
+        stale: dict[File | None, list[str]] = defaultdict(list)
+        kept, orphans = Counter[File](), 0
+        for identifier, held in self.holdings.records.items():
+            file = self.successors.get(held.file)
+            if identifier in written or (file and file.has_failed):
                 continue
-            self._current.add(record.id)
-            if record.id in own and own[record.id].content == _content(record, self._split):
-                self._unchanged.add(record.id)
-            yield record
-        if is_repeat:
-            self._own = {}
-
-    def finish(self, found: Found) -> None:
-        """Call it after `passages`, if the whole file could be read."""
-        if found.path is None:
-            return
-        name = clean_text(found.document)
-        # Release 1 did not store the folder, so a top heading must agree as well as the name.
-        unplaced = [
-            held.id
-            for held in self._by_name.get(name, ())
-            if not held.path and held.top_heading in self._headings and held.id not in self._current
+            if file is None:
+                orphans += held.file in self._deleted
+                stale[None] += [identifier] * (held.file in self.pruned)
+            elif (held.file.source, held.version) == (file.source, file.version):
+                continue
+            elif held.has_own_id and not self.policy.prune:  # the file may hold only updates
+                kept[file] += 1
+            else:
+                stale[file].append(identifier)
+        ids = [
+            key for file in stale if not (file and self._has_shrunk(file)) for key in stale[file]
         ]
-        self._replaced.update(self._own, unplaced)
-        self._stale |= dict.fromkeys([*self._own, *unplaced], name)
+        for file, count in kept.items():
+            self._account.notice(
+                f"{file.found.path} no longer has {count:,} row(s) that were loaded from it. "
+                "To remove them, give --prune."
+            )
+        if orphans:
+            self._account.notice(
+                f"{orphans:,} record(s) are from {len(self._deleted):,} deleted file(s), such as "
+                f"{min(map(self.holdings.location, self._deleted))}."
+                + " To remove them, give --prune."
+                * (not self.policy.prune)
+            )
+        staying = self.holdings.records.keys() - written - set(ids)
+        self.emptied = self.holdings.sources_read - {
+            *(self.holdings.records[key].file.source for key in staying),
+            *(file.source for file in self.files if file.count),
+        }
+        return [*ids, *self._unplaced(written)]
 
-    def is_unchanged(self, record: Record) -> bool:
-        return record.id in self._unchanged
-
-    def refused(self, record: Record) -> None:
-        """Its document keeps the passages that it had."""
-        if record.kind != "row":
-            self._refused.add(str(record.metadata.get("document")))
-
-    def has_stale(self) -> bool:
-        return not self._stale.keys() <= self._current
-
-    def take_stale(self) -> list[str]:
-        """Return the old passages of the documents that have been read since the last call."""
-        stale, self._stale = self._stale, {}
+    def _listed(self, path: str | os.PathLike[str], given: Options) -> list[File]:
+        top, prune = as_typed(Path(path)), self.policy.prune
+        if _is_stream(path):
+            return [File(found, given) for found in files_under(path)]
+        if prune and is_gone(top) and self.sources.containing(top):
+            return []
         return [
-            i for i, name in stale.items() if i not in self._current and name not in self._refused
+            File(found, given, top / found.path.relative_to(path), bytes_hash=_bytes_hash(found))
+            for found in files_under(path, self._account.notes.add, may_be_empty=prune)
+            if found.path
         ]
 
-    def is_held(self, identifier: str) -> bool:
-        return identifier in self._ids
-
-    def settle(self, *, prune: bool) -> Iterator[str]:
-        """After the last file, yield notices of the passages that have none."""
-        names = {name for _, name in self._loaded}
-        deleted, unplaced = list[_Held](), list[_Held]()
-        for held in itertools.chain(*self._by_name.values()):
-            if held.id in self._current or held.id in self._replaced:
+    def _follow_moves(self, top: Path, files: list[File], gone: list[str]) -> None:
+        self.holdings.read(gone if files else ())
+        for source in gone[::-1] if files else ():
+            root, is_file = self.sources.roots[source], "" in self.holdings.files[source]
+            if is_file or root.is_relative_to(top) or not (is_gone(root) or is_empty_folder(root)):
                 continue
-            if not held.path:
-                unplaced += [held] * (prune or held.document in names)
-            elif (place := self._place(held.path)) not in self._present and self._is_gone(place):
-                deleted += [held] * any(Path(place).is_relative_to(one) for one in self._folders)
-        if deleted:
-            files = {held.path for held in deleted}
-            yield (
-                f"{len(deleted):,} passage(s) are from {len(files):,} deleted file(s), such as "
-                f"{min(files)}." + " To remove them, give --prune." * (not prune)
+            if new := self._renames.new_root(source, top, files):
+                self._account.notice(f"{root} has moved to {new}.")
+                self.sources.move(root, new)
+
+    def _placed(self, files: list[File]) -> list[File]:
+        """Give each its source, and its name there. One that was given twice is read once."""
+        distinct: dict[object, File] = {}
+        for file in files:
+            if not file.location.parts:
+                distinct[file] = file
+                continue
+            file.source, inner = self._source_of(file.location)
+            file.location = self.sources.roots[file.source] / inner
+            if inner.parts:
+                file.path = quote(os.fsencode(inner.as_posix()))
+                name = document_name(inner.as_posix())
+                file.found = file.found._replace(document=name, in_folder=True)
+            distinct.setdefault(self.sources.place(file.location), file)
+        return list(distinct.values())
+
+    def _source_of(self, path: Path) -> tuple[str, Path]:
+        found = self.sources.containing(path)
+        assert found, "every path of the load was claimed"
+        return found
+
+    def _held_under(self, top: Path) -> list[HeldFile]:
+        """Also read the rest of its source, where a file may have been before."""
+        source, inner = self._source_of(top)
+        root = self.sources.roots[source]
+        if top.is_file() and source in self._own_sources:
+            return []
+        self._own_sources.add(source)
+        held = self.holdings.read(other for other, _ in self.sources.inside(root))
+        return [file for file in held if self.holdings.location(file).is_relative_to(root / inner)]
+
+    def _match(self, under: set[HeldFile]) -> None:
+        """Find what the index has of each file, under its path or under one that is gone."""
+        location, files = self.holdings.location, [file for file in self.files if file.source]
+        by_place = {spelt(self.sources.place(file.location)): file for file in files}
+        by_inode, gone = {_inode(file.location): file for file in files}, []
+        for held in [held for own in self.holdings.files.values() for held in own.values()]:
+            file = by_place.get(spelt(self.sources.place(path := location(held))))
+            if not file and held in under and (inode := _inode(path)):
+                file = by_inode.get(inode)  # the same file, through a link or in other capitals
+            if file:
+                self.successors[held] = file
+            elif is_gone(path):
+                self._deleted.update([held] * (held in under))
+                is_alone = not held.path or ("" in held.counts and "/" not in held.path)
+                gone += [held] * (held in under or held.source in self._own_sources or is_alone)
+        known = set(self.successors.values())
+        new = [file for file in files if file.bytes_hash and file not in known]
+        for file, held in self._renames.pairs(gone, new).items():
+            self._account.notes.add(f"{location(held)}: was renamed to {file.found.path}")
+            self.sources.move(location(held), file.location)
+            self.successors[held] = file
+            self._deleted.discard(held)
+        for held, file in self.successors.items():
+            self.earlier[file].append(held)
+
+    def _remember(self, top: Path, files: list[File], given: Options) -> None:
+        older = [held for file in files for held in self.earlier[file] if "" in held.counts]
+        if older and all(held.was_split for held in older) and not self.policy.forget:
+            given = {"split": "sentences"} | given
+        self.sources.remember(*self._source_of(top), given, forget=self.policy.forget)
+
+    def _check_deletions(self, top: Path, held: list[HeldFile]) -> None:
+        deleted = [file for file in held if file in self._deleted]
+        if not (self.policy.prune and deleted):
+            return
+        self.pruned.update(deleted)
+        filled = {folder for file in self.files for folder in file.location.parents}
+        folders = sorted({self.holdings.location(file).parent for file in deleted})
+        nearest = (next(at for at in (one, *one.parents) if not is_gone(at)) for one in folders)
+        if is_gone(top):
+            cause = f"{top} is not there"
+        elif empty := next((folder for folder in nearest if folder not in filled), None):
+            cause = f"{empty} is empty, as a share is that is not mounted"
+        elif len(deleted) > max(_FEW, len(held) / 2):
+            cause = f"most of the files of {top} are gone"
+        else:
+            return
+        if not self.policy.force:
+            raise InputError(
+                f"Pruning would remove the records of {len(deleted):,} file(s), and {cause}. "
+                "Nothing was changed. If that is meant, add --force (force=True)."
             )
-        if prune:
-            self._stale |= {held.id: "" for held in deleted}
-        if unplaced:
-            yield (
-                f"{len(unplaced):,} passage(s) were kept because release 1 did not store their "
-                f"folder, such as those of {unplaced[0].document}. If they are out of date, load "
-                "everything with --replace."
+
+    def _is_current(self, file: File) -> bool:
+        for held in self.earlier[file] if file.bytes_hash else ():
+            total = held.totals.get(file.version)
+            if (held.source, held.counts[file.version]) == (file.source, total):
+                file.count = held.counts[file.version]
+                self._account.report.stored += file.count
+                self._account.report.unchanged += file.count
+                return True
+        return False
+
+    def _has_shrunk(self, file: File) -> bool:
+        """A failed export or copy leaves no bytes, or few of its rows. Report that."""
+        had = max(count for held in self.earlier[file] for count in held.counts.values())
+        has_rows = any(held.has_rows for held in self.earlier[file])
+        few_rows = has_rows and (not file.count or had - file.count > max(_FEW, file.count))
+        if self.policy.force or not (few_rows or file.bytes_hash == _NO_BYTES):
+            return False
+        self._account.fail(
+            f"{file.found.path}: it has {file.count:,} record(s) where it had {had:,}, so the old "
+            "ones were kept. If that is meant, add --force (force=True)"
+        )
+        return True
+
+    def _unplaced(self, written: set[str]) -> Iterator[str]:
+        """Release 1 stored no folder, so the document's name and a top heading must agree."""
+        files = {file.found.document: file for file in self.files if file.source}
+        kept = Counter[str]()
+        for (name, heading), ids in self.holdings.unplaced.items():
+            old = [identifier for identifier in ids if identifier not in written]
+            if name in files and heading in files[name].headings and not files[name].has_failed:
+                yield from old
+            elif old and (self.policy.prune or name in files):
+                kept[name] += len(old)
+        if kept:
+            self._account.notice(
+                f"{kept.total():,} passage(s) were kept because the index does not know their "
+                f"folder, such as those of {min(kept)}. `rerank export` shows their ids."
             )
 
-    def _earlier(self, path: str, name: str) -> Iterator[_Held]:
-        yield from self._by_file.get(self._place(path), ())
-        for held in self._by_name.get(name, ()):  # release 2 stored a link's target
-            if held.path and self._real_path(held.path) == self._real_path(path):
-                yield held
 
-    def _place(self, path: str) -> str:
-        """One spelling for a file, by whichever links its folder is reached."""
-        return os.path.join(self._real_path(str(Path(path).parent)), Path(path).name)  # noqa: PTH118
+def _is_stream(path: str | os.PathLike[str]) -> bool:
+    """Its path says nothing of what it holds."""
+    if os.fspath(path) in ("-", "/dev/stdin") or Path(path).is_relative_to("/dev/fd"):
+        return True
+    return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
 
 
-def _passages(index: Index | None) -> Iterator[_Held]:
-    """Only what a reader made: a user's own record may have a `document` and a `source` too."""
-    for record in index.of_documents() if index else ():
-        metadata = record.metadata
-        path = _source_path(str(metadata.get("source", "")))
-        rest = {key: metadata[key] for key in metadata if key not in PassageData.PLACE_KEYS}
-        plain = content_id(record.title, record.text, rest)
-        name = metadata.get("document")
-        is_ours = record.id in (plain, _placed_id(plain, path)) and rest.keys() == {"document"}
-        is_a_file = isinstance(name, str) and (path or suffix_of(name) in SUFFIXES)
-        if is_ours and is_a_file:
-            content = _content(record, bool(record.split))
-            yield _Held(record.id, str(name), path, _top_heading(record), content)
+def _hash(content: Any) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
 
 
-def _path_of(found: Found) -> str:
-    return _spelt(os.fsencode(full_path(found.path))) if found.path else ""
+_NO_BYTES = _hash(b"")
 
 
-def _source_path(source: str) -> str:
-    if not source.startswith("file://"):
-        return re.sub(r":\d+$", "", source)
-    address = (
-        source.removeprefix("file:")
-        .partition("#")[0]
-        .removeprefix("///" if os.name == "nt" else "//")
-    )
-    return str(Path(_spelt(unquote_to_bytes(address))))
+def _bytes_hash(found: Found) -> str:
+    """Times and sizes can stay as they were through an edit, so the bytes are read."""
+    with suppress(OSError):
+        if found.path and found.path.is_file():
+            with found.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+    return ""
 
 
-def _spelt(path: bytes) -> str:
-    """As a stored `source` spells it."""
-    return clean_text(path.decode(errors="replace"))
+def _settings_hash(file: File) -> str:
+    """Of all but its bytes that decides a file's records."""
+    assert file.found.path
+    facts = [rerank.__version__, str(full_path(file.found.path)), file.path, file.options]
+    return _hash(json.dumps(facts, sort_keys=True).encode())[:10]
 
 
-def _real(path: str) -> str:
-    return clean_text(os.path.realpath(path.replace("\0", "")))
-
-
-def _is_gone(path: str) -> bool:
-    """A file that only cannot be reached, or a link to nothing, is still there."""
-    try:
-        os.lstat(path)
-    except (OSError, ValueError) as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False
-
-
-def _placed_id(plain: str, path: str) -> str:
-    return content_id(plain, path, {})
-
-
-def _top_heading(record: Record) -> str:
-    """Only its letters, as release 1 kept Markdown's signs."""
-    return re.sub(r"[\W_]", "", record.title.partition(" > ")[0])
-
-
-def _content(record: Record, split: bool) -> int:
-    return hash((record.title, record.text, repr(sorted(record.metadata.items())), split))
+def _inode(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        if (status := path.stat()).st_ino:  # some network file systems have none
+            return status.st_ino, status.st_dev
+    return None

@@ -1,30 +1,34 @@
 """An index in Elasticsearch: one that rerank made, or any other, which is only read."""
 
+import itertools
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
-from elasticsearch import ApiError, AuthorizationException, Elasticsearch
+from elasticsearch import ApiError, AuthorizationException, BadRequestError, Elasticsearch
 from elasticsearch.helpers import scan
 
 from rerank.errors import IndexNotFoundError, InputError
 from rerank.fields import values_at
-from rerank.indexer.elastic import faults, mapping
+from rerank.indexer import analysis
+from rerank.indexer.elastic import faults, lock, mapping
 from rerank.indexer.elastic.aliases import Generations
 from rerank.indexer.elastic.client import address
-from rerank.indexer.elastic.searching import ReplacedError, Search, completed
+from rerank.indexer.elastic.searching import ReplacedError, Search, completed, frequencies
 from rerank.indexer.elastic.writer import ElasticWriter, refresh, remove_records
-from rerank.indexer.protocol import Retrieved, Wanted, ignored_fields
-from rerank.indexer.records import SOURCE_KEYS, WHOLE_TEXT, Record
+from rerank.indexer.protocol import Check, Retrieved, Wanted, ignored_fields
+from rerank.indexer.records import ORIGIN, SOURCE_KEYS, WHOLE_TEXT, Record
 from rerank.indexer.stamp import facts_of
 from rerank.indexer.values import as_text
 
 _MAPPING_CACHE_SECONDS = 30
 # A search that is running when a swap deletes the old index fails with any of these.
 _CAUGHT_IN_A_SWAP = (400, 404, 500)
+_VALUES_PER_REQUEST = 5_000
+_RECORD_KEYS = [*SOURCE_KEYS, WHOLE_TEXT, ORIGIN]
 _SCROLL_TIME = "1h"  # a reader may encode thousands of sentences between two pages
 _ONE_PER_RECORD = {"bool": {"must_not": [{"term": {mapping.LATER: {"value": True}}}]}}
 
@@ -67,6 +71,15 @@ class ElasticIndex:
         with faults.explained(self.client, self.name):
             return Generations(self.client, self.name).stamp()
 
+    def locked(self, on_wait: Callable[[], None], *, syncs: bool) -> AbstractContextManager[Check]:
+        self.stamp()  # which refuses a name that is not ours to write to
+        return lock.locked(self.client, self.name, on_wait) if syncs else nullcontext(lambda: None)
+
+    def sources(self) -> str:
+        with faults.explained(self.client, self.name):
+            first, *others = mapping.fetch(self.client, self.name).values()
+        return "" if others else first["mappings"].get("_meta", {}).get(mapping.SOURCES, "")
+
     def writer(self, **options: Any) -> AbstractContextManager[ElasticWriter]:
         self._cache.mapped = None
         with faults.explained(self.client, self.name):
@@ -81,30 +94,56 @@ class ElasticIndex:
         return found
 
     def records(self) -> Iterator[Record]:
+        return self._records({"match_all": {}})
+
+    def find(self, *, ids: Collection[str] = (), terms: Collection[str] = ()) -> Iterator[Record]:
         with faults.explained(self.client, self.name):
-            mapped = self._mapped_fields()
-            if mapped.own_format:
-                yield from self._own_records({"match_all": {}})
-                return
-            paths = mapped.source_paths(self.name, self._fields)
-            for hit in scan(self.client, {"_source": mapped.without_vectors()}, index=self.name):
+            is_own = self._known_fields().own_format
+        field = ("document" if is_own else "_id") if ids else mapping.FILTERS
+        values = iter(ids or terms)
+        while some := list(itertools.islice(values, _VALUES_PER_REQUEST)):
+            yield from self._records({"terms": {field: some}})
+
+    def without_origin(self) -> Iterator[Record]:
+        with faults.explained(self.client, self.name):
+            refresh(self.client, self.name)  # a sync starts here, and must see every write
+            named: dict[str, Any] = {"regexp": {mapping.FILTERS: analysis.ANY_DOCUMENT}}
+            try:
+                self._count(named)
+            except BadRequestError:  # the cluster forbids expensive queries
+                named = {"exists": {"field": mapping.FILTERS}}
+        known = {"term": {mapping.FILTERS: analysis.HAS_ORIGIN}}
+        return self._records({"bool": {"filter": [named], "must_not": [known]}})
+
+    def sample(self, count: int) -> list[Record]:
+        shuffled = {"function_score": {"random_score": {"seed": 0, "field": "_seq_no"}}}
+        return list(self._records(shuffled, count))
+
+    def frequencies(self, words: Sequence[str]) -> dict[str, int]:
+        with faults.explained(self.client, self.name):
+            return frequencies(self.client, self.name, self._known_fields(), self._fields, words)
+
+    def _records(self, among: dict[str, Any], best: int = 0) -> Iterator[Record]:
+        """Yield them all, or so many of the best."""
+        with faults.explained(self.client, self.name):
+            mapped = self._known_fields()
+            paths = [] if mapped.own_format else mapped.source_paths(self.name, self._fields)
+            body = {
+                "query": {"bool": {"must": [among], "filter": [_ONE_PER_RECORD]}},
+                "_source": mapped.without_vectors() if paths else {"includes": _RECORD_KEYS},
+            }
+            for hit in (
+                self.client.search(index=self.name, body=body | {"size": best})["hits"]["hits"]
+                if best
+                else scan(self.client, body, _SCROLL_TIME, index=self.name)
+            ):
+                if mapped.own_format:
+                    yield Record.from_source(completed(hit)["_source"])
+                    continue
                 source = hit.get("_source", {})
                 text = as_text([values_at(source, path) for path in paths])
                 metadata = {key: value for key, value in source.items() if key not in paths}
                 yield Record(hit["_id"], "", text, metadata)
-
-    def of_documents(self) -> Iterator[Record]:
-        with faults.explained(self.client, self.name):
-            refresh(self.client, self.name)
-            yield from self._own_records({"exists": {"field": mapping.FILTERS}})
-
-    def _own_records(self, among: dict[str, Any]) -> Iterator[Record]:
-        body = {
-            "query": {"bool": {"filter": [among, _ONE_PER_RECORD]}},
-            "_source": {"includes": [*SOURCE_KEYS, WHOLE_TEXT]},
-        }
-        for hit in scan(self.client, body, _SCROLL_TIME, index=self.name):
-            yield Record.from_source(completed(hit)["_source"])
 
     def info(self) -> dict[str, Any]:
         with faults.explained(self.client, self.name):
@@ -136,6 +175,10 @@ class ElasticIndex:
 
     def _count(self, query: dict[str, Any]) -> int:
         return int(faults.complete(self.client.count(index=self.name, query=query))["count"])
+
+    def _known_fields(self) -> mapping.MappedFields:
+        is_fresh = time.monotonic() < self._cache.expires
+        return (self._cache.mapped if is_fresh else None) or self._mapped_fields()
 
     def _mapped_fields(self) -> mapping.MappedFields:
         try:

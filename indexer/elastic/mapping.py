@@ -26,6 +26,7 @@ LATER = "rerank_later"  # true on every sentence of a record but the first
 CODES = "rerank_codes"
 SEARCHED = "rerank_search"  # all of a candidate's terms. Format 1 copied them into `text`
 KEY, VECTOR, SEARCHED_VECTOR = "rerank_key", "rerank_vector", "rerank_knn"
+SOURCES = "rerank_sources"  # in `_meta`
 HIDDEN_VECTORS = (
     "The index's vectors were not used. Learning which encoder made them needs the privilege "
     "view_index_metadata."

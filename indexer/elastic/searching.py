@@ -1,5 +1,6 @@
 """A question's candidates on a server."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from elasticsearch import BadRequestError, Elasticsearch
@@ -16,6 +17,7 @@ Clauses = list[dict[str, Any]]
 
 _SPELLINGS_PER_WORD = 10
 _FUZZY = {"fuzziness": "AUTO:4,8", "prefix_length": 1, "max_expansions": _SPELLINGS_PER_WORD}
+_WORDS_COUNTED, _COUNT_ONLY = 32, {"size": 0, "track_total_hits": True}
 _SPARE_KNN_CANDIDATES = 100  # the search is approximate
 
 
@@ -135,6 +137,30 @@ class Search:
             )
 
         return faults.retried(request, patient=False)["hits"]
+
+
+def frequencies(
+    client: Elasticsearch,
+    name: str,
+    mapped: mapping.MappedFields,
+    fields: list[str],
+    words: Sequence[str],
+) -> dict[str, int]:
+    options = {"operator": "and", "zero_terms_query": "all"}
+
+    def query(word: str) -> dict[str, Any]:
+        if not mapped.own_format:
+            return {"bool": {"should": [mapped.match(field, word, **options) for field in fields]}}
+        terms = analysis.with_terms(word, mapped.own_format["format"])
+        return mapped.own_match(mapping.spelled(terms), **options)
+
+    # A stop word finds everything.
+    asked = [*map(query, words := words[:_WORDS_COUNTED]), {"match_all": {}}]
+    searches = [line for one in asked for line in ({}, {"query": one, **_COUNT_ONLY})]
+    replies = client.msearch(index=name, searches=searches)["responses"]
+    *counts, total = (reply.get("hits", {}).get("total", {}).get("value") for reply in replies)
+    found = zip(words, counts, strict=True)
+    return {word: count for word, count in found if count not in (None, total)} | {"": total or 0}
 
 
 def completed(hit: dict[str, Any]) -> dict[str, Any]:

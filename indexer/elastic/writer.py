@@ -16,7 +16,7 @@ from rerank.indexer.elastic import bulk, faults, mapping
 from rerank.indexer.elastic.aliases import Generations, staging_alias
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.protocol import OnRefused
-from rerank.indexer.records import SENTENCE_MARK, Record, StoredFields, candidates
+from rerank.indexer.records import ORIGIN, SENTENCE_MARK, Record, StoredFields, candidates
 from rerank.indexer.stamp import check_encoding
 from rerank.indexer.vectors import Encoding, Vector, key_of, text_of
 
@@ -44,8 +44,12 @@ def remove_records(client: Elasticsearch, alias: str, ids: Collection[str]) -> s
     for start in range(0, len(listed), _VALUES_PER_REQUEST):
         some = listed[start : start + _VALUES_PER_REQUEST]
         stored = faults.retried(partial(stored_candidates, client, alias, some))
-        for record_id, why in bulk.send(client, alias, deletions(stored.items())).items():
-            raise BackendError(f"Cannot remove {record_id!r}: {why}.")
+        # A record's first candidate goes last, as a sync finds the others by it.
+        firsts = {key for key, own in stored.items() if key in (own, f"{own}{SENTENCE_MARK}1")}
+        for step in (stored.keys() - firsts, firsts):
+            actions = deletions((key, stored[key]) for key in step)
+            for record_id, why in bulk.send(client, alias, actions).items():
+                raise BackendError(f"Cannot remove {record_id!r}: {why}.")
         found.update(stored.values())
     return found
 
@@ -67,12 +71,11 @@ class ElasticWriter:
         name: str,
         *,
         replace: bool,
-        split: bool,
         on_refused: OnRefused,
         encoder: TextEncoder | None,
     ) -> None:
         self._client, self._name = client, name
-        self._split, self._on_refused = split, on_refused
+        self._on_refused = on_refused
         self._generations = Generations(client, name)
         self._in_flight: tuple[Sequence[Record], Future[dict[str, str]]] | None = None
         self._acknowledged = 0
@@ -82,7 +85,7 @@ class ElasticWriter:
         self._staged = replace
         self._fresh = replace or not live
         # Sentences are the only candidates that an update does not overwrite by id.
-        self._may_leave_stale = split
+        self._may_leave_stale = False
         if replace:
             self._generations.sweep()
             self.stamp = self._generations.create(encoding, staged=True)
@@ -97,7 +100,7 @@ class ElasticWriter:
             self._may_leave_stale |= faults.complete(sentences)["count"] > 0
 
     def write(self, records: Sequence[Record], repeated: Collection[str]) -> None:
-        sources = {record.id: dict(candidates(record, split=self._split)) for record in records}
+        sources = {record.id: dict(candidates(record)) for record in records}
         self._add_fields(records, sources)
         self.flush()
         self._may_leave_stale |= any(record.split for record in records)
@@ -111,12 +114,15 @@ class ElasticWriter:
                 ids = {record.id for record in records}
                 written = {identifier for record_id in ids for identifier in sources[record_id]}
                 stale = self._stale(ids.intersection(repeated) if self._fresh else ids, written)
-        actions = [
-            bulk.Action(record.id, _line({"index": {"_id": identifier}}) + _line(source))
-            for record in records
-            for identifier, source in sources[record.id].items()
-        ]
-        self._in_flight = records, bulk.in_background(partial(self._send, actions, stale))
+        steps = self._steps(records, sources, stale)
+        self._in_flight = records, bulk.in_background(partial(self._send, steps))
+
+    def remember(self, sources: str) -> None:
+        with self._explained():
+            meta = mapping.fetch(self._client, self._concrete)[self._concrete]["mappings"]["_meta"]
+            if meta.get(mapping.SOURCES, "") != sources:
+                meta = meta | {mapping.SOURCES: sources}
+                self._client.indices.put_mapping(index=self._concrete, meta=meta)
 
     def remove(self, ids: Collection[str]) -> None:
         with self._explained():
@@ -169,7 +175,7 @@ class ElasticWriter:
 
     def _add_fields(self, records: Sequence[Record], sources: Sources) -> None:
         for record in records:
-            terms = analysis.filter_terms(record.metadata)
+            terms = analysis.filter_terms(record)
             for number, source in enumerate(sources[record.id].values()):
                 source |= mapping.own_terms(source, self.stamp["format"])
                 if terms:
@@ -223,8 +229,26 @@ class ElasticWriter:
         stored = faults.retried(lambda: stored_candidates(self._client, self._alias, ids))
         return deletions(item for item in stored.items() if item[0] not in written)
 
-    def _send(self, actions: list[bulk.Action], stale: list[bulk.Action]) -> dict[str, str]:
-        refused = bulk.send(self._client, self._alias, actions)
-        # Afterwards, so that a record whose update was refused keeps what it had.
-        replaced = [deletion for deletion in stale if deletion.record_id not in refused]
-        return refused | bulk.send(self._client, self._alias, replaced)
+    def _steps(
+        self, records: Sequence[Record], sources: Sources, stale: list[bulk.Action]
+    ) -> list[list[bulk.Action]]:
+        """Order the writes so that, wherever a kill ends them, the next sync sees what is missing.
+
+        It finds a record by its first candidate, and takes a file for whole by its last record.
+        """
+        firsts, later, closing = list[bulk.Action](), list[bulk.Action](), list[bulk.Action]()
+        for record in records:
+            for number, (identifier, source) in enumerate(sources[record.id].items()):
+                head = _line({"index": {"_id": identifier}})
+                if not number and self._may_leave_stale and record.origin and record.origin.is_last:
+                    closing.append(bulk.Action(record.id, head + _line(source)))
+                    source[ORIGIN] = list(record.origin._replace(is_last=False))
+                (later if number else firsts).append(bulk.Action(record.id, head + _line(source)))
+        return [firsts, later, stale, closing]
+
+    def _send(self, steps: list[list[bulk.Action]]) -> dict[str, str]:
+        refused: dict[str, str] = {}
+        for step in steps:  # a record whose update was refused keeps what it had
+            wanted = [action for action in step if action.record_id not in refused]
+            refused |= bulk.send(self._client, self._alias, wanted)
+        return refused

@@ -85,7 +85,8 @@ class IndexFolder:
     def damaged(self, cause: object) -> BackendError:
         return BackendError(
             f"The index {self.name!r} in {self.path} is damaged ({cause}). Restore the folder, "
-            f"or build it again with: rerank index FILE --index {self.name} --replace"
+            f"or load all of its files again with: rerank index FILE... --index {self.name} "
+            "--replace"
         )
 
     @contextmanager

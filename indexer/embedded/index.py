@@ -1,20 +1,21 @@
 """The embedded index: tantivy, on disk, with no server."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tantivy import Query
+from tantivy import Occur, Query
 
 from rerank.errors import BackendError
 from rerank.forking import Lock
+from rerank.indexer import analysis
 from rerank.indexer.embedded import searching
 from rerank.indexer.embedded.folder import IndexFolder, data_files
 from rerank.indexer.embedded.snapshot import Snapshot, records_from, schema
-from rerank.indexer.embedded.writer import EmbeddedWriter
+from rerank.indexer.embedded.writer import EmbeddedWriter, saved_sources
 from rerank.indexer.encoding import TextEncoder
-from rerank.indexer.protocol import OnRefused, Retrieved, Wanted, check_own, ignored_fields
+from rerank.indexer.protocol import Check, OnRefused, Retrieved, Wanted, check_own, ignored_fields
 from rerank.indexer.records import Record
 from rerank.indexer.stamp import check_encoding, facts_of, new_stamp
 from rerank.indexer.vectors import Encoding
@@ -42,13 +43,20 @@ class EmbeddedIndex:
             return self._folder.stamp()
 
     @contextmanager
-    def writer(
-        self, *, replace: bool, split: bool, on_refused: OnRefused, encoder: TextEncoder | None
-    ) -> Iterator[EmbeddedWriter]:
+    def locked(self, on_wait: Callable[[], None], *, syncs: bool) -> Iterator[Check]:
         with ExitStack() as stack:
             # Not around the yield: an error of the caller's is no sign of a damaged index.
             with self._folder.explained():
                 stack.enter_context(self._folder.locked())
+            stack.callback(setattr, self, "_snapshot", None)  # or it holds the old files' space
+            yield lambda: None
+
+    @contextmanager
+    def writer(
+        self, *, replace: bool, on_refused: OnRefused, encoder: TextEncoder | None
+    ) -> Iterator[EmbeddedWriter]:
+        with ExitStack() as stack:
+            with self._folder.explained():
                 encoding, base, earlier = encoder.encoding if encoder else None, None, None
                 stamp = new_stamp(encoding)
                 if not replace and self._folder.exists():  # an update keeps the format it finds
@@ -57,34 +65,45 @@ class EmbeddedIndex:
                 elif encoding and Encoding.of(self._folder.stamp() or {}) == encoding:
                     with suppress(BackendError, OSError, ValueError):  # a damaged one is replaced
                         earlier = self._latest().vectors
-                writer = EmbeddedWriter(
-                    self._folder, stamp, base, split=split, encoder=encoder, earlier=earlier
-                )
+                writer = EmbeddedWriter(self._folder, stamp, base, encoder=encoder, earlier=earlier)
                 stack.callback(writer.close)
             yield writer
+
+    def sources(self) -> str:
+        with self._folder.explained():
+            return saved_sources(self._folder.current()[0])
 
     def remove(self, ids: Collection[str]) -> set[str]:
         with self._folder.explained():
             self._folder.require()
-            with self._folder.locked():
-                now = self._latest()
-                found = {i for i in ids if now.search(Query.term_query(schema(), "document", i), 1)}
+            with self.locked(lambda: None, syncs=False):
+                now, found = self._latest(), {record.id for record in self.find(ids=ids)}
                 if found:
                     with closing(EmbeddedWriter(self._folder, now.stamp, now.generation)) as writer:
                         writer.remove(found)
                         writer.commit()
-                self._snapshot = None  # which would hold on to the old files' space
         return found
 
-    def records(self) -> Iterator[Record]:
+    def records(self, among: Query | None = None) -> Iterator[Record]:
         with self._folder.explained():
-            yield from self._latest().records()
+            yield from self._latest().records(among)
 
-    def of_documents(self) -> Iterator[Record]:
+    def find(self, *, ids: Collection[str] = (), terms: Collection[str] = ()) -> Iterator[Record]:
+        field = "document" if ids else "filters"
+        return self.records(Query.term_set_query(schema(), field, list(ids or terms)))
+
+    def without_origin(self) -> Iterator[Record]:
+        named = Query.regex_query(schema(), "filters", analysis.ANY_DOCUMENT)
+        known = Query.term_query(schema(), "filters", analysis.HAS_ORIGIN, "basic")
+        return self.records(Query.boolean_query([(Occur.Must, named), (Occur.MustNot, known)]))
+
+    def sample(self, count: int) -> list[Record]:
         with self._folder.explained():
-            named = Query.regex_query(schema(), "filters", "document=.*|[0-9a-f]{32}")
-            yield from self._latest().records(named)
-        self._snapshot = None  # which would hold on to the old files' space
+            return self._latest().sample(count)
+
+    def frequencies(self, words: Sequence[str]) -> dict[str, int]:
+        with self._folder.explained():
+            return searching.frequencies(self._latest(), words)
 
     def info(self) -> dict[str, Any]:
         with self._folder.explained():

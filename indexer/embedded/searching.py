@@ -1,5 +1,7 @@
 """A question's candidates in an embedded index."""
 
+from collections.abc import Sequence
+
 from tantivy import Occur, Query
 
 from rerank.indexer import analysis
@@ -7,7 +9,7 @@ from rerank.indexer.embedded.analyser import analyser, any_word
 from rerank.indexer.embedded.snapshot import Found, Snapshot, schema
 from rerank.indexer.limits import SMALL_INDEX
 from rerank.indexer.protocol import Filters, Retrieved, Wanted, own_retrieved
-from rerank.indexer.records import WHOLE_TEXT, own_hit
+from rerank.indexer.records import SOURCE_KEYS, own_hit
 from rerank.indexer.vectors import Vector
 
 # Up to this many candidates that pass the filters are each looked up. More are found by a scan.
@@ -27,12 +29,21 @@ def search(snapshot: Snapshot, wanted: Wanted) -> Retrieved:
     hits = []
     for score, address in found + further:
         identifier, source = snapshot.stored(address)
-        source.pop(WHOLE_TEXT, None)
+        source = {key: source[key] for key in SOURCE_KEYS if key in source}
         hits.append(own_hit(identifier, score, source))
     if vector is None:
         return own_retrieved(hits, len(found), notices, None, [])
     vectors = snapshot.vectors.get(keys := snapshot.keys(found + further))
     return own_retrieved(hits, len(found), notices, encoding, list(map(vectors.get, keys)))
+
+
+def frequencies(snapshot: Snapshot, words: Sequence[str]) -> dict[str, int]:
+    counts = {"": snapshot.searcher.num_docs}
+    for word in words:
+        terms = analyser().analyze(analysis.with_terms(word, snapshot.stamp["format"]))
+        if terms:
+            counts[word] = min(snapshot.searcher.doc_freq("words", term) for term in terms)
+    return counts
 
 
 def _unscored(query: Query) -> tuple[Occur, Query]:

@@ -18,6 +18,7 @@ from rerank.indexer.vectors import Encoding
 Found = list[tuple[float, tantivy.DocAddress]]
 
 _RECORDS_PER_PAGE = 10_000
+_RECORDS_SAMPLED = 1_000_000
 
 
 @functools.cache
@@ -67,6 +68,11 @@ class Snapshot:
 
     def stored(self, address: tantivy.DocAddress) -> Any:
         return orjson.loads(self.searcher.doc(address)["stored"][0])
+
+    def sample(self, count: int) -> list[Record]:
+        every = self.search(records_from(0), max(1, min(self.searcher.num_docs, _RECORDS_SAMPLED)))
+        step = -(-len(every) // count) or 1
+        return [Record.from_source(self.stored(address)[1]) for _, address in every[::step]]
 
     def records(self, among: Query | None = None) -> Iterator[Record]:
         position, only = 0, [(Occur.Must, among)] if among else []

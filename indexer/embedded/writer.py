@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -29,6 +30,11 @@ _QUEUE_BYTES = 32_000_000
 _ENGINE = tantivy.__version__  # type: ignore[attr-defined]
 _RECORDS_PER_COPY = 1_000
 _WASTE_TOLERATED = 100  # candidates
+_SOURCES = "sources.json"
+
+
+def saved_sources(generation: Path) -> str:
+    return (generation / _SOURCES).read_text("ascii") if (generation / _SOURCES).exists() else ""
 
 
 class EmbeddedWriter:
@@ -44,11 +50,10 @@ class EmbeddedWriter:
         stamp: dict[str, Any],
         base: Path | None,
         *,
-        split: bool = False,
         encoder: TextEncoder | None = None,
         earlier: VectorFiles | None = None,
     ) -> None:
-        self._folder, self.stamp, self._fresh, self._split = folder, stamp, not base, split
+        self._folder, self.stamp, self._fresh = folder, stamp, not base
         self._encoder, self._earlier = encoder, earlier
         self._generation = folder.new_generation(stamp | {"engine": _ENGINE}, base=base)
         self._vectors = VectorFiles(self._generation)
@@ -76,6 +81,14 @@ class EmbeddedWriter:
             query = Query.term_set_query(schema(), "document", list(ids))
             with self._folder.explained():
                 self._writer.delete_documents_by_query(query)
+
+    def remember(self, sources: str) -> None:
+        with self._folder.explained():
+            (path := self._generation / _SOURCES).unlink(missing_ok=True)  # it may be a hard link
+            with path.open("w", encoding="ascii") as file:
+                file.write(sources)
+                file.flush()
+                os.fsync(file.fileno())
 
     def flush(self) -> None:
         """tantivy refuses no record, so there is nothing to wait for."""
@@ -106,6 +119,7 @@ class EmbeddedWriter:
         with closing(EmbeddedWriter(self._folder, self.stamp, None, earlier=self._vectors)) as copy:
             while some := list(itertools.islice(records, _RECORDS_PER_COPY)):
                 copy.write(some, ())
+            copy.remember(saved_sources(self._generation))
             copy.commit()
 
     def _finish_merges(self) -> None:
@@ -115,8 +129,8 @@ class EmbeddedWriter:
 
     def _add(self, record: Record, texts: dict[int, str]) -> None:
         """Also put in `texts`, by key, those that need a vector."""
-        terms = analysis.filter_terms(record.metadata) if record.metadata else ()
-        for number, candidate in enumerate(candidates(record, split=self._split)):
+        terms = analysis.filter_terms(record)
+        for number, candidate in enumerate(candidates(record)):
             stored, document = orjson.dumps(candidate), self._searchable(candidate[1])
             document.add_text("document", record.id)
             document.add_bytes("stored", stored)

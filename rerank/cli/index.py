@@ -8,12 +8,21 @@ from rerank.cli.terminal import printable, say
 from rerank.settings import load_settings
 
 if TYPE_CHECKING:
-    from rerank.indexer.loading import LoadReport
+    from rerank.indexer.notices import LoadReport
 
 _FORMATS = (
     "jsonl", "json", "csv", "tsv", "xlsx", "markdown", "mdx", "html", "rst", "docx", "pdf", "text",
     "lines",
 )  # fmt: skip
+
+
+def _as_metadata(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    values: dict[str, list[str]] = {}
+    for key, sign, value in (pair.partition("=") for pair in pairs):
+        if not (key and sign):
+            raise click.BadParameter("write it as KEY=VALUE, such as product=kettle.")
+        values.setdefault(key, []).append(value)
+    return {key: own if own[1:] else own[0] for key, own in values.items()}
 
 
 @click.command()
@@ -23,6 +32,14 @@ _FORMATS = (
 @click.option("--title-field", metavar="NAME", help="The title's or the question's column.")
 @click.option("--id-field", metavar="NAME", help="The id's column.")
 @click.option("--split", type=click.Choice(["sentences"]), help="Make each sentence a candidate.")
+@click.option("--base-url", metavar="URL", help="Where the folder is published, for links.")
+@click.option(
+    "--metadata",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_as_metadata,
+    help="Give every record this metadata. Repeatable.",
+)
 @click.option(
     "--vectors/--no-vectors",
     default=None,
@@ -31,7 +48,10 @@ _FORMATS = (
 @click.option("--encoder", metavar="MODEL", help="The vectors' encoder: a hub id or a folder.")
 @options.device_option
 @click.option("--replace", is_flag=True, help="Build a new index aside, then swap it in.")
-@click.option("--prune", is_flag=True, help="Remove the passages of a folder's deleted files.")
+@click.option("--prune", is_flag=True, help="Remove the records of deleted files and rows.")
+@click.option("--force", is_flag=True, help="Go on with a removal that looks like an accident.")
+@click.option("--overwrite", is_flag=True, help="Let rows replace another file's, by id.")
+@click.option("--forget", is_flag=True, help="Drop the flags that the index remembers for FILE.")
 @click.option("--allow-errors", is_flag=True, help="Swap, and exit with 0, despite bad rows.")
 @click.option("--dry-run", is_flag=True, help="Check the files, and show the first records.")
 @click.option(
@@ -58,7 +78,8 @@ def index(
     FILE is JSON Lines, JSON, CSV, TSV, xlsx, HTML, Markdown, MDX, reStructuredText, docx, PDF or
     plain text, gzipped or not; a folder of them; or - for standard input. The format, encoding
     and columns are detected. With no FILE, --vectors, --no-vectors and --encoder apply to the
-    records that the index has. A document that is loaded again replaces its old passages.
+    records that the index has. A file that is loaded again replaces its old records, and is read
+    with the flags that it had before.
 
     \b
     rerank index examples/faq.jsonl
@@ -98,9 +119,10 @@ def _say_counts(report: "LoadReport", *, dry_run: bool) -> None:
         say(f"Read {_count(report.stored, 'record')}. This was a dry run, so nothing was stored.")
     for number, noun, sentence in (
         (report.unchanged, "record", "{} had not changed."),
-        (report.removed, "old passage", "Would remove {}." if dry_run else "Removed {}."),
+        (report.removed, "old record", "Would remove {}." if dry_run else "Removed {}."),
         (report.repeated, "row", "{} repeated an id."),
         (report.empty, "row", "Skipped {} with no text."),
+        (report.left_out, "record", "Left out {} as hidden, a draft or a total."),
         (report.failed, "bad row", "Skipped {}."),
         (report.rebuilt, "record", "Built the index again, with its {}."),
     ):

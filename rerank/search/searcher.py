@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import os
+import re
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec
@@ -27,7 +28,8 @@ from rerank.vectors.sources import VectorSources
 if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
 
-    from rerank.indexer.loading import Files, LoadReport
+    from rerank.indexer.loading import Files
+    from rerank.indexer.notices import LoadReport
 
 P = ParamSpec("P")
 
@@ -139,8 +141,13 @@ class Searcher:
         id_field: str | None = None,
         split: Literal["sentences"] | None = None,
         vectors: "bool | str | os.PathLike[str] | None" = None,
+        base_url: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
         replace: bool = False,
         prune: bool = False,
+        force: bool = False,
+        overwrite: bool = False,
+        forget: bool = False,
         allow_errors: bool = False,
         dry_run: bool = False,
         format: str | None = None,
@@ -158,13 +165,18 @@ class Searcher:
         :param vectors: True, or an encoder's hub id or folder, to keep a vector per candidate.
             False removes them, and None leaves the index as it is. A change applies to the
             records that the index has already, too.
+        :param base_url: where a folder is published. A passage's `source` is then a link.
+        :param metadata: keys for every record that lacks them.
         :param replace: build a new index aside, and swap it in if no record was bad.
-        :param prune: remove the passages of a folder's deleted files. An edited document's old
-            passages are replaced without it.
+        :param prune: remove the records of deleted files, and the rows whose ids have left a file.
+        :param force: go on with a removal that looks like an accident.
+        :param overwrite: let a file's rows replace another file's rows that have the same ids.
+        :param forget: drop the options that the index remembers for these paths.
         :param dry_run: check every record and store none. The report has the first as `preview`.
         :param format: with the arguments after it, how to read a file, as for `rerank index`.
         """
-        from rerank.indexer.loading import Files, Loader, Rows
+        from rerank.indexer.loading import Files, Loader
+        from rerank.indexer.sync import Policy
 
         if columns and isinstance(columns, str):
             columns = columns.split(",")
@@ -174,36 +186,34 @@ class Searcher:
             raise InputError(f"vectors must be True, False or an encoder's name, not {vectors!r}.")
         wanted = os.fspath(vectors) if isinstance(vectors, os.PathLike) else vectors
         fields = [field] if isinstance(field, str) else field or ()
-        loader = Loader(fields, title_field, id_field, split=bool(split), prune=prune)
-        rows: Rows
-        if isinstance(given := _files_or_rows(records), Files):
-            rows = loader.read(
-                given,
-                format=format,
-                encoding=encoding,
-                delimiter=delimiter,
-                columns=columns or (),
-                sheet=sheet,
-                quotes=quotes,
-            )
-        elif format or encoding or delimiter or columns or sheet or not quotes:
+        policy = Policy(replace, prune, force, overwrite, forget, allow_errors, dry_run)
+        labels = {"base_url": _checked_url(base_url), "metadata": _checked_metadata(metadata)}
+        loader = Loader(list(fields), title_field, id_field, policy, split=split, **labels)
+        reading = {"format": format, "encoding": encoding, "delimiter": delimiter, "sheet": sheet}
+        if isinstance(rows := _files_or_rows(records), Files):
+            loader.read(rows, **reading, columns=list(columns or ()), quotes=quotes and None)
+        elif any(reading.values()) or columns or base_url or not quotes:
             raise InputError(
-                "format, encoding, delimiter, columns, sheet and quotes need the path of a file."
+                "format, encoding, delimiter, columns, sheet, quotes and base_url need the path "
+                "of a file."
             )
-        else:
-            rows = given
-        if dry_run:
-            loader.dry_run(rows, self.first_stage.index)
-        else:
-            loader.store(
-                self.first_stage.index,
-                rows,
-                functools.partial(self._vectors.index.for_load, wanted),
-                replace=replace,
-                allow_errors=allow_errors,
-                upgrade=wanted is not None,
-            )
-        return loader.checked_report(replace=replace, allow_errors=allow_errors, dry_run=dry_run)
+        encoder_for = functools.partial(self._vectors.index.for_load, wanted)
+        return loader.run(self.first_stage.index, rows, encoder_for, upgrade=wanted is not None)
+
+    def read(self, id: str | int, *, before: int = 1, after: int = 1) -> list[dict[str, Any]]:
+        """Return a passage with its neighbours, in the document's order, as `export` gives them."""
+        from rerank.indexer.contents import with_neighbours
+
+        check_count("before", before, least=0)
+        check_count("after", after, least=0)
+        records = with_neighbours(self.first_stage.index, str(plain(id)), before, after)
+        return [record.to_dict() for record in records]
+
+    def describe(self) -> dict[str, Any]:
+        """Say what the index holds, for those who search it: no path of the server's is shown."""
+        from rerank.indexer.contents import description
+
+        return description(self.first_stage.index)
 
     def remove(self, ids: str | int | Iterable[str | int]) -> list[str]:
         """Remove records by id, with their sentences. Return the ids that were there."""
@@ -275,6 +285,20 @@ def _check_parts(index: object, client: object, reranker: object) -> None:
         )
     if reranker is not None and not hasattr(reranker, "rank"):
         raise InputError('reranker must be a Reranker, such as Reranker("abcnn3").')
+
+
+def _checked_url(url: Any) -> Any:
+    if url is not None and not (
+        isinstance(url, str) and re.fullmatch(r"https?://[^\s/#][^\s#]*", url)
+    ):
+        raise InputError(f"base_url must look like https://docs.example/guide/, not {url!r}.")
+    return url
+
+
+def _checked_metadata(metadata: Any) -> Any:
+    if not isinstance(metadata, Mapping | None):
+        raise InputError('metadata must be a mapping, such as {"product": "kettle"}.')
+    return plain(metadata)
 
 
 def _files_or_rows(records: Any) -> "Files | Iterator[tuple[Any, str]]":

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from rerank import Reranker, Searcher
@@ -23,3 +25,9 @@ def proxied(es_proxy, es_index, monkeypatch):
     """A searcher behind `es_proxy`, which does not wait between its attempts."""
     monkeypatch.setattr(faults, "WRITE_PAUSES", (0, 0, 0))
     return Searcher(es_index, es=es_proxy.url, reranker=Reranker("none"))
+
+
+@pytest.fixture
+def parsed_here(monkeypatch):
+    """Spare each load the start of a parser's process."""
+    monkeypatch.setattr(sys, "frozen", True, raising=False)

@@ -307,3 +307,22 @@ def test_markup_in_a_field_is_stored_as_typed_and_not_searched(searcher):
     assert ids(searcher, "rinse") == ids(searcher, "kettle") == ids(searcher, "水壶") == ["a"]
     assert ids(searcher, "table") == ["b"]
     assert stored(searcher)["a"] == styled
+
+
+def test_text_that_only_looks_plain_is_found(searcher):
+    searcher.add(
+        [
+            {"id": "shy", "text": "The thermo\xadstat is behind the panel."},
+            {"id": "radicals", "text": "\u2ecb\u2ed4的保修期是三年。"},
+            {"id": "kangxi", "text": "\u2f64户\u2f3f册在盒底。"},
+            {"id": "spaced", "text": "发 票 在 订 单 完 成 后 寄 出 。"},
+        ]
+    )
+    questions = ("thermostat", "thermo\xadstat", "车门", "手册", "发票")
+    assert [ids(searcher, one) for one in questions] == [
+        ["shy"],
+        ["shy"],
+        ["radicals"],
+        ["kangxi"],
+        ["spaced"],
+    ]

@@ -128,16 +128,6 @@ def test_add_reads_a_file_as_the_command_does(tmp_path):
 
     assert stored(searcher) == {"1": "kettle", "2": "pan"}
     assert "the list 'more' was not read" in report.notices[-1]
-    public = ["stored", "empty", "repeated", "failed", "errors", "notices", "preview"]
-    assert list(vars(report)) == [
-        *public,
-        "created",
-        "encoder",
-        "encoded",
-        "rebuilt",
-        "unchanged",
-        "removed",
-    ]
 
 
 def test_add_takes_several_paths_and_checks_them_first(tmp_path, home):
@@ -150,7 +140,7 @@ def test_add_takes_several_paths_and_checks_them_first(tmp_path, home):
         searcher.add([tmp_path / "a.csv", "b.jsonl"])
     assert not home.exists()
 
-    report = searcher.add(iter(sorted(tmp_path.iterdir())))
+    report = searcher.add(iter(sorted(tmp_path.iterdir())), overwrite=True)
     assert (stored(searcher), report.repeated) == ({"1": "kettle", "2": "lid"}, 1)
 
 
