@@ -3,9 +3,12 @@
 import hashlib
 import itertools
 import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 from rerank.fields import folded, leaves
+from rerank.indexer import word_forms
 from rerank.indexer.limits import MAX_QUERY_WORDS
 from rerank.indexer.records import Origin, Record, StoredFields
 from rerank.text.chinese import HAN, segment
@@ -33,22 +36,36 @@ HAS_ORIGIN = "Origin"
 ANY_DOCUMENT = "document=.*|[0-9a-f]{32}"  # the term of a `document`, which if long is a hash
 
 
-def searchable(source: StoredFields, version: int) -> str:
+def searchable(source: StoredFields, stamp: Mapping[str, Any]) -> str:
     """Title and text as one BM25 field, as in the first stage that the models were tuned on."""
-    title, text = source["title"], source["text"]
+    title, text, version = source["title"], source["text"], stamp["format"]
     if version > 1:
         title, text = without_markup(title), without_markup(text)
-    return with_terms(f"{title}\n{text}" if title else text, version)
+    whole = f"{title}\n{text}" if title else text
+    return " ".join([with_terms(whole, version), *forms(whole, stamp)])
 
 
-def searchable_query(query: str, version: int) -> tuple[str, list[str]]:
+def forms(text: str, stamp: Mapping[str, Any]) -> list[str]:
+    if stamp["format"] < 4:
+        return []
+    return word_forms.of_text(text if text.isascii() else without_lookalikes(text), stamp["stems"])
+
+
+def searchable_query(query: str, stamp: Mapping[str, Any]) -> tuple[str, list[str]]:
     # Before the cut, since NFKC can turn one sign into several words.
     query, notices = first_words(normalised("NFKC", query), MAX_QUERY_WORDS)
-    return with_terms(query, version), notices
+    more = word_forms.of_query(query, stamp["stems"]) if stamp["format"] > 3 else []
+    return with_terms(" ".join([query, *more]), stamp["format"]), notices
+
+
+def ways_to_find(word: str, stamp: Mapping[str, Any]) -> list[str]:
+    """A text has the word if it has all the terms of one of these."""
+    return list(filter(None, [with_terms(word, stamp["format"]), " ".join(forms(word, stamp))]))
 
 
 def with_terms(text: str, version: int = 2) -> str:
     """Return the text as the analyser of that format wants it, with its words between spaces."""
+    text = word_forms.undotted(text) if version > 3 else text
     words = segment(as_read(text) if version > 2 else text)
     if version == 1:
         return words
@@ -71,16 +88,11 @@ def codes(text: str) -> list[str]:
     wholes = (
         whole_code(chain) for token in tokens for chain in CHAIN.findall(token) if _is_code(chain)
     )
-    return [whole if whole.isalnum() else spelling(whole) for whole in wholes]
+    return [whole if whole.isalnum() else word_forms.spelling(whole) for whole in wholes]
 
 
 def _is_code(chain: str) -> bool:
     return len(chain) <= _LONGEST_CODE and _SIGN_OF_A_CODE.search(chain) is not None
-
-
-def spelling(word: str) -> str:
-    """Spell a word in letters and digits, so that no tokenizer cuts it."""
-    return f"z{word.encode('utf-16-be').hex()}0"  # no stemmer touches a word that ends in a digit
 
 
 def han_characters(text: str) -> str:
@@ -111,6 +123,12 @@ def filter_term(key: str, value: str) -> str:
         return term
     # Engines refuse or drop very long terms.
     return hashlib.blake2b(term.encode(), digest_size=16).hexdigest()
+
+
+def folder_prefixes(key: str, values: Sequence[str], stamp: Mapping[str, Any]) -> list[str]:
+    """What a `document` term starts with in these folders. Earlier formats have no folder terms."""
+    is_needed = key == "folder" and stamp["format"] < 4
+    return [f"document={value}/" for value in values] if is_needed else []
 
 
 def filter_value(value: object) -> str:

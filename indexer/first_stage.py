@@ -58,9 +58,10 @@ class FirstStage:
         check_count("depth", depth, least=0)
         if not 1 <= depth <= MAX_DEPTH:
             raise InputError(f"depth must be from 1 to {MAX_DEPTH:,}, not {depth}.")
-        return self.index.search(
+        found = self.index.search(
             Wanted(question, int(depth), _as_filters(filters or {}), encode, wider, near)
         )
+        return found.unscored() if wider else found
 
 
 def _as_filters(filters: Mapping[str, Any]) -> Filters:

@@ -17,9 +17,10 @@ from rerank.indexer.readers.files import Found, checked_options, files_under
 from rerank.indexer.reading import File, Reader, weight
 from rerank.indexer.records import Record
 from rerank.indexer.sources import Options
-from rerank.indexer.stamp import is_like
+from rerank.indexer.stamp import is_like, new_stamp
 from rerank.indexer.sync import Policy, Sync
 from rerank.indexer.vectors import Encoding
+from rerank.indexer.word_forms import languages_of
 from rerank.progress import progress_bar
 
 # From an index's encoding and some of its records, to the encoder that the load should use.
@@ -157,11 +158,13 @@ class Loader:
         if upgrade and (not first or updates):
             sample += itertools.islice(index.records(), _SAMPLE)
         encoder = encoder_for(Encoding.of(stamp or {}), sample)
-        rebuild = updates and upgrade and not is_like(stamp or {}, encoder and encoder.encoding)
+        texts = [f"{one.title} {one.text}" for one in sample] if upgrade or not updates else []
+        new = new_stamp(encoder and encoder.encoding, languages_of(texts))
+        rebuild = updates and upgrade and not is_like(stamp or {}, new)
         if not (changes or rebuild):
             return
         with index.writer(
-            replace=replace or rebuild, on_refused=self._refused, encoder=encoder
+            new, replace=replace or rebuild, on_refused=self._refused, encoder=encoder
         ) as writer:
             if writer.stamp.get("vector_search") is False:
                 self._account.notice(_NO_VECTOR_SEARCH)

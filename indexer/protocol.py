@@ -44,6 +44,10 @@ class Retrieved:
     encoding: Encoding | None = None  # if the index has vectors, and the question got one
     vectors: Sequence[Vector | None] = ()  # then one for each hit
 
+    def unscored(self) -> "Retrieved":
+        """A relaxed query's scores order its hits, but are not BM25's for the question."""
+        return replace(self, hits=[hit | {"_score": 0.0} for hit in self.hits])
+
     def followed_by(self, other: "Retrieved") -> "Retrieved":
         hits, both = self.hits + other.hits, [*self.vectors, *other.vectors]
         order = _distinct(hits)
@@ -83,8 +87,14 @@ class Index(Protocol):
         """Hold it around `writer`. A server admits at once any load that does not sync files."""
 
     def writer(
-        self, *, replace: bool, on_refused: OnRefused, encoder: TextEncoder | None
-    ) -> AbstractContextManager[Writer]: ...
+        self,
+        new: dict[str, Any],
+        *,
+        replace: bool,
+        on_refused: OnRefused,
+        encoder: TextEncoder | None,
+    ) -> AbstractContextManager[Writer]:
+        """`new` is the stamp to use if an index has to be made."""
 
     def sources(self) -> str: ...
 

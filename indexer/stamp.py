@@ -5,7 +5,7 @@ An embedded index keeps it in its manifest, and one on a server in its mapping's
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rerank.errors import BackendError, InputError
@@ -21,9 +21,11 @@ FORMATS: list[dict[str, Any]] = [
     {"format": 2, "analyser": "english-jieba-2"},
     # Also words with a soft hyphen, radicals in place of characters, and spaced-out Chinese.
     {"format": 3, "analyser": "english-jieba-3"},
+    # Also `word_forms`, for the languages in the stamp's `stems`, and each record's folders.
+    {"format": 4, "analyser": "english-jieba-4"},
 ]
 
-_OF_THE_CONTENT = ("format", "analyser", "vectors", "vector_search")
+_OF_THE_CONTENT = ("format", "analyser", "stems", "vectors", "vector_search")
 _NAME = re.compile(r"[^\W_][\w.+@-]*")
 _NAME_BYTES = 200  # leaves room, within 255, for the suffixes that both backends add
 _CONCRETE_NAME = re.compile(r".+-rerank-[0-9a-f]{12}")
@@ -45,13 +47,13 @@ def checked(name: str, stamp: Mapping[str, Any]) -> dict[str, Any]:
     return {key: stamp[key] for key in _OF_THE_CONTENT if key in stamp}
 
 
-def new_stamp(encoding: Encoding | None) -> dict[str, Any]:
-    return FORMATS[-1] | (encoding.stamped() if encoding else {})
+def new_stamp(encoding: Encoding | None, stems: Sequence[str] = ()) -> dict[str, Any]:
+    return FORMATS[-1] | {"stems": list(stems)} | (encoding.stamped() if encoding else {})
 
 
-def is_like(stamp: Mapping[str, Any], encoding: Encoding | None) -> bool:
-    """Whether a new index with this encoding would have the same format and vectors."""
-    return stamp["format"] == FORMATS[-1]["format"] and Encoding.of(stamp) == encoding
+def is_like(stamp: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    is_searched_alike = all(stamp.get(key) == new[key] for key in ("format", "stems"))
+    return is_searched_alike and Encoding.of(stamp) == Encoding.of(new)
 
 
 def check_encoding(name: str, stamp: Mapping[str, Any], encoding: Encoding | None) -> None:
@@ -65,6 +67,8 @@ def check_encoding(name: str, stamp: Mapping[str, Any], encoding: Encoding | Non
 def facts_of(stamp: Mapping[str, Any]) -> dict[str, Any]:
     """Return what `info` says of a stamp."""
     facts = {key: stamp[key] for key in ("format", "analyser", "vector_search") if key in stamp}
+    if stamp.get("stems"):
+        facts["stems"] = ", ".join(["en", *stamp["stems"]])
     if encoding := Encoding.of(stamp):
         facts |= encoding.facts()
     if stamp["format"] < FORMATS[-1]["format"]:
@@ -75,9 +79,9 @@ def facts_of(stamp: Mapping[str, Any]) -> dict[str, Any]:
     return facts
 
 
-def new_server_stamp(name: str, encoding: Encoding | None) -> dict[str, Any]:
+def server_stamp(name: str, stamp: dict[str, Any]) -> dict[str, Any]:
     """`index` is the new concrete index behind the alias `name`. A user's clone has another."""
-    return new_stamp(encoding) | {"name": name, "index": f"{name}-rerank-{os.urandom(6).hex()}"}
+    return stamp | {"name": name, "index": f"{name}-rerank-{os.urandom(6).hex()}"}
 
 
 def stamp_of(index: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from elasticsearch import ApiError, BadRequestError, Elasticsearch, NotFoundErro
 
 from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer.elastic import mapping
-from rerank.indexer.stamp import check_name, checked, new_server_stamp, stamp_of
-from rerank.indexer.vectors import Encoding
+from rerank.indexer.stamp import check_name, checked, server_stamp, stamp_of
 
 _WRITE_INDEX = {"is_write_index": True}
 
@@ -44,23 +43,29 @@ class Generations:
         checked(self._name, stamp_of(index))
         return stamp_of(index)
 
-    def create(self, encoding: Encoding | None, *, staged: bool) -> dict[str, Any]:
+    def create(self, new: dict[str, Any], *, staged: bool) -> dict[str, Any]:
         """Return the stamp of a new index, behind the name itself or behind a staging alias."""
-        stamp = new_server_stamp(self._name, encoding)
-        if encoding:
-            # Serverless refuses to leave fields out of `_source`. OpenSearch has no dense_vector.
-            for hidden in (True, False):
+        stamp = server_stamp(self._name, new)
+        if "vectors" in stamp:
+            # Serverless refuses to leave fields out of `_source`. OpenSearch may lack its plugin.
+            for kind, hidden in (
+                ("dense_vector", True),
+                ("dense_vector", False),
+                ("knn_vector", True),
+            ):
                 with suppress(BadRequestError):
-                    return self._created(stamp | {"vector_search": True}, staged, hidden=hidden)
+                    return self._created(stamp | {"vector_search": True}, staged, kind, hidden)
             stamp["vector_search"] = False
-        return self._created(stamp, staged, hidden=True)
+        return self._created(stamp, staged, "", True)
 
-    def _created(self, stamp: dict[str, Any], staged: bool, *, hidden: bool) -> dict[str, Any]:
+    def _created(
+        self, stamp: dict[str, Any], staged: bool, kind: str, hidden: bool
+    ) -> dict[str, Any]:
         try:
             self._client.indices.create(
                 index=stamp["index"],
-                settings=mapping.SETTINGS,
-                mappings=mapping.own_mapping(stamp, hide_vectors=hidden),
+                settings=mapping.SETTINGS | ({"knn": True} if kind == "knn_vector" else {}),
+                mappings=mapping.own_mapping(stamp, kind, hide_vectors=hidden),
                 aliases={staging_alias(stamp["index"]) if staged else self._name: _WRITE_INDEX},
             )
         except ApiError:

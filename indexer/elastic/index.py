@@ -80,10 +80,10 @@ class ElasticIndex:
             first, *others = mapping.fetch(self.client, self.name).values()
         return "" if others else first["mappings"].get("_meta", {}).get(mapping.SOURCES, "")
 
-    def writer(self, **options: Any) -> AbstractContextManager[ElasticWriter]:
+    def writer(self, new: dict[str, Any], **options: Any) -> AbstractContextManager[ElasticWriter]:
         self._cache.mapped = None
         with faults.explained(self.client, self.name):
-            return closing(ElasticWriter(self.client, self.name, **options))
+            return closing(ElasticWriter(self.client, self.name, new, **options))
 
     def remove(self, ids: Collection[str]) -> set[str]:
         with faults.explained(self.client, self.name):

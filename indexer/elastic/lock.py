@@ -17,7 +17,7 @@ from rerank.errors import BackendError
 from rerank.indexer.elastic import faults
 
 _BEAT_SECONDS, _LEASE_SECONDS, _POLL_SECONDS = 2.0, 15.0, 0.2
-_SETTINGS = {"hidden": True, "number_of_shards": 1, "number_of_replicas": 0}
+_HIDDEN_INDEX: dict[str, Any] = {"settings": {"hidden": True}, "mappings": {"enabled": False}}
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def _acquire(client: Elasticsearch, index: str, own: str, on_wait: Callable[[], 
     since = time.monotonic()
     while True:
         try:
-            client.indices.create(index=index, settings=_SETTINGS, aliases={own: {}})
+            client.indices.create(index=index, aliases={own: {}}, **_HIDDEN_INDEX)
             return
         except BadRequestError as error:
             if "already_exists" not in error.message:

@@ -11,10 +11,10 @@ from elasticsearch import Elasticsearch, SerializationError
 
 from rerank.errors import InputError
 from rerank.fields import BOOST, listed
-from rerank.indexer import analysis
+from rerank.indexer import analysis, word_forms
 from rerank.indexer.protocol import Filters
 from rerank.indexer.records import WHOLE_TEXT, StoredFields
-from rerank.indexer.stamp import FORMATS, checked, stamp_of
+from rerank.indexer.stamp import FORMATS, checked, new_stamp, stamp_of
 from rerank.indexer.vectors import Vector
 from rerank.text.chinese import HAN, has_han
 from rerank.text.markup import MARKUP, is_markup, without_markup
@@ -24,6 +24,7 @@ CHINESE = "rerank_chinese"
 FILTERS = "rerank_filters"
 LATER = "rerank_later"  # true on every sentence of a record but the first
 CODES = "rerank_codes"
+FORMS = "rerank_forms"  # then "_de" and so on, so that field caps show the stemmed languages
 SEARCHED = "rerank_search"  # all of a candidate's terms. Format 1 copied them into `text`
 KEY, VECTOR, SEARCHED_VECTOR = "rerank_key", "rerank_vector", "rerank_knn"
 SOURCES = "rerank_sources"  # in `_meta`
@@ -62,6 +63,17 @@ SETTINGS = {
     }
 }
 
+# Elasticsearch's and OpenSearch's: the name of the vector's size, and the other options.
+_KNN_FIELDS: dict[str, tuple[str, dict[str, Any]]] = {
+    "dense_vector": ("dims", {"element_type": "byte", "index": True, "similarity": "cosine"}),
+    "knn_vector": (
+        "dimension",
+        {
+            "data_type": "byte",
+            "method": {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"},
+        },
+    ),
+}
 _HAN_WORD = re.compile(f"[{HAN}]+")
 _TAG_SIGNS = str.maketrans("<>&", "   ")
 _TEXT_TYPES = {"text", "match_only_text", "search_as_you_type", "annotated_text", "semantic_text"}
@@ -71,15 +83,16 @@ _FLAT_TYPES = {"flattened", "flat_object"}
 _LISTED_FIELDS = 50
 
 
-def own_mapping(stamp: dict[str, Any], *, hide_vectors: bool = True) -> dict[str, Any]:
+def own_mapping(stamp: dict[str, Any], kind: str, *, hide_vectors: bool) -> dict[str, Any]:
+    """`kind` is the type of field in which this server searches vectors, if any."""
+    terms = {"type": "text", "index": False, "copy_to": SEARCHED}
     mapping: dict[str, Any] = {
         "_meta": {"rerank": stamp},
         "dynamic": "false",
         "properties": {
             "text": {"type": "text", "analyzer": "rerank", "copy_to": SEARCHED},
             "title": {"type": "text", "analyzer": "rerank", "copy_to": SEARCHED},
-            CHINESE: {"type": "text", "index": False, "copy_to": SEARCHED},
-            CODES: {"type": "text", "index": False, "copy_to": SEARCHED},
+            **dict.fromkeys([CHINESE, CODES, _forms_field(stamp)], terms),
             SEARCHED: {
                 "type": "text",
                 "analyzer": "rerank_without_markup",
@@ -99,15 +112,14 @@ def own_mapping(stamp: dict[str, Any], *, hide_vectors: bool = True) -> dict[str
         if hide_vectors:  # so that no search shows them, whoever sends it
             mapping["_source"] = {"excludes": [KEY, VECTOR, SEARCHED_VECTOR]}
         fields |= {KEY: {"type": "long"}, VECTOR: {"type": "binary", "store": True}}
-    if stamp.get("vector_search"):
-        fields[SEARCHED_VECTOR] = {
-            "type": "dense_vector",
-            "dims": stamp["vectors"]["dimension"],
-            "element_type": "byte",
-            "index": True,
-            "similarity": "cosine",
-        }
+    if kind:
+        size, options = _KNN_FIELDS[kind]
+        fields[SEARCHED_VECTOR] = {"type": kind, size: stamp["vectors"]["dimension"], **options}
     return mapping
+
+
+def _forms_field(stamp: Mapping[str, Any]) -> str:
+    return "_".join([FORMS, *stamp["stems"]])
 
 
 def vector_fields(stamp: Mapping[str, Any], key: int, vector: Vector) -> dict[str, Any]:
@@ -123,23 +135,25 @@ def vector_of(hit: Mapping[str, Any]) -> Vector | None:
 
 def spelled(segmented: str) -> str:
     """Spell each Chinese word in ASCII, or the server's tokenizer would cut it into characters."""
-    return _HAN_WORD.sub(lambda word: analysis.spelling(word[0]), segmented)
+    return _HAN_WORD.sub(lambda word: word_forms.spelling(word[0]), segmented)
 
 
-def own_terms(source: StoredFields, version: int) -> dict[str, str]:
+def own_terms(source: StoredFields, stamp: Mapping[str, Any]) -> dict[str, str]:
     """Return the fields for terms that the server's analyser would not find by itself."""
-    fields = [source["title"], source["text"]]
+    fields, version = [source["title"], source["text"]], stamp["format"]
     whole = "\n".join(map(without_markup, fields) if version > 1 else fields)
     words = analysis.with_terms(analysis.as_read(whole) if version > 2 else whole, 1)
     terms = {}
     if has_han(words):
-        terms[CHINESE] = " ".join(map(analysis.spelling, _HAN_WORD.findall(words)))
+        terms[CHINESE] = " ".join(map(word_forms.spelling, _HAN_WORD.findall(words)))
     if version > 1:
         # The analyser drops all that looks like a tag, even in "the <table> element".
         plain = (text for text in fields if not is_markup(text))
         tags = [tag[0].translate(_TAG_SIGNS) for text in plain for tag in MARKUP.finditer(text)]
         if codes := analysis.codes(words) + tags:
             terms[CODES] = " ".join(codes)
+    if forms := analysis.forms(whole, stamp):
+        terms[_forms_field(stamp)] = " ".join(forms)
     return terms
 
 
@@ -166,8 +180,10 @@ class MappedFields:
         mapped, stamps = cls(indices=set(indices)), list(map(stamp_of, indices.values()))
         if stamps and all(stamps):
             first, *others = (checked(name, stamp) for stamp in stamps)
-            # Indexes that differ are searched by what they share. Format 2 only adds terms.
-            mapped.own_format = first if all(own == first for own in others) else FORMATS[-1]
+            # Indexes that differ are searched without vectors. A later format only adds terms.
+            stems = sorted({code for stamp in stamps for code in stamp.get("stems", ())})
+            is_same = all(own == first for own in others)
+            mapped.own_format = first if is_same else new_stamp(None, stems)
         for index in indices.values():
             for path, spec in _walk(index.get("mappings", {}), ""):
                 mapped.types[path] = spec.get("type", "object")
@@ -182,7 +198,10 @@ class MappedFields:
     def from_field_caps(cls, fields: Mapping[str, Any]) -> "MappedFields":
         """These do not show the stamp, so the fields that each format brought stand for it."""
         types = {path: next(iter(kinds)) for path, kinds in fields.items() if path[0] != "_"}
-        own_format = FORMATS[CODES in types] | {"hidden_vectors": VECTOR in types}
+        forms = [path.split("_")[2:] for path in types if path.startswith(FORMS)]
+        stems = sorted({code for own in forms for code in own})
+        own_format = new_stamp(None, stems) if forms else FORMATS[CODES in types]
+        own_format = own_format | {"hidden_vectors": VECTOR in types}
         return cls(types, own_format=own_format if FILTERS in types else None)
 
     def source_paths(self, name: str, fields: Sequence[str]) -> list[str]:
@@ -224,13 +243,23 @@ class MappedFields:
         path, boost = _boosted(field)
         return self._nested(path, {"match": {path: {"query": query, **boost, **options}}})
 
-    def knn(self, name: str, options: dict[str, Any]) -> dict[str, Any]:
-        if self.types.get(path := options["field"]) != "dense_vector":
-            present = [own for own, kind in self.types.items() if kind == "dense_vector"]
+    def knn(
+        self, name: str, path: str, vector: list[float], k: int, candidates: int, allowed: list[Any]
+    ) -> dict[str, Any]:
+        if (kind := self.types.get(path)) not in _KNN_FIELDS:
+            present = [own for own, kind in self.types.items() if kind in _KNN_FIELDS]
             raise InputError(
-                f"The index {name!r} has no dense_vector field {path!r}. It has: {listed(present)}."
+                f"The index {name!r} has no dense_vector or knn_vector field {path!r}. "
+                f"It has: {listed(present)}."
             )
-        return self._nested(path, {"knn": options})
+        knn: dict[str, Any] = {"k": k} | (
+            {"filter": {"bool": {"filter": allowed}}} if allowed else {}
+        )
+        if kind == "knn_vector":
+            knn = {path: knn | {"vector": vector, "method_parameters": {"ef_search": candidates}}}
+        else:
+            knn |= {"field": path, "query_vector": vector, "num_candidates": candidates}
+        return self._nested(path, {"knn": knn})
 
     def filters(self, name: str, filters: Filters) -> list[dict[str, Any]]:
         return [self._nested(path, self._one_of(name, path, filters[path])) for path in filters]

@@ -5,7 +5,7 @@ from typing import Any
 
 from elasticsearch import BadRequestError, Elasticsearch
 
-from rerank.indexer import analysis
+from rerank.indexer import analysis, word_forms
 from rerank.indexer.elastic import faults, mapping
 from rerank.indexer.limits import MAX_QUERY_WORDS, SMALL_INDEX
 from rerank.indexer.protocol import Retrieved, Wanted, best_first, check_own, own_retrieved
@@ -53,12 +53,9 @@ class Search:
     def own(self, stamp: dict[str, Any]) -> Retrieved:
         wanted, encoding = self._wanted, Encoding.of(stamp)
         check_own(wanted)
-        query, notices = analysis.searchable_query(wanted.question, stamp["format"])
+        query, notices = analysis.searchable_query(wanted.question, stamp)
         words = self._mapped.own_match(mapping.spelled(query))
-        allowed: Clauses = [
-            {"terms": {mapping.FILTERS: [analysis.filter_term(key, v) for v in values]}}
-            for key, values in wanted.filters.items()
-        ]
+        allowed = [_one_of(key, values, stamp) for key, values in wanted.filters.items()]
         vector = wanted.encode(encoding) if encoding else None
         fetch: dict[str, Any] = {"source": {"includes": list(SOURCE_KEYS)}}
         if vector is not None:
@@ -66,10 +63,10 @@ class Search:
         elif stamp.get("hidden_vectors"):
             notices.append(mapping.HIDDEN_VECTORS)
         if wanted.wider:
-            loose: Clauses = [
-                self._mapped.own_match(" ".join(analysis.spelt_words(query)), **_FUZZY),
-                self._mapped.own_match(analysis.han_characters(query)),
-            ]
+            match, spelt = self._mapped.own_match, analysis.spelt_words(wanted.question)
+            loose = [match(" ".join(spelt), **_FUZZY), match(analysis.han_characters(query))]
+            halves = (two for word in spelt for two in word_forms.halves(word))
+            loose += [match(two, operator="and") for two in halves]
             found, further = [], self._wider(loose, allowed, **fetch)
         else:
             found = self._hits({"must": [words], "filter": allowed}, wanted.depth, **fetch)
@@ -94,33 +91,26 @@ class Search:
     ) -> list[dict[str, Any]]:
         """As a filter, kNN picks the hits and leaves their scores to BM25."""
         count = self._wanted.nearest
-        knn = {
-            "field": field,
-            "query_vector": vector,
-            "k": count,
-            "num_candidates": count + _SPARE_KNN_CANDIDATES,
-            "filter": allowed,
-        }
-        query = self._mapped.knn(self._name, knn)
+        candidates = count + _SPARE_KNN_CANDIDATES
+        query = self._mapped.knn(self._name, field, vector, count, candidates, allowed)
         try:
             return self._hits({"filter": [query], "should": words}, count, **fetch)
         except BadRequestError as error:
             notices.append(
                 f"The server refused the vector search ({faults.cause_of(error)}), so the vectors "
-                "only scored BM25's hits. It needs Elasticsearch 8.15 or later."
+                "only scored BM25's hits. It needs Elasticsearch 8.15 or OpenSearch 2.16."
             )
             return []
 
     def _wider(self, loose: Clauses, allowed: Clauses, **fetch: Any) -> list[dict[str, Any]]:
-        """All of a small index, or else the loose matches. All score 0."""
+        """The loose matches, and then the rest of a small index."""
         everything = {"filter": [{"match_all": {}}, *allowed]}
         counted = self._request(everything, size=0, track_total_hits=SMALL_INDEX + 1)
-        if counted["total"]["value"] <= SMALL_INDEX:
-            hits = self._hits(everything, SMALL_INDEX, **fetch)
-        else:
-            clauses = {"should": loose, "minimum_should_match": 1, "filter": allowed}
-            hits = self._hits(clauses, self._wanted.depth, **fetch)
-        return [hit | {"_score": 0.0} for hit in hits]
+        is_small = counted["total"]["value"] <= SMALL_INDEX
+        clauses = everything | {"should": loose, "minimum_should_match": int(not is_small)}
+        return best_first(
+            self._hits(clauses, SMALL_INDEX if is_small else self._wanted.depth, **fetch)
+        )
 
     def _hits(self, clauses: dict[str, Any], size: int, **fetch: Any) -> list[dict[str, Any]]:
         return self._request(clauses, size=size, track_total_hits=False, **fetch)["hits"]
@@ -139,6 +129,14 @@ class Search:
         return faults.retried(request, patient=False)["hits"]
 
 
+def _one_of(key: str, values: Sequence[str], stamp: dict[str, Any]) -> dict[str, Any]:
+    terms = {"terms": {mapping.FILTERS: [analysis.filter_term(key, value) for value in values]}}
+    older = [
+        {"prefix": {mapping.FILTERS: one}} for one in analysis.folder_prefixes(key, values, stamp)
+    ]
+    return {"bool": {"should": [terms, *older]}} if older else terms
+
+
 def frequencies(
     client: Elasticsearch,
     name: str,
@@ -151,8 +149,8 @@ def frequencies(
     def query(word: str) -> dict[str, Any]:
         if not mapped.own_format:
             return {"bool": {"should": [mapped.match(field, word, **options) for field in fields]}}
-        terms = analysis.with_terms(word, mapped.own_format["format"])
-        return mapped.own_match(mapping.spelled(terms), **options)
+        ways = map(mapping.spelled, analysis.ways_to_find(word, mapped.own_format))
+        return {"bool": {"should": [mapped.own_match(way, **options) for way in ways]}}
 
     # A stop word finds everything.
     asked = [*map(query, words := words[:_WORDS_COUNTED]), {"match_all": {}}]

@@ -69,6 +69,7 @@ class ElasticWriter:
         self,
         client: Elasticsearch,
         name: str,
+        new: dict[str, Any],
         *,
         replace: bool,
         on_refused: OnRefused,
@@ -79,7 +80,7 @@ class ElasticWriter:
         self._generations = Generations(client, name)
         self._in_flight: tuple[Sequence[Record], Future[dict[str, str]]] | None = None
         self._acknowledged = 0
-        live, encoding = self._generations.stamp(), encoder.encoding if encoder else None
+        live, encoding = self._generations.stamp(), Encoding.of(new)
         self._encoder = encoder
         self._has_earlier_vectors = bool(live and Encoding.of(live) == encoding)
         self._staged = replace
@@ -88,9 +89,9 @@ class ElasticWriter:
         self._may_leave_stale = False
         if replace:
             self._generations.sweep()
-            self.stamp = self._generations.create(encoding, staged=True)
+            self.stamp = self._generations.create(new, staged=True)
         else:
-            self.stamp = live or self._generations.create(encoding, staged=False)
+            self.stamp = live or self._generations.create(new, staged=False)
             check_encoding(name, self.stamp, encoding)
         self._concrete: str = self.stamp["index"]
         self._alias = staging_alias(self._concrete) if replace else name
@@ -177,7 +178,7 @@ class ElasticWriter:
         for record in records:
             terms = analysis.filter_terms(record)
             for number, source in enumerate(sources[record.id].values()):
-                source |= mapping.own_terms(source, self.stamp["format"])
+                source |= mapping.own_terms(source, self.stamp)
                 if terms:
                     source[mapping.FILTERS] = terms
                 if number:

@@ -107,6 +107,8 @@ class IndexFolder:
         # When a thread of tantivy's fails to write, only the fact that it failed comes back.
         if code in _NO_ROOM or "index writer was killed" in str(error):
             remedy = "Free some space, or set RERANK_HOME to a folder on another disk"
+        elif code in NO_ACCESS and str(getattr(error, "filename", "")).endswith(".npy"):
+            remedy = "Its vectors are private to their owner, who can share them with chmod -R g+r"
         elif code in NO_ACCESS:
             remedy = "Set RERANK_HOME to a folder that you can write to"
         else:

@@ -17,7 +17,7 @@ from rerank.indexer.embedded.writer import EmbeddedWriter, saved_sources
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.protocol import Check, OnRefused, Retrieved, Wanted, check_own, ignored_fields
 from rerank.indexer.records import Record
-from rerank.indexer.stamp import check_encoding, facts_of, new_stamp
+from rerank.indexer.stamp import check_encoding, facts_of
 from rerank.indexer.vectors import Encoding
 
 _OPEN_ATTEMPTS = 20
@@ -53,12 +53,16 @@ class EmbeddedIndex:
 
     @contextmanager
     def writer(
-        self, *, replace: bool, on_refused: OnRefused, encoder: TextEncoder | None
+        self,
+        new: dict[str, Any],
+        *,
+        replace: bool,
+        on_refused: OnRefused,
+        encoder: TextEncoder | None,
     ) -> Iterator[EmbeddedWriter]:
         with ExitStack() as stack:
             with self._folder.explained():
-                encoding, base, earlier = encoder.encoding if encoder else None, None, None
-                stamp = new_stamp(encoding)
+                encoding, stamp, base, earlier = Encoding.of(new), new, None, None
                 if not replace and self._folder.exists():  # an update keeps the format it finds
                     base, stamp = self._folder.current()
                     check_encoding(self.name, stamp, encoding)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tantivy import Occur, Query
 
-from rerank.indexer import analysis
+from rerank.indexer import analysis, word_forms
 from rerank.indexer.embedded.analyser import analyser, any_word
 from rerank.indexer.embedded.snapshot import Found, Snapshot, schema
 from rerank.indexer.limits import SMALL_INDEX
@@ -17,12 +17,12 @@ _FEW_CANDIDATES = 2_000
 
 
 def search(snapshot: Snapshot, wanted: Wanted) -> Retrieved:
-    query, notices = analysis.searchable_query(wanted.question, snapshot.stamp["format"])
-    words, allowed = any_word(schema(), query), _allowed(wanted.filters)
+    query, notices = analysis.searchable_query(wanted.question, snapshot.stamp)
+    words, allowed = any_word(schema(), query), _allowed(wanted.filters, snapshot)
     encoding = snapshot.encoding
     vector = wanted.encode(encoding) if encoding else None
     if wanted.wider:
-        found, further = [], _wider(snapshot, query, allowed, wanted.depth)
+        found, further = [], _wider(snapshot, query, allowed, wanted)
     else:
         found = snapshot.search(_within(words, allowed), wanted.depth)
         further = [] if vector is None else _nearest(snapshot, vector, words, allowed, wanted)
@@ -40,9 +40,10 @@ def search(snapshot: Snapshot, wanted: Wanted) -> Retrieved:
 def frequencies(snapshot: Snapshot, words: Sequence[str]) -> dict[str, int]:
     counts = {"": snapshot.searcher.num_docs}
     for word in words:
-        terms = analyser().analyze(analysis.with_terms(word, snapshot.stamp["format"]))
-        if terms:
-            counts[word] = min(snapshot.searcher.doc_freq("words", term) for term in terms)
+        for way in analysis.ways_to_find(word, snapshot.stamp):
+            if terms := analyser().analyze(way):
+                count = min(snapshot.searcher.doc_freq("words", term) for term in terms)
+                counts[word] = max(count, counts.get(word, 0))
     return counts
 
 
@@ -50,9 +51,14 @@ def _unscored(query: Query) -> tuple[Occur, Query]:
     return Occur.Must, Query.const_score_query(query, 0)
 
 
-def _allowed(filters: Filters) -> list[tuple[Occur, Query]]:
-    terms = ([analysis.filter_term(key, value) for value in filters[key]] for key in filters)
-    return [_unscored(Query.term_set_query(schema(), "filters", own)) for own in terms]
+def _allowed(filters: Filters, snapshot: Snapshot) -> list[tuple[Occur, Query]]:
+    clauses = []
+    for key, values in filters.items():
+        terms = [analysis.filter_term(key, value) for value in values]
+        for prefix in analysis.folder_prefixes(key, values, snapshot.stamp):
+            terms += (term for term, _ in snapshot.searcher.terms_with_prefix("filters", prefix))
+        clauses.append(_unscored(Query.term_set_query(schema(), "filters", terms)))
+    return clauses
 
 
 def _within(query: Query, allowed: list[tuple[Occur, Query]]) -> Query:
@@ -91,19 +97,30 @@ def _nearest(
     return [found[at] for at in order[: wanted.nearest]]
 
 
-def _wider(snapshot: Snapshot, query: str, allowed: list[tuple[Occur, Query]], depth: int) -> Found:
-    """All of a small index; or else close spellings and single Han characters. All score 0."""
-    everything = _within(Query.all_query(), allowed)
-    if (snapshot.count(everything) if allowed else snapshot.searcher.num_docs) <= SMALL_INDEX:
-        return [(0.0, address) for _, address in snapshot.search(everything, SMALL_INDEX)]
-    terms = analyser().analyze(" ".join(analysis.spelt_words(query)))
-    clauses = [
-        Query.fuzzy_term_query(schema(), "words", term, analysis.edits_allowed(term))
-        for term in terms
-        if not snapshot.searcher.doc_freq("words", term)
-    ]
+def _wider(
+    snapshot: Snapshot, query: str, allowed: list[tuple[Occur, Query]], wanted: Wanted
+) -> Found:
+    """Close spellings, words' halves and single Han characters; then all of a small index."""
+
+    def having(term: str) -> tuple[Occur, Query]:
+        return Occur.Must, Query.term_query(schema(), "words", term, "freq")
+
+    clauses = []
+    for word in analysis.spelt_words(wanted.question):
+        for term in analyser().analyze(word):
+            if not snapshot.searcher.doc_freq("words", term):
+                edits = analysis.edits_allowed(term)
+                clauses.append(Query.fuzzy_term_query(schema(), "words", term, edits))
+                pairs = map(analyser().analyze, word_forms.halves(word))
+                clauses += [Query.boolean_query([*map(having, two)]) for two in pairs if two[1:]]
     if snapshot.stamp["format"] > 1:
         characters = analysis.han_characters(query).split()
         clauses += [Query.term_query(schema(), "characters", one, "basic") for one in characters]
     loose = Query.boolean_query([(Occur.Should, clause) for clause in clauses])
-    return [(0.0, address) for _, address in snapshot.search(_within(loose, allowed), depth)]
+    everything = [_unscored(Query.all_query()), *allowed, (Occur.Should, loose)]
+    passing = (
+        snapshot.count(Query.boolean_query(allowed)) if allowed else snapshot.searcher.num_docs
+    )
+    if passing <= SMALL_INDEX:
+        return snapshot.search(Query.boolean_query(everything), SMALL_INDEX)
+    return snapshot.search(_within(loose, allowed), wanted.depth)

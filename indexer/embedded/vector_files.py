@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ class VectorFiles:
         self._generation = generation
         self._files: dict[str, tuple[NDArray[np.int64], NDArray[np.int8]]] = {}
         self._unwritten: dict[int, Vector] = {}
+        self._mode = 0o600  # private, until the owner shares the files that are there
         for path in sorted(generation.glob(f"*{_KEYS}")):
+            self._mode = path.stat().st_mode & 0o777
             self._open(path.name.removesuffix(_KEYS))
 
     def __len__(self) -> int:
@@ -68,6 +71,9 @@ class VectorFiles:
         self._open(name)
 
     def _write(self, name: str, array: NDArray[Any]) -> None:
+        (self._generation / name).touch(0o600)
+        with suppress(OSError):  # some file systems have no modes
+            (self._generation / name).chmod(self._mode)
         with (self._generation / name).open("wb") as file:
             # Not np.save, whose error for a full disk does not say so.
             np.lib.format.write_array_header_1_0(

@@ -148,7 +148,7 @@ class EmbeddedWriter:
 
     def _searchable(self, source: StoredFields) -> tantivy.Document:
         document, version = tantivy.Document(), self.stamp["format"]
-        document.add_text("words", words := analysis.searchable(source, version))
+        document.add_text("words", words := analysis.searchable(source, self.stamp))
         if version > 1 and (characters := analysis.han_characters(words)):
             document.add_text("characters", characters)
         return document

@@ -122,7 +122,7 @@ def test_a_format_2_index_exports_and_takes_updates(format_2):
     assert (report.encoded, ids(searcher, "rinsing citric")) == (1, ["descale"])
     assert searcher.info()["format"] == 2
     assert searcher.add(list(searcher.export()), replace=True).encoded == 0
-    assert [searcher.info()[key] for key in ("records", "format", "dimension")] == [5, 3, 384]
+    assert [searcher.info()[key] for key in ("records", "format", "dimension")] == [5, 4, 384]
 
 
 @pytest.mark.parametrize("backend", ["embedded", "server"])

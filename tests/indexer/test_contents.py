@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from rerank import InputError, Reranker, Searcher
 from rerank.cli import main
+from rerank.indexer import analysis, stamp
 from rerank.indexer.readers.rows import PassageData
 from tests.indexer.support import EXAMPLES, ids, metadata, stored, write
 
@@ -31,7 +32,9 @@ def test_a_passage_is_read_with_its_neighbours(searcher, tmp_path):
         searcher.read("absent")
 
 
-def test_an_earlier_releases_passages_have_neighbours_and_folders(searcher):
+def test_an_earlier_formats_passages_have_neighbours_and_folders(searcher, monkeypatch):
+    monkeypatch.setattr(stamp, "FORMATS", stamp.FORMATS[:3])
+    monkeypatch.setattr(analysis, "filter_pairs", lambda _: [("document", "a/b.md")])
     searcher.add(
         PassageData(title="", text=f"Step{n}", document="a/b.md", source=f"/a/b.md:{n}", line=n)
         for n in (10, 2, 30, 4)

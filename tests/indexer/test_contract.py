@@ -275,7 +275,7 @@ def test_kill_during_replace_leaves_the_old_index(place, searcher, home, request
 
 @contextlib.contextmanager
 def later_release():
-    stamp.FORMATS.append({"format": 4, "analyser": "newer"})
+    stamp.FORMATS.append({"format": 5, "analyser": "newer"})
     try:
         yield
     finally:
@@ -286,9 +286,9 @@ def test_an_index_keeps_its_format_until_it_is_replaced(searcher):
     searcher.add(["kettle"])
     with later_release():
         searcher.add(["pan"])
-        assert (searcher.info()["format"], searcher.info()["records"]) == (3, 2)
+        assert (searcher.info()["format"], searcher.info()["records"]) == (4, 2)
         searcher.add(["pan"], replace=True)
-        assert searcher.info()["format"] == 4
+        assert searcher.info()["format"] == 5
 
 
 def test_a_newer_format_is_refused_by_name(searcher):
@@ -296,7 +296,7 @@ def test_a_newer_format_is_refused_by_name(searcher):
         searcher.add(["kettle"])
 
     for call in (lambda: searcher.ask("kettle"), lambda: searcher.add(["x"], replace=True)):
-        with pytest.raises(BackendError, match=r"has format 4 .* Upgrade rerank"):
+        with pytest.raises(BackendError, match=r"has format 5 .* Upgrade rerank"):
             call()
 
 

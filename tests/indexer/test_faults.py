@@ -7,6 +7,7 @@ import pytest
 
 from rerank import BackendError, InputError, Reranker, Searcher
 from rerank.indexer import loading
+from rerank.indexer.stamp import new_stamp
 from tests.indexer.support import ids, numbered, stored
 from tests.servers.node import free_port
 from tests.servers.proxy import Reply
@@ -208,7 +209,7 @@ def test_clearing_remains_spares_a_generation_that_has_just_gone_live(
     from rerank.indexer.elastic.aliases import Generations
 
     rival = Generations(es_client, es_index)
-    staged = rival.create(None, staged=True)["index"]
+    staged = rival.create(new_stamp(None), staged=True)["index"]
 
     def swap_first(request):
         rival.swap(staged)

@@ -4,6 +4,7 @@ import pytest
 
 from rerank import InputError, Reranker, Searcher
 from tests.indexer.support import EXAMPLES, ids, numbered, stored
+from tests.servers.proxy import Reply
 
 FILLER = numbered(300)  # so that a search is not widened to every record
 
@@ -35,11 +36,59 @@ def test_a_codes_parts_and_its_other_spellings_match(searcher):
         assert ids(searcher, question) == ["part"]
 
 
-def test_kana_is_searchable(searcher):
-    searcher.add(
-        [{"id": "password", "text": "パスワードを忘れました"}, {"id": "x", "text": "メール"}]
-    )
-    assert ids(searcher, "パスワード") == ["password"]
+FOUND_BY = {
+    "Wi-Fi router": ["wifi", "wi fi"],
+    "Email us": ["e-mail"],
+    "Bamboo toothbrush": ["tooth brush", "tooth-brush"],
+    "İZMİR şubesi": ["izmir", "İzmir", "İZMİR".lower()],
+    "クレジットカードでお支払い": ["カード", "ｶｰﾄﾞ"],
+    "パスワードを忘れました": ["パスワード"],
+    "환불은 영업일 기준": ["환불", "환불을"],
+    "돈을 돌려받기": ["돈"],
+    "หากลืมรหัสผ่านให้กดลิงก์": ["รหัสผ่าน"],
+    "Bottle 750ml": ["750 ml"],
+    "Bottle 500ml": ["500 ML"],
+    "Bottle 1.5l": ["1.5 l"],
+    "Phone 128 GB": ["128gb"],
+    "Phone 64 GB": ["64GB"],
+}
+
+
+def test_a_word_is_found_however_it_is_spaced(searcher):
+    searcher.add([{"id": text, "text": text} for text in [*FOUND_BY, "IAM roles"]] + FILLER)
+    for text, questions in FOUND_BY.items():
+        assert [ids(searcher, question)[:1] for question in questions] == [[text]] * len(questions)
+    assert ids(searcher, "I am") == []
+
+
+@pytest.mark.parametrize("others", [[], FILLER])
+def test_relaxed_hits_come_best_first(searcher, others):
+    records = {"a": "Mug", "b": "Kettle", "c": "Kettle and tooth brush"}
+    searcher.add([{"id": key, "text": text} for key, text in records.items()] + others)
+    hits = searcher.first_stage.retrieve("ketlte toothbrush", wider=True).hits
+    assert [(hit["_id"], hit["_score"]) for hit in hits[:2]] == [("c", 0), ("b", 0)]
+
+
+def test_an_index_stems_the_language_of_its_texts(searcher):
+    searcher.add(["The kettle boils."])
+    texts = ["Die Häuser stehen an der Straße.", "Wir liefern nicht am Sonntag."]
+    searcher.add({"id": number, "text": text} for number, text in enumerate(texts))
+    assert (ids(searcher, "Haus"), searcher.info().get("stems")) == ([], None)
+
+    assert searcher.add([], vectors=False).rebuilt == 3
+    searcher.add([{"id": 2, "text": "Mit Kindern"}])
+    assert [ids(searcher, word) for word in ("Haus", "Kind")] == [["0"], ["2"]]
+    assert (len(ids(searcher, "kettles")), searcher.info()["stems"]) == (1, "en, de")
+    assert searcher.first_stage.index.frequencies(["Haus"])["Haus"] == 1
+
+
+def test_credentials_that_may_only_read_search_the_same_terms(es_proxy, es_index):
+    searcher = Searcher(es_index, es=es_proxy.url, reranker=Reranker("none"))
+    searcher.add([{"id": "a", "text": "Die Häuser stehen an der Straße."}])
+    forbidden = Reply.error(403, "security_exception", "unauthorized")
+    es_proxy.handle = lambda sent: forbidden if "_mapping" in sent.path else es_proxy.forward(sent)
+    assert ids(searcher, "Haus") == [record["id"] for record in searcher.read("a")] == ["a"]
+    assert searcher.describe()["records"] == 1
 
 
 @pytest.mark.parametrize("others", [[], FILLER])

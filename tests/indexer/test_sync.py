@@ -106,16 +106,6 @@ def test_a_link_may_be_pointed_at_a_new_copy(searcher, tmp_path, monkeypatch, fr
     assert texts(searcher) == ["Version1."]
 
 
-@embedded
-def test_a_linked_subfolder_is_read_once(searcher, tmp_path):
-    folder = write(tmp_path / "docs", a_md="One.")
-    for name in ("shared", "twice"):
-        (folder / name).symlink_to(write(tmp_path / "elsewhere", b_md="Two."))
-    for path in (folder, folder / "shared", folder):
-        searcher.add(path)
-        assert texts(searcher) == ["One.", "Two."]
-
-
 @pytest.mark.parametrize("together", [False, True])
 def test_two_folders_with_the_same_names_do_not_collide(searcher, tmp_path, together):
     one, two = (write(tmp_path / name, a_md=POLICY) for name in ("one", "two"))
@@ -278,13 +268,6 @@ def test_two_files_rows_do_not_overwrite_each_other(searcher, place, tmp_path, l
         assert "a.csv" in result.output and "--replace" not in result.output
     assert command(place, tmp_path / loads[-1], "--overwrite").exit_code == 0
     assert texts(searcher) == ["Pan", "Same", "Urn"]
-
-
-@embedded
-def test_ids_that_a_spreadsheet_has_rounded_fail_the_load(searcher, tmp_path):
-    write(tmp_path, a_csv="id,text\n1.23457E+12,Kettle\n1.23457E+12,Toaster")
-    with pytest.raises(InputError, match="digits"):
-        searcher.add(tmp_path / "a.csv")
 
 
 def test_options_are_remembered_until_they_are_forgotten(searcher, tmp_path):

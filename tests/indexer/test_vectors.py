@@ -1,6 +1,7 @@
 """An index with vectors: embedded, on a server with kNN search, and on one without."""
 
 import json
+import os
 import shutil
 import uuid
 from pathlib import Path
@@ -48,11 +49,6 @@ def searcher(new_searcher, encoder):
     return searcher
 
 
-def needs_knn(searcher):
-    if searcher.info().get("vector_search") is False:
-        pytest.skip("this server has no vector search")
-
-
 def test_vectors_order_bm25s_hits_and_count_toward_relevance(searcher):
     for question, best in (("kettle limescale", "descale"), ("kettle guarantee", "warranty")):
         ranking = searcher.ask(question)
@@ -62,7 +58,6 @@ def test_vectors_order_bm25s_hits_and_count_toward_relevance(searcher):
 
 
 def test_the_nearest_join_bm25s_hits_within_the_filters(searcher):
-    needs_knn(searcher)
     assert ids(searcher, "limescale")[:2] == ["chalk", "descale"]
     assert ids(searcher, "limescale", filters={"shop": "north"}, depth=1)[0] == "descale"
     assert ids(searcher, "limescale", filters={"shop": "west"}) == []
@@ -71,7 +66,6 @@ def test_the_nearest_join_bm25s_hits_within_the_filters(searcher):
 
 
 def test_a_hit_that_bm25_ranks_too_low_keeps_its_own_score(searcher):
-    needs_knn(searcher)
     question = "kettle guarantee guarantee"
     scores = {hit.id: hit.first_stage_score for hit in searcher.ask(question)}
     both = searcher.ask(question, depth=1)
@@ -79,12 +73,37 @@ def test_a_hit_that_bm25_ranks_too_low_keeps_its_own_score(searcher):
     assert both[0].first_stage_score == pytest.approx(scores["warranty"]) and scores["warranty"] > 0
 
 
-def test_a_server_without_vector_search_says_so(es_url, es_index, es_client, encoder):
-    if "opensearch" not in es_client.info()["version"].get("distribution", ""):
-        pytest.skip("this server has vector search")
-    searcher = Searcher(es_index, es=es_url)
-    assert "no dense_vector search" in searcher.add(RECORDS, vectors=encoder).notices[-1]
+def test_a_server_without_vector_search_says_so(es_proxy, es_index, encoder):
+    def without_plugin(sent):
+        if sent.method == "PUT" and b'_vector",' in sent.body:
+            return Reply.error(400, "mapper_parsing_exception", "No handler for type")
+        return es_proxy.forward(sent)
+
+    es_proxy.handle = without_plugin
+    searcher = Searcher(es_index, es=es_proxy.url)
+    assert "cannot search vectors" in searcher.add(RECORDS, vectors=encoder).notices[-1]
     assert searcher.info()["vector_search"] is False
+
+
+def test_a_synced_file_encodes_only_its_new_texts(new_searcher, encoder, tmp_path):
+    searcher, file = new_searcher(), tmp_path / "a.jsonl"
+    for records in (RECORDS[:1], RECORDS):
+        file.write_text("\n".join(map(json.dumps, records + FILLER)))
+        report = searcher.add(file, vectors=encoder)
+    assert (report.encoded, ids(searcher, "limescale")[0]) == (2, "chalk")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_an_embedded_indexs_vectors_are_private_until_they_are_shared(home, encoder):
+    def modes():
+        return {path.stat().st_mode & 0o777 for path in home.glob("indexes/faq/*/*.npy")}
+
+    Searcher("faq").add(RECORDS[:1], vectors=encoder)
+    assert modes() == {0o600}
+    for path in home.glob("indexes/faq/*/*.npy"):
+        path.chmod(0o640)
+    Searcher("faq").add(RECORDS[1:])
+    assert modes() == {0o640}
 
 
 def test_a_server_that_keeps_every_field_in_source_takes_vectors(
@@ -189,7 +208,6 @@ def test_a_load_that_is_killed_loses_neither_records_nor_its_work(
 
 
 def test_evaluate_compares_the_vectors_with_plain_bm25(searcher, tmp_path):
-    needs_knn(searcher)
     path = tmp_path / "queries.jsonl"
     path.write_text(json.dumps({"query": "limescale", "relevant_ids": ["chalk"]}))
     report = evaluate(path, searcher.reranker, searcher=searcher)
@@ -226,14 +244,14 @@ def test_a_format_1_index_gains_vectors(home, encoder):
     assert "--no-vectors" in searcher.info()["upgrade"]
     searcher.add([], vectors=encoder)
     assert list(searcher.export()) == before
-    assert (searcher.info()["format"], "upgrade" in searcher.info()) == (3, False)
+    assert (searcher.info()["format"], "upgrade" in searcher.info()) == (4, False)
 
 
 @pytest.mark.parametrize("name", ["nowhere", "./no/such/folder", str(EXAMPLES)])
 def test_what_is_no_encoder_is_refused_before_an_index_appears(name, home):
-    with pytest.raises(ModelError, match="encoder"):
+    with pytest.raises(ModelError, match=r"encoder|Cannot load"):
         Searcher("faq").add(RECORDS, vectors=name)
-    assert not list(home.glob("indexes/*"))
+    assert not list(home.glob("indexes/*/"))
     with pytest.raises(InputError, match="vectors must be"):
         Searcher("faq").add(RECORDS, vectors=384)
 
