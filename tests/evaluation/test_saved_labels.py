@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 
+import openpyxl
 import pytest
 import pytrec_eval
 
@@ -101,6 +102,26 @@ def test_fractional_grades_count_in_full_here_and_in_trec_eval(file, searcher, t
     run = pytrec_eval.parse_run((tmp_path / "reranker.run").read_text().splitlines())
     found = pytrec_eval.RelevanceEvaluator(grades, {"ndcg_cut_10"}).evaluate(run)
     assert found["1"]["ndcg_cut_10"] == pytest.approx(wanted, abs=1e-5)
+
+
+def test_a_total_row_is_no_question(file):
+    [question] = read_questions(
+        file("query,doc_id,label\ntotal,a,1\ntotal,b,2\nTotal,,3"), None, ""
+    )
+    assert question.grades == {"a": 1, "b": 2}
+    [group] = read_groups(file("query,text,label,bm25\nq,x,1,1.5\nq,y,0,2\nTotal,,1,3.5"))
+    assert group.texts == ["x", "y"]
+    clicks = "query;doc_id;position;clicks;impressions\nq;a;1;1.200;9.000\nq;b;2;30;9.000"
+    assert read_clicks(file(f"{clicks}\nTotal;;;1.230;18.000"), 1) == read_clicks(file(clicks), 1)
+
+
+def test_grades_that_a_spreadsheets_filter_hides_still_count(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (("query", "doc_id", "label", "status"), ("q", "a", 2, ""), ("q", "b", 1, "draft")):
+        book.active.append(row)
+    book.active.row_dimensions[2].hidden = True
+    book.save(tmp_path / "graded.xlsx")
+    assert read_questions(tmp_path / "graded.xlsx", None, "")[0].grades == {"a": 2, "b": 1}
 
 
 @pytest.mark.parametrize("indent", [None, 1])

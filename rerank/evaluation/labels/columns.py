@@ -16,7 +16,8 @@ from rerank.errors import InputError
 from rerank.evaluation.labels.numbers import decimal_mark, read_number
 from rerank.evaluation.labels.opensearch import flat_rows
 from rerank.fields import TEXT_NAMES
-from rerank.indexer.readers import read_rows
+from rerank.indexer.readers import Row, read_rows
+from rerank.indexer.readers.exports import is_total
 from rerank.indexer.values import clean_text
 from rerank.limits import MAX_QUERY_CHARACTERS
 from rerank.text.controls import unescaped
@@ -213,7 +214,8 @@ def read_labelled_rows(path: File, columns: Names = ()) -> Iterator[LabelledRow]
 
 def _rows(path: File, columns: Names) -> Iterator[LabelledRow]:
     found = is_sheet = False
-    records = read_rows(path, expect=_HEADERS, columns=columns)
+    # A filter that was left on after grading hides rows which still count.
+    records = _without_totals(read_rows(path, expect=_HEADERS, columns=columns, keep_drafts=True))
     for data, where in itertools.chain.from_iterable(map(flat_rows, records)):
         if SHEET_MARK in data:
             is_sheet = True
@@ -233,3 +235,12 @@ def _rows(path: File, columns: Names) -> Iterator[LabelledRow]:
         )
     if not found:
         raise InputError(f"{path} has no rows. Give it a header and at least one labelled row.")
+
+
+def _without_totals(rows: Iterator[Row]) -> Iterator[Row]:
+    above: list[str] = []
+    for row in rows:
+        cells = [cell if isinstance(cell, str) else "?" for cell in row.data.values()]
+        if not (any(cells) and is_total(cells, above)):
+            above = cells
+            yield row
