@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rerank.forking import delaying_forks
+from rerank.private_files import private
 
 FORMAT = 1  # in the file's name, so that releases of two formats can share a folder
 
@@ -47,7 +48,7 @@ class VectorCache:
         with self._guarded("read", notices):
             if not (self.most_bytes and self.path.exists()):
                 return {}
-            with closing(sqlite3.connect(self.path, _patience(deadline))) as database:
+            with self._connect(deadline) as database:
                 database.execute(_TABLE)
                 for start in range(0, len(listed), _KEYS_PER_QUERY):
                     some = listed[start : start + _KEYS_PER_QUERY]
@@ -69,16 +70,19 @@ class VectorCache:
     ) -> None:
         if not (self.most_bytes and vectors):
             return
-        with self._guarded("written", notices):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, _patience(deadline))) as database, database:
-                # The journal still undoes a killed write. Only a power cut can do damage.
-                database.execute("PRAGMA synchronous = OFF")
-                database.execute(_TABLE)
-                rows = [(key, _sealed(key, vector)) for key, vector in vectors.items()]
-                database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
-                while _used_bytes(database) > self.most_bytes and _evict_oldest(database):
-                    pass
+        with self._guarded("written", notices), self._connect(deadline) as database, database:
+            # The journal still undoes a killed write. Only a power cut can do damage.
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute(_TABLE)
+            rows = [(key, _sealed(key, vector)) for key, vector in vectors.items()]
+            database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+            while _used_bytes(database) > self.most_bytes and _evict_oldest(database):
+                pass
+
+    def _connect(self, deadline: float | None) -> closing[sqlite3.Connection]:
+        """Most of the time that is left is kept for encoding, and not spent waiting for a lock."""
+        left = math.inf if deadline is None else max(0, deadline - time.perf_counter())
+        return closing(sqlite3.connect(private(self.path), min(left / 5, _SECONDS_TO_WAIT)))
 
     @contextmanager
     def _guarded(self, verb: str, notices: list[str]) -> Iterator[None]:
@@ -94,12 +98,6 @@ class VectorCache:
                     self.path.unlink(missing_ok=True)
                     remedy = "It was damaged, and starts afresh."
             notices.append(f"The encoder's cache could not be {verb} ({cause}). {remedy}")
-
-
-def _patience(deadline: float | None) -> float:
-    """Seconds to wait for a lock. Most of the time left is kept for encoding."""
-    left = math.inf if deadline is None else deadline - time.perf_counter()
-    return min(max(left / 5, 0), _SECONDS_TO_WAIT)
 
 
 def _sealed(key: bytes, vector: bytes) -> bytes:

@@ -184,6 +184,14 @@ def test_encode_fills_it_for_ask_resumes_and_its_file_can_be_copied(
     assert "Raise RERANK_ENCODER_CACHE_MB" in CliRunner().invoke(main, command).output
 
 
+def test_it_is_private_to_its_owner_even_if_an_earlier_release_made_it(rank, home):
+    rank()
+    assert (home / FILE).stat().st_mode & 0o777 == 0o600
+    (home / FILE).chmod(0o644)
+    rank()  # which only reads
+    assert (home / FILE).stat().st_mode & 0o777 == 0o600
+
+
 def test_a_cache_of_format_1_is_read(home, encoded):
     shutil.copytree(FIXTURES / "cache-v1", home)
     ranking = Reranker(encoder=home / "encoder").rank("guarantee", TEXTS[:3])
