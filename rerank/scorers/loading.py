@@ -13,14 +13,17 @@ from rerank.scorers.light.scorer import LightScorer, open_engine
 from rerank.scorers.model_files import is_hub_id
 from rerank.scorers.protocol import Scorer
 from rerank.scorers.transformer import open_cross_encoder
-from rerank.text.chinese import has_han
+from rerank.text.language import language_of
 
 Model = str | os.PathLike[str] | Scorer
 
+_TEXTS_SAMPLED = 200
+
 
 def default_cross_encoder(texts: Sequence[str]) -> str:
-    """The one that taught the shipped models in these texts' language."""
-    if sum(map(has_han, texts)) > len(texts) / 4:
+    """The English teacher of the shipped models, or for other languages the multilingual one."""
+    sample = texts[:: len(texts) // _TEXTS_SAMPLED + 1]
+    if sum(language_of(text) != "en" for text in sample) > len(sample) / 4:
         return "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
     return "cross-encoder/ms-marco-MiniLM-L6-v2"
 
@@ -59,7 +62,7 @@ def load_scorer(
 def engine_name(model: str, device: str) -> str:
     """Say what would run the model. A cross-encoder is not downloaded to find that out."""
     if _is_transformer(model):
-        return "torch"
+        return "torch, or ONNX Runtime if it has an ONNX file"
     return open_engine(ModelFolder(model), device, None).name
 
 

@@ -81,6 +81,6 @@ class PairClassifier:
                 notices.append(f"{name} has no words, so the label is a guess.")
             elif len(words) > most:
                 notices.append(f"The model read only the first {most} words of {name}.")
-            elif reason := self._scorer.cannot_read(text):
-                notices.append(f"The model can only guess at {name}, as {reason}.")
+            elif not self._scorer.reads(self._scorer.language_of(text, [])):
+                notices.append(f"The model can only guess at {name}, as it lacks its language.")
         return a[: info.max_query_words], b[: info.window], notices

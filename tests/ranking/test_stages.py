@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rerank import InputError, ModelError, Reranker
 from rerank.scorers import torch_networks
-from rerank.scorers.loading import load_scorer
+from rerank.scorers.loading import default_cross_encoder, load_scorer
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, filler, order
 
 TINYBERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"
@@ -240,3 +240,9 @@ def test_an_english_transformer_stays_out_of_a_chinese_ranking(tinybert):
     ranking = Reranker(refine=tinybert).rank("如何申请退货", ["保修两年", "退货请在七天内申请"])
     assert ranking[0].index == 1
     assert "outside its vocabulary" in ranking.notices[0]
+
+
+def test_the_default_cross_encoder_is_multilingual_for_any_language_but_english():
+    assert "ms-marco" in default_cross_encoder(KETTLE)
+    for text in ("Wie entkalke ich den Wasserkocher?", "水壶里有水垢怎么清除？"):
+        assert "mmarco" in default_cross_encoder([text])
