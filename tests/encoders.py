@@ -1,5 +1,7 @@
 """A sentence encoder in ONNX whose words are alike if, and only if, they share a topic."""
 
+import warnings
+
 import numpy as np
 import onnx
 import tokenizers
@@ -55,8 +57,8 @@ class Indifferent:
         return [0.0] * len(texts)
 
 
-def save_cross_encoder(folder):
-    """A tiny BERT with random weights."""
+def save_cross_encoder(folder, graph=None):
+    """A tiny BERT with random weights, and with `graph` an ONNX file of that name too."""
     import torch
     import transformers
 
@@ -68,5 +70,12 @@ def save_cross_encoder(folder):
         vocab_size=len(words), num_hidden_layers=1, initializer_range=0.5, **sizes
     )
     torch.manual_seed(0)
-    transformers.BertForSequenceClassification(config).save_pretrained(folder)
+    (model := transformers.BertForSequenceClassification(config).eval()).save_pretrained(folder)
+    if graph:
+        (folder / graph).parent.mkdir(exist_ok=True)
+        names, mask = ["input_ids", "attention_mask", "token_type_ids"], torch.tensor([[1, 1, 0]])
+        axes = {name: {0: "texts", 1: "tokens"} for name in names}
+        options = {"input_names": names, "dynamic_axes": axes, "dynamo": False}
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(model, (2 * mask, mask, 0 * mask), folder / graph, **options)
     return folder

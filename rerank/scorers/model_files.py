@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import importlib.util
 import json
 import logging
 import re
@@ -43,6 +44,11 @@ def is_hub_id(name: str) -> bool:
     return bool(HUB_ID.fullmatch(name)) and not Path(name).parent.is_dir()
 
 
+def require_torch(name: str) -> None:
+    for module in ("torch", "transformers"):
+        require(module, extra="torch", purpose=f"Running {name!r} without an ONNX file")
+
+
 def find_files(
     name: str, configs: Sequence[str], graphs: Sequence[str], *, proof: str = "config.json"
 ) -> ModelFiles:
@@ -55,9 +61,8 @@ def find_files(
         graph = next(filter(present.__contains__, graphs), None)
         weights = [graph, f"{graph}_data", f"{graph}.data"] if graph else TORCH_WEIGHTS
         if not _matching(present, weights):
-            raise ModelError(
-                f"Cannot load {name!r}: it needs onnx/model.onnx or model.safetensors."
-            )
+            either = "onnx/model.onnx or " * bool(graphs)
+            raise ModelError(f"Cannot load {name!r}: it needs {either}model.safetensors.")
         files = _matching(present, configs) + _matching(present, weights)
         return ModelFiles(name, folder.name, files, folder)
 
@@ -71,12 +76,15 @@ def find_files(
             if found == chosen(folder, [file.path for file in hub.get_cached_repo_tree(name)]):
                 return found
         except hub.errors.CachedRepoTreeNotFoundError:
-            if "tokenizer.json" in found.files and (found.graph or proof in found.files):
+            runs = found.graph or (proof in found.files and importlib.util.find_spec("torch"))
+            if runs and "tokenizer.json" in found.files:
                 return found
     try:
         with _downloading(name):
             folder = Path(hub.snapshot_download(name, allow_patterns=configs))
             wanted = chosen(folder, [file.path for file in hub.get_cached_repo_tree(name)])
+            if not wanted.graph:
+                require_torch(name)  # before the long wait
             hub.snapshot_download(name, revision=folder.name, allow_patterns=wanted.files)
             return wanted
     except ModelError:

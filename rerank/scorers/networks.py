@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rerank.errors import ModelError, RerankError, require
+from rerank.errors import ModelError, RerankError
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import open_session
 
@@ -25,11 +25,6 @@ def on_onnx(graph: Path, threads: int = 1) -> Network:
         return session.run(None, {name: inputs[name] for name in names})[0]
 
     return run
-
-
-def require_torch(name: str) -> None:
-    for module in ("torch", "transformers"):
-        require(module, extra="torch", purpose=f"Running {name!r} without an ONNX file")
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """A Hugging Face cross-encoder as a scorer. It needs torch only if it has no ONNX file."""
 
+import importlib.util
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -10,8 +11,8 @@ from rerank.limits import usable_cores
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline, in_threads
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.windows import MAX_WINDOWS, window_starts
-from rerank.scorers.model_files import ModelFiles, find_files
-from rerank.scorers.networks import MAX_TOKENS, TOKENS_PER_BATCH, loading, require_torch
+from rerank.scorers.model_files import GRAPHS, ModelFiles, find_files, require_torch
+from rerank.scorers.networks import MAX_TOKENS, TOKENS_PER_BATCH, loading, on_onnx
 from rerank.scorers.subwords import Subwords
 
 _MAX_QUERY_TOKENS = 96
@@ -29,13 +30,24 @@ def open_cross_encoder(
 ) -> BaseScorer:
     """:param int8: on a CPU, use 8-bit weights. "auto" does where they are the fastest choice."""
     with loading(name, "cross-encoder"):
-        files = find_files(name, _CONFIGS, ())
+        graphs = GRAPHS if int8 else sorted(GRAPHS, key=lambda graph: "model_q" in graph)
+        files = find_files(name, _CONFIGS, graphs if _means_cpu(device) else ())
+        if files.graph and (_is_modular(files) or "tokenizer.json" not in files.files):
+            files = find_files(name, _CONFIGS, ())  # the graph is only a part of it
         if not _is_modular(files):
             return TransformerScorer(files, device, threads, int8)
         require_torch(name)
         from rerank.scorers.modular import ModularScorer
 
         return ModularScorer(files, device, threads)
+
+
+def _means_cpu(device: str) -> bool:
+    if device == "auto" and importlib.util.find_spec("torch"):
+        from rerank.scorers.devices import resolve_device
+
+        return resolve_device(device).type == "cpu"
+    return device in ("cpu", "auto")
 
 
 def _is_modular(files: ModelFiles) -> bool:
@@ -61,7 +73,11 @@ class TransformerScorer(BaseScorer):
             )
         self._padding_id = config.get("pad_token_id") or 0
         self._batch_tokens = 0  # 0: each pair is scored alone
-        self._load_weights(files, device, int8)
+        if files.graph:
+            self._subwords = Subwords((files.folder / "tokenizer.json").read_text("utf-8"))
+            self._network = on_onnx(files.graph)
+        else:
+            self._load_weights(files, device, int8)
         # Some architectures spend two positions on offsets.
         positions = config.get("max_position_embeddings", MAX_TOKENS + 2) - 2
         limit = min(MAX_TOKENS, own.get("model_max_length") or MAX_TOKENS, positions)

@@ -10,14 +10,8 @@ from rerank.limits import usable_cores
 from rerank.scorers.base import in_threads, length_sorted_batches
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.table import padded
-from rerank.scorers.networks import (
-    INPUTS,
-    TOKENS_PER_BATCH,
-    Network,
-    loading,
-    on_onnx,
-    require_torch,
-)
+from rerank.scorers.model_files import require_torch
+from rerank.scorers.networks import INPUTS, TOKENS_PER_BATCH, Network, loading, on_onnx
 from rerank.scorers.subwords import Subwords
 from rerank.text.unicode import SURROGATE
 from rerank.vectors.encoder_config import EncoderConfig

@@ -118,6 +118,12 @@ def test_a_download_that_was_cut_short_is_finished_later(hub, file):
     assert Reranker(encoder=ENCODER).rank("guarantee", TEXTS)[0].index == 1
 
 
+def test_of_a_cross_encoder_with_an_onnx_file_torchs_weights_are_not_downloaded(hub):
+    save_cross_encoder(hub.folder / CROSS_ENCODER, "onnx/model.onnx")
+    assert "refine" in Reranker(refine=CROSS_ENCODER).rank("kettle", TEXTS)[0].parts
+    assert not any("safetensors" in request for request in hub.requests)
+
+
 def test_files_that_another_library_downloaded_are_enough(hub):
     for path in save_cross_encoder(hub.folder / CROSS_ENCODER).iterdir():
         huggingface_hub.hf_hub_download(CROSS_ENCODER, path.name)

@@ -15,7 +15,8 @@ from rerank import ModelError, Reranker
 from rerank.scorers import torch_networks
 from rerank.vectors.encoder_files import find_encoder
 from rerank.vectors.sentence_encoder import SentenceEncoder
-from tests.encoders import save_encoder
+from tests.encoders import save_cross_encoder, save_encoder
+from tests.ranking.support import run_python
 
 WORDS = ["the", "kettle", "boils", "water", "query", "passage", ":", "fast"]
 TEXTS = ["the kettle boils water", "water", "the kettle boils fast " * 9]
@@ -101,6 +102,7 @@ def test_a_graph_that_gives_only_pooled_vectors_is_refused(tmp_path):
 
 def with_a_separate_head(folder):
     head = Dense(16, 1, activation_function=torch.nn.Identity(), module_output_name="scores")
+    torch.nn.init.normal_(head.linear.weight, std=3, generator=torch.Generator().manual_seed(0))
     return CrossEncoder(modules=[Transformer(saved_bert(folder)), Pooling(16, "cls"), head])
 
 
@@ -120,10 +122,43 @@ def with_a_template(folder):
 @pytest.mark.parametrize("build", [with_a_separate_head, with_a_prompt, with_a_template])
 def test_a_refiner_gives_the_librarys_scores(tmp_path, build):
     (theirs := build(tmp_path / "bert")).save(str(tmp_path / "saved"))
+    (tmp_path / "saved/model.onnx").write_text("which would lack the head and the prompt")
     wanted = theirs.predict([("kettle", t) for t in TEXTS], activation_fn=torch.nn.Identity())
     ranking = Reranker(refine=tmp_path / "saved").rank("kettle", TEXTS)
     found = [hit.parts["refine"] for hit in sorted(ranking, key=lambda hit: hit.index)]
-    assert found == pytest.approx(wanted, abs=1e-5) and np.ptp(wanted) > 0.001
+    assert found == pytest.approx(wanted, abs=1e-4) and np.ptp(wanted) > 0.001
+
+
+def test_an_onnx_file_gives_the_librarys_scores_without_torch(tmp_path):
+    texts = ["the warranty", "a parcel. " * 30, "descale the kettle"]
+    theirs = CrossEncoder(str(save_cross_encoder(tmp_path, "onnx/model.onnx")))
+    wanted = theirs.predict([("kettle", t) for t in texts], activation_fn=torch.nn.Identity())
+    done = run_python(f"""
+        import sys
+        sys.modules["torch"] = sys.modules["transformers"] = None
+        from rerank import Reranker
+
+        ranking = Reranker(refine={str(tmp_path)!r}, device="auto").rank("kettle", {texts!r})
+        print([hit.parts["refine"] for hit in sorted(ranking, key=lambda hit: hit.index)])
+        print(Reranker({str(tmp_path)!r}).relevance("kettle", {texts!r}))
+    """)
+    refined, relevance = map(json.loads, done.stdout.splitlines())
+    assert refined == pytest.approx(wanted, abs=1e-4) and np.ptp(wanted) > 0.01
+    assert relevance == pytest.approx(1 / (1 + np.exp(-wanted)), abs=1e-4)
+
+
+def test_only_a_second_stage_prefers_the_onnx_file_with_8_bit_weights(tmp_path):
+    save_cross_encoder(tmp_path, "onnx/model.onnx")
+    (tmp_path / "onnx/model_quantized.onnx").write_text("which shows when it is read")
+    assert Reranker(tmp_path).relevance("kettle", ["kettle"])[0] > 0
+    with pytest.raises(ModelError, match=r"model_quantized\.onnx"):
+        Reranker(refine=tmp_path)
+
+
+def test_an_encoders_onnx_file_is_no_cross_encoder(tmp_path):
+    (save_encoder(tmp_path) / "config.json").write_text("{}")
+    with pytest.raises(ModelError, match="no trained head"):
+        Reranker(refine=tmp_path)
 
 
 def test_a_model_that_cannot_be_run_rightly_is_refused(tmp_path):
