@@ -46,7 +46,9 @@ POSITION = ("position", "rank")
 IMPRESSIONS = ("impressions", "views")
 SHEET_MARK = "rerank_sheet"  # the first column of a sheet to grade
 
-_HEADERS = (*QUERY, *TEXT, *CLASS, *GRADE, *QUERY_ID, *TEXT_ID, *POSITIVE, *NEGATIVE, *CLICKED)
+_HEADERS = (
+    *QUERY, *TEXT, *CLASS, *GRADE, *QUERY_ID, *TEXT_ID, *POSITIVE, *NEGATIVE, *CLICKED, "context",
+)  # fmt: skip
 _RATING = "label|grade|relevan|rating|rated|rater|annotat|assess|stars|judg|^rel$"
 LIKE_A_RATING = re.compile(_RATING)
 _LIKE_A_LABEL = re.compile(f"{_RATING}|click|ctr|vote|helpful|correct|purchas|conver|dwell|^score$")
