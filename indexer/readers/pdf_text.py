@@ -9,16 +9,17 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rerank.indexer.readers.inline import GAP, lowered, raised, tidy
-from rerank.indexer.readers.pdf_glyphs import ROTATIONS, UP, Span, Word, read_words
+from rerank.indexer.readers.pdf_glyphs import CELL_GAP, ROTATIONS, UP, Span, Word, read_words
 from rerank.text.chinese import HAN
 
 # Distances are in ems.
-_SPACE, _WIDE_SPACE, _CELL_GAP, _MARKER_GAP = 0.2, 0.45, 0.9, 4.0
+_SPACE, _WIDE_SPACE, _MARKER_GAP = 0.2, 0.45, 4.0
 _SHIFT, _SAME_LINE = 0.12, 0.6
 BULLETS = "•◦▪▫■□●○◆◇►▶▸‣⁃∙·✓✔➢➤\uf0b7\uf0a7\uf0d8\uf0fc\uf076"
 MARKER = re.compile(rf"[{BULLETS}]|[-–*∗]|\(?(?:\d{{1,3}}|[a-z]|[ivx]+)[.)]|\[\d{{1,3}}\]")
 _WIDE = re.compile(f"[{HAN}\u3001-\u30ff\uff01-\uff5e]{{2}}")
 _ACCENTED = re.compile("([¨´ˆ˜¸ˇ])([AEIOUCNZaeiouıcnz])")  # as old TeX fonts draw é
+_Pieces = dict[int, list[list[float]]]  # by baseline, the edges of what was drawn at once
 
 
 class Page(NamedTuple):
@@ -62,22 +63,22 @@ def _is_inside(word: Span, box: tuple[float, float, float, float]) -> bool:
 
 def _tight_cells(words: list[Word]) -> set[int]:
     """Return the words that start a cell with little padding: a gap runs down past three lines."""
-    pieces: dict[int, list[list[float]]] = defaultdict(list)  # by baseline, what was drawn at once
+    pieces: _Pieces = defaultdict(list)
     gaps = []
     for at, (span, _, is_apart) in enumerate(words):
         line = pieces[round(span.baseline)]
         if line and not is_apart:
             line[-1][1] = max(line[-1][1], span.right)
             continue
-        if line and not span.is_code and _SPACE < (span.left - line[-1][1]) / span.size < _CELL_GAP:
+        if line and not span.is_code and _SPACE < (span.left - line[-1][1]) / span.size < CELL_GAP:
             gaps.append((at, (span.left + line[-1][1]) / 2))
         line.append([span.left, span.right])
     if len(gaps) > max(100, len(words) / 2):  # every word is drawn on its own, as after OCR
         return set()
 
-    found, sure = {}, []
+    found, sure, heights = {}, [], sorted(pieces)
     for at, x in gaps:
-        if len(widths := list(_widths_around(x, words[at].span, pieces))) >= 2:
+        if len(widths := list(_widths_around(x, words[at].span, pieces, heights))) >= 2:
             found[at] = x
             if _is_sure(words[at - 1].span, words[at].span, max(widths)):
                 sure.append(x)
@@ -90,12 +91,11 @@ def _is_sure(one: Span, two: Span, widest: float) -> bool:
     if _WIDE.match(before + after):
         return True
     is_mixed = before.isascii() != after.isascii() and two.left - one.right < _WIDE_SPACE * two.size
-    return widest > _CELL_GAP and not is_mixed and before not in ",."
+    return widest > CELL_GAP and not is_mixed and before not in ",."
 
 
-def _widths_around(x: float, span: Span, pieces: dict[int, list[list[float]]]) -> Iterator[float]:
+def _widths_around(x: float, span: Span, pieces: _Pieces, heights: list[int]) -> Iterator[float]:
     """Of the gap, in ems, on the lines above and below that it parts."""
-    heights = sorted(pieces)
     own = bisect.bisect_left(heights, round(span.baseline))
     for onwards in (heights[own : own + 8], heights[max(0, own - 7) : own + 1][::-1]):
         for last, height in itertools.pairwise(onwards):
@@ -165,10 +165,10 @@ def _gap(span: Span, word: Span, after_marker: bool) -> float | None:
     # The next cell of a row may be centred, or be overprinted by this one.
     is_off_line = word.size == span.size and abs(word.baseline - span.baseline) > 0.25 * size
     if (is_off_line and (gap > _SPACE or not span.text[-1].isdigit())) or (
-        gap < -_CELL_GAP and word.right > span.right
+        gap < -CELL_GAP and word.right > span.right
     ):
         return None
-    return gap if gap < (_MARKER_GAP if after_marker else _CELL_GAP) else None
+    return gap if gap < (_MARKER_GAP if after_marker else CELL_GAP) else None
 
 
 def _is_spaced(before: str, after: str, gap: float, after_space: bool) -> bool:

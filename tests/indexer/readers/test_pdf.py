@@ -6,7 +6,7 @@ import pytest
 from reportlab.pdfbase import cidfonts, pdfmetrics
 from reportlab.pdfgen.canvas import Canvas
 
-from tests.indexer.readers.test_documents import titled
+from tests.indexer.readers.test_documents import pdf, titled
 
 pdfmetrics.registerFont(cidfonts.UnicodeCIDFont("STSong-Light"))
 ROWS = [
@@ -158,3 +158,14 @@ def test_a_power_a_footnotes_mark_and_a_range_stay_apart(load):
     assert load("a.pdf", drawn(page)).texts == [
         "10^4 litres cost $40[2] for 10-20 days.\n\n[2] Net."
     ]
+
+
+@pytest.mark.parametrize(
+    ("font", "is_code"),
+    [("AdvTT5235d5a9", False), ("ABCDEF+TT15Ct00", False), ("CMTT10", True), ("t1xtt", True)],
+)
+def test_only_a_typewriter_font_makes_code(load, font, is_code):
+    lines = "BT /F 10 Tf 50 700 Td (Run this now:) Tj /G 10 Tf 0 -30 Td (make all of it) Tj ET"
+    content = pdf([]).replace(b"0>>\nstream\n", f"{len(lines)}>>\nstream\n{lines}".encode())
+    content = content.replace(b"<</F<<", f"<</G<</Subtype/Type1/BaseFont/{font}>>/F<<".encode())
+    assert load("a.pdf", content).texts[0].endswith("```" if is_code else "of it")
