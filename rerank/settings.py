@@ -4,6 +4,8 @@ import dataclasses
 import os
 import tomllib
 import typing
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +16,11 @@ MAX_DEPTH = 10_000  # Elasticsearch's default result window
 _PREFIX = "RERANK_"
 _DEFAULT_FILE = "rerank.toml"
 _ENCODER_WORDS = {"true": True, "1": True} | dict.fromkeys(["", "0", "false", "none"], False)
+# What an [indexes.NAME] table may set.
+_OF_AN_INDEX = (
+    "field", "depth", "language", "first_stage", "first_stage_weight", "profile",
+    "challenger_profile", "encoder", "vector_field", "min_confidence",
+)  # fmt: skip
 
 
 def _secret() -> Any:
@@ -42,7 +49,11 @@ class Settings:
     challenger_model: str | None = None
     challenger_profile: str | None = None  # "none" is the shipped one, whatever `profile` is
     challenger_share: float = 0.1
+    share: float | None = None  # of the proxy's callers, who are re-ranked
+    shadow: bool = False
     device: str = "cpu"
+    # The settings that an index, an alias or a pattern has for itself.
+    indexes: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict, hash=False)
 
     es: str | None = _secret()  # a URL may hold a password
     opensearch: bool = False
@@ -57,14 +68,46 @@ class Settings:
     def __post_init__(self) -> None:
         if not 1 <= self.depth <= MAX_DEPTH:
             raise ConfigError(f"depth must be from 1 to {MAX_DEPTH:,}, not {self.depth}.")
-        for name in ("first_stage_weight", "challenger_share", "min_confidence"):
-            if not 0 <= (getattr(self, name) or 0) <= 1:
-                raise ConfigError(f"{name} must be from 0 to 1, not {getattr(self, name)}.")
+        for name in ("first_stage_weight", "share", "challenger_share", "min_confidence"):
+            if not 0 <= (value := getattr(self, name) or 0) <= 1:
+                raise ConfigError(f"{name} must be from 0 to 1, not {value}.")
         if self.encoder_cache_mb < 0:
             raise ConfigError(f"encoder_cache_mb must be 0 or more, not {self.encoder_cache_mb}.")
         for name in ("refine_top", "encoder_top", "es_timeout"):
             if not getattr(self, name) > 0:
                 raise ConfigError(f"{name} must be above 0, not {getattr(self, name)}.")
+
+    def table_for(self, names: Iterable[str]) -> str | None:
+        """Of the tables that cover one index, a name comes first, and then the longest pattern."""
+        return min(names, key=lambda name: ("*" in name, -len(name)), default=None)
+
+    def of_index(self, index: str) -> "Settings":
+        """Go by the name alone, which may be several with commas between."""
+        return self.of_tables(
+            self.table_for(name for name in self.indexes if fnmatchcase(part.strip(), name))
+            for part in index.split(",")
+        )
+
+    def of_tables(self, names: Iterable[str | None]) -> "Settings":
+        """Return the settings for one search of the indexes under these tables, or under None.
+
+        What they differ on stays general. If one of them is left alone, there is no model.
+        """
+        if not self.indexes:
+            return self
+        tables = [self.indexes.get(name or "", {}) for name in names]
+        agreed = {
+            key: tuple(value) if key == "field" else value
+            for key, value in tables[0].items()
+            if all(table.get(key, getattr(self, key)) == value for table in tables)
+        }
+        depths = [table.get("depth", self.depth) for table in tables]
+        agreed |= {"depth": max(depths)} if all(depths) else {"depth": self.depth, "model": "none"}
+        return dataclasses.replace(self, **agreed, indexes={})
+
+    def variants(self) -> list["Settings"]:
+        """Return the general settings, and then each table's."""
+        return [self.of_tables([name]) for name in (None, *self.indexes)]
 
     @property
     def uses_elasticsearch(self) -> bool:
@@ -82,8 +125,13 @@ class Settings:
 _TYPES = typing.get_type_hints(Settings)
 
 
-def load_settings(*, in_working_folder: bool = True, **flags: Any) -> Settings:
-    """Merge the three sources. A flag that is None or an empty tuple was not given."""
+def load_settings(
+    *, in_working_folder: bool = True, every_index: bool = False, **flags: Any
+) -> Settings:
+    """Merge the three sources. A flag that is None or an empty tuple was not given.
+
+    The index's own table overrides all but flags. With `every_index`, the tables stay tables.
+    """
     given = {name: value for name, value in flags.items() if value not in (None, (), [])}
     if isinstance(field := given.get("field"), str | list):
         given["field"] = (field,) if isinstance(field, str) else tuple(field)
@@ -93,17 +141,31 @@ def load_settings(*, in_working_folder: bool = True, **flags: Any) -> Settings:
         if source.keys() & {"es", "es_cloud_id"}:
             merged |= {"es": None, "es_cloud_id": None}
         merged |= source
-    merged |= {name: None for name in ("refine", "profile") if merged.get(name) in ("", "none")}
-    if isinstance(encoder := merged.get("encoder"), str):
-        merged["encoder"] = _ENCODER_WORDS.get(encoder.lower(), encoder)
-    settings = Settings(**merged)
+    settings = Settings(**_normalised(merged))
+    settings.variants()  # which checks each table
+    if not every_index:
+        settings = dataclasses.replace(settings.of_index(settings.index), **_normalised(given))
     if given.get("opensearch") and not settings.uses_elasticsearch:
         raise ConfigError("OpenSearch was asked for without its URL. Give --es, or set RERANK_ES.")
     return settings
 
 
+def field_names(text: str) -> tuple[str, ...]:
+    return tuple(part.strip() for part in text.split(",") if part.strip())
+
+
+def _normalised(values: dict[str, Any]) -> dict[str, Any]:
+    off = (
+        name for name in ("refine", "profile", "vector_field") if values.get(name) in ("", "none")
+    )
+    values = values | dict.fromkeys(off)
+    if isinstance(encoder := values.get("encoder"), str):
+        values["encoder"] = _ENCODER_WORDS.get(encoder.lower(), encoder)
+    return values
+
+
 def _from_environment() -> dict[str, Any]:
-    variables = {name: _PREFIX + name.upper() for name in _TYPES}
+    variables = {name: _PREFIX + name.upper() for name in _TYPES if name != "indexes"}
     return {
         name: _converted(name, os.environ[variable], variable)
         for name, variable in variables.items()
@@ -120,11 +182,19 @@ def _from_file(in_working_folder: bool) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise ConfigError(f"Cannot read the settings in {path} as UTF-8 TOML: {error}") from None
-    if unknown := sorted(table.keys() - _TYPES.keys()):
+    values = _from_table(table, _TYPES, path, str(path))
+    for name, own in values.get("indexes", {}).items():
+        read = _from_table(own, _OF_AN_INDEX, path, f'[indexes."{name}"] of {path}')
+        values["indexes"][name] = _normalised(read)
+    return values
+
+
+def _from_table(table: Any, allowed: Iterable[str], path: Path, where: str) -> dict[str, Any]:
+    if unknown := sorted(table.keys() - allowed):
         raise ConfigError(
-            f"{path} has no setting named {unknown[0]!r}. The settings are: {', '.join(_TYPES)}."
+            f"{where} has no setting named {unknown[0]!r}. The settings are: {', '.join(allowed)}."
         )
-    values = {name: _converted(name, value, f"{name} in {path}") for name, value in table.items()}
+    values = {name: _converted(name, value, f"{name} in {where}") for name, value in table.items()}
     for name in values.keys() & {"home", "es_ca_certs", "profile", "challenger_profile"}:
         if not (name.endswith("profile") and values[name] in ("", "none")):
             values[name] = str(path.parent / Path(values[name]).expanduser())
@@ -137,7 +207,7 @@ def _from_file(in_working_folder: bool) -> dict[str, Any]:
 def _converted(name: str, value: Any, origin: str) -> Any:
     if isinstance(value, str):
         if name == "field":
-            return tuple(part.strip() for part in value.split(",") if part.strip())
+            return field_names(value)
         if _TYPES[name] in (str, str | None, bool | str | None):
             return value
     # Late: importing pydantic takes longer than answering a question.

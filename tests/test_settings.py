@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rerank import ConfigError
+from rerank import ConfigError, Searcher
 from rerank.settings import Settings, load_settings
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +31,22 @@ def test_flags_then_variables_then_the_file(settings_file, monkeypatch):
     assert (settings.field, settings.opensearch, settings.device) == (("x",), True, "cpu")
     monkeypatch.setenv("RERANK_FIELD", "title, faq.body")
     assert load_settings().field == ("title", "faq.body")
+
+
+def test_an_indexs_table_overrides_all_but_flags(settings_file, monkeypatch):
+    settings_file.write_text(
+        'profile = "all.json"\n'
+        '[indexes.shop]\nfield = "title, body"\ndepth = 7\nprofile = "shop.json"\n'
+        '[indexes."*"]\ndepth = 9\nprofile = "none"\n[indexes."logs-*"]\ndepth = 0'
+    )
+    monkeypatch.setenv("RERANK_DEPTH", "2")
+    shop = Searcher("shop").settings
+    assert (shop.field, shop.depth, shop.profile) == (("title", "body"), 7, "shop.json")
+    assert load_settings(index="shop", depth=3).depth == 3
+    assert load_settings(index="logs-1").model == load_settings(index="shop,logs-1").model == "none"
+    assert (load_settings(index="faq").depth, load_settings(index="faq").profile) == (9, None)
+    both = load_settings(index="shop,faq")
+    assert (both.field, both.depth, both.profile) == ((), 9, "all.json")
 
 
 def test_a_url_flag_overrides_a_cloud_id(monkeypatch):
@@ -66,6 +82,10 @@ def test_the_opensearch_flag_never_means_the_embedded_index(monkeypatch):
     [
         ("detph = 5", "no setting named 'detph'"),
         ('depth = "deep"', "depth in rerank.toml is wrong"),
+        ("[indexes.a]\nes = 'b'", r'indexes."a"\] of rerank.toml has no setting named .es.'),
+        ("[indexes.a]\ndepth = -1", "from 1 to 10,000"),
+        ("[indexes.a]\nfirst_stage = 'knn'", "first_stage in .*'bm25', 'vector' or 'hybrid'"),
+        ("indexes = {a = 1}", "indexes in rerank.toml is wrong"),
         ("depth = 0", "from 1 to 10,000"),
         ("es_password = 314159", "es_password in rerank.toml is wrong"),
         ('es_password = "314159', "Cannot read the settings"),
@@ -80,7 +100,7 @@ def test_a_wrong_setting_is_named_without_its_value(settings_file, content, mess
 
 def test_the_example_and_the_docs_have_every_setting(monkeypatch):
     names = {field.name for field in dataclasses.fields(Settings)}
-    uncommented = re.sub(r"(?m)^# (\w+ = )", r"\1", EXAMPLE.read_text())
+    uncommented = re.sub(r"(?m)^# (\w+ = |\[)", r"\1", EXAMPLE.read_text())
     assert tomllib.loads(uncommented).keys() == names
     page = (ROOT / "docs/command-line.md").read_text(encoding="utf-8")
     assert {name for name in names if f"`{name}`" not in page} == set()

@@ -26,6 +26,8 @@ _MODULES = ("fastapi", "uvicorn", "httptools", "prometheus_client", "aiohttp", "
 @click.option(
     "--no-auth", is_flag=True, help="Answer other machines although RERANK_API_KEY is not set."
 )
+@click.option("--tls-cert", metavar="FILE", help="Serve HTTPS, with this certificate chain in PEM.")
+@click.option("--tls-key", metavar="FILE", help="Its private key, if that is in a file of its own.")
 @options.count("--workers", default=1, show_default=True, help="Processes, each with its model.")
 @options.count(
     "--queue",
@@ -51,7 +53,9 @@ _MODULES = ("fastapi", "uvicorn", "httptools", "prometheus_client", "aiohttp", "
 @click.option(
     "--cors", multiple=True, metavar="ORIGIN", help="Let pages from this origin call the service."
 )
-@click.option("--shadow", is_flag=True, help="Answer in the cluster's order, and only measure.")
+@click.option(
+    "--shadow", is_flag=True, default=None, help="Answer in the cluster's order, and only measure."
+)
 @click.option(
     "--share", type=float, metavar="FRACTION", help="Re-rank for this share of callers, as in 0.1."
 )
@@ -74,10 +78,10 @@ _MODULES = ("fastapi", "uvicorn", "httptools", "prometheus_client", "aiohttp", "
     metavar="FILE",
     help="Append each search's question and the ids shown, as JSON Lines. - is standard output.",
 )
-def serve(host: str, port: int, workers: int, **flags: Any) -> None:
+def serve(host: str, port: int, workers: int, tls_cert: str, tls_key: str, **flags: Any) -> None:
     """Serve a re-ranking proxy for Elasticsearch, rerank routes, and a page at /.
 
-    With RERANK_API_KEY set, callers must send that key. SIGHUP reloads the models.
+    With RERANK_API_KEY set, callers must send that key. SIGHUP reloads the settings.
 
     \b
     Examples:
@@ -90,9 +94,9 @@ def serve(host: str, port: int, workers: int, **flags: Any) -> None:
 
     names = {field.name for field in dataclasses.fields(ServiceConfig)}
     own = {name: flags.pop(name) for name in names & flags.keys()}
-    settings = load_settings(**flags)
+    settings = load_settings(every_index=True, **flags)
     api_key = os.environ.get("RERANK_API_KEY", "").strip() or None
     config = ServiceConfig(settings, api_key, flags=flags, **own)
     if settings.es_api_key or settings.es_username or "@" in (settings.es or ""):
         say("The credentials set for Elasticsearch are not used: each caller sends its own.")
-    run(config, host, port, workers)
+    run(config, host, port, workers, tls_cert, tls_key)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rerank.proxy.query_text import SCORING_PARTS, find_query_text, scores_by_vectors
+from rerank.proxy.query_text import SCORING_PARTS, find_question, scores_by_vectors
 
 _NAME = "rerank-children-"
 _CHILDREN_READ = 20  # of each hit: those that match best
@@ -32,7 +32,7 @@ class Children:
         if kind != "nested":
             parts = spec.keys() & SCORING_PARTS.get(kind, ())
             return {kind: spec | {part: self._marked(spec[part], found, claimed) for part in parts}}
-        searched, deeper = find_query_text(node), set[str]()
+        searched, deeper = find_question(node), set[str]()
         if not (searched.text or scores_by_vectors(node)):
             return node
         inner = self._marked(spec.get("query"), [], deeper)

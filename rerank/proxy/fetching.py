@@ -1,18 +1,22 @@
 """Fetching the hits that plans call for, and ranking them. The proxy and `evaluate` both do."""
 
+import asyncio
 import math
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
+from urllib.parse import quote
 
 from rerank.errors import InputError, ModelError
 from rerank.indexer.elastic.mapping import vector_of
+from rerank.indexer.stamp import is_stamped_name
 from rerank.indexer.vectors import Encoding
+from rerank.limits import MAX_FIELDS
 from rerank.proxy.encodings import Encodings
 from rerank.proxy.planning import Plan
 from rerank.proxy.wire import Search
-from rerank.ranking.candidates import read_candidates
+from rerank.ranking.candidates import FirstStageKind, read_candidates
 from rerank.ranking.constraints import Boosts
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
@@ -22,6 +26,7 @@ from rerank.vectors.sources import VectorSources
 
 Result = dict[str, Any]
 
+_INDEXES_ASKED = 8  # for their mappings. A pattern over more has one template
 _NUMBER = (int, float, type(None))
 _HIT_TYPES: dict[str, Any] = {
     "_index": str, "_id": str, "_score": _NUMBER, "_source": dict, "fields": dict, "sort": list,
@@ -47,6 +52,8 @@ class Fetched:
     result: Result
     encoding: Encoding | None = None  # of an index of ours
     similarities: Similarities | None = None
+    # Each hit's score without its text's, by index and id, where the plan asks for that.
+    boosts: dict[tuple[str, str], float] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     fallbacks: dict[str, str] = field(default_factory=dict)  # why each stage was left out
 
@@ -64,22 +71,33 @@ class Fetched:
 
 class Fetcher:
     def __init__(self, settings: Settings) -> None:
-        self._encodings, self._vectors = Encodings(), VectorSources(settings)
-        self._vectors.field  # noqa: B018  # loads its encoder now, and not in a caller's search
+        self._encodings = Encodings()
+        self._vectors = {_source_of(own): VectorSources(own) for own in settings.variants()}
+        for sources in self._vectors.values():
+            sources.field  # noqa: B018  # loads its encoder now, and not in a caller's search
         # Searches whose text had to be fetched again, so that the next like them asks at once.
         self._not_in_source: deque[int] = deque(maxlen=256)
 
     async def fetch(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
         """Get all that ranking needs. A search that the cluster refuses is left out."""
         fetched = await self._wider(sender, plans)
-        lookups = {}
+        lookups, probes = {}, {}
         for key, one in fetched.items():
+            if kind := await _semantic_kind(sender, one):
+                one.plan = replace(one.plan, first_stage=kind, parts=None)
             one.encoding = await self._encodings.of_hits(sender.read, one.hits, one.notices)
             if one.notices:
                 one.fallbacks["vectors"] = "forbidden"
             if lookup := one.plan.lookup(one.hits, vectors=bool(one.encoding)):
                 lookups[key] = lookup
-        found = await sound_results(sender, lookups)
+            parts = one.plan.parts
+            if parts and parts.boosts and (probe := one.plan.among(one.hits, [parts.boosts], {})):
+                probes[key] = probe
+        if not lookups:
+            return fetched
+        found, probed = await asyncio.gather(*(sound_results(sender, s) for s in (lookups, probes)))
+        for key, result in probed.items():  # a script may fail on a score of 0
+            fetched[key].boosts = {_key(h): h["_score"] or 0 for h in result["hits"]["hits"]}
         for key, result in found.items():
             fetched[key].plan = fetched[key].plan.with_looked_up(result["hits"]["hits"])
         return {key: one for key, one in fetched.items() if key in found or key not in lookups}
@@ -91,7 +109,8 @@ class Fetcher:
         asked = Comparison(plan.text, one.hits, plan.fields.text, one.encoding, stored, cluster)
         asked.query_vector = plan.query_vector
         try:
-            one.similarities = self._vectors.similarities(asked)
+            sources = self._vectors.get(_source_of(plan.settings))
+            one.similarities = sources.similarities(asked) if sources else None
         except ModelError as error:  # which must not cost a caller its search
             asked.notices.append(f"The vector field was not used. {error}")
         if asked.notices:
@@ -100,15 +119,18 @@ class Fetcher:
 
     def rank(self, reranker: Reranker, fetched: Fetched, **options: Any) -> Ranking:
         plan, hits, boosts = fetched.plan, fetched.ranked_hits, None
-        if plain := plan.unboosted:
+        if plan.parts:
             boosted: list[Any] = [hit.get("_score") for hit in hits]
             hits = [hit | {"_score": (plan.looked_up(hit) or hit).get("_score")} for hit in hits]
-            boosts = None if None in boosted else Boosts(boosted, plain.additive)
+            alone = [fetched.boosts.get(_key(hit), 0) for hit in hits]
+            boosts = None if None in boosted else Boosts(boosted, plan.parts.mode, alone)
         try:
-            candidates = read_candidates(hits, plan.fields.text, plan.first_stage, plan.weight)
+            weight = plan.settings.first_stage_weight
+            candidates = read_candidates(hits, plan.fields.text, plan.first_stage, weight)
         except InputError as error:  # a hit is too long, which is not the caller's fault
             return Ranking(plan.text, [], [str(error)], skipped="scoring-failed")
         candidates.similarities, candidates.boosts = fetched.similarities, boosts
+        candidates.searched, candidates.language = plan.searched, plan.settings.language
         return reranker.rank(plan.text, candidates, min_relevance=plan.min_relevance, **options)
 
     async def _wider(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
@@ -131,6 +153,28 @@ class Fetcher:
                     continue
             fetched[key] = Fetched(plan, result)
         return fetched | await self._wider(sender, again) if again else fetched
+
+
+def _source_of(settings: Settings) -> object:
+    return settings.vector_field and (settings.vector_field, settings.encoder)
+
+
+def _key(hit: Mapping[str, Any]) -> tuple[str, str]:
+    return hit.get("_index", ""), hit.get("_id", "")
+
+
+async def _semantic_kind(sender: Searches, one: Fetched) -> FirstStageKind | None:
+    """A `match` on a `semantic_text` field is a vector search, which only the mapping shows."""
+    plan, types = one.plan, set[Any]()
+    if plan.settings.first_stage or plan.settings.opensearch or plan.first_stage != "bm25":
+        return None
+    fields = quote(",".join(plan.question.fields[:MAX_FIELDS]), safe=",*")
+    for name in sorted({hit.get("_index", "") for hit in one.hits})[:_INDEXES_ASKED]:
+        if fields and name and not is_stamped_name(name):
+            reply = await sender.read(f"/{quote(name, safe='')}/_mapping/field/{fields}")
+            for spec in reply.get(name, {}).get("mappings", {}).values():
+                types.update(own.get("type") for own in spec.get("mapping", {}).values())
+    return None if "semantic_text" not in types else "hybrid" if len(types) > 1 else "vector"
 
 
 async def sound_results(sender: Searches, searches: Mapping[int, Search]) -> dict[int, Result]:

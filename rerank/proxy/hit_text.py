@@ -28,6 +28,7 @@ class TextFields:
 
     :param query: all that scores the hits.
     :param weighed: paths in `_source` that the ranking reads beside the text.
+    :param by_index: the fields of those indexes that have their own, in a search over several.
     """
 
     def __init__(
@@ -36,12 +37,18 @@ class TextFields:
         searched: Sequence[str],
         search: Search,
         query: Any,
-        weighed: Sequence[str] = (),
+        weighed: Sequence[str],
+        by_index: Mapping[str, Sequence[str]],
     ) -> None:
         parameters, body = search
-        self.names = list(named or searched or USUAL_NAMES)[:MAX_FIELDS]
+        self._general, self._by_index = (
+            list(named or searched or USUAL_NAMES)[:MAX_FIELDS],
+            by_index,
+        )
+        self.names = list(dict.fromkeys(itertools.chain(*by_index.values(), self._general)))
+        del self.names[MAX_FIELDS:]
         self._is_usual = not (named or searched)
-        self._own_names = self.names if named else list(OWN_FIELDS)
+        self._own_names = named or OWN_FIELDS
         self._is_filtered = bool(_SOURCE_OPTIONS & {*parameters, *body})
         self.children = Children(query, self.names, searched)
         self._whole = [name for name in self.names if name not in self.children.names]
@@ -68,13 +75,14 @@ class TextFields:
         keys: dict[Any, set[str]] = {}
         for hit in itertools.filterfalse(_is_ours, hits):
             keys.setdefault(hit.get("_index"), set()).update(hit.get("_source", ()))
-        return all(found.issuperset(self.names) for found in keys.values())
+        return all(keys[name].issuperset(self._by_index.get(name, self._general)) for name in keys)
 
     def to_look_up(self, hits: list[dict[str, Any]]) -> dict[str, Any]:
         """Return a lookup's options for the fields that the wider search did not bring."""
         paths, options = self.weighed, dict[str, Any]()
         if self._is_filtered and any(map(_is_ours, hits)):
-            paths = [*self._own_names, *paths, *(f"metadata.{path}" for path in paths)]
+            own = itertools.chain(self._own_names, *self._by_index.values())
+            paths = [*own, *paths, *(f"metadata.{path}" for path in paths)]
         if paths:
             options["_source"] = {"includes": paths}
         if self.by_lookup and not self.from_source and not all(map(_is_ours, hits)):
@@ -82,17 +90,21 @@ class TextFields:
         return options
 
     def text(self, hit: Mapping[str, Any]) -> list[str]:
-        source = hit.get("_source", {})
-        found = self.looked_up.get((hit.get("_index", ""), hit.get("_id", "")), {})
+        source, index = hit.get("_source", {}), hit.get("_index", "")
+        own = self._by_index.get(index)
+        found, names = self.looked_up.get((index, hit.get("_id", "")), {}), own or self._general
         if _is_ours(hit):
-            texts = _matching(self._own_names, found.get("_source", source))
+            texts = _matching(own or self._own_names, found.get("_source", source))
         elif self.from_source:
-            texts = [text for _, text in _strings({n: source.get(n) for n in self.names})]
+            texts = [source.get(name) for name in names]  # type: ignore[misc]
+            if set(map(type, texts)) != {str}:
+                texts = [text for _, text in _strings(dict(zip(names, texts, strict=True)))]
         else:
             fields = (found if self.by_lookup else hit).get("fields", {})
-            texts = _matching(_usual(fields) if self._is_usual else self._whole, fields)
+            whole = [name for name in names if name in self._whole]
+            texts = _matching(_usual(fields) if self._is_usual and not own else whole, fields)
             for child in fields_of_children(found):
-                texts += _matching(self.names, child)
+                texts += _matching(names, child)
         return list(dict.fromkeys(texts))  # a multi-field repeats its parent's text
 
     def hide(self, hit: dict[str, Any]) -> None:

@@ -1,11 +1,12 @@
 """Finding what the user typed, and the fields it is matched against, in a search's query."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rerank.fields import leaves
 from rerank.limits import MAX_QUERY_CHARACTERS
+from rerank.proxy.filter_path import matches
 from rerank.ranking.candidates import FirstStageKind
 
 _ONE_FIELD = ("match", "match_phrase", "match_phrase_prefix", "match_bool_prefix")
@@ -29,6 +30,7 @@ _TEXT_TO_EMBED = re.compile(r"query|.*\.(model_text|query_text)")
 _VECTOR_FUNCTION = re.compile("cosineSimilarity|dotProduct|l[12]norm|knn_score")
 _READS_SCORE = re.compile(r"\b_score\b")
 
+_WORD = re.compile(r"\w+")
 _SIGN = r"(?P<negated>NOT\s+|[-!])?\+?"
 _VALUE = r'(?P<value>"[^"]*"|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|[^\s()]+)(?:[~^][\d.]*)?'
 _TERMS = {
@@ -44,11 +46,19 @@ class QueryText(NamedTuple):
     fields: list[str]
 
 
+class Question(NamedTuple):
+    text: str = ""
+    fields: Sequence[str] = ()  # that it is matched against
+    wordings: frozenset[str] = frozenset()  # the texts of its clauses
+    is_ambiguous: bool = False  # another text is as likely to be the user's
+    scores: bool = True  # or else its clauses only pick the hits
+
+
 class _Clause(NamedTuple):
     kind: str
     spec: dict[str, Any]
     decides: bool  # whether it has a say in which documents match
-    boost: float  # that of the queries around it
+    boost: float  # that of the queries around it. 0 if one of them drops its score
     path: str  # of the `nested` query around it
 
 
@@ -59,25 +69,64 @@ def whole_query(body: dict[str, Any]) -> list[Any]:
     return [body.get("query"), *nearest, *_retrieved(body.get("retriever"))]
 
 
-def find_query_text(query: Any) -> QueryText:
-    """Take the question from the clauses that decide the match, and that count for something.
+def find_question(query: Any, named: Sequence[str] = (), given: str | None = None) -> Question:
+    """Choose among a query's texts, unless the caller has `given` the question.
 
-    Of several such texts it is the longest: the others tend to be a brand or a tag.
+    The user's is one that scores, then one in the `named` fields, then one that decides the match.
     """
-    found = [
-        ((clause.decides, clause.boost * _boost(options) > _SLIGHT_BOOST, len(one.text)), one)
-        for clause in _scoring_clauses(query)
-        for one, options in _texts(clause)
-        if any(map(str.isalnum, one.text))
-    ]
-    text = max(found, key=lambda pair: pair[0])[1].text if found else ""
-    return QueryText(text, _named(one for _, one in found if one.text == text))
+    found = []
+    for clause in _scoring_clauses(query):
+        for one, options in _texts(clause):
+            boost = clause.boost * _boost(options)
+            is_given = given is not None and _words(one.text) == _words(given)
+            merits = is_given, boost > 0, _is_in(one, named), clause.decides, boost > _SLIGHT_BOOST
+            found += [(merits, one)] * any(map(str.isalnum, one.text))
+    if not found:
+        return Question(given or "")
+    best = max(merits for merits, _ in found)
+    likeliest = [one for merits, one in found if merits == best]
+    chosen = max(likeliest, key=lambda one: len(one.text))
+    own = [one for _, one in found if _is_part(one, chosen)]
+    is_ambiguous = not all(one in own for one in likeliest)
+    if given is not None and not best[0]:  # any of them may stand for it
+        own += likeliest
+    text, wordings = chosen.text if given is None else given, frozenset(one.text for one in own)
+    scores = best[1] or (given is not None and not best[0])
+    return Question(text, _named(own), wordings, is_ambiguous and given is None, scores)
+
+
+def holds(query: Any, question: Question) -> bool:
+    texts = (one.text for clause in _scoring_clauses(query) for one, _ in _texts(clause))
+    return not question.wordings.isdisjoint(texts)
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
+
+
+def _is_part(one: QueryText, whole: QueryText) -> bool:
+    """The same words anywhere, or some of them in the same field, as in a clause for each word."""
+    if one is whole or (own := _words(one.text)) == (every := _words(whole.text)):
+        return True
+    return own < every and bool(whole.fields) and _is_in(one, _named([whole]))
+
+
+def _is_in(one: QueryText, named: Sequence[str]) -> bool:
+    """`title.english` counts as `title`. A text that names no field is matched against all."""
+    fields = _named([one])
+    return not (named and fields) or any(
+        matches(name, field) or matches(field, name) or field.startswith(f"{name}.")
+        for field in fields
+        for name in named
+    )
 
 
 def find_query_vector(body: dict[str, Any], field: str | None) -> list[float] | None:
     """Return the vector that a search compares with this field, in a `knn` or in a script."""
     for kind, spec, *_ in _scoring_clauses(whole_query(body)) if field else ():
         vectors = [spec.get("query_vector")] if kind == "knn" and spec.get("field") == field else []
+        if kind == "knn" and isinstance(by_field := spec.get(field or ""), dict):  # OpenSearch's
+            vectors.append(by_field.get("vector"))
         if uses_vectors(script := spec.get("script")) and isinstance(script, dict):
             named = re.search(f"""['"]{re.escape(field or "")}['"]""", str(script.get("source")))
             own = script.get("params")
@@ -94,7 +143,9 @@ def first_stage_of(body: dict[str, Any]) -> FirstStageKind:
     kinds = {step for path, _ in leaves(retriever) for step in path.split(".")}
     query = whole_query(body)
     if not (body.get("knn") or kinds & _VECTOR_CLAUSES or scores_by_vectors(query)):
-        return "hybrid" if "rrf" in kinds else "bm25"
+        # The short form of `linear` fuses word and vector searches that it makes itself.
+        is_short = any(path.endswith("linear.query") for path, _ in leaves(retriever))
+        return "hybrid" if "rrf" in kinds or is_short else "bm25"
     hidden = "standard" in kinds and not any(_retrieved(retriever))  # in a retriever we don't know
     return "hybrid" if hidden or _scores_by_words(query) else "vector"
 
@@ -130,8 +181,27 @@ def _scoring_clauses(
             inner = str(spec.get("path")) if kind == "nested" else path
             for part in SCORING_PARTS.get(kind, ()):
                 needed = decides and not (part == "should" and _only_adds_to_score(spec))
-                yield from _scoring_clauses(spec.get(part), needed, boost * _boost(spec), inner)
+                factor = 0 if _drops_score(kind, spec) else _boost(spec)
+                yield from _scoring_clauses(spec.get(part), needed, boost * factor, inner)
             yield _Clause(kind, spec, decides, boost, path)
+
+
+def _drops_score(kind: str, spec: dict[str, Any]) -> bool:
+    """Whether a compound query ignores its own query's score, for something other than vectors."""
+    if kind == "nested":
+        return spec.get("score_mode") == "none"
+    if kind != "script_score" and spec.get("boost_mode") != "replace":
+        return False
+    functions = {key: spec[key] for key in spec if key != "query"}
+    return not (reads_score(functions) or uses_vectors(functions))
+
+
+def reads_score(functions: Any) -> bool:
+    """A stored script may."""
+    return any(
+        path.endswith("script.id") or _READS_SCORE.search(str(value))
+        for path, value in leaves(functions)
+    )
 
 
 def _only_adds_to_score(boolean: dict[str, Any]) -> bool:
@@ -201,7 +271,9 @@ def _over_fields(kind: str, spec: dict[str, Any]) -> Iterator[QueryText]:
         for field, word in _terms(_TERMS[kind], text[:MAX_QUERY_CHARACTERS], ""):
             words.setdefault(field, []).append(word)
         for field, its_words in words.items():
-            yield QueryText(" ".join(its_words), [field] if field else fields)
+            # In `saw brand:makita`, the word with a field of its own only narrows the search.
+            if not field or words.get("", its_words) == its_words:
+                yield QueryText(" ".join(its_words), [field] if field else fields)
 
 
 def _terms(syntax: re.Pattern[str], text: str, default_field: str) -> Iterator[tuple[str, str]]:

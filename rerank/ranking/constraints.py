@@ -16,13 +16,33 @@ _TINY = 1e-12
 
 
 class Boosts(NamedTuple):
-    """What a search adds to its text scores, or multiplies them by."""
+    """What a search does to its text scores, such as adding to them or multiplying them."""
 
     scores: Sequence[float]  # with the boosts. The hits' own are then those of the text alone
-    additive: bool = False
+    mode: str = "multiply"  # or "sum", "max", "min", or "linear" for both a sum and a product
+    alone: Sequence[float] = ()  # for the last three, each hit's score without its text's
 
     def order(self, ranked: list[int], text_scores: Values) -> list[int]:
-        return boosted_order(ranked, np.array(self.scores), text_scores, self.additive)
+        """Give each hit the text score that belongs to its new rank, and then its own boost back.
+
+        So a boost meets scores of the size that it was tuned on. No hit crosses a place where the
+        cluster's scores, or the factors, differ by a score gap.
+        """
+        scores, earned = np.array(self.scores), np.empty_like(text_scores)
+        earned[ranked] = np.sort(text_scores)[::-1]
+        cuts = _is_gap(scores[:-1], scores[1:])
+        if self.mode in ("max", "min"):
+            new = (np.maximum if self.mode == "max" else np.minimum)(earned, self.alone)
+        elif self.mode == "sum":
+            new = scores - text_scores + earned
+        else:
+            added = np.array(self.alone) if self.mode == "linear" else 0
+            factors = (scores - added + _TINY) / (text_scores + _TINY)
+            new = added + factors * earned
+            cuts |= _is_gap(factors[:-1], factors[1:]) | _is_gap(factors[1:], factors[:-1])
+        stretch, new = np.cumsum([0, *cuts]).tolist(), new.tolist()
+        # Scores come in single precision, so hits with equal boosts differ by rounding.
+        return sorted(ranked, key=lambda at: (stretch[at], -float(f"{new[at]:.5g}")))
 
 
 def constrained(
@@ -45,24 +65,6 @@ def constrained(
         if lifts.any():
             parts["first_stage"] = parts.get("first_stage", 0) + lifts
     return parts
-
-
-def boosted_order(ranked: list[int], scores: Values, text_scores: Values, add: bool) -> list[int]:
-    """Give each hit the text score that belongs to its new rank, and then its own boost back.
-
-    So a boost meets scores of the size that it was tuned on. No hit crosses a place where the
-    cluster's scores, or the boosts, differ by a score gap.
-    """
-    factors = (scores + _TINY) / (text_scores + _TINY)
-    earned = np.empty_like(text_scores)
-    earned[ranked] = np.sort(text_scores)[::-1]
-    new = earned + (scores - text_scores) if add else earned * factors
-    cuts = _is_gap(scores[:-1], scores[1:])
-    if not add:
-        cuts |= _is_gap(factors[:-1], factors[1:]) | _is_gap(factors[1:], factors[:-1])
-    stretch = np.cumsum([0, *cuts])
-    # Scores come in single precision, so hits with equal boosts differ by rounding.
-    return sorted(ranked, key=lambda at: (stretch[at], -float(f"{new[at]:.5g}")))
 
 
 def _is_gap(higher: Values, lower: Values) -> np.ndarray:

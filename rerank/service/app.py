@@ -11,7 +11,7 @@ from starlette.middleware.cors import CORSMiddleware
 from rerank import __version__
 from rerank.scorers.loading import Model
 from rerank.service.config import ServiceConfig
-from rerank.service.deployment import Deployment
+from rerank.service.deployment import Deployment, Models
 from rerank.service.gateway.cluster import Cluster
 from rerank.service.gateway.gateway import SEARCH_DOCS, Gateway
 from rerank.service.guard import Guard
@@ -36,7 +36,7 @@ _PAGE_HEADERS = {
 }
 _EXPOSED_HEADERS = (
     "X-Rerank", "X-Rerank-Notice", "X-Rerank-Arm", "X-Rerank-Model", "X-Rerank-Profile",
-    "X-Rerank-Id", "Server-Timing", "X-Elastic-Product", "Warning",
+    "X-Rerank-Id", "X-Rerank-Query", "Server-Timing", "X-Elastic-Product", "Warning",
 )  # fmt: skip
 
 
@@ -45,8 +45,13 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     settings, metrics = config.settings, Metrics()
     cluster = Cluster(settings, config.queue) if settings.uses_elasticsearch else None
     deployment = Deployment(config, metrics, model)
-    ask = AskRoute(config, cluster, deployment.models.current.reranker, deployment.pool)
-    deployment.on_reload.append(lambda new: ask.use(new.settings, new.current.reranker))
+    ask = AskRoute(config, cluster, deployment.models.asking.reranker, deployment.pool)
+
+    def answer_with(models: Models) -> None:
+        ask.use(models.settings.of_index(settings.index), models.asking.reranker)
+
+    answer_with(deployment.models)
+    deployment.on_reload.append(answer_with)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -79,7 +84,7 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
         )
     app.include_router(PairRoutes(config, deployment).routes(metrics))
     app.include_router(ask.routes(metrics))
-    app.include_router(OperationRoutes(deployment, cluster, metrics).routes())
+    app.include_router(OperationRoutes(config, deployment, cluster, metrics).routes())
     app.include_router(_page())
     app.openapi()["paths"] |= SEARCH_DOCS
     return app

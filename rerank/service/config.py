@@ -31,8 +31,6 @@ class ServiceConfig:
     queue: int = 128
     forward: str = "reads"
     cors: tuple[str, ...] = ()
-    shadow: bool = False
-    share: float | None = None
     share_header: str = "X-Rerank-Caller"
     request_log: str | None = None
     # The settings that were given as flags. A reload reads the others again.
@@ -55,25 +53,22 @@ class ServiceConfig:
                     f"--cors takes an origin such as https://shop.example, in lower case and with "
                     f"no path, or *. {origin!r} is neither."
                 )
-        if self.share is not None and not 0 <= self.share <= 1:
-            raise ConfigError(f"--share is a fraction from 0 to 1, such as 0.1, not {self.share}.")
         self._check_parts()
 
     def _check_parts(self) -> None:
-        challenges = self.settings.challenger_model or self.settings.challenger_profile
-        steers_proxy = self.forward == "all" or self.shadow or self.share is not None
-        if (
-            steers_proxy or challenges or self.request_log
-        ) and not self.settings.uses_elasticsearch:
+        own, variants = self.settings, self.settings.variants()
+        challenges = own.challenger_model or any(one.challenger_profile for one in variants)
+        steers_proxy = self.forward == "all" or own.shadow or own.share is not None
+        if (steers_proxy or challenges or self.request_log) and not own.uses_elasticsearch:
             raise ConfigError(
                 "--forward, --shadow, --share, --request-log and a challenger are the search "
                 "proxy's. Add --es."
             )
-        if challenges and self.shadow:
+        if challenges and own.shadow:
             raise ConfigError("With --shadow no caller would get the challenger. Leave one out.")
-        if self.settings.vector_field and not self.settings.uses_elasticsearch:
+        if own.vector_field and not own.uses_elasticsearch:
             raise ConfigError("--vector-field names a field of an index on a server. Add --es.")
-        if "none" in (self.settings.model, self.settings.challenger_model):
+        if "none" in (own.model, own.challenger_model):
             raise ConfigError(
                 "The service needs a model. For BM25's order, search with rerank_depth=0."
             )

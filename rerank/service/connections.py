@@ -109,5 +109,6 @@ class GuardedProtocol(HttpToolsProtocol):
         text = f"The request's URL and headers {fault}. Send long values in the body.\n"
         head = f"HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {len(text)}"
         self.transport.write(f"{head}\r\nConnection: close\r\n\r\n{text}".encode())
-        self.transport.write_eof()
+        if self.transport.can_write_eof():  # which TLS cannot
+            self.transport.write_eof()
         self._start_timer()

@@ -13,7 +13,7 @@ from rerank.errors import RerankError
 from rerank.proxy.fetching import Fetcher
 from rerank.ranking.ordering import Ordering
 from rerank.ranking.reranker import Reranker, changed, configured_reranker
-from rerank.scorers.loading import Model
+from rerank.scorers.loading import Model, load_scorer
 from rerank.service.backfill import Backfill
 from rerank.service.config import ServiceConfig
 from rerank.service.logs import log
@@ -35,18 +35,34 @@ class Ranker(NamedTuple):
     names: Names
 
 
+class Rankers(NamedTuple):
+    current: Ranker
+    challenger: Ranker | None
+
+
 class Models(NamedTuple):
     """A request takes these once, so that a reload never changes them under it."""
 
     settings: Settings
-    current: Ranker
-    challenger: Ranker | None
+    rankers: dict[object, Rankers]  # the proxy's, by what they have loaded
+    asking: Ranker  # for /ask
     pairs: Ranker  # for the rerank routes
     fetcher: Fetcher
 
+    def rankers_for(self, settings: Settings) -> Rankers:
+        return self.rankers.get(_loaded_for(settings)) or self.rankers[_loaded_for(self.settings)]
+
+    @property
+    def current(self) -> Ranker:
+        return self.rankers_for(self.settings).current
+
+    @property
+    def has_challenger(self) -> bool:
+        return any(own.challenger for own in self.rankers.values())
+
     @property
     def by_role(self) -> dict[str, Names]:
-        rankers = {"current": self.current, "challenger": self.challenger}
+        rankers = self.rankers_for(self.settings)._asdict()
         return {role: ranker.names for role, ranker in rankers.items() if ranker}
 
 
@@ -86,7 +102,7 @@ class Deployment:
             release.start()
 
     def _new_settings(self) -> Settings:
-        old, new = self.models.settings, load_settings(**self._config.flags)
+        old, new = self.models.settings, load_settings(every_index=True, **self._config.flags)
         settings = dataclasses.replace(old, **{name: getattr(new, name) for name in RELOADED})
         if left := [name for name, value in vars(new).items() if value != getattr(settings, name)]:
             log.warning("It takes a restart to change %s.", ", ".join(left), extra={"always": True})
@@ -94,24 +110,28 @@ class Deployment:
 
     def _loaded(self, settings: Settings) -> Models:
         current = self._ranker(settings, model=self._stand_in or settings.model)
-        stages, challenger = current.reranker.cascade, None
+        stages, rankers = current.reranker.cascade, dict[object, Rankers]()
         assert stages.model, "the configuration refuses to do without one"
-        if settings.challenger_model or settings.challenger_profile:
-            profile = settings.challenger_profile or settings.profile
-            challenger = self._ranker(
-                dataclasses.replace(
-                    settings,
-                    model=settings.challenger_model or settings.model,
-                    profile=None if profile == "none" else profile,
-                ),
-                model=settings.challenger_model or stages.model.scorer,
-                refine=stages.cross_encoder and stages.cross_encoder.scorer,
-            )
+        model, refine = stages.model.scorer, stages.cross_encoder and stages.cross_encoder.scorer
+        rival = settings.challenger_model
+        challenging = load_scorer(rival, settings.device) if rival else model
+        for own in settings.variants():
+            # Each search brings its own weight, so that indexes can share a ranker.
+            own = dataclasses.replace(own, model=settings.model, first_stage_weight=None)
+            ranker, challenger = self._ranker(own, model=model, refine=refine), None
+            if rival or own.challenger_profile:
+                profile = own.challenger_profile or own.profile
+                profile = None if profile == "none" else profile
+                other = dataclasses.replace(own, model=rival or own.model, profile=profile)
+                challenger = self._ranker(other, model=challenging, refine=refine)
+            rankers.setdefault(_loaded_for(own), Rankers(ranker, challenger))
+        own = settings.of_index(settings.index)
+        asking = self._ranker(own, model="none" if own.model == "none" else model, refine=refine)
         encoder = stages.encoder.scorer if stages.encoder else None
         pairs = Reranker(stages.model.scorer, encoder=encoder, encoder_top=None)
         pairs = changed(pairs, **pairs.cascade.served(self._on_fallback(pairs, settings)))
         names = Names(current.names.model, pairs.cascade.profile.name)
-        return Models(settings, current, challenger, Ranker(pairs, names), Fetcher(settings))
+        return Models(settings, rankers, asking, Ranker(pairs, names), Fetcher(settings))
 
     def _ranker(self, settings: Settings, **loaded: Any) -> Ranker:
         reranker = configured_reranker(settings, **loaded)
@@ -131,6 +151,10 @@ class Deployment:
                 self.backfill.add(encoder, ordering.texts(settings.encoder_top))
 
         return on_fallback
+
+
+def _loaded_for(settings: Settings) -> object:
+    return settings.profile, settings.challenger_profile, settings.encoder
 
 
 def _described(models: Models) -> str:

@@ -74,6 +74,8 @@ class Guard:
     async def _admit(self, route: Route, request: Request, send: Send) -> None:
         scope, receive = request.scope, request.receive
         if route.kind == "own" and route.path in OPEN_PATHS:
+            if route.path == "/metrics" and self._config.api_key:  # they name indexes
+                _check_key(self._config.api_key, route, request)
             return await self._app(scope, receive, send)
         self._check_caller(route, request)
         is_streamed = route.kind == "other"
@@ -82,7 +84,7 @@ class Guard:
         if not is_streamed:
             scope[BODY] = await self._bodies.read(request)
             self._check_room(lane)
-        current_trace.set(Trace(self._deployment.models.current.names))
+        current_trace.set(Trace(self._deployment.models.asking.names))
         self._admitted[lane] += 1
         try:
             with request_span(route.label, request.headers):
@@ -116,7 +118,7 @@ class Guard:
 def _check_key(key: str, route: Route, request: Request) -> None:
     given = request.headers.get("x-rerank-key", "")
     how, challenge = "X-Rerank-Key: KEY (Authorization is for Elasticsearch)", {}
-    if route.kind == "own" and route.path in (*PAIR_PATHS, "/info"):
+    if route.kind == "own" and route.path in (*PAIR_PATHS, "/info", "/metrics"):
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         given = given or (token.strip() if scheme.lower() == "bearer" else "")
         how, challenge = "Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"}

@@ -8,6 +8,7 @@ import os
 import queue
 import signal
 import socket
+import ssl
 import sys
 import tempfile
 import threading
@@ -35,18 +36,29 @@ _SWITCH_SECONDS = 0.001
 _SILENT_SECONDS = 60  # before a worker counts as hung. Loading a model can keep it busy for long
 
 
-def run(config: ServiceConfig, host: str, port: int, workers: int) -> None:
+def run(
+    config: ServiceConfig,
+    host: str,
+    port: int,
+    workers: int,
+    tls_cert: str | None,
+    tls_key: str | None,
+) -> None:
     if config.local_only and not is_loopback(host):
         raise ConfigError(
             f"Other machines could reach the service on {host!r}. Set RERANK_API_KEY to a key "
             "that callers must send, or pass --no-auth if something else keeps strangers out."
         )
     _check_address(host, port)
+    if tls_cert or tls_key:
+        _check_certificate(tls_cert, tls_key)
     _prepare_process()
     options: dict[str, Any] = {
         "host": host,
         "port": port,
         "workers": workers,
+        "ssl_certfile": tls_cert,
+        "ssl_keyfile": tls_key,
         "log_config": log_config(),
         "access_log": False,  # a URL can hold a user's question
         "server_header": False,
@@ -76,6 +88,12 @@ class _Supervisor(Multiprocess):
         for worker in self.processes:
             if worker.pid and worker.exitcode is None:
                 os.kill(worker.pid, signal.SIGHUP)
+
+    def terminate_all(self) -> None:
+        """The workers close their copies of the socket. Ours would keep callers waiting."""
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
 
     def keep_subprocess_alive(self) -> None:
         before = {worker.pid for worker in self.processes}
@@ -130,6 +148,16 @@ def _end_with_supervisor() -> None:
     if supervisor := multiprocessing.parent_process():
         supervisor.join()
         signal.raise_signal(signal.SIGTERM)
+
+
+def _check_certificate(certificate: str | None, key: str | None) -> None:
+    try:  # with a password, or OpenSSL would wait for one at the terminal
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate or "", key, "")
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot serve TLS ({error.strerror}). --tls-cert takes a certificate chain in PEM, "
+            "and --tls-key its private key, with no password."
+        ) from None
 
 
 def _check_address(host: str, port: int) -> None:

@@ -1,6 +1,6 @@
-"""The similarities of hits from the user's own `dense_vector` field.
+"""The similarities of hits from the user's own `dense_vector` or `knn_vector` field.
 
-The server computes them, in a kNN search over just those hits. So the vectors may be quantised or
+The server computes them, in a search over just those hits. So the vectors may be quantised or
 outside `_source`, and none is sent.
 """
 
@@ -27,13 +27,18 @@ _COSINES: dict[str, Callable[[float], float]] = {
     "dot_product": lambda score: 2 * score - 1,
     "l2_norm": lambda score: 1 - (1 / score - 1) / 2,
     "max_inner_product": lambda score: score - 1 if score >= 1 else 1 - 1 / score,
+    "knn_vector": lambda score: score - 2,
 }
+_COSINE_SCRIPT = "2 + cosineSimilarity(params.vector, doc[params.field])"  # never negative
+# What model cards ask to put before a text, where the model's config does not.
+_PROMPTS = ("", "passage: ", "query: ", "search_document: ")
 
 
 class VectorField:
     """Raises ModelError where the vectors cannot be used."""
 
     def __init__(self, settings: Settings) -> None:
+        self._is_opensearch = settings.opensearch
         self.path, self.encoder = settings.vector_field or "", None
         if settings.encoder:
             self.encoder = load_encoder(settings.encoder, settings)
@@ -84,14 +89,18 @@ class VectorField:
                 )
 
     def _agreement(self, cluster: Cluster, hit: Hit, texts: list[str]) -> float:
-        """The vector may be of all the fields, or of one."""
+        """The vector may be of all the fields, or of one, and with a prompt or without."""
         encoder: Any = self.encoder
         wordings = dict.fromkeys([" ".join(texts), *sorted(texts, key=len)[-_FIELDS_CHECKED:]])
         plain = list(map(without_markup, wordings))
         best = math.nan
-        for vector in encoder.vectors(plain, [], most_tokens=None):
+        for text in (prompt + text for prompt in _PROMPTS for text in plain):
+            [vector] = encoder.vectors([text], [], most_tokens=None)
             [cosine] = self._cosines(cluster, [hit], vector.tolist())
-            if (best := max(encoder.rescaled(cosine), best)) >= _LEAST_AGREEMENT:
+            if (
+                math.isnan(cosine)
+                or (best := max(encoder.rescaled(cosine), best)) >= _LEAST_AGREEMENT
+            ):
                 break
         return best
 
@@ -103,15 +112,25 @@ class VectorField:
         count = min(len(indexes) * len(ids), MAX_DEPTH)
         only_these = [{"terms": {"_index": indexes}}, {"ids": {"values": ids}}]
         length = math.hypot(*vector) or 1  # a dot product is refused any other than 1
-        search = {"field": self.path, "k": count, "num_candidates": count, "filter": only_these}
-        search["query_vector"] = [value / length for value in vector]
-        if (found := cluster.search({"knn": search, "size": count, "_source": False})) is None:
+        vector = [value / length for value in vector]
+        measures = {name: self._measure(cluster, name) for name in indexes}
+        if "knn_vector" in measures.values():  # exact, and the same for every engine and space
+            script = {"source": _COSINE_SCRIPT, "params": {"vector": vector, "field": self.path}}
+            encoded = {"bool": {"filter": [*only_these, {"exists": {"field": self.path}}]}}
+            search: Any = {"query": {"script_score": {"query": encoded, "script": script}}}
+            measures = dict.fromkeys(measures, "knn_vector")
+        else:
+            near = {"field": self.path, "query_vector": vector, "filter": only_these}
+            search = {"knn": near | {"k": count, "num_candidates": count}}
+        if (found := cluster.search(search | {"size": count, "_source": False})) is None:
             raise ModelError(
                 f"The cluster refused a kNN search of {self.path}. It must be an indexed "
-                f"dense_vector of {len(vector)} floats, on Elasticsearch 8.15 or later."
+                f"dense_vector of {len(vector)} floats on Elasticsearch 8.15 or later, or such a "
+                "knn_vector on OpenSearch."
             )
-        measures = {name: _COSINES[self._measure(cluster, name)] for name in indexes}
-        cosines = {(h["_index"], h["_id"]): measures[h["_index"]](h["_score"]) for h in found}
+        cosines = {
+            (h["_index"], h["_id"]): _COSINES[measures[h["_index"]]](h["_score"]) for h in found
+        }
         return [min(1, max(-1, cosines[key])) if key in cosines else math.nan for key in keys]
 
     def _measure(self, cluster: Cluster, name: str) -> str:
@@ -119,10 +138,11 @@ class VectorField:
         if name not in self._measures:
             index, path = quote(name, safe=""), quote(self.path, safe="")
             if not (reply := cluster.read(f"/{index}/_mapping/field/{path}")):
-                return "cosine"
+                return "knn_vector" if self._is_opensearch else "cosine"
             own = reply.get(name, {}).get("mappings", {}).get(self.path, {}).get("mapping", {})
             if len(self._measures) >= _INDEXES_REMEMBERED:
                 self._measures, self._agreements = {}, {}
             spec: Any = next(iter(own.values()), {})
-            self._measures[name] = spec.get("similarity", "cosine")
+            is_knn = spec.get("type") == "knn_vector"
+            self._measures[name] = "knn_vector" if is_knn else spec.get("similarity", "cosine")
         return self._measures.get(name, "cosine")

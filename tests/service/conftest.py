@@ -28,9 +28,14 @@ def serve():
 
 @pytest.fixture
 def seen(es_proxy):
-    """The requests that reach the server through `es_proxy`."""
+    """The requests that reach the server through `es_proxy`, but for a look at a field's type."""
     requests = []
-    es_proxy.handle = lambda request: requests.append(request) or es_proxy.forward(request)
+
+    def handle(request):
+        requests.extend([] if "/_mapping/field/" in request.path else [request])
+        return es_proxy.forward(request)
+
+    es_proxy.handle = handle
     return requests
 
 

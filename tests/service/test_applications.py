@@ -71,3 +71,13 @@ def test_the_results_are_the_same_apart_from_the_order(proxy, es_url, shop, appl
 def test_langchains_store_starts_and_retrieves(proxy, shop):
     [texts] = results("langchain 8", proxy.base_url, shop)
     assert [text.count("*") for text in texts] == [11, 10, 9, 8]
+
+
+def test_langchain4js_cohere_client_gets_its_scores(faq_service):
+    if not (shutil.which("javac") and (CLIENTS / "langchain4j").is_dir()):
+        pytest.skip("tests/run installs this client")
+    asked = ["how long is the warranty?", "We ship on Mondays.", "The warranty is two years."]
+    java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", CLIENTS / "langchain4j/*"]
+    command = [*java, SCRIPTS / "langchain4j/Scores.java", str(faq_service.base_url), *asked]
+    low, high = json.loads(subprocess.check_output(command, timeout=PATIENCE))
+    assert 0 <= low < 0.5 < high <= 1

@@ -4,11 +4,13 @@ import json
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 
 import httpx
 import pytest
+import trustme
 from click.testing import CliRunner
 
 from rerank.cli import main
@@ -47,7 +49,10 @@ def test_it_serves_and_sigterm_lets_a_request_finish(workers, tmp_path):
             harness.wait_until(lambda: log.read_text().count("startup complete") == workers)
             for _ in range(8):  # a connection each, so that any worker may get it
                 assert client.post("/rerank", headers={"Connection": "close"}).status_code == 401
-            assert 'route="/rerank",status="401"} 8.0' in client.get("/metrics").text
+            assert client.get("/metrics").status_code == 401
+            assert "profile" not in client.get("/_rerank/ready").text
+            counted = client.get("/metrics", headers={"Authorization": "Bearer s3cret"}).text
+            assert 'route="/rerank",status="401"} 8.0' in counted
 
             with socket.create_connection(("127.0.0.1", port), harness.PATIENCE) as connection:
                 connection.sendall(
@@ -57,6 +62,7 @@ def test_it_serves_and_sigterm_lets_a_request_finish(workers, tmp_path):
                 assert connection.recv(1024).startswith(b"HTTP/1.1 100")
                 process.send_signal(signal.SIGTERM)
                 harness.wait_until(lambda: log.read_text().count("Shutting down") == workers)
+                harness.wait_until(lambda: not is_listening(port))  # before the request has ended
                 connection.sendall(BODY)
                 reply = b"".join(iter(lambda: connection.recv(4096), b""))
             assert b"200 OK" in reply
@@ -79,6 +85,8 @@ def test_it_serves_and_sigterm_lets_a_request_finish(workers, tmp_path):
         (["--timeout", "500"], None, "in seconds"),
         (["--model", "none"], None, "needs a model"),
         (["--model", "no-such-model"], None, "no-such-model"),
+        (["--tls-key", "absent.pem"], None, "--tls-cert takes"),
+        (["--tls-cert", __file__], None, "--tls-cert takes"),
         (["--es", "localhost"], None, "must look like"),
     ],
 )
@@ -89,6 +97,28 @@ def test_it_refuses_to_start(flags, key, remedy, monkeypatch):
     assert result.exit_code == 1
     assert remedy in result.stderr
     assert "s3cret" not in result.output
+
+
+def test_it_serves_tls(tmp_path):
+    authority, port, trust = trustme.CA(), free_port(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    authority.configure_trust(trust)
+    issued = authority.issue_cert("127.0.0.1")
+    issued.cert_chain_pems[0].write_to_path(tmp_path / "cert")
+    issued.private_key_pem.write_to_path(tmp_path / "key")
+    flags = [f"--port={port}", f"--tls-cert={tmp_path}/cert", f"--tls-key={tmp_path}/key"]
+    options = {"verify": trust, "trust_env": False, "timeout": harness.PATIENCE}
+    with (
+        subprocess.Popen([sys.executable, "-m", "rerank", "serve", *flags]) as process,
+        httpx.Client(base_url=f"https://127.0.0.1:{port}", **options) as client,
+    ):
+        try:
+            harness.wait_until(lambda: process.poll() is not None or is_healthy(client))
+            assert client.post("/rerank", content=BODY).json()[0]["index"] == 1
+            assert client.get("/health", headers={"a": "b" * 70_000}).status_code == 431
+            with pytest.raises(httpx.TransportError):
+                client.get(f"http://127.0.0.1:{port}/health")
+        finally:
+            process.terminate()
 
 
 def test_a_port_in_use_is_named():

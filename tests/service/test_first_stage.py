@@ -1,12 +1,14 @@
 """Through the proxy: boosts, weights, other first stages, and an index with vectors."""
 
+import json
+
 import numpy as np
 import pytest
 from elasticsearch import Elasticsearch
 
-from rerank import Searcher
+from rerank import Reranker, Searcher
 from rerank.proxy.query_text import first_stage_of
-from rerank.ranking.constraints import boosted_order
+from rerank.ranking.constraints import Boosts
 from tests.encoders import Indifferent, save_encoder
 from tests.servers.proxy import Reply
 from tests.service.harness import Stars
@@ -58,15 +60,104 @@ def test_a_mild_boost_is_worth_as_many_places_as_before(proxy, shop):
     assert 0 < place < ids(proxy, shop, KETTLE).index(5)
 
 
+RED = {"term": {"colour": "red"}}
+IN_STOCK = {"bool": {"must": KETTLE, "should": {"constant_score": {"filter": RED, "boost": 0.004}}}}
+SOME = [{"filter": RED, "weight": 0.028}, {"filter": {"term": {"colour": "blue"}}, "weight": 0.024}]
+BOOSTED = [
+    IN_STOCK,
+    {"function_score": {"query": IN_STOCK, "functions": SOME}},
+    {"function_score": {"query": KETTLE, "functions": SOME, "boost_mode": "sum", "boost": 2}},
+    *(
+        {"function_score": {"query": KETTLE, "functions": SOME, "boost_mode": mode}}
+        for mode in ("multiply", "sum", "avg", "max", "min")
+    ),
+]
+
+
+@pytest.mark.parametrize("query", BOOSTED)
+def test_boosts_act_as_if_the_cluster_had_scored_the_texts_in_our_order(
+    serve, es_url, es_client, shop, query
+):
+    def scores(query):
+        some = {"bool": {"must": query, "filter": {"range": {"price": {"lt": 12}}}}}
+        hits = es_client.search(index=shop, query=some, size=12)["hits"]["hits"]
+        return some, {int(hit["_id"]): hit["_score"] for hit in hits}
+
+    plain = scores(KETTLE)[1]
+    earned = [
+        {"constant_score": {"filter": {"term": {"price": n}}, "boost": plain[11 - n]}}
+        for n in plain
+    ]
+    as_if = json.dumps(query).replace(json.dumps(KETTLE), json.dumps({"bool": {"should": earned}}))
+    wanted, (asked, theirs) = scores(json.loads(as_if))[1], scores(query)
+    ours = ids(serve(Stars(), es=es_url, first_stage_weight=0.01), shop, asked)
+    assert [wanted[n] for n in ours] == pytest.approx(list(wanted.values()), rel=1e-4)
+    assert ours not in (list(theirs), list(range(11, -1, -1)))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        weighted(RED, 5, boost_mode="replace"),
+        {"function_score": {"query": IN_STOCK, "functions": SOME, "boost_mode": "max"}},
+    ],
+)
+def test_an_order_that_the_text_does_not_give_is_kept(proxy, shop, query):
+    for headers in ({}, {"X-Rerank-Query": "kettle"}):
+        reply = proxy.post(f"/{shop}/_search", json={"query": query}, headers=headers)
+        assert reply.headers["x-rerank"] == "skipped; reason=own-order"
+
+
+def test_a_script_counts_by_whether_it_reads_the_score(proxy, shop, server_kind):
+    def scripted(source):
+        return {"script_score": {"query": KETTLE, "script": {"source": source}}}
+
+    reply = proxy.post(f"/{shop}/_search", json={"query": scripted("doc['price'].value")})
+    assert reply.headers["x-rerank"] == "skipped; reason=own-order"
+    if server_kind == "opensearch":  # Elasticsearch's test distribution runs no scripts
+        added = ids(proxy, shop, scripted("_score + (doc['colour'].value == 'red' ? 1 : 0.9)"))
+        assert added == list(range(22, -1, -2))
+        assert ids(proxy, shop, scripted("Math.log(1000 * _score)")) == list(range(11, -1, -1))
+
+
+def test_a_semantic_text_field_is_known_from_the_mapping(serve, es_proxy, shop, monkeypatch):
+    """No test server has the inference module, so the mapping's reply is rewritten."""
+    asked, kinds, rank = [], [], Reranker.rank
+
+    def handle(request):
+        reply = es_proxy.forward(request)
+        if "_mapping" in request.path:
+            asked.append(request.path)
+            reply.body = reply.body.replace(
+                b'"name":{"type":"text"', b'"name":{"type":"semantic_text"'
+            )
+        return reply
+
+    def watched(self, query, candidates, **options):
+        kinds.append(candidates.first_stage)
+        return rank(self, query, candidates, **options)
+
+    monkeypatch.setattr(Reranker, "rank", watched)
+    es_proxy.handle, service = handle, serve(Stars(), es=es_proxy.url)
+    both = {"bool": {"should": [KETTLE, {"match": {"about.body": "kettle"}}]}}
+    for query in (KETTLE, KETTLE, both, {"match": {"about.body": "kettle"}}):
+        ids(service, shop, query)
+    ids(service, shop, KETTLE, "rerank_first_stage=bm25")
+    ids(serve(Stars(), es=es_proxy.url, first_stage="hybrid"), shop, KETTLE)
+    assert (kinds, len(asked)) == (["vector", "vector", "hybrid", "bm25", "bm25", "hybrid"], 3)
+
+
 def test_a_demoted_hit_never_passes_one_that_the_cluster_had_above_it():
     text_scores, weights = [20, 0.15, 10, 0.09], [1, 1, 0.01, 1]
     scores = [score * weight for score, weight in zip(text_scores, weights, strict=True)]
-    assert boosted_order([2, 3, 1, 0], *np.array([scores, text_scores]), add=False) == [0, 1, 2, 3]
+    assert Boosts(scores).order([2, 3, 1, 0], np.array(text_scores)) == [0, 1, 2, 3]
 
 
 def test_the_weight_is_a_setting_and_a_bad_one_is_refused(serve, es_url, shop):
-    service = serve(Stars(), es=es_url, depth=12, first_stage_weight=1)
+    service = serve(Stars(), es=es_url, depth=12, first_stage_weight=0.999)
     assert ids(service, shop, KETTLE) == list(range(12))
+    kept = service.post(f"/{shop}/_search?rerank_weight=1", json={"query": KETTLE})
+    assert kept.headers["x-rerank"] == "skipped; reason=disabled"
     for weight in ("2", "nan", "much"):
         reply = service.post(f"/{shop}/_search?rerank_weight={weight}", json={"query": KETTLE})
         assert reply.status_code == 422 and "from 0 to 1" in reply.text
@@ -82,6 +173,7 @@ def test_the_weight_is_a_setting_and_a_bad_one_is_refused(serve, es_url, shop):
         ({"query": {"script_score": {"query": KETTLE, "script": COSINE}}}, "vector"),
         ({"retriever": {"knn": KNN}}, "vector"),
         ({"knn": KNN, "query": KETTLE}, "hybrid"),
+        ({"retriever": {"linear": {"query": "kettle", "fields": ["name", "meaning"]}}}, "hybrid"),
         ({"query": {"hybrid": {"queries": [KETTLE, {"neural": {"v": {}}}]}}}, "hybrid"),
         ({"retriever": {"rrf": {"retrievers": [{"standard": {"query": KETTLE}}, {"knn": KNN}]}}},
          "hybrid"),

@@ -30,8 +30,9 @@ def test_the_key_travels_apart_from_elasticsearchs_credentials(serve, faq_home):
             assert status(path, headers) == 401
     assert status("/rerank%0A", {}) == 401  # a router's `$` also matches before a line break
     assert status("/ask", bearer) == status("/a/_search", bearer) == 401
-    for path in ("/", "/health", "/metrics", "/docs"):
+    for path in ("/", "/health", "/docs"):
         assert service.get(path).status_code == 200
+    assert [service.get("/metrics", headers=h).status_code for h in ({}, bearer)] == [401, 200]
     assert service.head("/health").status_code == 200
 
 

@@ -2,19 +2,33 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rerank.proxy.query_text import find_query_text, first_stage_of, whole_query
+from rerank.proxy.query_text import find_question, first_stage_of, whole_query
 
 TITLE = {"match": {"title": "reset my password"}}
 BODY = {"match_phrase": {"body": {"query": "reset my password", "slop": 2}}}
 BRAND = {"match": {"brand": "acme"}}
 LONGER = {"match": {"tags": "a text that is longer than the question"}}
+POPULAR = {"field_value_factor": {"field": "sales"}, "boost_mode": "replace"}
+
+
+def found(query, *named):
+    question = find_question(query, named)
+    return "ambiguous" if question.is_ambiguous else (question.text, question.fields)
 
 
 @pytest.mark.parametrize(
     ("query", "fields"),
     [
         (TITLE, ["title"]),
-        ({"bool": {"must": [BRAND, TITLE], "should": BODY}}, ["title", "body"]),
+        ({"bool": {"must": [TITLE], "should": [BRAND, BODY]}}, ["title", "body"]),
+        ({"bool": {"should": [TITLE, {"match": {"title": "Password"}}]}}, ["title"]),
+        ({"bool": {"must": [TITLE, {"match": {"a": {"query": "b", "boost": 0}}}]}}, ["title"]),
+        (
+            {"bool": {"must": [TITLE, {"nested": {"query": LONGER, "score_mode": "none"}}]}},
+            ["title"],
+        ),
+        ({"bool": {"must": [TITLE, {"function_score": {"query": LONGER} | POPULAR}]}}, ["title"]),
+        ({"query_string": {"query": "reset my password brand:a-very-long-name-of-a-brand"}}, []),
         ({"bool": {"must": TITLE, "filter": [LONGER], "must_not": LONGER}}, ["title"]),
         ({"boosting": {"positive": TITLE, "negative": LONGER}}, ["title"]),
         ({"function_score": {"query": {"dis_max": {"queries": [BODY]}}}}, ["body"]),
@@ -22,11 +36,11 @@ LONGER = {"match": {"tags": "a text that is longer than the question"}}
         ({"multi_match": {"query": "reset my password", "fields": ["*"]}}, []),
         ({"simple_query_string": {"query": '+reset | "my password"~2 -email'}}, []),
         ({"query_string": {"query": "reset^2 AND (my OR password*) NOT email"}}, []),
-        ({"query_string": {"query": "faq:(reset my password) n:[1 TO 5] -a:b c:d"}}, ["faq"]),
+        ({"query_string": {"query": "faq:(reset my password) n:[1 TO 5] -a:b"}}, ["faq"]),
     ],
 )
 def test_the_question_and_its_fields_are_found(query, fields):
-    assert find_query_text(query) == ("reset my password", fields)
+    assert found(query) == ("reset my password", fields)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +54,15 @@ def test_the_question_and_its_fields_are_found(query, fields):
     ],
 )
 def test_some_queries_hold_no_question(query):
-    assert find_query_text(query).text == ""
+    assert find_question(query).text == ""
+
+
+@pytest.mark.parametrize("role", ["must", "should"])
+def test_named_fields_decide_among_texts_that_are_as_likely(role):
+    query = {"bool": {role: [LONGER, {"match": {"title.english": "saw"}}, BRAND]}}
+    assert found(query) == found(query, "title", "brand") == found(query, "body") == "ambiguous"
+    assert found(query, "title") == found(query, "ti*", "body") == ("saw", ["title.english"])
+    assert find_question(query, given="Saw")[:2] == ("Saw", ["title.english"])
 
 
 LAMP = {"match": {"name": "lamp"}}
@@ -70,7 +92,7 @@ STANDARD = {"standard": {"query": LAMP}}
     ],
 )
 def test_the_question_comes_from_what_decides_the_match(body, fields, first_stage):
-    assert find_query_text(whole_query(body)) == ("lamp", fields)
+    assert found(whole_query(body)) == ("lamp", fields)
     assert first_stage_of(body) == first_stage
 
 
@@ -82,4 +104,4 @@ LEAVES = st.none() | st.integers() | st.text('a:()"[- ^', max_size=12)
 @settings(max_examples=100, deadline=None, database=None)
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner)))
 def test_a_malformed_query_is_left_for_the_server_to_refuse(query):
-    assert isinstance(find_query_text(whole_query({"query": query, "retriever": query})).text, str)
+    assert isinstance(find_question(whole_query({"query": query, "retriever": query})).text, str)

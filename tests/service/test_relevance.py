@@ -4,6 +4,7 @@ import json
 import math
 
 import pytest
+from elasticsearch import Elasticsearch
 
 from rerank import Searcher
 from tests.service.differential import has_templates
@@ -36,14 +37,21 @@ def test_a_cut_off_holds_on_every_page_and_leaves_the_totals(proxy, shop):
     assert page(0)["hits"]["total"]["value"] == 30
 
 
-def test_without_a_relevance_nothing_is_cut_off_and_a_notice_says_so(serve, es_url, shop):
+def test_without_a_relevance_nothing_is_cut_off_and_the_body_says_so(serve, es_url, shop):
     target = f"/{shop}/_search?q=name:kettle&rerank_min_relevance=0.9&rerank_explain"
     reply = serve(Broken(), es=es_url).get(target)
     assert ids(reply.json()) == list(range(10))
-    assert "min_relevance was not applied" in reply.headers["x-rerank-notice"]
+    assert reply.json()["_rerank"] == {"min_relevance_applied": False, "reason": "scoring-failed"}
+    with Elasticsearch(str(reply.url.join("/"))) as client, pytest.warns(match="was not applied"):
+        cut = client.options(headers={"X-Rerank-Min-Relevance": "0.5"})
+        many = cut.msearch(index=shop, searches=[{}, {"query": KETTLE, "sort": ["price"]}])
+        assert many["responses"][0]["_rerank"]["reason"] == "sort"
+        assert list(cut.search(index=shop, query=KETTLE, filter_path="took")) == ["took", "_rerank"]
 
 
-@pytest.mark.parametrize("parameter", ["rerank_explain=yes", "rerank_min_relevance=nan"])
+@pytest.mark.parametrize(
+    "parameter", ["rerank_explain=yes", "rerank_first_stage=knn", "rerank_min_relevance=nan"]
+)
 def test_a_bad_value_is_named(proxy, shop, parameter):
     reply = proxy.get(f"/{shop}/_search?q=kettle&{parameter}")
     assert reply.status_code == 422

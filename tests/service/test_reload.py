@@ -1,5 +1,6 @@
 """SIGHUP, on `rerank serve` as a process."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.servers.node import free_port
-from tests.service.harness import client_for, metrics, profile_file, wait_until
+from tests.service.harness import client_for, ids, metrics, profile_file, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGHUP")
 
@@ -76,3 +77,48 @@ def test_a_reload_under_load_fails_no_request_and_a_bad_one_changes_nothing(
     finally:
         process.terminate()
         process.wait()
+
+
+def test_a_rollout_and_its_way_back_take_only_reloads(es_url, shop, tmp_path):
+    port, log, settings = free_port(), tmp_path / "log", tmp_path / "rerank.toml"
+    done, arms = threading.Event(), []
+    settings.write_text("shadow = true")
+    flags = [f"--port={port}", f"--es={es_url}", "--timeout=25", "--depth=5"]
+
+    def keep_searching(callers):
+        with client_for(f"http://127.0.0.1:{port}") as client:
+            for caller in itertools.cycle(map(str, callers)):
+                if done.is_set():
+                    return
+                headers = {"X-Rerank-Caller": caller}
+                reply = client.get(f"/{shop}/_search?q=name:kettle", headers=headers)
+                assert len(ids(reply.json())) == 10
+                arms.append(reply.headers["x-rerank"].removeprefix("skipped; reason="))
+
+    def served_after(line, count):
+        wait_until(lambda: log.read_text().count(line) == count or process.poll() is not None)
+        start = len(arms) + len(searching)
+        wait_until(lambda: len(arms) > start + 60 or any(one.done() for one in searching))
+        return set(arms[start:])
+
+    with log.open("wb") as output, ThreadPoolExecutor() as pool:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "rerank", "serve", *flags],
+            env=os.environ | {"RERANK_CONFIG": str(settings)},
+            stderr=output,
+        )
+        try:
+            wait_until(lambda: "Uvicorn running" in log.read_text() or process.poll() is not None)
+            searching = [pool.submit(keep_searching, range(30)) for _ in range(2)]
+            served = [served_after("Reloaded", 0)]
+            for count, text in enumerate(["share = 0.1", "", "share = 0"], 1):
+                settings.write_text(text)
+                process.send_signal(signal.SIGHUP)
+                served.append(served_after("Reloaded", count))
+            done.set()
+            assert [one.result() for one in searching] == [None, None]
+        finally:
+            done.set()
+            process.terminate()
+            process.wait()
+    assert served == [{"shadow"}, {"control", "reranked"}, {"reranked"}, {"control"}]

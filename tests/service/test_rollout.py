@@ -1,8 +1,10 @@
 """`--shadow`, `--share`, a challenger, and the metrics that say what re-ranking changes."""
 
 import pytest
+from click.testing import CliRunner
 
 from rerank import ConfigError
+from rerank.cli import main
 from tests.service.harness import (
     KETTLE,
     PATIENCE,
@@ -30,6 +32,25 @@ def test_a_shadow_answers_in_the_clusters_order_before_the_model_has(serve, es_u
     values = metrics(service)
     assert values["rerank_first_hits_total", "shadow", "true"] == 1
     assert values["rerank_best_relevance_sum", "shadow"] == pytest.approx(0.87, abs=0.01)
+
+
+def test_a_shadow_logs_both_orders_and_a_command_lists_the_changes(serve, es_url, shop, tmp_path):
+    log = tmp_path / "requests.jsonl"
+    service = serve(Stars(), es=es_url, shadow=True, request_log=str(log))
+    for text, depth in (("kettle", 2), ("kettle \x1b\x9b\u202e", 12), ("Kettle", 1), ("kettle", 2)):
+        query = {"match": {"name": text}}
+        service.post(f"/{shop}/_search?rerank_depth={depth}&rerank_weight=0", json={"query": query})
+    service.post(f"/{shop}/_search", json={"query": KETTLE, "sort": ["price"]})
+    wait_until(lambda: log.read_text().count("\n") == 5)
+    assert log.read_text().isascii() and log.stat().st_mode & 0o077 == 0
+
+    head, most, least = CliRunner().invoke(main, ["changes", str(log)]).stdout.split("\n\n")
+    assert head == "2 of 3 queries would get another first page."
+    assert most.startswith(f"kettle \ufffd\ufffd\ufffd  (in {shop}, searches: 1")
+    assert [row.split() for row in most.splitlines()[2:4]] == [["1", "0", "11"], ["2", "1", "10"]]
+    assert "searches: 2, change: 10%" in least
+    log.write_text('{"query": "a", "ids": []}')
+    assert "--shadow" in CliRunner().invoke(main, ["changes", str(log)]).stderr
 
 
 def test_a_share_is_stable_and_grows_without_losing_callers(serve, es_url, shop):
@@ -95,7 +116,7 @@ def test_only_first_pages_are_measured(serve, es_url, shop):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"share": 10}, "fraction"),
+        ({"share": 10}, "from 0 to 1"),
         ({"shadow": True}, "--es"),
         ({"challenger_model": "abcnn3"}, "--es"),
         ({"cors": ("a.b/",)}, "origin"),

@@ -109,7 +109,7 @@ def test_ready_needs_no_key_and_follows_the_cluster(serve, es_proxy, monkeypatch
     service = serve(Stars(), es=es_proxy.url, api_key="key")
     monkeypatch.setattr("rerank.service.routes.operations._PROBE_KEPT_SECONDS", PATIENCE)
     for _ in range(2):  # on one answer of the cluster's
-        expected = {"ready": True, "model": "decatt", "profile": "shipped"}
+        expected = {"ready": True, "model": "decatt"}
         assert service.get("/_rerank/ready").json() == expected
     monkeypatch.setattr("rerank.service.routes.operations._PROBE_KEPT_SECONDS", 0)
     statuses += [200, 503]
@@ -148,7 +148,9 @@ def test_the_request_log_has_the_ids_shown_in_either_arm(
     [line] = lines_of(log)
     assert abs(datetime.fromisoformat(line.pop("time")) - datetime.now(UTC)).seconds < PATIENCE
     assert line == {
+        "search_id": reply.headers["x-rerank-id"],
         "request_id": reply.headers["x-rerank-id"],
+        "opaque_id": None,
         "arm": arm,
         "search": 0,
         "index": shop,
@@ -172,21 +174,30 @@ def test_the_request_log_has_each_search_with_a_question_and_follows_a_rotation(
     searches = [{}, search | {"search_after": cursor}, search | {"from": 20}]
     lines = "".join(f'{{"index": "{shop}"}}\n{json.dumps(one)}\n' for one in searches)
     service.post("/_msearch", content=lines, headers=NDJSON | {"x-opaque-id": "theirs"})
-    keys = ("request_id", "index", "search", "outcome", "from", "ids")
+    keys = ("opaque_id", "index", "search", "outcome", "from", "ids")
     assert [[line[key] for key in keys] for line in lines_of(log)] == [
         ["theirs", shop, 1, "reranked", 2, ["9", "8"]],
         ["theirs", shop, 2, "past-depth", 20, ["20", "21"]],
+    ]
+    assert [line["search_id"].removeprefix(line["request_id"]) for line in lines_of(log)] == [
+        "-1",
+        "-2",
     ]
 
 
 def test_clicks_join_the_request_log(serve, es_url, shop, tmp_path):
     log, clicks = tmp_path / "requests.jsonl", tmp_path / "clicks.csv"
     service = serve(Stars(), es=es_url, depth=12, request_log=str(log))
+    service.headers["X-Opaque-Id"] = "one for the whole application"
+    service.get(f"/{shop}/_search?q=name:and&size=30")
     reply = service.get(f"/{shop}/_search?q=name:kettle&from=2&size=2")
     clicks.write_text(f"request_id,doc_id\n{reply.headers['x-rerank-id']},8\n")
     rows = [row.data for row in shown_rows(log, clicks, [])]
     shown = [(row["query"], row["doc_id"], row["position"], row["clicked"]) for row in rows]
-    assert shown == [("kettle", "9", 3, 0), ("kettle", "8", 4, 1)]
+    assert [row for row in shown if row[0] == "kettle" or row[3]] == [
+        ("kettle", "9", 3, 0),
+        ("kettle", "8", 4, 1),
+    ]
 
 
 def test_a_request_log_that_cannot_be_written_costs_no_search(serve, es_url, shop, tmp_path):
@@ -218,7 +229,10 @@ def test_the_stages_are_spans_in_the_callers_trace(serve, es_proxy, seen, shop, 
     assert found["model"].parent.span_id == found["rerank"].context.span_id
     assert (found["model"].status.is_ok, found["refining model"].status.is_ok) == (True, False)
     assert found["rerank search"].attributes["rerank.outcomes"] == ("reranked",)
-    assert f"{found['search'].context.span_id:016x}" in seen[0].headers["traceparent"]
+    searches = [
+        f"{one.context.span_id:016x}" for one in spans.get_finished_spans() if one.name == "search"
+    ]
+    assert seen[0].headers["traceparent"].split("-")[2] in searches
 
 
 def test_the_alerts_name_metrics_that_there_are(faq_service):

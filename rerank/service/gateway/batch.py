@@ -1,16 +1,19 @@
 """The searches of one `_search` or `_msearch` request, each with its plan or its reason."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from rerank.proxy.cursors import from_the_top, our_cursor
-from rerank.proxy.planning import LeaveAloneError, Plan, plan_search
+from rerank.proxy.planning import LeaveAloneError, Plan, Target, plan_search
 from rerank.proxy.wire import dump, json_object
 from rerank.service.config import MAX_SEARCHES
+from rerank.service.deployment import Ranker
 from rerank.service.gateway.templates import as_template
 from rerank.service.routing import Route
 from rerank.settings import Settings
+
+_INHERITED = ("rerank_", "search_pipeline")  # from an _msearch's URL
 
 
 @dataclass
@@ -22,10 +25,19 @@ class Asked:
     header: bytes = b""  # the line before it in an _msearch, as the cluster may see it
 
 
+class Setup(NamedTuple):
+    """What holds for one search, on the indexes that it names."""
+
+    settings: Settings
+    target: Target
+    ranker: Ranker
+
+
 @dataclass
 class Batch:
     route: Route
     searches: list[Asked]
+    setups: list[Setup] = field(default_factory=list)
     plans: dict[int, Plan] = field(default_factory=dict)
     reasons: dict[int, str] = field(default_factory=dict)
 
@@ -40,14 +52,16 @@ class Batch:
             b"%s\n%s\n" % (one.header, one.raw) if one.header else one.raw for one in self.searches
         )
 
-    def plan(self, settings: Settings, weighed: Sequence[str]) -> None:
+    def plan(self) -> None:
         for key, one in enumerate(self.searches):
+            settings, target, ranker = self.setups[key]
+            needs = settings, ranker.reranker.cascade.profile.fields, target
             if one.body and our_cursor(one.parameters, one.body):
                 body = from_the_top(one.body)
                 one.raw = dump(as_template(body) if self.route.is_template else body)
             try:
                 if key not in self.reasons:
-                    self.plans[key] = plan_search(one.parameters, one.body, settings, weighed)
+                    self.plans[key] = plan_search(one.parameters, one.body, *needs)
             except LeaveAloneError as reason:
                 self.reasons[key] = str(reason)
 
@@ -67,7 +81,7 @@ def read_batch(route: Route, raw: bytes, is_json: bool, parameters: Mapping[str,
     if len(lines) > 2 * MAX_SEARCHES:
         lines[::2] = [_split(line)[0] if b"rerank_" in line else line for line in lines[::2]]
         return Batch.left_alone(route, b"\n".join([*lines, b""]), "too-many-searches")
-    shared = {name: value for name, value in parameters.items() if name.startswith("rerank_")}
+    shared = {name: value for name, value in parameters.items() if name.startswith(_INHERITED)}
     searches = []
     for first, second in zip(lines[::2], lines[1::2], strict=True):
         header, own, index = _split(first)
@@ -83,4 +97,5 @@ def _split(line: bytes) -> tuple[bytes, dict[str, str], str]:
     own = {name: str(header.pop(name)) for name in list(header) if name.startswith("rerank_")}
     index = header.get("index") or header.get("indices") or ""
     index = ",".join(map(str, index)) if isinstance(index, list) else str(index)
-    return dump(header) if own else line or b"{}", own, index
+    pipeline = {name: str(header[name]) for name in header.keys() & {"search_pipeline"}}
+    return dump(header) if own else line or b"{}", own | pipeline, index

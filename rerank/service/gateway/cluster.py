@@ -3,8 +3,10 @@
 import asyncio
 import json
 import re
+import time
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -23,11 +25,11 @@ from rerank.settings import Settings
 LATE = "The cluster did not answer in time. Check its load, or raise RERANK_ES_TIMEOUT."
 
 # Who is asking, and on whose behalf. To drop a run-as header could widen what a caller sees.
-_CALLER_HEADERS = (
+_IDENTITY_HEADERS = (
     "authorization", "es-client-authentication", "es-security-runas-user",
-    "es-secondary-authorization", "opendistro_security_impersonate_as", "x-opaque-id",
-    "traceparent", "tracestate",
+    "es-secondary-authorization", "opendistro_security_impersonate_as",
 )  # fmt: skip
+_CALLER_HEADERS = (*_IDENTITY_HEADERS, "x-opaque-id", "traceparent", "tracestate")
 _FORMAT_HEADERS = ("accept", "accept-encoding", "content-type", "elastic-api-version", "user-agent")
 # These are about one connection, or would speak for the service's own origin.
 _NOT_PASSED_BACK = re.compile(
@@ -37,6 +39,7 @@ _NOT_PASSED_BACK = re.compile(
 _CONTROL_BYTES = re.compile(rb"[\x00-\x1f\x7f]")
 _LONGEST_REPLY_HEADER = 64 * 2**10
 _PROBE_SECONDS = 2
+_REPLIES_KEPT, _SECONDS_KEPT = 10_000, 30
 NEVER_CONNECTED = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -72,6 +75,7 @@ class Cluster:
     def __init__(self, settings: Settings, connections: int) -> None:
         self.client = connect(settings, credentials=False, connections_per_node=connections)
         self.timeout, self.is_opensearch = settings.es_timeout, settings.opensearch
+        self.recalled: dict[int, tuple[float, dict[str, Any]]] = {}  # with when each expires
         self._nodes = self.client.transport.node_pool
         self._trust = {node.base_url: trust_of(node.config) for node in self._nodes.all()}
 
@@ -176,6 +180,20 @@ class Caller:
         if cluster.is_opensearch:
             for name in self.headers.keys() & {"accept", "content-type"}:
                 self.headers[name] = plain_type(self.headers[name])
+
+    async def recall(self, target: str, body: bytes = b"") -> dict[str, Any]:
+        """Ask what seldom changes, such as a mapping. It is {} if this caller is refused."""
+        key = hash((target, body, *map(self.headers.get, _IDENTITY_HEADERS)))
+        kept, now = self.cluster.recalled, time.monotonic()
+        if key in kept and now < kept[key][0]:
+            return kept[key][1]
+        reply = await self.ask("POST" if body else "GET", target, body, is_lines=bool(body))
+        if len(kept) >= _REPLIES_KEPT:
+            kept.clear()
+        content = reply.json() or {}
+        if reply.status < HTTPStatus.TOO_MANY_REQUESTS:  # the others are passing faults
+            kept[key] = now + _SECONDS_KEPT, content
+        return content
 
     async def ask(self, method: str, target: str, body: bytes, *, is_lines: bool = True) -> Reply:
         """Send JSON of ours, for a reply that we can read.

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from rerank.proxy.fetching import Fetched, Fetcher, Result
-from rerank.proxy.planning import Plan
 from rerank.proxy.rewriting import apply_ranking
 from rerank.ranking.reranker import Reranker
 from rerank.service.config import ServiceConfig
+from rerank.service.gateway.batch import Batch
 from rerank.service.gateway.sender import ClusterFromThread, Sender
 from rerank.service.logs import log
 from rerank.service.scoring import OverloadedError, ScoringPool
@@ -32,17 +32,18 @@ class Reranking:
         self._timeout, self._pool = config.timeout, pool
         self._threads = RequestThreads(config.queue)
 
-    async def run(
-        self, fetcher: Fetcher, reranker: Reranker, sender: Sender, plans: Mapping[int, Plan]
-    ) -> dict[int, Outcome]:
+    async def run(self, fetcher: Fetcher, sender: Sender, batch: Batch) -> dict[int, Outcome]:
         outcomes: dict[int, Outcome] = {}
-        loop = asyncio.get_running_loop()
+        loop, plans = asyncio.get_running_loop(), batch.plans
+        rerankers = [own.ranker.reranker for own in batch.setups]
 
         def ranked(fetched: Mapping[int, Fetched]) -> dict[int, Outcome]:
             for key, one in fetched.items():
                 fetcher.compare(one, ClusterFromThread(sender, key, one.plan, loop))
             deadline = time.perf_counter() + self._timeout  # one for all of an _msearch
-            return {key: _safely(fetcher, reranker, one, deadline) for key, one in fetched.items()}
+            return {
+                key: _safely(fetcher, rerankers[key], fetched[key], deadline) for key in fetched
+            }
 
         try:
             with self._pool.admission():

@@ -6,16 +6,16 @@ import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 
-from rerank.proxy.planning import Plan
 from rerank.service.config import ServiceConfig
 from rerank.service.deployment import Models
 from rerank.service.gateway.reranking import Outcome
-from rerank.service.gateway.sender import Sender
 from rerank.service.metrics import Metrics
 from rerank.service.replies import RefusalError
 from rerank.service.trace import Trace, current_trace
 
-Run = Callable[[Sender, Mapping[int, Plan]], Awaitable[dict[int, Outcome]]]
+Outcomes = dict[int, Outcome]  # by the search's place in its request
+Run = Callable[[], Awaitable[Outcomes]]
+Done = Callable[[Outcomes], None]
 
 _MOST_SHADOWS = 8  # at once. It bounds what measuring adds to the cluster's load and to ours
 
@@ -26,17 +26,17 @@ class Rollout:
         self._shadows: set[asyncio.Task[None]] = set()
 
     def is_on(self, models: Models) -> bool:
-        return self._config.shadow or self._config.share is not None or bool(models.challenger)
+        return models.settings.shadow or models.settings.share is not None or models.has_challenger
 
     def arm_of(self, headers: Mapping[str, str], models: Models) -> str:
         if not self.is_on(models):
             return "rerank"
-        share, caller = self._config.share, headers.get(self._config.share_header)
-        arm = "shadow" if self._config.shadow else "rerank"
-        if share is not None and not _is_within(share, caller):
+        own, caller = models.settings, headers.get(self._config.share_header)
+        arm = "shadow" if own.shadow else "rerank"
+        if own.share is not None and not _is_within(own.share, caller):
             arm = "control"
         # By a draw of its own, so that neither share moves the other's callers.
-        elif models.challenger and _is_within(models.settings.challenger_share, caller, b"second"):
+        elif models.has_challenger and _is_within(own.challenger_share, caller, b"second"):
             arm = "challenger"
         self._metrics.arms.labels(arm).inc()
         return arm
@@ -47,21 +47,24 @@ class Rollout:
                 self._metrics.first_hits.labels(arm, str(outcome.first_hit_changed).lower()).inc()
                 self._metrics.best_relevance.labels(arm).observe(outcome.best_relevance)
 
-    def shadow(self, run: Run, sender: Sender, plans: Mapping[int, Plan]) -> None:
-        """Re-rank in the background, for the metrics alone."""
+    def shadow(self, run: Run, keys: Iterable[int], done: Done) -> None:
+        """Re-rank in the background, for the metrics and the log alone."""
         if len(self._shadows) >= _MOST_SHADOWS:
-            self._metrics.shadow_outcomes.labels("overloaded").inc(len(plans))
-            return
+            self._metrics.shadow_outcomes.labels("overloaded").inc(len(list(keys)))
+            return done({})
         # In a context of its own, or the end of the request would end it.
-        task = asyncio.create_task(self._shadow(run, sender, plans), context=contextvars.Context())
+        task = asyncio.create_task(self._shadow(run, keys, done), context=contextvars.Context())
         self._shadows.add(task)
         task.add_done_callback(self._shadows.discard)
 
-    async def _shadow(self, run: Run, sender: Sender, plans: Mapping[int, Plan]) -> None:
+    async def _shadow(self, run: Run, keys: Iterable[int], done: Done) -> None:
         current_trace.set(trace := Trace())
-        outcomes = dict.fromkeys(plans, Outcome("cluster-error"))
-        with suppress(RefusalError):
-            outcomes = await run(sender, plans)
+        outcomes = dict.fromkeys(keys, Outcome("cluster-error"))
+        try:
+            with suppress(RefusalError):
+                outcomes = await run()
+        finally:  # at a stop too
+            done(outcomes)
         self._metrics.record(trace)
         self.measure("shadow", outcomes.values())
         for outcome in outcomes.values():

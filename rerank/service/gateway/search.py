@@ -15,13 +15,15 @@ from rerank.proxy.planning import OWN_HEADERS, OWN_PARAMETERS, is_all_json, own_
 from rerank.proxy.rewriting import written
 from rerank.service.config import ServiceConfig
 from rerank.service.deployment import Deployment
-from rerank.service.gateway.batch import Batch, read_batch
+from rerank.service.gateway.batch import Batch, Setup, read_batch
 from rerank.service.gateway.cluster import Caller
-from rerank.service.gateway.request_log import RequestLog, questions_of
+from rerank.service.gateway.remarks import AMBIGUOUS, mark_uncut, questions_header
+from rerank.service.gateway.request_log import RequestLog, lines_of, questions_of
 from rerank.service.gateway.reranking import Outcome, Reranking
-from rerank.service.gateway.rollout import Rollout, Run
+from rerank.service.gateway.rollout import Done, Outcomes, Rollout, Run
 from rerank.service.gateway.sender import MultiSender, Sender
 from rerank.service.gateway.streaming import forward
+from rerank.service.gateway.targets import target_of
 from rerank.service.gateway.templates import rendered
 from rerank.service.metrics import Metrics
 from rerank.service.routing import Route
@@ -51,41 +53,56 @@ class SearchProxy:
         models, trace, headers = self._deployment.models, current_trace.get(), request.headers
         if self._deployment.pool.is_full() and self._can_go_unread(route, query, headers, body):
             response = await forward(caller, request.method, _without((), route.path, query), body)
+            trace.names = models.current.names
             trace.outcomes, trace.fallbacks = ["overloaded"], [("model", "overloaded")]
             exists = response.status_code == 200
             self._metrics.searched(route.indexes, trace.names, "overloaded", exists=exists)
             return response
         parameters = own_parameters(dict(parse_qsl(query, keep_blank_values=True)), headers)
         arm = self._rollout.arm_of(headers, models)
-        ranker = (arm == "challenger" and models.challenger) or models.current
         reranks = arm in ("rerank", "challenger")
-        trace.names = ranker.names if reranks else Names()
         batch = await _read(caller, route, parameters, headers, body)
-        await _sized(body, batch.plan, models.settings, ranker.reranker.cascade.profile.fields)
+        for asked in batch.searches:
+            settings, target = await target_of(caller, asked, models.settings)
+            current, challenger = models.rankers_for(settings)
+            ranker = (arm == "challenger" and challenger) or current
+            batch.setups.append(Setup(settings, target, ranker))
+        await _sized(body, batch.plan)
         questions = await _sized(body, questions_of, batch) if self._log else {}
 
-        run = functools.partial(self._reranking.run, models.fetcher, ranker.reranker)
         sender, answer = _sender(caller, parameters, batch), None
+        run = functools.partial(self._reranking.run, models.fetcher, sender, batch)
         outcomes = {key: Outcome(reason) for key, reason in batch.reasons.items()}
         if reranks and batch.plans:
             answer = await _reranked(run, sender, batch, parameters, outcomes)
         else:
             outcomes |= dict.fromkeys(batch.plans, Outcome(arm))
-        if answer is None and questions:
+        uncut = _uncut(batch, outcomes)
+        if answer is None and (questions or uncut):
             answer = await _read_on_the_way(caller, request.method, query, batch, parameters)
         if answer is None:
-            target = _without(OWN_PARAMETERS, route.path, query)
-            answer = Answer(await forward(caller, request.method, target, batch.whole))
+            path = _without(OWN_PARAMETERS, route.path, query)
+            answer = Answer(await forward(caller, request.method, path, batch.whole))
 
         response, reply = answer
-        if arm == "shadow" and batch.plans and response.status_code == 200:
-            self._rollout.shadow(run, sender, batch.plans)
+        if uncut and reply:
+            mark_uncut(response, uncut, len(batch.searches))
+        if batch.plans:
+            response.headers["X-Rerank-Query"] = questions_header(batch)
         if self._rollout.is_on(models):
             response.headers["X-Rerank-Arm"] = arm
-        self._record(batch, outcomes, arm, is_accepted=response.status_code == 200)
+        names = [own.ranker.names if reranks else Names() for own in batch.setups]
+        self._record(batch, outcomes, arm, names, is_accepted=response.status_code == 200)
+        write: Done = lambda shadowed: None  # noqa: E731
         if self._log:
-            name = response.headers["X-Rerank-Id"] = headers.get("x-opaque-id") or uuid.uuid4().hex
-            self._log.write(batch, questions, outcomes, reply, request_id=name, arm=arm)
+            name = response.headers["X-Rerank-Id"] = uuid.uuid4().hex
+            about = {"request_id": name, "opaque_id": headers.get("x-opaque-id"), "arm": arm}
+            lines = lines_of(batch, questions, outcomes, names, reply, **about)
+            write = functools.partial(self._log.write, lines)
+        if arm == "shadow" and batch.plans and response.status_code == 200:
+            self._rollout.shadow(run, batch.plans, write)
+        else:
+            write({})
         return response
 
     def _can_go_unread(
@@ -99,16 +116,18 @@ class SearchProxy:
         return not (has_ours or is_paged or route.is_template)
 
     def _record(
-        self, batch: Batch, outcomes: dict[int, Outcome], arm: str, *, is_accepted: bool
+        self, batch: Batch, outcomes: Outcomes, arm: str, names: list[Names], *, is_accepted: bool
     ) -> None:
         trace = current_trace.get()
         self._rollout.measure(arm, outcomes.values())
         trace.outcomes = [outcomes[key].skipped for key in sorted(outcomes)]
-        for asked, why in zip(batch.searches, trace.outcomes, strict=True):
+        trace.names = names[0]
+        trace.notices += [AMBIGUOUS] * ("needs-rerank_query" in trace.outcomes)
+        for asked, own, why in zip(batch.searches, names, trace.outcomes, strict=True):
             if is_accepted and why == "cluster-error":  # or else the fault was the search's own
                 trace.fallbacks.append(("wider search", why))
             exists = is_accepted and why != "cluster-error"
-            self._metrics.searched(asked.index, trace.names, why, exists=exists)
+            self._metrics.searched(asked.index, own, why, exists=exists)
 
 
 async def _sized(body: bytes, work: Callable[..., T], *arguments: Any) -> T:
@@ -138,14 +157,14 @@ async def _read(
 
 
 async def _reranked(
-    run: Run, sender: Sender, batch: Batch, parameters: dict[str, str], outcomes: dict[int, Outcome]
+    run: Run, sender: Sender, batch: Batch, parameters: dict[str, str], outcomes: Outcomes
 ) -> Answer | None:
     """Add the plans' outcomes. Return None if the request has to be sent as it came."""
     is_opensearch = sender.caller.cluster.is_opensearch
     if isinstance(sender, MultiSender):
         reply = await _responses(run, sender, batch, outcomes)
     else:
-        outcomes |= await run(sender, batch.plans)
+        outcomes |= await run()
         reply = outcomes[0].result
         if reply and batch.route.is_template and is_opensearch:
             reply["status"] = 200  # which its template route adds
@@ -161,11 +180,11 @@ async def _reranked(
 
 
 async def _responses(
-    run: Run, sender: MultiSender, batch: Batch, outcomes: dict[int, Outcome]
+    run: Run, sender: MultiSender, batch: Batch, outcomes: Outcomes
 ) -> dict[str, Any] | None:
     started = time.perf_counter()
     left_alone = sender.as_written(batch.reasons)
-    ranked, responses = await asyncio.gather(run(sender, batch.plans), left_alone)
+    ranked, responses = await asyncio.gather(run(), left_alone)
     outcomes |= ranked
     if sender.refusal() or not (responses or any(one.result for one in ranked.values())):
         return None
@@ -180,7 +199,7 @@ async def _responses(
 async def _read_on_the_way(
     caller: Caller, method: str, query: str, batch: Batch, parameters: dict[str, str]
 ) -> Answer | None:
-    """Forward a request whose ids are to be logged. Its `filter_path` could hide them."""
+    """Forward a request whose reply is to be read. Its `filter_path` could hide the ids."""
     here = _OF_THE_REPLY if "filter_path" in parameters else ()
     target = _without((*OWN_PARAMETERS, *here), batch.route.path, query)
     sent = await caller.ask(method, target, batch.whole)
@@ -190,6 +209,16 @@ async def _read_on_the_way(
         content = written(reply, parameters, is_opensearch=caller.cluster.is_opensearch)
         return Answer(sent.response(content), reply)
     return None
+
+
+def _uncut(batch: Batch, outcomes: Outcomes) -> dict[int, str]:
+    """Return why each search that asked for a cut-off did not get it."""
+    return {
+        key: why
+        for key, asked in enumerate(batch.searches)
+        if (why := outcomes[key].skipped) and why != "no-hits"
+        if asked.parameters.get("rerank_min_relevance", "").strip("0.")
+    }
 
 
 def _sender(caller: Caller, parameters: dict[str, str], batch: Batch) -> Sender:

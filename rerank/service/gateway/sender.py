@@ -21,7 +21,7 @@ class Sender:
         self.first_reply: Reply | None = None
 
     async def read(self, target: str) -> dict[str, Any]:
-        return (await self.caller.ask("GET", target, b"")).json() or {}
+        return await self.caller.recall(target)
 
     def place(self, key: int) -> str:
         return self.path

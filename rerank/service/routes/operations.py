@@ -1,4 +1,4 @@
-"""The routes that load balancers and Prometheus ask. They need no key."""
+"""The routes that load balancers and Prometheus ask."""
 
 import asyncio
 import time
@@ -6,7 +6,7 @@ import time
 from fastapi import APIRouter, Response
 
 from rerank import __version__
-from rerank.service.config import SCORING_SECONDS
+from rerank.service.config import SCORING_SECONDS, ServiceConfig
 from rerank.service.deployment import Deployment
 from rerank.service.gateway.cluster import Cluster
 from rerank.service.metrics import Metrics
@@ -17,10 +17,16 @@ _STUCK_SECONDS = 2 * SCORING_SECONDS
 
 
 class OperationRoutes:
-    def __init__(self, deployment: Deployment, cluster: Cluster | None, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        config: ServiceConfig,
+        deployment: Deployment,
+        cluster: Cluster | None,
+        metrics: Metrics,
+    ) -> None:
         self._deployment, self._cluster, self._metrics = deployment, cluster, metrics
         self._probe: asyncio.Task[str | None] | None = None
-        self._probed_at = 0.0
+        self._probed_at, self._has_key = 0.0, bool(config.api_key)
 
     def routes(self) -> APIRouter:
         router = APIRouter(tags=["Operations"])
@@ -42,6 +48,8 @@ class OperationRoutes:
         if self._deployment.pool.seconds_stuck() > _STUCK_SECONDS:
             fault = "model-stuck"
         roles = {role: own._asdict() for role, own in self._deployment.models.by_role.items()}
+        for names in roles.values() if self._has_key else ():
+            del names["profile"]  # which is often named for its index
         reply = {"ready": not fault} | ({"reason": fault} if fault else {}) | roles.pop("current")
         return json_reply(reply | roles, 503 if fault else 200, {"Cache-Control": "no-store"})
 
