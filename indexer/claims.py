@@ -25,8 +25,13 @@ class Claims:
         self._held = sync.holdings.records
         self._inputs = {file: number for number, file in enumerate(sync.to_read)}
         self._seen = SeenIds()
-        self.written: set[str] = set()  # every passage, and the rows that the index had
-        self.older_lines: set[str] = set()
+        self._written: set[str] = set()  # every passage, and the rows that the index had
+        # Records without an origin that this load's stand for: under the same id, and another.
+        self._adopted, self._older = set[str](), set[str]()
+
+    def stale(self) -> list[str]:
+        """After the last batch, return the ids to remove."""
+        return [*self._sync.stale(self._written), *self._older - self._adopted - self._written]
 
     def granted(self, batch: Sequence[tuple[File, Record]]) -> RecordBatch:
         """Return the records to write, and count them."""
@@ -42,19 +47,21 @@ class Claims:
 
     def _holders(self, batch: Sequence[tuple[File, Record]]) -> dict[str, Record]:
         """Look up the ids that are not of this load's sources."""
-        ids = [record.id for _, record in batch if record.origin and record.id not in self._held]
-        # Releases 1 and 2 stored no file for text with one answer a line.
-        lines = {
-            content_id("", record.text, {})
+        if not self._index:
+            return {}
+        ids = {one.id: file for file, one in batch if one.origin and one.id not in self._held}
+        older = {
+            key: file
             for file, record in batch
-            if record.kind == "line" and not self._sync.earlier[file]
+            if record.origin and not self._sync.earlier[file]
+            for key in _older_ids(file, record)
         }
-        found = {one.id: one for one in self._index.find(ids=[*ids, *lines])} if self._index else {}
-        self.older_lines.update(key for key in lines & found.keys() if not found[key].origin)
-        for file in {
-            f for f, r in batch if (old := found.get(r.id)) and old.split and not old.origin
-        }:
-            self._sync.keep_split(file)
+        found = {one.id: one for one in self._index.find(ids=ids | older)}
+        for key, one in found.items():
+            if not one.origin:
+                (self._adopted if key in ids else self._older).add(key)
+                if one.split:
+                    self._sync.keep_split(ids.get(key) or older[key])
         for file, record in batch:
             record.split = bool(file.options.get("split"))
         roots = self._sync.sources.roots
@@ -65,10 +72,10 @@ class Claims:
         assert file.found.path
         held, own = self._held.get(record.id), self._sync.earlier[file]
         is_taken = held and held.file not in own and held.file not in self._sync.pruned
-        if is_taken or record.id in holders or record.id in self.written:
+        if is_taken or record.id in holders or record.id in self._written:
             record.id = placed_id(record.id, spelt(full_path(file.found.path)))
             self._account.notes.add(f"{file.found.path}: another source has the same passages")
-        self.written.add(record.id)
+        self._written.add(record.id)
 
     def _other_file(self, file: File, record: Record, holders: dict[str, Record]) -> object:
         """Return the file whose different row has this id, unless this load settles that."""
@@ -114,7 +121,7 @@ class Claims:
                         "earlier one"
                     )
             if held := self._held.get(record.id):
-                self.written.add(record.id)
+                self._written.add(record.id)
                 report.unchanged += first is None and held.content == content_of(record)
             records[record.id] = record
         return list(records.values()), repeated
@@ -129,3 +136,14 @@ class Claims:
             f"{record.where}: another row has the id {record.id!r}, in {other}. Give the files "
             "different ids or indexes. If this row is that one's update, give --overwrite"
         )
+
+
+def _older_ids(file: File, record: Record) -> list[str]:
+    """Earlier releases gave no metadata, took no title from a `name`, and gave a line no file."""
+    if record.kind == "line":
+        return [content_id("", record.text, {})]
+    if not record.origin or record.origin.kind != "row":
+        return []
+    given = file.options.get("metadata", {})
+    own = {key: value for key, value in record.metadata.items() if value is not given.get(key, ...)}
+    return [content_id(title, record.text, own) for title in {record.title, ""}]

@@ -85,12 +85,10 @@ class Loader:
 
         `index` is the one to bring up to date.
         """
-        if self._policy.prune and not isinstance(rows, Files):
-            raise InputError("Only files can be pruned. Give the path of a folder or a file.")
         self._sync = sync = Sync(index, self._files.paths, self._given, self._policy, self._account)
         if not isinstance(rows, Files):
             sync.to_read = [File(Found(None, ""), self._given)]
-        claims = Claims(index if self._files.paths else None, sync, self._account)
+        claims = Claims(index if sync.has_sources else None, sync, self._account)
         batch: list[tuple[File, Record]] = []
         size = 0
         try:
@@ -131,8 +129,7 @@ class Loader:
         if not isinstance(rows, Files):
             yield from ((files[0], record) for record in reader.records(files[0], rows))
             return
-        sizes = (file.location.stat().st_size for file in files if file.bytes_hash)
-        with progress_bar("Indexing", sum(sizes) or None) as advance:
+        with progress_bar("Indexing", sum(file.size for file in files) or None) as advance:
             for file, records in reader.files(files, advance):
                 yield from ((file, one) for one in self._sync.with_origins(file, records))
                 # Half of a file that was named must never replace an index.
@@ -158,8 +155,11 @@ class Loader:
         if upgrade and (not first or updates):
             sample += itertools.islice(index.records(), _SAMPLE)
         encoder = encoder_for(Encoding.of(stamp or {}), sample)
-        texts = [f"{one.title} {one.text}" for one in sample] if upgrade or not updates else []
-        new = new_stamp(encoder and encoder.encoding, languages_of(texts))
+        # A nightly load with --vectors must not build the index again because its sample differs.
+        stems = stamp.get("stems") if stamp and updates and (first or self._files.paths) else None
+        if stems is None and (upgrade or not updates):
+            stems = languages_of([f"{one.title} {one.text}" for one in sample])
+        new = new_stamp(encoder and encoder.encoding, stems or ())
         rebuild = updates and upgrade and not is_like(stamp or {}, new)
         if not (changes or rebuild):
             return
@@ -168,7 +168,7 @@ class Loader:
         ) as writer:
             if writer.stamp.get("vector_search") is False:
                 self._account.notice(_NO_VECTOR_SEARCH)
-            if remembers := bool(self._files.paths and self._sync.sources.roots) or rebuild:
+            if remembers := self._sync.has_sources or rebuild:
                 writer.remember(self._sync.sources.saved())  # before a record names its source
             if rebuild:
                 self._carry_over(index, writer)
@@ -181,9 +181,12 @@ class Loader:
                 writer.commit()
         self.report.created = not stamp
         if encoder:
-            self.report.encoder, self.report.encoded = encoder.encoding.encoder, encoder.encoded
-            for notice in dict.fromkeys(encoder.notices):
-                self._account.notice(notice)
+            self._count_encoded(encoder)
+
+    def _count_encoded(self, encoder: TextEncoder) -> None:
+        self.report.encoder, self.report.encoded = encoder.encoding.encoder, encoder.encoded
+        for notice in dict.fromkeys(encoder.notices):
+            self._account.notice(notice)
 
     def _carry_over(self, index: Index, writer: Writer) -> None:
         records = index.records()
@@ -209,7 +212,7 @@ class Loader:
         check()
 
     def _stale_ids(self) -> list[str]:
-        stale = [*self._sync.stale(self._claims.written), *self._claims.older_lines]
+        stale = self._claims.stale()
         self.report.removed = len(stale)
         return stale
 

@@ -1,6 +1,5 @@
 """Files and rows as records, with an account of every row that gives none."""
 
-import dataclasses
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,13 +13,12 @@ from rerank.errors import InputError
 from rerank.indexer.columns import MissingColumnError, RecordBuilder, content_id
 from rerank.indexer.limits import MAX_SPLIT_CHARACTERS
 from rerank.indexer.notices import Account
-from rerank.indexer.readers.files import Found, checked_options, document_name, read_file
-from rerank.indexer.readers.worker import Worker
+from rerank.indexer.readers.ahead import read_files
+from rerank.indexer.readers.files import Found, checked_options, document_name
 from rerank.indexer.records import Record
 from rerank.indexer.sources import Options
 
-FILE_OPTIONS = ("format", "encoding", "delimiter", "columns", "sheet", "quotes")
-
+_FILE_OPTIONS = ("format", "encoding", "delimiter", "columns", "sheet", "quotes", "keep_drafts")
 # So many rows without the wanted column, before any with it, are a wrong flag and not bad rows.
 _ROWS_WITHOUT_COLUMN = 100
 _TOO_HEAVY = (
@@ -36,9 +34,10 @@ class File:
     found: Found
     options: Options
     location: Path = Path()  # under its source's root
+    bytes_hash: str = ""
+    size: int = 0
     source: str = ""
     path: str = ""  # as an `Origin` spells it
-    bytes_hash: str = ""
     version: str = ""
     count: int = 0  # of its records
     has_failed: bool = False  # in any of its rows
@@ -56,12 +55,13 @@ class Reader:
         self, files: Sequence[File], on_bytes: Callable[[int], None] = lambda _: None
     ) -> Iterator[tuple[File, Iterator[Record]]]:
         """Take each file's records before the next file."""
-        hooks = {"on_error": self._fail, "on_note": self._account.notes.add, "on_bytes": on_bytes}
-        with closing(Worker()) as worker:
-            for how, alike in itertools.groupby(files, lambda file: _how_to_read(file.options)):
-                options = dataclasses.replace(checked_options(**how), **hooks)
-                for file in alike:
-                    yield file, self._until_damage(file, read_file(file.found, options, worker))
+        hooks = {"on_error": self._fail, "on_note": self._account.notes.add, "on_skip": self._skip}
+        for how, run in itertools.groupby(files, lambda file: _how_to_read(file.options)):
+            alike, options = list(run), checked_options(**how, **hooks, on_bytes=on_bytes)
+            every = read_files([file.found for file in alike], options)
+            with closing(every):  # type: ignore[type-var]
+                for file, (_, rows) in zip(alike, every, strict=True):
+                    yield file, self._until_damage(file, rows)
 
     def records(self, file: File, rows: Iterable[tuple[Any, str]]) -> Iterator[Record]:
         """Turn (row, place) pairs into records, counting the rows that give none."""
@@ -103,6 +103,9 @@ class Reader:
             )
         return self._builders[key]
 
+    def _skip(self, *_: str) -> None:
+        self._account.report.left_out += 1
+
     def _fail(self, message: str) -> None:
         self._file.has_failed = True
         self._account.fail(message)
@@ -116,14 +119,13 @@ def weight(record: Record) -> int:
 
 
 def has_own_id(record: Record) -> bool:
-    return len(record.id) != 20 or record.id != content_id(
-        record.title, record.text, record.metadata
-    )
+    is_like_a_hash = len(record.id) == 20
+    return not is_like_a_hash or record.id != content_id(record.title, record.text, record.metadata)
 
 
 def _how_to_read(options: Options) -> Options:
     expect = [*options.get("field", ()), *filter(None, [options.get("title_field")])]
-    given = {key: options[key] for key in FILE_OPTIONS if key in options}
+    given = {key: options[key] for key in _FILE_OPTIONS if key in options}
     return given | {"questions": False, "expect": expect}
 
 

@@ -69,9 +69,9 @@ class Renames:
                 roots[file.location.parents[len(inner) - 1]] += 1
         new = max(roots, key=roots.__getitem__, default=top)
         moved = [new / location(held).relative_to(root) for held in old]
-        if not new.is_dir() or (
-            not new.is_relative_to(top) and 2 * sum(map(is_gone, moved)) > len(moved)
-        ):
+        # A folder above the one that was given must show more than one file's name.
+        there = len(moved) - sum(map(is_gone, moved))
+        if not new.is_dir() or not (new.is_relative_to(top) or there > max(1, len(moved) / 2)):
             return None
         fewer, more = sorted([sum(path.is_relative_to(top) for path in moved), len(files)])
         if not self._sources.containing(new):

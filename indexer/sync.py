@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import quote
 
 import rerank
@@ -57,7 +57,10 @@ class Sync:
         self.policy, self._account = policy, account
         self._saved = index.sources() if index else ""
         self.sources = Sources(self._saved)
-        self.holdings = Holdings(index if paths else None, self.sources)
+        self.has_sources = not all(map(_is_stream, paths))
+        if policy.prune and not self.has_sources:
+            raise InputError("Only files can be pruned. Give the path of a folder or a file.")
+        self.holdings = Holdings(index if self.has_sources else None, self.sources)
         self._renames = Renames(self.holdings, self.sources, given, Reader(Account()).files)
         self.earlier: dict[File, list[HeldFile]] = defaultdict(list)  # what each file replaces
         self.successors: dict[HeldFile, File] = {}  # the same, the other way round
@@ -112,12 +115,12 @@ class Sync:
                 yield previous
             previous = record
         if previous and previous.origin:
-            is_whole = not file.has_failed and _bytes_hash(file.found) == file.bytes_hash
+            is_whole = not file.has_failed and _hash_and_size(file.found)[0] == file.bytes_hash
             previous.origin = previous.origin._replace(is_last=is_whole)
             yield previous
 
     def is_remembered(self) -> bool:
-        return self.sources.saved(without=self.emptied) == self._saved
+        return not self.has_sources or self.sources.saved(without=self.emptied) == self._saved
 
     def keep_split(self, file: File) -> None:
         """Earlier releases did not remember `split`, so their records have to show it."""
@@ -151,16 +154,15 @@ class Sync:
                 "To remove them, give --prune."
             )
         if orphans:
+            advice = "" if self.policy.prune else " To remove them, give --prune."
             self._account.notice(
                 f"{orphans:,} record(s) are from {len(self._deleted):,} deleted file(s), such as "
-                f"{min(map(self.holdings.location, self._deleted))}."
-                + " To remove them, give --prune."
-                * (not self.policy.prune)
+                f"{min(map(self.holdings.location, self._deleted))}.{advice}"
             )
         staying = self.holdings.records.keys() - written - set(ids)
         self.emptied = self.holdings.sources_read - {
             *(self.holdings.records[key].file.source for key in staying),
-            *(file.source for file in self.files if file.count),
+            *(own for own in self._own_sources if not is_gone(self.sources.roots[own])),
         }
         return [*ids, *self._unplaced(written)]
 
@@ -171,7 +173,7 @@ class Sync:
         if prune and is_gone(top) and self.sources.containing(top):
             return []
         return [
-            File(found, given, top / found.path.relative_to(path), bytes_hash=_bytes_hash(found))
+            File(found, given, top / found.path.relative_to(path), *_hash_and_size(found))
             for found in files_under(path, self._account.notes.add, may_be_empty=prune)
             if found.path
         ]
@@ -230,7 +232,9 @@ class Sync:
                 self.successors[held] = file
             elif is_gone(path):
                 self._deleted.update([held] * (held in under))
-                is_alone = not held.path or ("" in held.counts and "/" not in held.path)
+                is_alone = len(self.holdings.files[held.source]) == 1 or (
+                    "" in held.counts and "/" not in held.path
+                )
                 gone += [held] * (held in under or held.source in self._own_sources or is_alone)
         known = set(self.successors.values())
         new = [file for file in files if file.bytes_hash and file not in known]
@@ -285,7 +289,7 @@ class Sync:
         had = max(count for held in self.earlier[file] for count in held.counts.values())
         has_rows = any(held.has_rows for held in self.earlier[file])
         few_rows = has_rows and (not file.count or had - file.count > max(_FEW, file.count))
-        if self.policy.force or not (few_rows or file.bytes_hash == _NO_BYTES):
+        if self.policy.force or not (few_rows or not file.size):
             return False
         self._account.fail(
             f"{file.found.path}: it has {file.count:,} record(s) where it had {had:,}, so the old "
@@ -317,27 +321,20 @@ def _is_stream(path: str | os.PathLike[str]) -> bool:
     return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
 
 
-def _hash(content: Any) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
-
-
-_NO_BYTES = _hash(b"")
-
-
-def _bytes_hash(found: Found) -> str:
+def _hash_and_size(found: Found) -> tuple[str, int]:
     """Times and sizes can stay as they were through an edit, so the bytes are read."""
     with suppress(OSError):
         if found.path and found.path.is_file():
             with found.path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:20]
-    return ""
+                return hashlib.file_digest(file, "sha256").hexdigest()[:20], file.tell()
+    return "", 0
 
 
 def _settings_hash(file: File) -> str:
     """Of all but its bytes that decides a file's records."""
     assert file.found.path
     facts = [rerank.__version__, str(full_path(file.found.path)), file.path, file.options]
-    return _hash(json.dumps(facts, sort_keys=True).encode())[:10]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def _inode(path: Path) -> tuple[int, int] | None:

@@ -61,6 +61,7 @@ def _as_metadata(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) 
 @click.option("--delimiter", metavar="CHAR", help="Between a table's cells: a character, or tab.")
 @click.option("--columns", metavar="A,B", help="The names for a table that has no header row.")
 @click.option("--no-quotes", is_flag=True, help="A quote in a table is ordinary text.")
+@click.option("--keep-drafts", is_flag=True, help="Also load drafts, hidden rows and totals.")
 @click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
 def index(
     files: tuple[str, ...],

@@ -156,6 +156,7 @@ class Searcher:
         columns: str | Sequence[str] | None = None,
         sheet: str | None = None,
         quotes: bool = True,
+        keep_drafts: bool = False,
     ) -> "LoadReport":
         """Add or update records by id: mappings, texts, or the path of a file or a folder.
 
@@ -191,7 +192,8 @@ class Searcher:
         loader = Loader(list(fields), title_field, id_field, policy, split=split, **labels)
         reading = {"format": format, "encoding": encoding, "delimiter": delimiter, "sheet": sheet}
         if isinstance(rows := _files_or_rows(records), Files):
-            loader.read(rows, **reading, columns=list(columns or ()), quotes=quotes and None)
+            switches = {"quotes": quotes and None, "keep_drafts": keep_drafts or None}
+            loader.read(rows, **reading, **switches, columns=list(columns or ()))
         elif any(reading.values()) or columns or base_url or not quotes:
             raise InputError(
                 "format, encoding, delimiter, columns, sheet, quotes and base_url need the path "

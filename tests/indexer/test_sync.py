@@ -270,6 +270,40 @@ def test_two_files_rows_do_not_overwrite_each_other(searcher, place, tmp_path, l
     assert texts(searcher) == ["Pan", "Same", "Urn"]
 
 
+@embedded
+def test_a_linked_subfolder_is_read_once(searcher, tmp_path):
+    folder = write(tmp_path / "docs", a_md="One.")
+    for name in ("shared", "twice"):
+        (folder / name).symlink_to(write(tmp_path / "elsewhere", b_md="Two."))
+    for path in (folder, folder / "shared", folder):
+        searcher.add(path)
+        assert texts(searcher) == ["One.", "Two."]
+
+
+@embedded
+def test_ids_that_a_spreadsheet_has_rounded_fail_the_load(searcher, tmp_path):
+    write(tmp_path, a_csv="id,text\n1.23457E+12,Kettle\n1.23457E+12,Toaster")
+    with pytest.raises(InputError, match="line 2: a spreadsheet"):
+        searcher.add(tmp_path / "a.csv")
+
+
+@embedded
+def test_a_document_that_becomes_a_draft_goes(searcher, place, tmp_path):
+    searcher.add(folder := write(tmp_path / "docs", a_md="One.", b_md="Two."))
+    result = command(place, write(folder, a_md="---\ndraft: true\n---\nOne."))
+    assert (texts(searcher), "Left out 1 " in result.output) == (["Two."], True)
+    assert command(place, folder, "--keep-drafts").exit_code == 0
+    assert (searcher.add(folder).left_out, texts(searcher)) == (0, ["One.", "Two."])
+
+
+@embedded
+def test_release_3s_rows_without_ids_are_not_doubled(searcher, tmp_path):
+    searcher.add([{"text": "Warm.", "metadata": {"name": "Hat"}}, {"text": "Plain."}])
+    write(tmp_path, a_csv="name,text\nHat,Warm.", b_csv="text\nPlain.")
+    searcher.add(tmp_path, metadata={"shop": "oslo"})
+    assert texts(searcher) == ["Plain.", "Warm."]
+
+
 def test_options_are_remembered_until_they_are_forgotten(searcher, tmp_path):
     folder = write(tmp_path / "docs", a_csv="topic|reply\nLid|One. Two.")
     searcher.add(folder, split="sentences", field=["reply", "text"], metadata={"shop": "oslo"})
@@ -362,6 +396,13 @@ def test_an_index_of_release_3_syncs(searcher, tmp_path, load):
         "A row. New end.": None,
     }
     assert (searcher.info()["records"], searcher.info()["candidates"]) == (4, 6)
+
+
+@embedded
+def test_a_new_source_leaves_release_3s_copy_of_its_passage(searcher, tmp_path):
+    as_release_3(searcher, tmp_path / "one", a_md="Same.")
+    searcher.add(write(tmp_path / "two", a_md="Same."), prune=True)
+    assert texts(searcher) == ["Same.", "Same."]
 
 
 @embedded

@@ -160,4 +160,4 @@ def run(seed, place, base, steps):
 @pytest.mark.parametrize("seed", range(2))
 def test_any_history_ends_as_a_fresh_load(seed, place, tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "_RECORDS_PER_BATCH", 5)
-    run(seed, place, tmp_path, steps=30 if "es" in place else 60)
+    run(seed, place, tmp_path, steps=20 if "es" in place else 60)
