@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 
 from rerank.errors import InputError
+from rerank.evaluation.labels.bm25 import commonest_language
 from rerank.evaluation.labels.groups import Group
 from rerank.progress import progress_bar
 from rerank.scorers.loading import Model, default_cross_encoder, load_scorer
@@ -34,9 +35,12 @@ class Judge:
             number: list(dict.fromkeys(text for one in groups for text in one.texts[:_JUDGED]))
             for number, groups in enumerate(zip(*orders, strict=True))
         }
-        model = self._model or default_cross_encoder([group.query for group in orders[0]])
+        model = self._model or default_cross_encoder(
+            [" ".join([g.query, *g.texts[:1]]) for g in orders[0]]
+        )
         self.name = str(model) if not hasattr(model, "score") else type(model).__name__
-        scorer = load_scorer(model, self._device, self._threads)
+        language = commonest_language([text for texts in pools.values() for text in texts])
+        scorer = load_scorer(model, self._device, self._threads).in_language(language)
         queries = {number: orders[0][number].query for number in pools if any(pools[number])}
         waiting = [number for number, query in queries.items() if not scorer.cannot_read(query)]
         if not waiting:

@@ -112,6 +112,14 @@ def test_bm25_scores_candidates_that_came_with_none():
     assert first[1] > first[2] > first[0] == second[0] == 0
 
 
+@pytest.mark.parametrize("language", ["auto", "de"])
+def test_bm25_stems_the_texts_language(language):
+    texts = ["Die Zeitung ist heute nicht gekommen.", "Das Haus ist schon sehr alt."]
+    [group] = with_bm25([Group("Zeitungen", texts)], language)
+    assert group.first_stage_scores[0] > 0 == group.first_stage_scores[1]
+    assert with_bm25([Group("Zeitungen", texts)], "en")[0].first_stage_scores == [0, 0]
+
+
 def test_bm25_names_the_right_text_in_a_corpus_larger_than_its_heap(monkeypatch):
     monkeypatch.setattr(bm25, "_HEAP_BYTES", 15_000_000)
     search = bm25.TextSearch([" ".join(f"w{n}x{m}" for m in range(200)) for n in range(2000)])

@@ -95,11 +95,11 @@ def read_groups(path: Path, *, split: str = "test", depth: int = 100) -> list[Gr
     return groups
 
 
-def with_bm25(groups: Sequence[Group]) -> list[Group]:
+def with_bm25(groups: Sequence[Group], language: str = "auto") -> list[Group]:
     """Score each group's own texts, with statistics from every group's."""
     texts = list(dict.fromkeys(text for group in groups for text in group.texts))
     positions = {text: position for position, text in enumerate(texts)}
-    search = TextSearch(texts)
+    search = TextSearch(texts, language)
     return [
         dataclasses.replace(
             group,

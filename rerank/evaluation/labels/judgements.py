@@ -91,14 +91,16 @@ def read_questions(
     return list(questions.values())
 
 
-def search_corpus(folder: Path, questions: Sequence[JudgedQuery], depth: int) -> list[Group]:
+def search_corpus(
+    folder: Path, questions: Sequence[JudgedQuery], depth: int, language: str = "auto"
+) -> list[Group]:
     """Run BM25, in memory, over a BEIR folder's corpus."""
     corpus = list(read_labelled_rows(beir_file(folder, "corpus")))
     rows = [
         (row.filled(columns.ID), f"{row.identifier(['title'])} {row.text(columns.TEXT)}".strip())
         for row in corpus
     ]
-    search, groups = TextSearch([text for _, text in rows]), []
+    search, groups = TextSearch([text for _, text in rows], language), []
     for question in questions:
         found = search.top(question.text, depth)
         groups.append(question.with_candidates([(*rows[n], score) for n, score in found]))

@@ -71,15 +71,15 @@ class Collection:
 
     @cached_property
     def sentence_search(self) -> TextSearch:
-        return TextSearch([sentence.text for sentence in self.sentences], _ANALYSER)
+        return TextSearch([sentence.text for sentence in self.sentences], "en", _ANALYSER)
 
     @cached_property
     def passage_search(self) -> TextSearch:
-        return TextSearch([document.full_text for document in self.documents], _ANALYSER)
+        return TextSearch([document.full_text for document in self.documents], "en", _ANALYSER)
 
     @cached_property
     def question_search(self) -> TextSearch:
-        return TextSearch([question.text for question in self.questions], _ANALYSER)
+        return TextSearch([question.text for question in self.questions], "en", _ANALYSER)
 
     def answer_sentence(self, question: Query) -> int | None:
         if question.document is None or question.answer_start is None:
