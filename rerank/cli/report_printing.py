@@ -7,10 +7,14 @@ from rich.table import Table
 from rich.text import Text
 
 from rerank.cli.terminal import printable, results_console, say
+from rerank.evaluation.answers import Trade
 from rerank.evaluation.metrics import Interval
+from rerank.evaluation.rankers import FEW_QUESTIONS
 from rerank.evaluation.report import Moved, Report, System, metric_title
+from rerank.evaluation.thresholds import Triggering
 
 JUDGED_BY = {"labels": "", "model": ", model-judged", "clicks": ", by clicks"}
+_TOO_FEW = f"With {FEW_QUESTIONS} questions or more, a threshold is suggested."
 _QUOTED_CHARACTERS = 90
 _PIPED_WIDTH = 10_000  # a table in a file is never folded
 
@@ -30,17 +34,8 @@ def print_report(report: Report, changes: int) -> None:
         verdicts = [_verdict(*pair, report) for pair in pairs + report.comparisons()]
         moves = [_moves(system.name, system.moved) for system in models if system.moved]
         parts.append(_lines(filter(None, [*verdicts, *moves, report.caution])))
-    parts += _answers(models)
-    if rows := [row for system in models for row in _answering(system)]:
-        header = ["ECE", "Brier", "Threshold", "Precision", "Recall", "F1"]
-        rule = next(system.answering.rule for system in models if system.answering)
-        parts += [
-            _table(header, rows, corner="Answer or not"),
-            Text(
-                f"Suggested: the threshold that {rule} here, on a hit's relevance "
-                "(--min-relevance). Confirm it on other questions."
-            ),
-        ]
+    advises = report.data.get("questions", 0) >= FEW_QUESTIONS
+    parts += _answers(models, advises) + _answering(models, advises)
     for system in models if changes else ():
         parts += _changes(report, system.name, changes)
     for number, part in enumerate(parts):
@@ -106,36 +101,55 @@ def _moves(name: str, moved: Moved) -> str:
     )
 
 
-def _answers(models: list[System]) -> list[Text | Table]:
+def _answers(models: list[System], advises: bool) -> list[Text | Table]:
     judged = [(system.name, system.answers) for system in models if system.answers]
     if not judged:
         return []
     header = ["Right first", "Confidence", "Right kept", "Wrong refused", "Unanswerable refused"]
-    rows = [
-        [*start, f"{at.min_confidence:.6g}"]
-        + ["-" if v is None else f"{v:.3f}" for v in (at.kept, at.wrong_refused, at.refused)]
-        for name, own in judged
-        for start, at in (
-            ([name, f"{own.right_first:.3f}"], own.current),
-            (["  suggested", ""], own.suggested),
-        )
-    ]
+    rows = []
+    for name, own in judged:
+        rows.append([name, *_figures(own.right_first), *_trade(own.current)])
+        rows += [["  suggested", "", *_trade(own.suggested)]] * advises
     name, first = judged[0]
     least = f"{first.suggested.min_confidence:.6g}"
     advice = f"For {name}, min_confidence = {least} (--min-confidence {least}) {first.rule} here."
     if first.suggested.refused is None:
         advice += " Add questions that have no answer, to see how many are refused."
-    return [_table(header, rows, corner="ask's answer"), _lines([advice])]
-
-
-def _answering(system: System) -> list[list[str]]:
-    if (found := system.answering) is None:
-        return []
-    first = [system.name, *(f"{found.calibration[key]:.3f}" for key in ("ece", "brier"))]
     return [
-        [*start, f"{at.threshold:.6g}", *(f"{v:.3f}" for v in (at.precision, at.recall, at.f1))]
-        for start, at in ((first, found.current), (["  suggested", "", ""], found.suggested))
+        _table(header, rows, corner="ask's answer"),
+        _lines([advice] if advises else [_TOO_FEW]),
     ]
+
+
+def _trade(at: Trade) -> list[str]:
+    return [f"{at.min_confidence:.6g}", *_figures(at.kept, at.wrong_refused, at.refused)]
+
+
+def _answering(models: list[System], advises: bool) -> list[Text | Table]:
+    judged = [(system.name, system.answering) for system in models if system.answering]
+    if not judged:
+        return []
+    rows = []
+    for name, own in judged:
+        errors = _figures(own.calibration["ece"], own.calibration["brier"])
+        rows.append([name, *errors, *_triggering(own.current)])
+        rows += [["  suggested", "", "", *_triggering(own.suggested)]] * advises
+    table = _table(
+        ["ECE", "Brier", "Threshold", "Precision", "Recall", "F1"], rows, "Answer or not"
+    )
+    advice = (
+        f"Suggested: the threshold that {judged[0][1].rule} here, on a hit's relevance "
+        "(--min-relevance). Confirm it on other questions."
+    )
+    return [table, Text(advice)] if advises else [table]
+
+
+def _triggering(at: Triggering) -> list[str]:
+    return [f"{at.threshold:.6g}", *_figures(at.precision, at.recall, at.f1)]
+
+
+def _figures(*values: float | None) -> list[str]:
+    return ["-" if value is None else f"{value:.3f}" for value in values]
 
 
 def _changes(report: Report, name: str, count: int) -> list[Text]:

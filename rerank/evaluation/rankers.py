@@ -22,7 +22,7 @@ from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
 
 _NOTICES_SHOWN = 3  # for each model
-_FEW_QUESTIONS = 30
+FEW_QUESTIONS = 30
 _FIRST_PAGE = 10
 
 
@@ -87,9 +87,9 @@ def _report(contest: Contest, baseline: System, metric: str, judge: Judge | None
         report.caution = (
             "The verdict is from clicks, and only on the results that users were shown."
         )
-    if len(baseline.ranked) < _FEW_QUESTIONS:
+    if len(baseline.ranked) < FEW_QUESTIONS:
         report.notices.append(
-            f"With fewer than {_FEW_QUESTIONS} answerable questions, even the intervals are unsure."
+            f"With fewer than {FEW_QUESTIONS} answerable questions, even the intervals are unsure."
         )
     return report
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from rerank import Searcher, evaluate
-from rerank.cli import main
+from rerank.cli import main, report_printing
 from tests.indexer.support import EXAMPLES
 from tests.labelled import write_lines
 
@@ -53,11 +53,14 @@ def test_the_figures_are_those_of_ask_before_and_after_the_suggestion(labels, mo
     assert evaluate(labels, searcher=Searcher())["decatt"].answers.current == own.suggested
 
 
-def test_the_command_names_the_flag_that_applies_its_suggestion(labels):
+def test_the_command_names_the_flag_that_applies_its_suggestion(labels, monkeypatch):
     def run(*arguments):
         return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False).stdout
 
     command = ["evaluate", labels, "--index", "rerank-default"]
+    few = run(*command)
+    assert "With 30 questions or more" in few and "--min-" not in few and "\n  suggested" not in few
+    monkeypatch.setattr(report_printing, "FEW_QUESTIONS", len(LABELS))
     printed, reply = run(*command), json.loads(run(*command, "--json"))
     assert re.search(r"Right first .* Right kept .* Unanswerable refused\ndecatt +0\.857", printed)
     least = re.search(r"\(--min-confidence (\S+)\)", printed)[1]

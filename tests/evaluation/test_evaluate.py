@@ -129,9 +129,9 @@ def test_an_index_that_rerank_did_not_create_is_read_by_field(
 
 def test_the_command_prints_a_table_and_writes_its_files(questions, tmp_path):
     plot = tmp_path / "plots" / "quality.svg"
-    result = run(questions, "--changes", 1, "--plot", plot, "--trec", tmp_path, "--limit", 12)
+    result = run(questions, "--changes", 1, "--plot", plot, "--trec", tmp_path, "--limit", 32)
     assert result.exit_code == 0, result.output
-    assert result.stdout.startswith("12 questions")
+    assert result.stdout.startswith("32 questions")
     for expected in ("nDCG@10", "\nBM25 ", "\ndecatt ", "suggested", "Most hurt by decatt"):
         assert expected in result.stdout
     assert "decatt" in plot.read_text()
