@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 from elasticsearch.helpers import bulk
 
 from rerank import InputError, Reranker, Searcher, tune
+from rerank.cli import main
 from rerank.evaluation.labels.request_log import shown_rows
 from tests.evaluation.test_tune import THINGS, WORDINGS
 from tests.format_1 import FIXTURES
@@ -75,6 +77,26 @@ def test_an_alias_keeps_its_memory_over_a_reindex(es_client, es_url, es_index, j
         )
     finally:
         es_client.indices.delete(index=[logs, later], ignore_unavailable=True)
+
+
+def test_evaluate_and_tune_follow_an_indexs_own_settings(judged, tmp_path, monkeypatch):
+    for name in ("desk", "copy"):
+        Searcher(name).add(ARTICLES)
+    settings = tmp_path / "rerank.toml"
+    monkeypatch.setenv("RERANK_CONFIG", str(settings))
+
+    def run(command, index, *more):
+        arguments = [command, judged, "--index", index, "--json", *more]
+        return json.loads(CliRunner().invoke(main, list(map(str, arguments))).stdout)
+
+    settings.write_text("[indexes.copy]\nfirst_stage_weight = 1")  # which leaves nothing to tune
+    out = ("--out", tmp_path / "desk.json")
+    assert [run("tune", index, *out)["written"] for index in ("copy", "desk")] == [False, True]
+    settings.write_text('[indexes.desk]\nprofile = "desk.json"\n[indexes."cop*"]\ndepth = 3')
+    desk, copy = run("evaluate", "desk"), run("evaluate", "copy")
+    assert [own["data"]["candidates"] for own in (desk, copy)] == [48 * 8, 48 * 3]
+    assert [own["systems"][-1]["name"] for own in (desk, copy)] == ["decatt + profile", "decatt"]
+    assert desk["systems"][-1]["metrics"]["p@1"] == 1
 
 
 def test_a_profile_of_format_2_gives_what_it_gave():
