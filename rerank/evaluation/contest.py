@@ -1,7 +1,7 @@
 """Questions with their candidates, for rankers to order, and the figures of an order."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import answerable, question_metrics, ranked_order
 from rerank.progress import timed_calls
 from rerank.ranking.candidates import Values
+from rerank.ranking.memory import index_of
 from rerank.ranking.reranker import Reranker, changed
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.ranking.stage import Stage
@@ -25,11 +26,11 @@ class Contest:
     baseline: Sequence[Group]  # the same, unless the models are given more
     rank: Callable[[Reranker, int], Ranking]  # a group, by its number
     name: str = BASELINE
-    title_ends: TitleEnds = dataclasses.field(default_factory=dict)
-    min_confidence: float | None = None  # the user's setting
     indexes: list[str] = dataclasses.field(default_factory=list)  # as named, and as hits name it
     seconds: list[float] = dataclasses.field(default_factory=list)  # of each search
     notices: list[str] = dataclasses.field(default_factory=list)
+    title_ends: TitleEnds = dataclasses.field(default_factory=dict)
+    min_confidence: float | None = None  # the user's setting
 
     @classmethod
     def with_bm25(cls, groups: Sequence[Group], plain: Sequence[Group] | None = None) -> "Contest":
@@ -49,6 +50,10 @@ class Contest:
     def ordered(self, number: int, ranking: Ranking) -> Group:
         group = self.groups[number]
         return group.only([hit.index for hit in ranking]) if ranking else group
+
+
+def index_names(searched: str, hits: Iterable[Any]) -> list[str]:
+    return list(dict.fromkeys([searched, *filter(None, map(index_of, hits))]))
 
 
 def per_question(ordered: Sequence[Group]) -> tuple[list[Group], dict[str, Values]]:

@@ -72,19 +72,15 @@ class Judge:
 
 
 def with_grades(groups: Sequence[Group], graded: dict[int, dict[str, int]]) -> list[Group]:
-    return [
-        dataclasses.replace(
-            groups[number],
-            labels=[grades.get(text, 0) for text in groups[number].texts],
-            grades=[grade for grade in grades.values() if grade],
-            sure=None,
-            judged=frozenset(
-                key
-                for key, text in zip(
-                    groups[number].text_ids or [], groups[number].texts, strict=True
-                )
-                if text in grades
-            ),
-        )
-        for number, grades in graded.items()
-    ]
+    return [_graded(groups[number], grades) for number, grades in graded.items()]
+
+
+def _graded(group: Group, grades: dict[str, int]) -> Group:
+    each = zip(group.text_ids or [], group.texts, strict=True)
+    return dataclasses.replace(
+        group,
+        labels=[grades.get(text, 0) for text in group.texts],
+        grades=[grade for grade in grades.values() if grade],
+        sure=None,
+        judged=frozenset(key for key, text in each if text in grades),
+    )

@@ -2,14 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rerank.errors import InputError
 from rerank.evaluation.answers import titles_of_corpus, titles_of_hits
-from rerank.evaluation.contest import THEIR_BASELINE, Contest
+from rerank.evaluation.contest import Contest, index_names
 from rerank.evaluation.judge import Judge
 from rerank.evaluation.labels import clicks
 from rerank.evaluation.labels.columns import read_labelled_rows
@@ -31,7 +31,6 @@ from rerank.evaluation.labels.request_log import shown_rows
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.template import Template
 from rerank.limits import check_count, check_range
-from rerank.ranking.memory import index_of
 from rerank.ranking.reranker import Reranker
 from rerank.scorers.loading import Model
 from rerank.search.answering import model_of
@@ -152,15 +151,7 @@ class Source:
 
         client, settings = server
         settings = dataclasses.replace(settings, depth=self.depth or settings.depth)
-        theirs = TheirSearch(template, client, settings, rerankers, signals)
-        groups, seconds, notices = theirs.search(questions)
-        contest = Contest(
-            groups, groups, theirs.rank, THEIR_BASELINE, seconds=seconds, notices=notices
-        )
-        contest.indexes = _names(
-            settings.index, (hit for own in theirs.fetched for hit in own.hits)
-        )
-        return contest
+        return TheirSearch(template, client, settings, rerankers, signals).contest(questions)
 
 
 def _first_rows(notices: list[str]) -> list[str]:
@@ -192,13 +183,10 @@ def _on_index(
     contest = Contest.with_bm25(groups, plain)
     contest.title_ends = {t: end for own in searches for t, end in titles_of_hits(own).items()}
     contest.min_confidence = searcher.settings.min_confidence
-    contest.indexes = _names(searcher.settings.index, (h for s in searches for h in s.found.hits))
+    hits = (hit for own in searches for hit in own.found.hits)
+    contest.indexes = index_names(searcher.settings.index, hits)
     contest.seconds, contest.notices = seconds, notices
     return contest
-
-
-def _names(index: str, hits: Iterable[Any]) -> list[str]:
-    return list(dict.fromkeys([index, *filter(None, map(index_of, hits))]))
 
 
 def sample(items: list[Item], limit: int | None) -> list[Item]:

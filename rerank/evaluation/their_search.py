@@ -10,7 +10,7 @@ from typing import Any
 from elasticsearch import BadRequestError, Elasticsearch
 
 from rerank.errors import BackendError, InputError
-from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.contest import THEIR_BASELINE, Contest, index_names
 from rerank.evaluation.labels.judgements import JudgedQuery, check_ids, judged_id
 from rerank.evaluation.template import QUESTION, VECTOR, Template
 from rerank.indexer.elastic import faults
@@ -56,12 +56,8 @@ class TheirSearch:
         self._template, self._cluster = template, OwnCluster(client, settings.index)
         self._settings = dataclasses.replace(settings, first_stage_weight=None)  # each reranker's
         self._fetcher = Fetcher(settings)
-        self.fetched: list[Fetched] = []
 
-    def search(
-        self, questions: Sequence[JudgedQuery]
-    ) -> tuple[list[Group], list[float], list[str]]:
-        """Return the groups in the cluster's order, each search's seconds, and notices."""
+    def contest(self, questions: Sequence[JudgedQuery]) -> Contest:
         calls = [(question,) for question in questions]
         with ThreadPoolExecutor(1) as thread:  # as this one may have a notebook's event loop
             found, seconds = timed_calls(
@@ -72,30 +68,30 @@ class TheirSearch:
         problems = [one for one in found if isinstance(one, str)]
         if len(problems) == len(found):
             raise InputError(problems[0])
+        kept = [pair for pair in zip(questions, found, strict=True) if isinstance(pair[1], Fetched)]
+        fetched: list[Fetched] = [one for _, one in kept]
         groups, text_id = [], judged_id(questions)
-        for question, one in zip(questions, found, strict=True):
-            if isinstance(one, Fetched):
-                self.fetched.append(one)
-                hits = [
-                    (
-                        text_id(hit.get("_id")),
-                        " ".join(one.plan.fields.text(hit)),
-                        hit["_score"] or 0,
-                    )
-                    for hit in one.hits
-                ]
-                groups.append(question.with_candidates(hits))
+        for question, one in kept:
+            texts = [" ".join(one.plan.fields.text(hit)) for hit in one.hits]
+            hits = [
+                (text_id(h.get("_id")), t, h["_score"] or 0)
+                for h, t in zip(one.hits, texts, strict=True)
+            ]
+            groups.append(question.with_candidates(hits))
         texts = [text for group in groups for text in group.texts]
         if texts and not any(texts):
             raise InputError("No hit has text in the fields searched. Name them with --field.")
         check_ids(questions, groups)
-        notices = [notice for one in self.fetched for notice in one.notices]
-        if self._settings.vector_field and not any(one.similarities for one in self.fetched):
+        notices = [notice for one in fetched for notice in one.notices]
+        if self._settings.vector_field and not any(one.similarities for one in fetched):
             raise InputError(notices[0] if notices else "No search found a hit to rank.")
-        return groups, seconds, notices + [f"A question was left out. {why}" for why in problems]
+        notices += [f"A question was left out. {why}" for why in problems]
 
-    def rank(self, reranker: Reranker, number: int) -> Ranking:
-        return self._fetcher.rank(reranker, self.fetched[number])
+        def rank(reranker: Reranker, number: int) -> Ranking:
+            return self._fetcher.rank(reranker, fetched[number])
+
+        indexes = index_names(self._settings.index, (hit for one in fetched for hit in one.hits))
+        return Contest(groups, groups, rank, THEIR_BASELINE, indexes, seconds, notices)
 
     def _values(self, question: JudgedQuery) -> dict[str, Any]:
         values = json.loads(question.context)
