@@ -19,7 +19,8 @@ _TOKEN = re.compile(r"[^\s\ufeff\x1a]")
 
 def cause_of(error: ValueError | RecursionError) -> str:
     if isinstance(error, json.JSONDecodeError):
-        return f"it is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+        found = error.doc[error.pos : error.pos + 20]  # a column is of no use in a minified file
+        return f"it is not valid JSON ({error.msg.removesuffix(' at')} at {found!r})"
     if isinstance(error, RecursionError):
         return TOO_DEEP
     return "it has a number with thousands of digits; write that as a string"
@@ -47,7 +48,8 @@ class JsonStream:
 
     def expect(self, sign: str) -> None:
         if self.peek() != sign:
-            raise self.broken(f"it is not valid JSON (Expecting {sign!r})")
+            error = json.JSONDecodeError(f"Expecting {sign!r}", self._buffer, self._at)
+            raise self.broken(cause_of(error))
         self._at += 1
 
     def members(self, brackets: str) -> Iterator[None]:

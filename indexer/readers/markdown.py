@@ -23,9 +23,9 @@ from rerank.text.chinese import BREAK_IN_CHINESE
 
 # Not any text between two rules, which would be lost.
 _FRONT_MATTER = re.compile(
-    r"---\n(?:#[^\n]*\n|\n)*[\w-]+:.*?\n(?:---|\.\.\.) *$|\+\+\+\n.*?^\+\+\+$", re.S | re.M
+    r"---\n(?:#[^\n]*\n|\n)*[\w-]+:.*?\n(?:---|\.\.\.)$|\+\+\+\n.*?^\+\+\+$", re.S | re.M
 )
-_SETTING = re.compile(r"^(\w+)(?::| *=) *(?:\"(.*)\"|'(.*)'|(.*?))(?: +#.*)? *$", re.MULTILINE)
+_SETTING = re.compile(r"^(\w+)(?::| *=) *(?:\"(.*)\"|'(.*)'|(.*?))(?: +#.*)?$", re.MULTILINE)
 _STATED_ID = re.compile(r"\\?\{:? *#([^\s{}]+)[^{}]*\}$")
 _RAW_START = re.compile(r"<!--|<(?:script|style|pre)[\s>]")
 _TAG = re.compile(r"<(/?)([\w:-]+)")
@@ -62,6 +62,7 @@ _LISTING = re.compile(r"^( *)\{(?:\{[<%]|%)[- ]*(?:/|end)?highlight\b.*\}$", re.
 
 def markdown_blocks(content: str, file: InputFile) -> list[Block] | None:
     """Return None for a draft."""
+    content = "\n".join(map(str.rstrip, content.rstrip("\x1a").split("\n")))  # DOS's end mark
     matter = found[0] if (found := _FRONT_MATTER.match(content)) else ""
     settings = {name: "".join(values) for name, *values in reversed(_SETTING.findall(matter))}
     in_drafts = file.path is not None and file.path.parent.name == "_drafts"  # as Jekyll has it

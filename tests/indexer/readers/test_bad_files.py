@@ -17,7 +17,7 @@ from tests.indexer.readers.support import workbook
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        (b'{"text": "cut', "not valid JSON (Unterminated string starting at column 10)"),
+        (b'{"text": "cut', "not valid JSON (Unterminated string starting at '\"cut')"),
         (b"[1, 2]", "it is an array"),
         (b"null", "it is null"),
         (b'{"reply": "x"}', "name one of 'reply' with --field"),

@@ -53,6 +53,10 @@ def test_markdown_is_cut_under_its_headings(load):
     assert [records[0]["metadata"][key] for key in ("document", "line")] == ["manual.md", 4]
 
 
+def test_spaces_at_the_ends_of_lines_change_nothing(load):
+    assert load("a.md", MARKDOWN.replace("\n", "  \n")).records == load("a.md", MARKDOWN).records
+
+
 def test_text_between_two_rules_is_not_front_matter(load):
     assert load("a.md", "---\nBoil it.\n\n---\nRinse it.").texts == ["Boil it.\n\nRinse it."]
 
