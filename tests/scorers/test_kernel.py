@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import os
 import sys
 
@@ -27,6 +28,8 @@ from tests.engines import (
 )
 from tests.ranking.support import KETTLE, QUESTION, filler
 
+TOKENISER = folder_of("decatt").tokeniser
+
 
 @pytest.mark.parametrize("name", KERNELS)
 @settings(derandomize=True, max_examples=25, deadline=None)
@@ -35,6 +38,14 @@ def test_the_kernel_gives_the_graphs_scores(name, query, texts):
     texts = [*texts, filler(700)]
     expected = scorer_of(f"{name.split()[0]} onnx").score(query, texts)
     assert scorer_of(name).score(query, texts) == pytest.approx(expected, abs=KERNEL_TOLERANCE)
+
+
+@functools.cache
+def python_tokeniser(model):
+    tokeniser = folder_of(model).tokeniser
+    lexicon = dataclasses.replace(tokeniser.lexicon)
+    vars(lexicon)["index"] = None  # as where no compiler built the kernel
+    return type(tokeniser)(lexicon)
 
 
 _HARD_CHARACTERS = "aB3_-.+#/(?$%？ é\u0301ß水壺保修期〇Ａ１．²\ud800𠀀ing\xa0"
@@ -53,7 +64,10 @@ def test_the_kernel_reads_the_words_that_python_does(model, texts):
     for text in texts:
         spanned = [fold(text[start:end]) for start, end in tokeniser.spans(text)]
         assert [fold(word.partition(" ")[0]) for word in tokeniser.words(text)] == spanned
-    native, plain = engine_of(f"{model} {ANY_KERNEL}").new_table(), WordTable(tokeniser)
+    native, plain = (
+        engine_of(f"{model} {ANY_KERNEL}").new_table(tokeniser),
+        WordTable(python_tokeniser(model)),
+    )
     expected, expected_ends = plain.read(texts)
     for _ in ("unseen", "remembered"):
         rows, ends = native.read(texts)
@@ -69,13 +83,13 @@ def test_the_kernel_reads_the_words_that_python_does(model, texts):
 
 def test_more_distinct_words_than_the_table_first_holds():
     texts = [" ".join(map(str, range(start, start + 1000))) for start in range(0, 70_000, 1000)]
-    table = engine_of(f"decatt {ANY_KERNEL}").new_table()
+    table = engine_of(f"decatt {ANY_KERNEL}").new_table(TOKENISER)
     rows, _ = table.read(texts)
     assert len(set(rows.tolist())) == 70_000
     again, _ = table.read(texts)
     assert (again[:60_000] == rows[:60_000]).all()
     assert (table.terms[again & ROW_MASK] == table.terms[rows & ROW_MASK]).all()
-    fresh = engine_of(f"decatt {ANY_KERNEL}").new_table()
+    fresh = engine_of(f"decatt {ANY_KERNEL}").new_table(TOKENISER)
     assert (
         fresh.encoded[fresh.rows(["0", "69999"])] == table.encoded[rows[[0, -1]] & ROW_MASK]
     ).all()
@@ -103,7 +117,10 @@ def test_sixteen_bits_hold_weights_of_any_size(variant, factor):
 )
 def test_the_kernel_refuses_rows_and_slices_that_do_not_exist(damage):
     engine = engine_of(f"decatt {ANY_KERNEL}")
-    table, parts = engine.new_table(), {"query": [1], "words": [1], "starts": [0], "lengths": [1]}
+    table, parts = (
+        engine.new_table(TOKENISER),
+        {"query": [1], "words": [1], "starts": [0], "lengths": [1]},
+    )
     table.rows(["kettle"])
     job = kernel_module().Job(**{k: np.array(v, np.int64) for k, v in (parts | damage).items()})
     with pytest.raises(ValueError, match="do not fit"):

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.lexicon import Floats, Ints
+from rerank.scorers.light.lexicon import HAS_KERNEL, Floats, Ints
 from rerank.scorers.light.table import Arrays, WordTable
+from rerank.scorers.light.tokeniser import Tokeniser
 
-try:
-    from rerank.scorers.light.kernel_table import KernelLexicon, KernelTable, can_read
-
-    HAS_KERNEL = True
-except ImportError:  # no compiler built it
-    HAS_KERNEL = False
+if HAS_KERNEL:
+    from rerank.scorers.light.kernel_table import KernelTable
 
 
 class Job(NamedTuple):
@@ -31,12 +27,8 @@ class Job(NamedTuple):
 class Engine:
     name: str
 
-    def __init__(self, folder: ModelFolder) -> None:
-        self.tokeniser = folder.tokeniser
-        self._known = KernelLexicon(folder) if HAS_KERNEL and can_read(folder.lexicon) else None
-
-    def new_table(self) -> WordTable:
-        return KernelTable(self._known) if self._known else WordTable(self.tokeniser)
+    def new_table(self, tokeniser: Tokeniser) -> WordTable:
+        return KernelTable(tokeniser) if tokeniser.lexicon.index else WordTable(tokeniser)
 
     def run(self, table: WordTable, jobs: Sequence[Job], deadline: float | None) -> list[Floats]:
         """Return each job's outputs, (texts, classes)."""

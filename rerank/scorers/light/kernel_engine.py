@@ -6,11 +6,12 @@ from rerank.scorers.base import check_deadline
 from rerank.scorers.light import _kernel
 from rerank.scorers.light.engine import Job
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.kernel_table import KernelLexicon, KernelTable, can_read
+from rerank.scorers.light.kernel_table import KernelTable
 from rerank.scorers.light.kernel_weights import aligned_zeros, packed
 from rerank.scorers.light.lexicon import Floats, Ints
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.table import WordTable
+from rerank.scorers.light.tokeniser import Tokeniser
 
 _ARCHITECTURES = {
     "lexical-decatt": _kernel.DECATT,
@@ -31,7 +32,7 @@ def fits(folder: ModelFolder) -> bool:
     return (
         architecture is not None
         and _OPTIONS | info.network == _OPTIONS
-        and can_read(folder.lexicon)
+        and folder.lexicon.index is not None
         and max(info.window, info.max_query_words) <= longest
     )
 
@@ -39,8 +40,8 @@ def fits(folder: ModelFolder) -> bool:
 class EncodedTable(KernelTable):
     """Keeps a word's vector, and all of the network's work on the word alone, in 16 bits."""
 
-    def __init__(self, known: KernelLexicon, network: Network) -> None:
-        super().__init__(known)
+    def __init__(self, tokeniser: Tokeniser, network: Network) -> None:
+        super().__init__(tokeniser)
         self._network, self._dimension = network, self._lexicon.dimension
         self._vectors = self._vectors[:, :0].copy()
         fields = [  # as Row in kernel/layout.h
@@ -54,9 +55,9 @@ class EncodedTable(KernelTable):
         return self.encoded["vector"][rows] * self.encoded["vector_unit"][rows, None]
 
     def _fill(self, rows: slice, words: list[str]) -> None:
-        self._spell(rows, words, vectors := np.empty((len(words), self._dimension), np.float32))
-        own = self.idf[rows], self.weights[rows], self.terms[rows]
-        _kernel.encode_words(*self._network, vectors, *own, self.encoded[rows])
+        vectors, terms, idf, weights = self._lexicon.describe(words)
+        self.terms[rows], self.idf[rows], self.weights[rows] = terms, idf, weights
+        _kernel.encode_words(*self._network, vectors, idf, weights, terms, self.encoded[rows])
 
     def _grow(self, capacity: int) -> None:
         super()._grow(capacity)
@@ -77,13 +78,12 @@ class KernelEngine(OnnxEngine):
         try:
             weights = packed(folder.weights(), architecture, folder.info.format_version)
             self._network = VARIANTS.index(variant), architecture, folder.lexicon.dimension, weights
-            self.new_table().rows(["word"])
+            self.new_table(folder.tokeniser).rows(["word"])
         except (KeyError, ValueError, IndexError) as error:
             raise folder.misfit(error) from error
 
-    def new_table(self) -> WordTable:
-        assert self._known
-        return EncodedTable(self._known, self._network)
+    def new_table(self, tokeniser: Tokeniser) -> WordTable:
+        return EncodedTable(tokeniser, self._network)
 
     def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
         assert isinstance(table, EncodedTable)
@@ -91,6 +91,7 @@ class KernelEngine(OnnxEngine):
         size = len(table)  # first: another thread may be growing the arrays
         logits = np.empty((len(job.lengths), 1), np.float32)
         threads = max(1, min(self._threads, len(logits), len(job.words) // _WORDS_PER_THREAD))
-        words = *table.known.arguments, table.encoded[:size]
+        lexicon = table.tokeniser.lexicon
+        words = len(lexicon.vocabulary), *lexicon.columns, table.encoded[:size]
         _kernel.score(*self._network, *words, *job, logits, threads)
         return logits

@@ -1,6 +1,7 @@
 """What a model knows of a word before it sees any context: a vector, an IDF and a stem."""
 
 import itertools
+import os
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,19 +13,32 @@ from rerank.forking import cached_property
 from rerank.scorers.light.words import fold
 from rerank.text.stems import stem_ids
 
+try:
+    from rerank.scorers.light import _kernel
+
+    HAS_KERNEL = True
+except ImportError:  # no compiler built it
+    HAS_KERNEL = False
+
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Spelling = list[tuple[int, int]]  # (row, weight)
+Index = tuple[Ints, int]  # the slots and the seed of the kernel's hash table from words to rows
 
-_CONTINUATION = "##"
+CONTINUATION = "##"
 _LONGEST_SPELLED_WORD = 40
 _HASH_ROWS = 128
+_MOST_INDEXED_ROWS = 2**20 - 1  # that a slot can name
 # A whole's id is its row plus one, or else UNLISTED and a checksum. A code's also has CODE.
 CODE, UNLISTED = 1 << 30, 1 << 29
 
 
 def unit(vectors: Floats) -> Floats:
     return vectors / np.sqrt((vectors * vectors).sum(1, keepdims=True)).clip(1e-9)
+
+
+def new_index(capacity: int) -> Index:
+    return np.zeros(2 ** (2 * capacity - 1).bit_length(), np.int64), int.from_bytes(os.urandom(8))
 
 
 @dataclass(frozen=True)
@@ -74,19 +88,51 @@ class Lexicon:
     def rows(self) -> dict[str, int]:
         return dict(zip(self.vocabulary, itertools.count()))
 
+    @cached_property
+    def index(self) -> Index | None:
+        """`rows` for the kernel, if it can read this lexicon."""
+        size = len(self.vocabulary)
+        if not HAS_KERNEL or self.dimension % _kernel.BLOCK or size >= _MOST_INDEXED_ROWS:
+            return None
+        index = new_index(size)
+        _kernel.remember(*index, tuple(self.vocabulary), 0, np.empty(0, np.int64))
+        return index
+
+    @property
+    def columns(self) -> tuple[NDArray[np.int8], Floats, Floats, Floats]:
+        return self.codes, self.scales, self.weights, self.idf
+
+    def knows(self, word: str) -> bool:
+        return word in self.rows
+
+    def with_plain_marks(self, texts: Sequence[str]) -> Sequence[str]:
+        """Keep offsets, and replace each mark that would otherwise end a word with an accent."""
+        return texts
+
     def terms(self, words: Sequence[str]) -> Ints:
         return stem_ids(self.canonical_forms(words))
 
     def describe(self, words: Sequence[str]) -> tuple[Floats, Ints, Floats, Floats]:
         """Return vectors (words, dimension), and terms, IDF and weights (words,)."""
         canonical = self.canonical_forms(words)
-        unknown_row = len(self.vocabulary)
+        vectors, idf, weights = self.spelt(canonical)
+        return vectors, stem_ids(canonical), idf, weights
+
+    def spelt(self, canonical: list[str]) -> tuple[Floats, Floats, Floats]:
+        """Return vectors, IDF and weights. A word that is not listed is the sum of its pieces."""
+        unknown_row, count = len(self.vocabulary), len(canonical)
+        if self.index:
+            vectors = np.empty((count, self.dimension), np.float32)
+            idf, weights = np.empty((2, count), np.float32)
+            known = self.dimension, unknown_row, *self.columns, *self.index
+            _kernel.spell_words(*known, tuple(canonical), vectors, idf, weights)
+            return vectors, idf, weights
         rows = np.array([self.rows.get(word, unknown_row) for word in canonical], np.int64)
         vectors = self.codes[rows] * self.scales[rows, None]
         unknown = np.flatnonzero(rows == unknown_row)
         if len(unknown):
             vectors[unknown] = self._composed([self._spelling(canonical[at]) for at in unknown])
-        return vectors, stem_ids(canonical), self.idf[rows], self.weights[rows]
+        return vectors, self.idf[rows], self.weights[rows]
 
     def whole_id(self, whole: str) -> int:
         row = self.rows.get(whole)
@@ -136,7 +182,7 @@ class Lexicon:
             for size in range(len(rest), 0, -1):
                 if (row := self.rows.get(prefix + rest[:size])) is not None:
                     pieces.append((row, size))
-                    rest, prefix = rest[size:], _CONTINUATION
+                    rest, prefix = rest[size:], CONTINUATION
                     break
             else:
                 return self._hashed_spelling(word)

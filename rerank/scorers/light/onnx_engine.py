@@ -50,7 +50,6 @@ class OnnxEngine(Engine):
     name = "ONNX Runtime"
 
     def __init__(self, folder: ModelFolder, threads: int | None) -> None:
-        super().__init__(folder)
         self._path = folder.path
         self._graph = folder.read(GRAPH)
         self._threads = threads or min(_DEFAULT_THREADS, usable_cores())

@@ -1,22 +1,24 @@
 """A model folder as a scorer: words, windows, an engine, and calibrated logits."""
 
 import bisect
+import copy
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerank.errors import require
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
-from rerank.scorers.light.engine import HAS_KERNEL, Engine, Job
+from rerank.scorers.light.engine import Engine, Job
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.languages import foreign_script, in_another_language
-from rerank.scorers.light.lexicon import Floats, Ints, unit
+from rerank.scorers.light.lexicon import HAS_KERNEL, Floats, Ints, unit
 from rerank.scorers.light.onnx_engine import OnnxEngine
+from rerank.scorers.light.packs import lexicon_for
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable, padded
 from rerank.scorers.light.tokeniser import parts_of, without_question_marks
 from rerank.scorers.light.windows import FOCUS, MAX_WINDOWS, choose_windows, window_starts
@@ -86,7 +88,8 @@ class LightScorer(BaseScorer):
         self.answer_threshold = folder.info.answer_threshold
         self.tokeniser = folder.tokeniser
         self._engine, self._focus = engine, FOCUS[folder.info.format_version]
-        self._table, self._process = engine.new_table(), os.getpid()
+        self._table, self._process = engine.new_table(self.tokeniser), os.getpid()
+        self._plain, self._views = self, {"en": self, "zh": self}  # which all its views share
 
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
@@ -140,9 +143,22 @@ class LightScorer(BaseScorer):
 
     def reads(self, language: str) -> bool:
         """A model that names no languages may have learnt any that its scripts can write."""
+        if self.in_language(language) is not self._plain:
+            return True
         if learnt := self.info.training.get("languages"):
             return language in [_CODES.get(name, name) for name in learnt]
         return script_of_language(language) in self.info.scripts
+
+    def in_language(self, language: str) -> Self:
+        """Its pack is opened on first use. Without one, this is the model as it was trained."""
+        if language not in self._views:
+            view, base = self._plain, self._plain.tokeniser.lexicon
+            if (lexicon := lexicon_for(language, base)) is not base:
+                view = copy.copy(view)
+                view.tokeniser = type(view.tokeniser)(lexicon)
+                view._table = view._engine.new_table(view.tokeniser)
+            self._views.setdefault(language, view)
+        return self._views[language]
 
     def cannot_read(self, query: str) -> str | None:
         if query.isascii() and "LATIN" in self.info.scripts and any(map(str.isalnum, query)):
@@ -154,7 +170,7 @@ class LightScorer(BaseScorer):
         return script and f"it was not trained on the {script} script"
 
     def knows(self, word: str) -> bool:
-        return word in self.tokeniser.lexicon.rows
+        return self.tokeniser.lexicon.knows(word)
 
     def best_window(self, query: str, text: str, *, focus: bool = True) -> Window:
         """Only the windows that are read get vectors, so the text may be huge."""
@@ -196,7 +212,7 @@ class LightScorer(BaseScorer):
         table = self._table
         full = len(table) > _CACHED_WORDS or table.characters > _CACHED_CHARACTERS
         if full or self._process != os.getpid():
-            table = self._table = self._engine.new_table()
+            table = self._table = self._engine.new_table(self.tokeniser)
             self._process = os.getpid()
         return table
 

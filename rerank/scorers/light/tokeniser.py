@@ -8,8 +8,11 @@ from rerank.text.sentences import Span
 class Tokeniser:
     """Format 1: runs of letters and digits, a few signs, and single Han characters."""
 
+    format_version = 1
+
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
+        self.simplified: dict[int, int] = {}  # Han characters, for finding wholes
 
     def words(self, text: str) -> list[str]:
         return split_words(text)

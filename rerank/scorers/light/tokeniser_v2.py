@@ -32,14 +32,13 @@ _DIGIT = re.compile("[0-9]")
 _Word = tuple[int, int, str]  # a part's start and end, and its whole or ""
 
 
-def simplified_forms(lexicon: Lexicon) -> dict[int, int]:
-    return {ord(old): ord(new) for old, new in lexicon.aliases.items() if ord(old) in COMMON_HAN}
-
-
 class WholesTokeniser(Tokeniser):
+    format_version = 2
+
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__(lexicon)
-        self._simplified = simplified_forms(lexicon)
+        forms = ((ord(old), ord(new)) for old, new in lexicon.aliases.items())
+        self.simplified = {old: new for old, new in forms if old in COMMON_HAN}
         self._cached = functools.lru_cache(_CACHED_TOKENS)(self._words)
 
     def words(self, text: str) -> list[str]:
@@ -58,9 +57,11 @@ class WholesTokeniser(Tokeniser):
         return [f"{text[start:end]} {whole}".rstrip() for start, end, whole in self._read(text)]
 
     def _read(self, text: str) -> Iterator[_Word]:
-        for piece in _PIECE.finditer(text if text.isascii() else text.translate(_NARROW)):
+        if not text.isascii():
+            (text,) = self.lexicon.with_plain_marks([text.translate(_NARROW)])
+        for piece in _PIECE.finditer(text):
             if piece["han"]:
-                yield from self._han_words(piece[0].translate(self._simplified), piece.start())
+                yield from self._han_words(piece[0].translate(self.simplified), piece.start())
             elif piece["chain"]:
                 yield from _chain_words(piece)
             else:

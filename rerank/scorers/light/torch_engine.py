@@ -42,7 +42,6 @@ def batch_of_pairs(
 
 class TorchEngine(Engine):
     def __init__(self, folder: ModelFolder, device: torch.device) -> None:
-        super().__init__(folder)
         self.name, self._device = f"torch on {device}", device
         self._network = load_network(folder).to(device)
 
