@@ -44,12 +44,9 @@ def build_pack(
 
 def pack_content(language: str, base: Lexicon, encoder: Teacher) -> bytes:
     english, frequencies = _common_words("en", _WORDS), _common_words(language, _WORDS_FOR_PIECES)
-    words, pieces = list(frequencies)[:_WORDS], _pieces(list(frequencies), encoder)
-    alone = np.vstack([encoder.vectors(words), encoder.token_vectors(list(pieces.values()))])
-    # Each language is centred by itself, which takes away what only says "this is German".
-    vectors = unit(unit(alone - alone[: len(words)].mean(0)) @ _map(english, base, encoder))
-    logs = np.log10([frequencies[word] for word in words])
-    idf, weights = _by_frequency(np.append(logs, [_UNLISTED] * len(pieces)), english, base)
+    words = dict(itertools.islice(frequencies.items(), _WORDS))
+    pieces = _pieces(list(frequencies), encoder)
+    vectors, idf, weights = word_columns(words, list(pieces.values()), base, encoder)
     rows: dict[str, int] = {}  # of the commonest of the words that fold alike
     entries = [*words, *pieces]
     for row, (word, folded) in enumerate(zip(entries, folded_forms(entries), strict=True)):
@@ -57,6 +54,19 @@ def pack_content(language: str, base: Lexicon, encoder: Teacher) -> bytes:
             rows.setdefault(folded, row)
     kept = list(rows.values())
     return pack_file(language, base, list(rows), vectors[kept], idf[kept], weights[kept])
+
+
+def word_columns(
+    frequencies: dict[str, float], tokens: list[int], base: Lexicon, encoder: Teacher
+) -> list[Floats]:
+    """Return the vectors, IDF and weights of some words, then of some of the encoder's tokens."""
+    english, alone = _common_words("en", _WORDS), encoder.vectors(list(frequencies))
+    centre = alone.mean(0)  # which says little but "this is German"
+    if tokens:
+        alone = np.vstack([alone, encoder.token_vectors(tokens)])
+    logs = np.append(np.log10(list(frequencies.values())), [_UNLISTED] * len(tokens))
+    vectors = unit(unit(alone - centre) @ _map(english, base, encoder))
+    return [vectors, *_by_frequency(logs, english, base)]
 
 
 def _common_words(language: str, count: int) -> dict[str, float]:

@@ -24,6 +24,8 @@ ASKED = {
     "nl": ("Wat kost de auto?", "Prijs van het voertuig: 900 euro.", "De winter blijft koud."),
     "ru": ("Сколько стоит эта машина?", "Цена автомобиля: 900 евро.", "Эта зима была холодной."),
     "ar": ("ما تكلفة هذه السيارة؟", "سعر المركبة 900 يورو.", "هذه الليلة باردة جدا."),
+    "pl": ("Ile kosztuje ten samochód?", "Cena pojazdu: 900 euro.", "Ten wieczór jest zimny."),
+    "sv": ("Vad kostar den här bilen?", "Fordonets pris är 900 euro.", "Den här natten är kall."),
     "tr": ("Bu araba kaç para?", "Aracın fiyatı 900 avro.", "Bu kış hava çok soğuk."),
 }
 PACKS = SHIPPED_ROOT / "languages"

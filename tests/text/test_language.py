@@ -15,6 +15,7 @@ GERMAN = ["Der Wasserkocher hat zwei Jahre Garantie.", "Entkalken Sie ihn einmal
     ("language", "query", "texts"),
     [
         ("en", "kettle warranty", ENGLISH),
+        ("de", "Wer schrieb The Lord of the Rings?", ["The Lord of the Rings ist von Tolkien."]),
         ("de", "Garantie Wasserkocher", GERMAN),
         ("de", "Router Reset", ["Halten Sie die Taste am Router zehn Sekunden lang gedrückt."]),
         ("fr", "garantie bouilloire", ["La bouilloire est garantie pendant deux ans."]),
