@@ -13,7 +13,8 @@ from pathlib import Path
 from tests.servers.node import ADMIN, Node, free_port
 from tests.servers.opensearch import installed_prefix
 
-VERSIONS = {"elasticsearch-9": "9.1.5", "elasticsearch-8": "8.19.5"}  # as in tests/run
+# As in tests/run. The oldest is only for the slow differential test.
+VERSIONS = {"elasticsearch-9": "9.1.5", "elasticsearch-8": "8.19.5", "elasticsearch-8.17": "8.17.4"}
 
 _PLUGIN = Path(__file__).with_name("StandIn.java")
 _DESCRIPTOR = """name=stand-in
@@ -23,7 +24,7 @@ classname=StandIn
 java.version=17
 elasticsearch.version={}
 """
-_JDK_NEEDED = {"elasticsearch-9": 21, "elasticsearch-8": 17}
+_JDK_NEEDED = {"elasticsearch-9": 21, "elasticsearch-8": 17, "elasticsearch-8.17": 17}
 
 
 def is_available(kind: str) -> bool:

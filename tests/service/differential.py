@@ -103,7 +103,7 @@ def difference(case, theirs, ours, outcomes, texts):
         return f"The hits differ: {list(a - b)[:1]} and {list(b - a)[:1]}"
     if unmatchable := {word for text in texts for word in text.split()} & MARKS - case.readable:
         return f"The model read {unmatchable}"
-    if unfair := set(outcomes) - FAIR_OUTCOMES:
+    if unfair := set(outcomes) - FAIR_OUTCOMES - {"search_pipeline" in case.body and "pipeline"}:
         return f"It was not re-ranked: {unfair}"
     if outcomes[0] == "reranked" and "filter_path" not in case.parameters:
         return wrong_order(case, their_hits, our_hits, set(map(number_in, texts)))

@@ -22,6 +22,16 @@ FILTER_PATHS = [
     "-hits.hits._source", "-**.about", "-_shards", r"-hits.hits.highlight.about\.body", "nothing",
     "hits.*.highlight.*", "aggregations.**._id", "-**.reviews.says", "hits.hits.sort",
 ]  # fmt: skip
+PIPELINES = [
+    {"response_processors": [{"truncate_hits": {"target_size": 3}}]},
+    {
+        "response_processors": [
+            {"rename_field": {"field": "colour", "target_field": "hue", "ignore_missing": True}}
+        ]
+    },
+    {"request_processors": [{"oversample": {"sample_factor": 2}}]},
+    {"request_processors": [{"filter_query": {"query": {"range": {"price": {"lt": 30}}}}}]},
+]
 
 
 def _document(random, number):
@@ -112,6 +122,8 @@ class Grammar:
         case.parameters |= self.maybe(0.05, search_type="dfs_query_then_fetch")
         if "track_total_hits" not in case.body:
             case.parameters |= self.maybe(0.05, rest_total_hits_as_int="true")
+        if not self.has_vectors and random.random() < 0.1:  # on OpenSearch
+            case.body["search_pipeline"] = random.choice(PIPELINES)
         if case.way == "_search":
             case.parameters |= self.maybe(0.07, _source_excludes="title,about")
             case.parameters |= self.maybe(0.04, docvalue_fields="colour")

@@ -76,20 +76,25 @@ BOOSTED = [
 
 @pytest.mark.parametrize("query", BOOSTED)
 def test_boosts_act_as_if_the_cluster_had_scored_the_texts_in_our_order(
-    serve, es_url, es_client, shop, query
+    serve, es_url, es_client, server_kind, shop, query
 ):
+    # OpenSearch leaves out BM25's constant factor.
+    words = {"query": "kettle", "boost": 2.2 if server_kind == "opensearch" else 1}
+
+    def around(text):
+        return json.loads(json.dumps(query).replace(json.dumps(KETTLE), json.dumps(text)))
+
     def scores(query):
         some = {"bool": {"must": query, "filter": {"range": {"price": {"lt": 12}}}}}
         hits = es_client.search(index=shop, query=some, size=12)["hits"]["hits"]
         return some, {int(hit["_id"]): hit["_score"] for hit in hits}
 
-    plain = scores(KETTLE)[1]
+    plain = scores(text := {"match": {"name": words}})[1]
     earned = [
         {"constant_score": {"filter": {"term": {"price": n}}, "boost": plain[11 - n]}}
         for n in plain
     ]
-    as_if = json.dumps(query).replace(json.dumps(KETTLE), json.dumps({"bool": {"should": earned}}))
-    wanted, (asked, theirs) = scores(json.loads(as_if))[1], scores(query)
+    wanted, (asked, theirs) = scores(around({"bool": {"should": earned}}))[1], scores(around(text))
     ours = ids(serve(Stars(), es=es_url, first_stage_weight=0.01), shop, asked)
     assert [wanted[n] for n in ours] == pytest.approx(list(wanted.values()), rel=1e-4)
     assert ours not in (list(theirs), list(range(11, -1, -1)))
