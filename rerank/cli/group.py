@@ -12,7 +12,7 @@ from rerank.errors import RerankError
 # Each is a function of that name, in a module of that name.
 _COMMANDS = (
     "index", "encode", "ask", "rank", "info", "export", "delete",
-    "evaluate", "tune", "train", "adapt", "classify", "serve", "changes", "mcp",
+    "evaluate", "tune", "train", "adapt", "pack", "classify", "serve", "changes", "mcp",
 )  # fmt: skip
 
 

@@ -1,7 +1,6 @@
 """Fetching the hits that plans call for, and ranking them. The proxy and `evaluate` both do."""
 
 import asyncio
-import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,8 +15,9 @@ from rerank.limits import MAX_FIELDS
 from rerank.proxy.encodings import Encodings
 from rerank.proxy.planning import Plan
 from rerank.proxy.wire import Search
-from rerank.ranking.candidates import FirstStageKind, read_candidates
+from rerank.ranking.candidates import Candidates, FirstStageKind, read_candidates
 from rerank.ranking.constraints import Boosts
+from rerank.ranking.hits import ReadHit
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
 from rerank.settings import Settings
@@ -27,10 +27,10 @@ from rerank.vectors.sources import VectorSources
 Result = dict[str, Any]
 
 _INDEXES_ASKED = 8  # for their mappings. A pattern over more has one template
-_NUMBER = (int, float, type(None))
-_HIT_TYPES: dict[str, Any] = {
-    "_index": str, "_id": str, "_score": _NUMBER, "_source": dict, "fields": dict, "sort": list,
-    "ignored_field_values": dict, "inner_hits": dict,
+_LARGEST_SCORE = 1e39  # the cluster's are in single precision
+_HIT_TYPES: dict[str, set[type]] = {
+    "_index": {str}, "_id": {str}, "_score": {int, float, type(None)}, "_source": {dict},
+    "fields": {dict}, "sort": {list}, "ignored_field_values": {dict}, "inner_hits": {dict},
 }  # fmt: skip
 
 
@@ -61,12 +61,22 @@ class Fetched:
     def hits(self) -> list[dict[str, Any]]:
         return self.result["hits"]["hits"][: self.plan.depth]
 
-    @property
-    def ranked_hits(self) -> list[dict[str, Any]]:
-        """The hits, with the values that a profile weighs and the caller filtered out."""
-        if not self.plan.fields.weighed:
-            return self.hits
-        return [hit | {"_source": self.plan.looked_up(hit).get("_source", {})} for hit in self.hits]
+    def candidates(self) -> Candidates:
+        plan, hits = self.plan, self.hits
+        texts = [" ".join(plan.fields.text(hit)) for hit in hits]
+        own = read_candidates(texts, None, plan.first_stage, plan.settings.first_stage_weight)
+        own.similarities, own.searched = self.similarities, plan.searched
+        own.language = plan.settings.language
+        scores: list[Any] = [hit.get("_score") for hit in hits]
+        if plan.parts and None not in scores:
+            alone = [self.boosts.get(_key(hit), 0) for hit in hits]
+            own.boosts = Boosts(scores, plan.parts.mode, alone)
+            scores = [(plan.looked_up(hit) or hit).get("_score") for hit in hits]
+        if plan.fields.weighed:  # the values that a profile weighs, and the caller filtered out
+            hits = [hit | {"_source": plan.looked_up(hit).get("_source", {})} for hit in hits]
+        each = zip(hits, own.hits, scores, strict=True)
+        own.hits = [ReadHit(hit, hit.get("_id"), read.text, score) for hit, read, score in each]
+        return own
 
 
 class Fetcher:
@@ -118,19 +128,11 @@ class Fetcher:
             one.fallbacks["vectors"] = "unusable"
 
     def rank(self, reranker: Reranker, fetched: Fetched, **options: Any) -> Ranking:
-        plan, hits, boosts = fetched.plan, fetched.ranked_hits, None
-        if plan.parts:
-            boosted: list[Any] = [hit.get("_score") for hit in hits]
-            hits = [hit | {"_score": (plan.looked_up(hit) or hit).get("_score")} for hit in hits]
-            alone = [fetched.boosts.get(_key(hit), 0) for hit in hits]
-            boosts = None if None in boosted else Boosts(boosted, plan.parts.mode, alone)
+        plan = fetched.plan
         try:
-            weight = plan.settings.first_stage_weight
-            candidates = read_candidates(hits, plan.fields.text, plan.first_stage, weight)
+            candidates = fetched.candidates()
         except InputError as error:  # a hit is too long, which is not the caller's fault
             return Ranking(plan.text, [], [str(error)], skipped="scoring-failed")
-        candidates.similarities, candidates.boosts = fetched.similarities, boosts
-        candidates.searched, candidates.language = plan.searched, plan.settings.language
         return reranker.rank(plan.text, candidates, min_relevance=plan.min_relevance, **options)
 
     async def _wider(self, sender: Searches, plans: Mapping[int, Plan]) -> dict[int, Fetched]:
@@ -187,9 +189,10 @@ def _is_sound(result: Any) -> bool:
     hits = section.get("hits") if isinstance(section, dict) else None
     if not isinstance(hits, list) or not isinstance(result.get("took", 0), int):
         return False
-    return all(
-        isinstance(hit, dict)
-        and all(isinstance(value, _HIT_TYPES.get(key, object)) for key, value in hit.items())
-        and abs(hit.get("_score") or 0) < math.inf
-        for hit in hits
-    )
+    if set(map(type, hits)) - {dict}:
+        return False
+    # By column, which is several times as fast.
+    for key in _HIT_TYPES.keys() & set().union(*hits):
+        if not {type(hit[key]) for hit in hits if key in hit} <= _HIT_TYPES[key]:
+            return False
+    return all(abs(hit.get("_score") or 0) < _LARGEST_SCORE for hit in hits)

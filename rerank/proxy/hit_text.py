@@ -6,6 +6,7 @@ an index of our format 1, where `text` is a `copy_to` target, so in ours `_sourc
 Where our `fields` would show in the reply in ways that cannot be undone, a lookup brings the text.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -21,6 +22,8 @@ from rerank.proxy.wire import Search
 _SOURCE_OPTIONS = {"_source", "_source_includes", "_source_excludes", "stored_fields"}
 # The first three land in a hit's `fields` beside ours, and the others inherit our `fields`.
 _MIXED_WITH_OURS = {"docvalue_fields", "stored_fields", "script_fields", "top_hits", "inner_hits"}
+
+_is_stamped = functools.lru_cache(is_stamped_name)  # as it is asked for every hit
 
 
 class TextFields:
@@ -72,10 +75,12 @@ class TextFields:
 
     def are_in_source(self, hits: list[dict[str, Any]]) -> bool:
         """A name that no hit of an index has may be an alias there, or a `copy_to` target."""
-        keys: dict[Any, set[str]] = {}
-        for hit in itertools.filterfalse(_is_ours, hits):
-            keys.setdefault(hit.get("_index"), set()).update(hit.get("_source", ()))
-        return all(keys[name].issuperset(self._by_index.get(name, self._general)) for name in keys)
+        for index in itertools.filterfalse(_is_stamped, {hit.get("_index", "") for hit in hits}):
+            sources = [hit.get("_source", ()) for hit in hits if hit.get("_index", "") == index]
+            for name in self._by_index.get(index, self._general):
+                if not any(name in source for source in sources):
+                    return False
+        return True
 
     def to_look_up(self, hits: list[dict[str, Any]]) -> dict[str, Any]:
         """Return a lookup's options for the fields that the wider search did not bring."""
@@ -92,13 +97,13 @@ class TextFields:
     def text(self, hit: Mapping[str, Any]) -> list[str]:
         source, index = hit.get("_source", {}), hit.get("_index", "")
         own = self._by_index.get(index)
-        found, names = self.looked_up.get((index, hit.get("_id", "")), {}), own or self._general
-        if _is_ours(hit):
+        names, found = own or self._general, self.looked_up.get((index, hit.get("_id", "")), {})
+        if _is_stamped(index):
             texts = _matching(own or self._own_names, found.get("_source", source))
         elif self.from_source:
-            texts = [source.get(name) for name in names]  # type: ignore[misc]
-            if set(map(type, texts)) != {str}:
-                texts = [text for _, text in _strings(dict(zip(names, texts, strict=True)))]
+            texts = []
+            for value in map(source.get, names):
+                texts += [value] if type(value) is str else [text for _, text in _strings(value)]
         else:
             fields = (found if self.by_lookup else hit).get("fields", {})
             whole = [name for name in names if name in self._whole]
@@ -131,7 +136,7 @@ class TextFields:
 
 
 def _is_ours(hit: Mapping[str, Any]) -> bool:
-    return is_stamped_name(hit.get("_index", ""))
+    return _is_stamped(hit.get("_index", ""))
 
 
 def _usual(fields: Mapping[str, Any]) -> Sequence[str]:
@@ -156,6 +161,6 @@ def _names(listed: list[Any]) -> list[str]:
     return [name for name in names if isinstance(name, str)]
 
 
-def _strings(fields: Mapping[str, Any]) -> list[tuple[str, str]]:
+def _strings(fields: Any) -> list[tuple[str, str]]:
     """Elasticsearch groups the fields of a nested document in an object, under its path."""
     return [(path, value) for path, value in leaves(fields) if isinstance(value, str)]

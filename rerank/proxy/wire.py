@@ -2,11 +2,16 @@
 
 import json
 import math
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+import orjson
 
 from rerank.errors import RerankError
 
 MAX_NESTING = 128  # Elasticsearch's own limit of 30 nested bool queries takes 90
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_PAST_64_BITS = b"0" * 19
 
 
 class Search(NamedTuple):
@@ -27,6 +32,14 @@ def dump(value: Any, *, pretty: bool = False) -> bytes:
     layout: dict[str, Any] = {"indent": 2} if pretty else {"separators": (",", ":")}
     text = json.dumps(value, ensure_ascii=False, allow_nan=False, **layout)
     return text.encode(errors="backslashreplace")
+
+
+def parse_reply(body: bytes) -> Any:
+    """orjson is the faster, but it rounds huge integers and refuses lone surrogates."""
+    with suppress(orjson.JSONDecodeError):
+        if _PAST_64_BITS not in body.translate(_DIGITS_AS_ZERO):
+            return orjson.loads(body)
+    return json.loads(body)
 
 
 def parse_json(body: bytes) -> Any:

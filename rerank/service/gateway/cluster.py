@@ -1,7 +1,6 @@
 """The connection to the cluster. It holds no credentials: each request brings its caller's."""
 
 import asyncio
-import json
 import re
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
@@ -17,6 +16,7 @@ from yarl import URL
 from rerank.forking import cached_property
 from rerank.indexer.elastic import faults
 from rerank.indexer.elastic.client import address, connect, plain_type
+from rerank.proxy.wire import parse_reply
 from rerank.service.gateway.trust import trust_of
 from rerank.service.replies import RefusalError
 from rerank.service.trace import current_trace, span_headers
@@ -66,7 +66,7 @@ class Reply(NamedTuple):
     def json(self) -> dict[str, Any] | None:
         """Return the content of a successful reply."""
         with suppress(ValueError, RecursionError):
-            if self.status == 200 and isinstance(content := json.loads(self.body), dict):
+            if self.status == 200 and isinstance(content := parse_reply(self.body), dict):
                 return content
         return None
 

@@ -73,8 +73,9 @@ def _safely(fetcher: Fetcher, reranker: Reranker, fetched: Fetched, deadline: fl
 def _outcome(fetcher: Fetcher, reranker: Reranker, fetched: Fetched, deadline: float) -> Outcome:
     trace, plan, started = current_trace.get(), fetched.plan, time.perf_counter()
     with trace.stage("rerank"):
+        needed = None if plan.after else plan.page.stop
         timeout = max(deadline - started, _SHORTEST_TIMEOUT)
-        ranking = fetcher.rank(reranker, fetched, timeout=timeout)
+        ranking = fetcher.rank(reranker, fetched, timeout=timeout, top_n=needed)
     if ranking.skipped == "no-text":
         trace.notices.append(
             f"No hit has text in {', '.join(plan.fields.names)}. "
