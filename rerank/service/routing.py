@@ -9,6 +9,7 @@ from starlette.datastructures import Headers
 from starlette.types import Scope
 
 PAIR_PATHS = ("/rerank", "/v1/rerank", "/v2/rerank")
+_POSTED_PATHS = (*PAIR_PATHS, "/ask", "/read")
 # These hold no data and do no work. Any path that is not exactly one of them is guarded.
 OPEN_PATHS = (
     "/", "/static/page.css", "/static/page.js", "/health", "/metrics", "/docs", "/openapi.json",
@@ -55,7 +56,7 @@ class Route(NamedTuple):
     def label(self) -> str:
         """Its name in the metrics."""
         if self.kind == "own":
-            return self.path if self.path in (*PAIR_PATHS, "/ask") else "other"
+            return self.path if self.path in (*_POSTED_PATHS, "/describe") else "other"
         return "search" if self.kind in ("search", "msearch") else "forward"
 
     @property
@@ -86,8 +87,13 @@ def is_client(headers: Headers) -> bool:
 
 def _is_ours(method: str, path: str, headers: Headers) -> bool:
     if method == "POST":
-        return path in (*PAIR_PATHS, "/ask")
-    if method not in ("GET", "HEAD") or path not in (*OPEN_PATHS, *PAIR_PATHS, "/ask", "/info"):
+        return path in _POSTED_PATHS
+    if method not in ("GET", "HEAD") or path not in (
+        *OPEN_PATHS,
+        *_POSTED_PATHS,
+        "/info",
+        "/describe",
+    ):
         return False
     if path == "/" and headers.get("accept", "").startswith("application/json"):
         return False
