@@ -134,7 +134,8 @@ class RecordBuilder:
         if not self._fields and (usual := key_named(others, TEXT_NAMES)):
             text = (usual,)
         elif not self._fields:  # a catalogue, or an export that calls its text a description
-            text, details = _spelt(others, DESCRIPTION_NAMES), tuple(filter(is_detail, others))
+            text = _spelt(others, DESCRIPTION_NAMES)
+            details = tuple(sorted(filter(is_detail, others)))
         identifier = _named(keys, self._id_field) if self._id_field else key_named(keys, ID_NAMES)
         rest = tuple(key for key in keys if key not in (identifier, title, *text))
         if not (title or self._title_field):  # it stays in the metadata too, for filters

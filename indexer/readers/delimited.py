@@ -21,7 +21,7 @@ from rerank.indexer.readers.tables import (
 
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
-# As QnA Maker and databases write a break. Not C:\new, nor a \n that stands alone as a word.
+# As databases and WooCommerce write a break. Not C:\new, nor a \n that stands alone as a word.
 _ESCAPED_BREAK = re.compile(
     r"(?<!\\)(?:(?:(?:\\r)?\\n){2,}|(?<=[^\s\"'`(])(?:\\r)?\\n(?![a-z\"'`]))"
 )
@@ -60,11 +60,13 @@ def read_delimited(text: DecodedText, file: InputFile, usual: str) -> Iterator[R
     if _SEP_LINE.match(text.head):
         next(lines)
 
+    escapes_breaks = delimiter == "\t" or "Short description" in text.head.partition("\n")[0]
+
     def decodable() -> Iterator[tuple[CellTexts, str]]:
         for cells, where in _cells(lines, delimiter, file):
             if any(UNDECODABLE in cell for cell in cells):
                 file.fail(where, text.undecodable())
-            elif delimiter == "\t" and any(map(_ESCAPED_BREAK.search, cells)):
+            elif escapes_breaks and any(map(_ESCAPED_BREAK.search, cells)):
                 file.note("read \\n in a cell as a line break")
                 yield [_ESCAPED_BREAK.sub(_line_breaks, cell) for cell in cells], where
             else:

@@ -36,7 +36,7 @@ def test_a_variant_keeps_its_product_and_a_draft_takes_its_variants_along(load):
 @pytest.mark.parametrize(
     ("name", "content", "text"),
     [
-        ("woo.csv", "ID,Name,Description,Short description\n1,Hat,Wool.,Warm.", "Warm.\n\nWool."),
+        ("woo.csv", "ID,Name,Description,Short description\n1,Hat,B.\\nC.,A.", "A.\n\nB.\nC."),
         ("feed.txt", "id\ttitle\tdescription\tbrand\n1\tHat\tWarm.\tAcme", "Warm.\n\nAcme"),
         ("amazon.txt", "item-name\titem-description\tprice\nHat\tWarm.\t9", "Warm."),
         ("shop.json", '{"products": [{"title": "Hat", "body_html": "Warm."}]}', "Warm."),
