@@ -64,7 +64,8 @@ refine_top_option = count(
 first_stage_weight_option = fraction(
     "--first-stage-weight",
     metavar="W",
-    help="The first stage's share in the order; 0 is the model alone.  [default: the model's own]",
+    help="The first stage's weight in the order; 0 is the model alone.  "
+    "[default: estimated for each query]",
 )
 
 encoder_option = click.option(
@@ -84,6 +85,10 @@ vector_field_option = click.option(
     "--vector-field", metavar="FIELD", help="A dense_vector field of your own index, to rank by."
 )
 
+language_option = click.option(
+    "--language", metavar="CODE", help="The texts' language, such as de.  [default: detected]"
+)
+
 profile_option = click.option(
     "--profile", metavar="FILE", help="Weights that `rerank tune` fitted to your judgements."
 )
@@ -95,6 +100,7 @@ model_options = _together(
         help="decatt, abcnn3, none (plain BM25), a model folder or a hub cross-encoder.  "
         f"[default: {Settings.model}]",
     ),
+    language_option,
     first_stage_weight_option,
     profile_option,
     encoder_options,
@@ -122,6 +128,7 @@ position_bias_option = click.option(
 judgement_options = _together(
     refine_top_option,
     encoder_options,
+    language_option,
     first_stage_weight_option,
     device_option,
     count("--threads", help="CPU threads for a model."),

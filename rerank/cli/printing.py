@@ -9,10 +9,10 @@ from rich.text import Text
 
 from rerank.answers.layout import plain_form, readable
 from rerank.cli.terminal import printable, results_console, say
+from rerank.ranking.hits import source_of
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, RankedHit, Ranking
 from rerank.search.answering import answer_in, model_of
-from rerank.search.as_json import source_of
 from rerank.text.markup import without_markup
 from rerank.text.sentences import Span
 
@@ -31,6 +31,8 @@ def print_ranking(
     """A result's title, if `reply` gives one, is the start of its hit's text."""
     for notice in reply["notices"] or ([] if ranking else ["There are no results to show."]):
         say(notice)
+    if ranking.query_used:
+        say(f"Read the question as: {ranking.query_used}")
     console = results_console(soft_wrap=True)
     if ranking.answer and first_rank == 1:
         _print_answer(console, ranking, reply["answer"])
@@ -134,12 +136,14 @@ def _figures(ranked: RankedHit, rank: int) -> str:
 
 def _reasons(explanation: dict[str, Any]) -> list[Text]:
     links = [f"{a['query']} → {a['text']} {a['weight']:.2f}" for a in explanation["alignment"]]
+    weight = explanation["first_stage_weight"]
     lines = {
         "aligned": links,
         "no match": [word["query"] for word in explanation["unmatched"]],
         "log-odds": [
             f"{part.replace('_', ' ')} {value:+.2f}" for part, value in explanation["parts"].items()
         ],
+        "first stage's weight": [] if weight is None else [f"{weight:.2f}"],
     }
     return [
         Text.assemble((f"{label}: ", "dim"), _one_line(", ".join(items)))

@@ -3,9 +3,8 @@
 from typing import Any
 
 from rerank.cli.json_output import print_json
-from rerank.ranking.reranker import Reranker
+from rerank.ranking.reranker import Reranker, explain_hit
 from rerank.ranking.results import Ranking
-from rerank.search.as_json import explained
 
 
 def show(
@@ -20,7 +19,7 @@ def show(
     """`reply` is the ranking as the command's JSON."""
     if explain:
         for result, ranked in zip(reply["results"], ranking, strict=True):
-            result["explanation"] = explained(reranker, ranking, ranked)
+            result["explanation"] = explain_hit(reranker, ranking, ranked)
     if as_json:
         return print_json(reply)
     from rerank.cli.printing import print_ranking  # late, as JSON has no need of rich

@@ -6,24 +6,18 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from rerank.ranking.candidates import FirstStageKind
 from rerank.ranking.reranker import Reranker
-from rerank.ranking.results import RankedHit
+from rerank.ranking.results import falling_relevances
 
-_RANK_OFFSET = 60  # as in reciprocal rank fusion
 _MOST_STARS = 5
+_RERANKERS_OPTIONS = ("model", "device", "encoder", "encoder_top", "profile", "language")
+
+_shared = functools.lru_cache(maxsize=4)(Reranker)
 
 
-@functools.lru_cache(maxsize=4)
-def shared_reranker(
-    model: str,
-    device: str,
-    encoder: bool | str | None,
-    encoder_top: int | None,
-    profile: str | None,
-) -> Reranker:
+def reranker_of(adapter: Any) -> Reranker:
     """Frameworks copy and serialise their components, so a component holds only the names."""
-    return Reranker(model, device=device, encoder=encoder, encoder_top=encoder_top, profile=profile)
+    return _shared(**{name: getattr(adapter, name) for name in _RERANKERS_OPTIONS})
 
 
 def are_a_retrievers(scores: Sequence[Any]) -> bool:
@@ -35,22 +29,25 @@ def are_a_retrievers(scores: Sequence[Any]) -> bool:
 
 
 def rank_documents(
-    reranker: Reranker,
-    query: str,
-    documents: Sequence[tuple[Any, ...]],
-    first_stage: FirstStageKind,
-    **options: Any,
-) -> Sequence[RankedHit]:
-    """Take each document's text and score, and then its metadata, in the retriever's order."""
-    scores = [document[1] for document in documents]
-    # Many retrievers give no scores, and some give distances. Their order still says much.
+    adapter: Any, query: str, documents: Sequence[tuple[str, Any, Any]], top_n: int | None
+) -> list[tuple[int, float]]:
+    """Take each document's text, score and metadata. Return the best ones' positions and scores."""
+    scores = [score for _, score, _ in documents]
+    # Many retrievers give no scores, and some give distances. Their order is then the evidence.
     is_numbers = all(isinstance(score, numbers.Real) for score in scores)
-    if not is_numbers or (scores == sorted(scores) and len(set(scores)) > 1):
-        scores = [1 / (_RANK_OFFSET + rank) for rank in range(len(scores))]
+    are_usable = is_numbers and (scores != sorted(scores) or len(set(scores)) == 1)
     hits = [
-        {"text": text, "_score": score, "metadata": metadata and metadata[0]}
-        for (text, _, *metadata), score in zip(documents, scores, strict=True)
+        {"text": text, "_score": score if are_usable else None, "metadata": metadata}
+        for text, score, metadata in documents
     ]
-    return reranker.rank(
-        query, hits, field=operator.itemgetter("text"), first_stage=first_stage, **options
+    ranking = reranker_of(adapter).rank(
+        query,
+        hits,
+        field=operator.itemgetter("text"),
+        first_stage=adapter.first_stage,
+        first_stage_weight=adapter.first_stage_weight,
+        min_relevance=adapter.min_relevance,
     )
+    return list(zip((hit.index for hit in ranking), falling_relevances(ranking), strict=True))[
+        :top_n
+    ]

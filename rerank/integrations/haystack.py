@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from haystack import Document, component
 
-from rerank.integrations.documents import rank_documents, shared_reranker
+from rerank.integrations.documents import rank_documents, reranker_of
 from rerank.ranking.candidates import FirstStageKind
 
 
@@ -30,30 +30,25 @@ class RerankRanker:
         encoder: bool | str | None = None,
         encoder_top: int | None = 20,
         profile: str | None = None,
+        language: str = "auto",
     ) -> None:
         # Haystack serialises a component by the attributes that are named as its arguments are.
         self.first_stage, self.top_k, self.min_relevance = first_stage, top_k, min_relevance
         self.first_stage_weight, self.model, self.device = first_stage_weight, model, device
         self.meta_fields_to_embed = list(meta_fields_to_embed or ())
         self.encoder, self.encoder_top, self.profile = encoder, encoder_top, profile
+        self.language = language
 
     def warm_up(self) -> None:
-        shared_reranker(self.model, self.device, self.encoder, self.encoder_top, self.profile)
+        reranker_of(self)
 
     @component.output_types(documents=list[Document])
     def run(
         self, query: str, documents: list[Document], top_k: int | None = None
     ) -> dict[str, list[Document]]:
-        ranking = rank_documents(
-            shared_reranker(self.model, self.device, self.encoder, self.encoder_top, self.profile),
-            query,
-            [(self._text(one), one.score, one.meta) for one in documents],
-            self.first_stage,
-            top_n=self.top_k if top_k is None else top_k,
-            min_relevance=self.min_relevance,
-            first_stage_weight=self.first_stage_weight,
-        )
-        best = [(documents[ranked.index], ranked.score) for ranked in ranking]
+        given = [(self._text(one), one.score, one.meta) for one in documents]
+        ranked = rank_documents(self, query, given, self.top_k if top_k is None else top_k)
+        best = [(documents[at], score) for at, score in ranked]
         copies = [dataclasses.replace(one, score=score, meta=dict(one.meta)) for one, score in best]
         return {"documents": copies}
 

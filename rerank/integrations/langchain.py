@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.documents import BaseDocumentCompressor, Document
 from pydantic import ConfigDict, Field
 
-from rerank.integrations.documents import are_a_retrievers, rank_documents, shared_reranker
+from rerank.integrations.documents import are_a_retrievers, rank_documents
 from rerank.ranking.candidates import FirstStageKind
 
 
@@ -25,6 +25,7 @@ class RerankCompressor(BaseDocumentCompressor):
     encoder: bool | str | None = None
     encoder_top: int | None = Field(20, ge=1)
     profile: str | None = None
+    language: str = "auto"
     score_key: str = "score"
     """Where the metadata has the retriever's score. Unless given, it must agree with the order."""
 
@@ -35,19 +36,10 @@ class RerankCompressor(BaseDocumentCompressor):
         scores: list[Any] = [one.metadata.get(self.score_key) for one in documents]
         if "score_key" not in self.model_fields_set and not are_a_retrievers(scores):
             scores = [None] * len(documents)
-        ranking = rank_documents(
-            shared_reranker(self.model, self.device, self.encoder, self.encoder_top, self.profile),
-            query,
-            [
-                (one.page_content, score, one.metadata)
-                for one, score in zip(documents, scores, strict=True)
-            ],
-            self.first_stage,
-            top_n=self.top_n,
-            min_relevance=self.min_relevance,
-            first_stage_weight=self.first_stage_weight,
-        )
-        best = [documents[ranked.index].model_copy(deep=True) for ranked in ranking]
-        for document, ranked in zip(best, ranking, strict=True):
-            document.metadata["relevance_score"] = ranked.score
+        each = zip(documents, scores, strict=True)
+        given = [(one.page_content, score, one.metadata) for one, score in each]
+        best = []
+        for at, score in rank_documents(self, query, given, self.top_n):
+            best.append(documents[at].model_copy(deep=True))
+            best[-1].metadata["relevance_score"] = score
         return best

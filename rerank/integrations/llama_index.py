@@ -5,7 +5,7 @@ from llama_index.core.schema import NodeWithScore, QueryBundle
 from pydantic import Field
 
 from rerank.errors import InputError
-from rerank.integrations.documents import rank_documents, shared_reranker
+from rerank.integrations.documents import rank_documents
 from rerank.ranking.candidates import FirstStageKind
 
 
@@ -22,6 +22,7 @@ class RerankPostprocessor(BaseNodePostprocessor):
     encoder: bool | str | None = None
     encoder_top: int | None = Field(20, ge=1)
     profile: str | None = None
+    language: str = "auto"
 
     @classmethod
     def class_name(cls) -> str:
@@ -32,13 +33,6 @@ class RerankPostprocessor(BaseNodePostprocessor):
     ) -> list[NodeWithScore]:
         if query_bundle is None:
             raise InputError("Re-ranking needs the question. Pass query_str or query_bundle.")
-        ranking = rank_documents(
-            shared_reranker(self.model, self.device, self.encoder, self.encoder_top, self.profile),
-            query_bundle.query_str,
-            [(one.get_content(), one.score, one.metadata) for one in nodes],
-            self.first_stage,
-            top_n=self.top_n,
-            min_relevance=self.min_relevance,
-            first_stage_weight=self.first_stage_weight,
-        )
-        return [NodeWithScore(node=nodes[one.index].node, score=one.score) for one in ranking]
+        given = [(one.get_content(), one.score, one.metadata) for one in nodes]
+        best = rank_documents(self, query_bundle.query_str, given, self.top_n)
+        return [NodeWithScore(node=nodes[at].node, score=score) for at, score in best]

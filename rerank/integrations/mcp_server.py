@@ -12,8 +12,9 @@ from pydantic import BaseModel, Field
 from rerank import __version__
 from rerank.errors import RerankError
 from rerank.limits import MAX_DOCUMENTS
+from rerank.ranking.hits import source_of
 from rerank.search.answering import with_answers
-from rerank.search.as_json import notices_of, results_json, source_of
+from rerank.search.as_json import notices_of, results_json
 from rerank.search.searcher import Searcher
 
 _READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)

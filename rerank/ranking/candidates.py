@@ -1,6 +1,7 @@
 """One call's hits, with all that their first stage knows of them."""
 
 import dataclasses
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 Values = NDArray[np.float64]  # one for each hit
 FirstStageKind = Literal["bm25", "vector", "hybrid"]
 
+AUTO = "auto"  # as a language: found from the question and the hits
+
+_LANGUAGE = re.compile(r"([a-z]{2,3})(?:[-_]\w{2,8})*")
 _LARGEST_COSINE = 1.05  # quantised vectors can give a little over 1
 
 
@@ -31,6 +35,7 @@ class Candidates(Sequence[Any]):
     similarities: Similarities | None = None
     boosts: "Boosts | None" = None
     language: str | None = None  # for this call, in place of the reranker's
+    respell: bool = True  # whether to read the question as these hits spell it
     searched: str | None = None  # the index, alias or pattern that the search named, if known
 
     def __len__(self) -> int:
@@ -64,6 +69,16 @@ def read_candidates(
     if similarities is not None:
         own.similarities = _checked(similarities, len(own))
     return own
+
+
+def checked_language(language: Any) -> str:
+    """Return "auto", or the language's code without its region: "pt" for "pt-BR"."""
+    given = language.lower() if isinstance(language, str) else ""
+    if not (found := _LANGUAGE.fullmatch(given)) and given != AUTO:
+        raise InputError(
+            f'language must be "auto" or an ISO 639 code such as "de", not {language!r}.'
+        )
+    return found[1] if found else AUTO
 
 
 def check_query(query: Any) -> None:

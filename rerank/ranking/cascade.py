@@ -4,13 +4,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rerank.ranking.candidates import Values
+from rerank.ranking.candidates import AUTO, Values, checked_language
+from rerank.ranking.first_stage_weight import evidence_of, first_stage_weight
 from rerank.ranking.ordering import Ordering
 from rerank.ranking.profile import Profile
+from rerank.ranking.reading import spelling_of
 from rerank.ranking.signals import Measured, pair_logits, sigmoid, weighted
 from rerank.ranking.stage import OnFallback, Stage
 from rerank.scorers.base import Scores
+from rerank.text.language import language_of
 from rerank.vectors.source import CALLERS_ENCODER, EncoderInfo
+
+_BY_ENCODER = "the encoder and the first stage ranked"
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Cascade:
     cross_encoder: Stage | None = None
     refine_top: int | None = None
     profile: Profile = field(default_factory=Profile)
+    language: str = AUTO
 
     @property
     def answer_threshold(self) -> float:
@@ -35,45 +41,60 @@ class Cascade:
         }
 
     def run(self, orderings: list[Ordering], deadline: float | None) -> None:
-        for ordering, scores in (
-            self.model.run(orderings, Ordering.texts, deadline) if self.model else ()
-        ):
-            ordering.judged, ordering.logits[ordering.order] = scores, scores.logits
+        for ordering in orderings:
+            self._read(ordering)
+        if self.model:
+            for ordering, scores in self.model.run(orderings, Ordering.texts, deadline):
+                ordering.judged, ordering.logits[ordering.order] = scores, scores.logits
         for ordering in orderings:
             self._first_order(ordering)
         if self.encoder:
-            source = self.encoder.scorer.info  # type: ignore[attr-defined]
-            wanted = [
-                ordering for ordering in orderings if self._encodes(ordering, source.multilingual)
-            ]
-            for ordering, scores in self.encoder.run(wanted, self._texts_to_encode, deadline):
-                self._fuse(ordering, scores.logits, source, for_all=self.encoder_top is None)
+            self._encode(self.encoder, orderings, deadline)
         for ordering in orderings:
-            ordering.notices += _notices_on_the_model(ordering)
+            if ordering.left_out:
+                ranked = "this is the first stage's order" if ordering.skipped else _BY_ENCODER
+                ordering.notices.append(
+                    f"The model was left out, as {ordering.left_out}: {ranked}."
+                )
         if self.cross_encoder:
             for ordering, scores in self.cross_encoder.run(orderings, self._excerpts, deadline):
                 self._refine(ordering, scores, self.cross_encoder.scorer.name)
 
-    def _encodes(self, ordering: Ordering, multilingual: bool) -> bool:
-        # The test for another language reads several hits, so relevance must not depend on it.
-        foreign = bool(self.encoder_top and ordering.judged and ordering.judged.foreign)
-        readable = multilingual or not (foreign or ordering.skipped == "unreadable-query")
-        return readable and ordering.candidates.similarities is None
-
-    def _texts_to_encode(self, ordering: Ordering) -> list[str]:
-        return ordering.texts(self.encoder_top)
+    def _read(self, ordering: Ordering) -> None:
+        own, texts = ordering.candidates, ordering.texts()
+        language = checked_language(own.language) if own.language else self.language
+        ordering.language = language_of(ordering.query, texts) if language == AUTO else language
+        if own.respell and (stage := self.model or self.cross_encoder or self.encoder):
+            ordering.spelling = spelling_of(ordering.query, texts, stage.scorer, ordering.language)
 
     def _first_order(self, ordering: Ordering) -> None:
-        similarities, judged = ordering.candidates.similarities, ordering.judged
-        unread = ordering.skipped == "unreadable-query"
-        if similarities and (judged or (unread and similarities.encoder.multilingual)):
-            self._fuse(
-                ordering, np.array(similarities.values)[ordering.order], similarities.encoder
+        found = ordering.candidates.similarities
+        if found and not found.encoder.reads(ordering.language):
+            ordering.notices.append(
+                f"The vectors were not used, as {found.encoder.name} does not read the language "
+                f"of these texts ({ordering.language})."
             )
-        elif judged:
+            found = None
+        unread = ordering.skipped == "unreadable-query"
+        if found and (ordering.judged or (unread and found.encoder.multilingual)):
+            self._fuse(ordering, np.array(found.values)[ordering.order], found.encoder)
+        elif ordering.judged:
             self._fuse(ordering, None, CALLERS_ENCODER)
         else:
             ordering.keep_first_stage()
+
+    def _encode(self, stage: Stage, orderings: list[Ordering], deadline: float | None) -> None:
+        encoder: EncoderInfo = stage.scorer.info  # type: ignore[attr-defined]
+        wanted = [
+            own
+            for own in orderings
+            if own.candidates.similarities is None
+            and (encoder.multilingual or own.skipped != "unreadable-query")
+        ]
+        for ordering, scores in stage.run(
+            wanted, lambda own: own.texts(self.encoder_top), deadline
+        ):
+            self._fuse(ordering, scores.logits, encoder, for_all=self.encoder_top is None)
 
     def _fuse(
         self,
@@ -88,41 +109,23 @@ class Cascade:
         :param for_all: every hit of any call gets one. Only then may they count toward relevance,
             which must not depend on the other hits.
         """
-        given = ordering.candidates.first_stage_scores(ordering.order)
+        own, given = ordering.candidates, ordering.candidates.first_stage_scores(ordering.order)
         head = ordering.order[: None if similarities is None else len(similarities)]
-        scores = None if given is None else given[: len(head)]
-        measured = ordering.logits[head], scores, similarities, by.name
-        hits = Measured(ordering.query, ordering.candidates, head, self.profile, *measured)
+        is_bm25 = given is not None and own.first_stage == "bm25"
+        measured = ordering.logits[head], evidence_of(given, head), is_bm25, similarities, by.name
+        hits = Measured(ordering.query, own, head, self.profile, *measured)
         if for_all:
             for at, relevance in zip(head, sigmoid(pair_logits(hits)).tolist(), strict=True):
                 ordering.relevance[at] = relevance
-        stands_in = similarities is not None and (by.multilingual or not ordering.judged)
-        if stands_in := stands_in and _model_is_moot(ordering):
-            hits = hits._replace(logits=0 * hits.logits)
-            ordering.by_encoder = True
-        ordering.skipped = None
-        ordering.reorder(weighted(hits, self._share(ordering, given is not None, stands_in)), given)
-
-    def _share(self, ordering: Ordering, has_scores: bool, without_model: bool) -> float:
-        """Return the first stage's share: the user's, or the profile's, or the model's advice."""
-        own, share, shares = ordering.candidates, ordering.weight, self.profile.shares
-        if share is None and not without_model and _model_is_moot(ordering):
-            share = 1
-        elif share is None:
-            usual = shares["bm25, without the model"]
-            if ordering.judged and not without_model:
-                usual = ordering.judged.first_stage_weight
-            kind = own.first_stage + ("" if own.similarities is None else ", with similarities")
-            share = shares.get(kind, usual)
-        if not has_scores and share and any(h.first_stage_score is not None for h in own.hits):
-            notice = "Some hits have no _score, so the model ranked alone."
-            ordering.notices += [notice] * (notice not in ordering.notices)
-        return share if has_scores else 0
+        ordering.weight, ordering.skipped = own.weight, None
+        if ordering.weight is None:
+            ordering.weight = first_stage_weight(ordering, hits)
+        ordering.reorder(weighted(hits, ordering.weight), given)
 
     def _refine(self, ordering: Ordering, scores: Scores, name: str) -> None:
         parts = {"refine": scores.logits}
         weight = self.profile.of_cross_encoder(name, beside_vectors="vector" in ordering.latest)
-        if weight is not None and not _model_is_moot(ordering):
+        if weight is not None and ordering.judged:
             parts = {name: part[: len(scores.logits)] for name, part in ordering.latest.items()}
             parts["refine"] = weight * scores.logits
         ordering.reorder(parts, ordering.candidates.first_stage_scores(ordering.order), above=True)
@@ -131,30 +134,6 @@ class Cascade:
         """Hits that were encoded are never sorted among those that were not."""
         texts = ordering.texts(self.refine_top)[: len(ordering.latest.get("model", ordering.order))]
         if self.model and ordering.judged:
-            return [self.model.scorer.excerpt(ordering.query, text) for text in texts]
+            reader = self.model.scorer.in_language(ordering.language)
+            return [reader.excerpt(ordering.asked, text) for text in texts]
         return texts
-
-
-def _model_is_moot(ordering: Ordering) -> bool:
-    """In a language that it does not know, it ranks only if asked to, or if nothing else can."""
-    if not ordering.judged or not ordering.judged.foreign:
-        return not ordering.judged
-    return (
-        ordering.weight is None
-        and ordering.candidates.first_stage_scores(ordering.order) is not None
-    )
-
-
-def _notices_on_the_model(ordering: Ordering) -> list[str]:
-    if ordering.left_out:
-        cause = f"The model was left out, as {ordering.left_out}"
-    elif ordering.judged and ordering.judged.foreign:
-        cause = "The model does not know the language of these texts"
-    else:
-        return []
-    if ordering.by_encoder:
-        return [f"{cause}: the encoder and the first stage ranked."]
-    kept = _model_is_moot(ordering)
-    return [
-        f"{cause}: " + ("this is the first stage's order." if kept else "its scores are less sure.")
-    ]

@@ -1,5 +1,6 @@
 """Reading a caller's hits, in any of their shapes, and writing copies back in the same shape."""
 
+import contextlib
 import copy
 import itertools
 import math
@@ -12,9 +13,12 @@ from rerank.fields import (
     JOINED_NAMES,
     JOINED_TEXT_NAMES,
     JOINED_TITLE_NAMES,
+    TITLE_NAMES,
     USUAL_NAMES,
     folded,
+    key_named,
     leaves,
+    link_of,
     listed,
     usual_paths,
     values_at,
@@ -33,6 +37,29 @@ class ReadHit(NamedTuple):
     id: Any
     text: str  # empty if the hit has none
     first_stage_score: float | None
+
+
+class Description(NamedTuple):
+    title: str
+    source: str
+    metadata: dict[str, Any]
+
+
+def described(hit: Any) -> Description:
+    """A hit's metadata is what it has under that name, or else all of its fields."""
+    fields = _containers(_as_mapping(hit) or {})[0]
+    metadata = own if isinstance(own := fields.get("metadata"), dict) else dict(fields)
+    both = {
+        key: value for key, value in (*metadata.items(), *fields.items()) if isinstance(value, str)
+    }
+    title = key_named([key for key in both if isinstance(key, str)], TITLE_NAMES)
+    return Description(both[title] if title else "", source_of(metadata) or link_of(both), metadata)
+
+
+def source_of(metadata: Mapping[str, Any]) -> str:
+    """Return the link to a passage, or else the name of its file."""
+    found = (link_of(metadata), metadata.get("source"), metadata.get("document"))
+    return next((" ".join(one.split()) for one in found if one and isinstance(one, str)), "")
 
 
 def read_hits(hits: Any, field: Field) -> list[ReadHit]:
@@ -237,6 +264,9 @@ def _score_key(hit: Mapping[str, Any]) -> str:
 
 def _score(hit: Mapping[str, Any]) -> float | None:
     score: Any = hit.get(_score_key(hit))
+    if isinstance(score, str):  # as a CSV file or a careless client leaves it
+        with contextlib.suppress(ValueError):
+            score = float(score)
     if not _is_number(score) or not abs(score) < math.inf:
         return None
     exact = score if isinstance(score, int) else float(score)  # NumPy would narrow the limit

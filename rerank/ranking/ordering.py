@@ -9,10 +9,11 @@ from rerank.fields import listed
 from rerank.ranking.candidates import Candidates, Values
 from rerank.ranking.constraints import constrained
 from rerank.ranking.identifiers import IdentifierMatches
+from rerank.ranking.reading import readable_text
 from rerank.ranking.results import RankedHit, Ranking, SkipReason
 from rerank.ranking.signals import Parts, sigmoid
+from rerank.ranking.spelling import Spelling
 from rerank.scorers.base import Scores
-from rerank.text.markup import without_markup
 
 _POSITIONS_NAMED = 10
 _BELOW = 0.99
@@ -23,15 +24,16 @@ class Ordering:
 
     def __init__(self, query: str, candidates: Candidates) -> None:
         self.query, self.candidates, hits = query, candidates, candidates.hits
-        self.weight = candidates.weight
+        self.spelling, self.language = Spelling(query, []), "en"  # as the cascade reads them
+        self.weight: float | None = None  # the first stage's, once the signals are fused
         self.notices: list[str] = []
-        self._texts = [without_markup(hit.text) if "<" in hit.text else hit.text for hit in hits]
+        self._texts = [readable_text(hit.text) for hit in hits]
         self.order = list(itertools.compress(itertools.count(), self._texts))
+        self.read = list(self.order)  # the positions of the hits that have a text
         self.skipped: SkipReason | None = (
             "no-model" if self.order else "no-text" if hits else "no-hits"
         )
         self.left_out = ""  # why the model was
-        self.by_encoder = False  # in the model's place
         self.final = not self.order  # no later stage may run
         self.relevance: list[float | None] = [None] * len(hits)
         self.judged: Scores | None = None  # by the model
@@ -41,9 +43,17 @@ class Ordering:
         self._scores = np.zeros(len(hits))
         self._parts: dict[int, dict[str, float]] = {}
         self._identifiers = IdentifierMatches(query, self._texts)
+        unscored = [hits[at].first_stage_score for at in self.read].count(None)
+        self.has_scores = not unscored
+        if 0 < unscored < len(self.read):
+            self.notices.append("Some hits have no _score, so only their order counts.")
         if self._unreadable:
             named = listed(list(map(str, self._unreadable)), _POSITIONS_NAMED)
             self.notices.append(f"Hits with no text to read go last: {named}.")
+
+    @property
+    def asked(self) -> str:
+        return self.spelling.query
 
     def texts(self, count: int | None = None) -> list[str]:
         return list(map(self._texts.__getitem__, self.order[:count]))
@@ -61,7 +71,7 @@ class Ordering:
         :param above: lift these hits' scores over the others', and do not lower the others'.
         """
         head = self.order[: len(next(iter(parts.values())))]
-        if self.weight != 0:
+        if self.candidates.weight != 0:
             parts = constrained(parts, head, self._identifiers, given)
         self._parts.update(zip(head, _by_hit(parts), strict=True))
         total, positions = np.add.reduce(list(parts.values())), np.array(head)
@@ -94,12 +104,15 @@ class Ordering:
             for at, score in zip(order, scores[order].tolist(), strict=True)
             for hit, key, text, given in [read[at]]
         ]
-        return Ranking(self.query, hits, self.notices, answered, self.skipped)
+        ranking = Ranking(self.query, hits, self.notices, answered, self.skipped)
+        ranking.query_used = None if self.asked == self.query else self.asked
+        ranking.language, ranking.first_stage_weight = self.language, self.weight
+        return ranking
 
     def _with_boosts(self, order: list[int]) -> list[int]:
         """The scores stay with the places, so that they still fall."""
         own = self.candidates
-        if own.boosts is None or self.weight == 0:
+        if own.boosts is None or own.weight == 0:
             return order
         if (text_scores := own.first_stage_scores(range(len(order)))) is None:
             return order

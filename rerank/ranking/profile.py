@@ -30,14 +30,6 @@ CROSS_ENCODERS = {"ms-marco-MiniLM-L6-v2": (0.6, 0.1), "mmarco-mMiniLMv2-L12-H38
 CROSS_ENCODERS["ms-marco-MiniLM-L-6-v2"] = CROSS_ENCODERS[
     "ms-marco-MiniLM-L6-v2"
 ]  # its earlier name
-_SHARES = {
-    "vector": 0.7,
-    "hybrid": 0.7,
-    # Where each hit has a similarity, the first stage's score mostly repeats it.
-    "vector, with similarities": 0.3,
-    "hybrid, with similarities": 0.15,
-    "bm25, without the model": 0.3,
-}
 
 
 @dataclass(frozen=True)
@@ -46,8 +38,6 @@ class Profile:
     weights: Mapping[str, float] = field(
         default_factory=lambda: {"model": 1, "vector": 1, "first_stage": 1, "refine": 1}
     )
-    # The first stage's share, by its kind. After BM25 the model advises one, by the texts' length.
-    shares: Mapping[str, float] = field(default_factory=lambda: _SHARES)
     name: str = "shipped"
     scales: Mapping[str, FieldScale] = field(default_factory=dict)  # by the field's path
     memory: Memory | None = None

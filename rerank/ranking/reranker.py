@@ -4,19 +4,27 @@ import dataclasses
 import functools
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rerank.errors import InputError, ModelError
 from rerank.forking import delaying_forks
 from rerank.limits import check_count, check_range
-from rerank.ranking.candidates import FirstStageKind, check_query, read_candidates
+from rerank.ranking.candidates import (
+    AUTO,
+    Candidates,
+    FirstStageKind,
+    check_query,
+    checked_language,
+    read_candidates,
+)
 from rerank.ranking.cascade import Cascade
 from rerank.ranking.explanation import explain_pair
 from rerank.ranking.hits import Field
 from rerank.ranking.memory import Embed
 from rerank.ranking.ordering import Ordering
+from rerank.ranking.reading import readable_text, shipped_scorer
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.ranking.stage import Stage
 from rerank.scorers.base import BaseScorer
@@ -24,14 +32,14 @@ from rerank.scorers.light.folder import SHIPPED
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.loading import Model, load_scorer
 from rerank.settings import Settings, load_settings
-from rerank.text.markup import without_markup
+from rerank.text.language import language_of
 
 if TYPE_CHECKING:
     from rerank.vectors.cached_encoder import Encoder
 
 _SETTINGS = (
     "model", "device", "first_stage_weight", "refine", "refine_top", "encoder", "encoder_top",
-    "profile",
+    "profile", "language",
 )  # fmt: skip
 
 
@@ -42,12 +50,13 @@ class Reranker:
         folder, or a `Scorer`.
     :param device: "cpu", "cuda", "cuda:N", "mps" or "auto".
     :param threads: the most CPU threads that one call uses.
-    :param first_stage_weight: the share of the hits' `_score` in the order, from 0 to 1.
-        None takes the model's own, and 0 is the model alone.
+    :param first_stage_weight: the weight of the hits' scores, or of their order, from 0 to 1.
+        None estimates it for each query, and 0 is the model alone.
     :param refine: a second, slower model that reorders the best `refine_top` hits.
     :param encoder: True, or a sentence encoder's hub id or folder, to compare the question
         with the best `encoder_top` hits by their vectors too. None there means all hits.
     :param profile: a file of weights that `tune` fitted to your own judgements.
+    :param language: an ISO 639 code such as "de", or "auto" to find it for each call.
     """
 
     def __init__(
@@ -62,6 +71,7 @@ class Reranker:
         encoder: "Encoder" = None,
         encoder_top: int | None = 20,
         profile: str | os.PathLike[str] | None = None,
+        language: str = AUTO,
     ) -> None:
         check_count("threads", threads, least=1, optional=True)
         check_count("refine_top", refine_top, least=1, optional=True)
@@ -72,8 +82,9 @@ class Reranker:
         if not isinstance(profile, str | os.PathLike | None):
             raise InputError(f"profile must be the path of a file that tune wrote: {profile!r}.")
         profile = Path(profile).expanduser().absolute() if profile else None
-        sizes = {"refine_top": refine_top, "encoder_top": encoder_top}
-        options: Any = sizes | {"device": device, "threads": threads, "profile": profile}
+        plain: Any = {"refine_top": refine_top, "encoder_top": encoder_top}
+        plain["language"] = checked_language(language)
+        options: Any = plain | {"device": device, "threads": threads, "profile": profile}
         self._recipe = {role: _anchored(name) for role, name in names.items()} | options
         self.cascade = _loaded(**names, **options)
 
@@ -189,12 +200,11 @@ class Reranker:
         return [ordering.ranking(threshold, min_relevance, top_n) for ordering in orderings]
 
     def relevance(self, query: str, texts: Iterable[str]) -> list[float | None]:
-        """Return each text's relevance, from 0 to 1, or None where it cannot be scored."""
-        encoder = None if self.cascade.encoder_top else self.cascade.encoder
-        check_query(query)
-        ordering = Ordering(query, read_candidates(texts, weight=0))
-        dataclasses.replace(self.cascade, cross_encoder=None, encoder=encoder).run([ordering], None)
-        return ordering.relevance
+        """Return each text's relevance, from 0 to 1, or None where it cannot be scored.
+
+        Each is of its pair alone: the other texts change neither the spelling nor the language.
+        """
+        return pair_relevances(self, query, texts)[0]
 
     def explain(self, query: str, text: str) -> dict[str, Any]:
         """Return the model's alignment of the query's words with the text's, in JSON types."""
@@ -202,9 +212,7 @@ class Reranker:
             raise InputError(f"The text to explain must be a string, not {type(text).__name__}.")
         check_query(query)
         read_candidates([text])
-        if not (stage := self.cascade.model) or not isinstance(stage.scorer, LightScorer):
-            raise ModelError("This model has no alignment to show. Use decatt or abcnn3.")
-        return explain_pair(stage.scorer, query, without_markup(text))
+        return _explained(self.cascade, query, readable_text(text), self.cascade.language)
 
 
 def configured_reranker(settings: Settings, **changes: Any) -> Reranker:
@@ -214,10 +222,46 @@ def configured_reranker(settings: Settings, **changes: Any) -> Reranker:
     return Reranker(**options)
 
 
-def explain_hit(reranker: Reranker, query: str, ranked: RankedHit) -> dict[str, Any]:
+def pair_relevances(
+    reranker: Reranker, query: str, hits: Any, deadline: float | None = None
+) -> tuple[list[float | None], list[str]]:
+    """Return each hit's relevance as if it were the only one, and any notices."""
+    check_query(query)
+    cascade, read = reranker.cascade, read_candidates(hits).hits
+    by_language: dict[str, list[int]] = {}
+    for at, hit in enumerate(read):
+        found = language_of(query, [readable_text(hit.text)]) if cascade.language == AUTO else None
+        by_language.setdefault(found or cascade.language, []).append(at)
+    orderings = [
+        Ordering(
+            query, Candidates([read[at] for at in own], weight=0, language=code, respell=False)
+        )
+        for code, own in by_language.items()
+    ]
+    encoder = None if cascade.encoder_top else cascade.encoder
+    dataclasses.replace(cascade, cross_encoder=None, encoder=encoder).run(orderings, deadline)
+    relevances: dict[int, float | None] = {}
+    for positions, ordering in zip(by_language.values(), orderings, strict=True):
+        relevances.update(zip(positions, ordering.relevance, strict=True))
+    notices = dict.fromkeys(notice for own in orderings for notice in own.notices)
+    return [relevances[at] for at in range(len(read))], list(notices)
+
+
+def explain_hit(reranker: Reranker, ranking: Ranking, ranked: RankedHit) -> dict[str, Any]:
     """Return a result's `explanation`, for `--explain` and the service alike."""
-    explanation = reranker.explain(query, ranked.text)
-    return explanation | {"parts": ranked.parts, "scored_text": without_markup(ranked.text)}
+    text, query = readable_text(ranked.text), ranking.query_used or ranking.query
+    explanation = _explained(reranker.cascade, query, text, ranking.language or AUTO)
+    weight = ranking.first_stage_weight
+    return explanation | {"parts": ranked.parts, "first_stage_weight": weight, "scored_text": text}
+
+
+def _explained(cascade: Cascade, query: str, text: str, language: str) -> dict[str, Any]:
+    if not cascade.model or not isinstance(scorer := cascade.model.scorer, LightScorer):
+        raise ModelError("This model has no alignment to show. Use decatt or abcnn3.")
+    language = language_of(query, [text]) if language == AUTO else language
+    return explain_pair(
+        scorer.in_language(language) if scorer.reads(language) else scorer, query, text
+    )
 
 
 def _anchored(model: Any) -> Any:
@@ -234,7 +278,7 @@ def _loaded(
     device: str,
     threads: int | None,
     profile: Path | None,
-    **sizes: Any,
+    **plain: Any,
 ) -> Cascade:
     stages: Any = {"model": None if model == "none" else Stage(load_scorer(model, device, threads))}
     optional = functools.partial(Stage, fail_open=bool(stages["model"]))
@@ -244,7 +288,7 @@ def _loaded(
     if refine is not None and refine != "none":
         scorer = load_scorer(refine, device, threads, refines=True)
         stages["cross_encoder"] = optional(scorer, "refining model")
-    cascade = Cascade(**stages, **sizes)
+    cascade = Cascade(**stages, **plain)
     if not profile:
         return cascade
     from rerank.ranking.profile_file import read_profile  # late, as pydantic is slow to import
@@ -254,11 +298,14 @@ def _loaded(
 
 def meanings_of(cascade: Cascade) -> Embed:
     """The memory compares questions by the shipped word vectors, whatever model ranks."""
-    own = cascade.model and cascade.model.scorer
-    if isinstance(own, LightScorer) and own.info.training.get("languages"):
-        return own.meanings
-    shipped: Any = functools.cache(lambda: load_scorer(SHIPPED[0]))
-    return lambda texts: shipped().meanings(texts)
+    own: Any = cascade.model and cascade.model.scorer
+    is_shipped = isinstance(own, LightScorer) and own.info.training.get("languages")
+
+    def meanings(texts: Sequence[str], language: str = "en") -> Any:
+        scorer = own if is_shipped else shipped_scorer()
+        return scorer.in_language(language if scorer.reads(language) else "en").meanings(texts)
+
+    return meanings
 
 
 def changed(reranker: Reranker, **changes: Any) -> Reranker:

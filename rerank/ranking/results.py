@@ -1,10 +1,14 @@
 """What `Reranker.rank` returns."""
 
+import copy
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, overload
 
-from rerank.ranking.hits import with_score
+from rerank.ranking.hits import described, with_score
+
+_STEP = 2e-7  # between equal scores, so that they still fall in single precision
 
 SkipReason = Literal[
     "no-hits", "no-text", "no-model", "unreadable-query", "timeout", "scoring-failed"
@@ -27,10 +31,25 @@ class RankedHit:
     text: str
     hit: Any  # the caller's own object, untouched
     score: float  # gives the order; comparable inside one ranking only
-    relevance: float | None  # 0 to 1, from this pair alone; None if the hit was not scored
+    relevance: (
+        float | None
+    )  # 0 to 1, from the question and this text; None if the hit was not scored
     first_stage_score: float | None
     # In log-odds, what each signal and constraint gave, such as "model" or "near_miss".
     parts: dict[str, float]
+
+    @property
+    def title(self) -> str:
+        return described(self.hit).title
+
+    @property
+    def source(self) -> str:
+        """The link to cite, or else the name of its file. Empty if it has neither."""
+        return described(self.hit).source
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return described(self.hit).metadata
 
     @property
     def answer(self) -> Answer | None:
@@ -58,6 +77,10 @@ class Ranking(Sequence[RankedHit]):
     `skipped` is None if the model scored the hits, and otherwise says why it did not.
     """
 
+    query_used: str | None = None  # the question as the hits spell it, where that differs
+    language: str | None = None  # the ISO 639 code that the call was read in
+    first_stage_weight: float | None = None  # in the fusion: stated, or estimated for this query
+
     def __init__(
         self,
         query: str,
@@ -80,8 +103,7 @@ class Ranking(Sequence[RankedHit]):
     def __getitem__(self, position: slice) -> "Ranking": ...
     def __getitem__(self, position: int | slice) -> "RankedHit | Ranking":
         if isinstance(position, slice):
-            hits = self._hits[position]
-            return Ranking(self.query, hits, self.notices, self.answered, self.skipped, self.answer)
+            return self.with_hits(self._hits[position])
         return self._hits[position]
 
     def __iter__(self) -> Iterator[RankedHit]:
@@ -95,6 +117,12 @@ class Ranking(Sequence[RankedHit]):
 
     def __repr__(self) -> str:
         return f"<Ranking of {len(self)} hits for {self.query!r}, notices={self.notices}>"
+
+    def with_hits(self, hits: Iterable[RankedHit], **changes: Any) -> "Ranking":
+        """Return a copy that has other hits, and other values for the attributes named."""
+        twin = copy.copy(self)
+        vars(twin).update({"_hits": tuple(hits), "notices": list(self.notices)} | changes)
+        return twin
 
     def to_hits(self) -> list[Any]:
         """Return copies of the caller's hits, in the new order and with the new `_score`."""
@@ -116,6 +144,8 @@ class Ranking(Sequence[RankedHit]):
         ]
         whole: dict[str, Any] = {
             "query": self.query,
+            "query_used": self.query_used,
+            "language": self.language,
             "results": results,
             "answered": self.answered,
             "notices": list(self.notices),
@@ -124,6 +154,18 @@ class Ranking(Sequence[RankedHit]):
             own = {name: getattr(best, name) for name in ("text", "start", "end", "confidence")}
             whole["answer"] = own | {"id": _plain(best.id)}
         return whole
+
+
+def falling_relevances(ranking: Ranking) -> list[float]:
+    """Return a score for each hit that a client can both sort and threshold by.
+
+    They are the hits' relevances, handed out from the top, so a threshold keeps as many hits as
+    it would of the pairs' own. If no model scored the hits, no threshold should drop them all.
+    """
+    known = sorted((hit.relevance or 0.0 for hit in ranking), reverse=True)
+    if all(hit.relevance is None for hit in ranking):
+        known = [bool(hit.text) * (1 - at / 2 / len(known)) for at, hit in enumerate(ranking)]
+    return list(itertools.accumulate(known, lambda above, own: max(0, min(own, above - _STEP))))
 
 
 def _plain(identifier: Any) -> str | int | None:

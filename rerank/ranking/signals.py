@@ -20,12 +20,13 @@ _LEAST_SPREAD_SHARE = 0.1
 class Measured(NamedTuple):
     """The hits that are being put in order, and what has been measured for each."""
 
-    query: str
+    query: str  # as it was typed
     candidates: Candidates
     positions: list[int]  # among the candidates
     profile: Profile
     logits: Values  # the model's
-    first_stage_scores: Values | None
+    first_stage: Values  # its scores, or if it gave none, its order as numbers
+    is_bm25: bool
     similarities: Values | None
     encoder: str  # which made them
 
@@ -49,20 +50,17 @@ def vector(hits: Measured) -> Values | None:
 
 
 def first_stage(hits: Measured) -> Values:
-    if hits.first_stage_scores is None:
-        return np.zeros_like(hits.logits)
-    is_bm25 = hits.candidates.first_stage == "bm25"
-    return standardised(hits.first_stage_scores, pair_logits(hits), is_bm25)
+    return standardised(hits.first_stage, pair_logits(hits), hits.is_bm25)
 
 
 def memory(hits: Measured) -> Values | None:
     known = hits.profile.memory
-    return known.likeness(hits.query, hits.read) if known else None
+    return known.likeness(hits.query, hits.read, hits.candidates.searched) if known else None
 
 
 def repeat(hits: Measured) -> Values | None:
     known = hits.profile.memory
-    return known.repeated(hits.query, hits.read) if known else None
+    return known.repeated(hits.query, hits.read, hits.candidates.searched) if known else None
 
 
 def field(hits: Measured, path: str) -> Values:
@@ -74,16 +72,16 @@ SIGNALS: dict[str, Callable[[Measured], Values | None]] = {
 }
 
 
-def weighted(hits: Measured, share: float) -> Parts:
-    """`share` is the first stage's, against the model and the vectors. At 1 it ranks alone."""
-    factors, parts = {"first_stage": share, "model": 1 - share, "vector": 1 - share}, {}
+def weighted(hits: Measured, first: float) -> Parts:
+    """`first` is the first stage's weight against the model and vectors. At 1 it ranks alone."""
+    factors, parts = {"first_stage": first, "model": 1 - first, "vector": 1 - first}, {}
     for name, weight in hits.profile.weights.items():
         if name in SIGNALS:
             values = SIGNALS[name](hits)
         else:  # the cross-encoder's logit is added later
             values = field(hits, name.removeprefix(FIELD)) if name.startswith(FIELD) else None
         if values is not None:
-            parts[name] = weight * factors.get(name, share < 1) * values
+            parts[name] = weight * factors.get(name, first < 1) * values
     return parts
 
 
@@ -94,16 +92,16 @@ def pair_logits(hits: Measured) -> Values:
 
 def standardised(scores: Values, logits: Values, is_bm25: bool = True) -> Values:
     """Centre the scores and give them the logits' spread, so that their own scale is moot."""
-    mean, spread = _mean_and_spread(scores)
+    mean, spread = mean_and_spread(scores)
     spread = max(spread, is_bm25 * _LEAST_SPREAD_SHARE * abs(mean), 1e-12)
-    return max(_mean_and_spread(logits)[1], 1e-3) / spread * (scores - mean)
+    return max(mean_and_spread(logits)[1], 1e-3) / spread * (scores - mean)
 
 
 def sigmoid(logits: Values) -> Values:
     return np.exp(-np.logaddexp(0, -logits))
 
 
-def _mean_and_spread(values: Values) -> tuple[float, float]:
+def mean_and_spread(values: Values) -> tuple[float, float]:
     """On a call's few values, NumPy's `mean` and `std` take several times as long."""
     mean = math.fsum(own := values.tolist()) / len(own)
     return mean, math.dist(own, [mean] * len(own)) / math.sqrt(len(own))

@@ -1,5 +1,6 @@
 """Running one scorer within a call's deadline."""
 
+import itertools
 import logging
 import time
 from collections.abc import Callable
@@ -49,8 +50,11 @@ class Stage:
             return []
 
         def score() -> list[Scores]:
-            requests = [Request(ordering.query, texts_of(ordering)) for ordering in accepted]
-            return self._timed(requests, deadline)
+            results: list[Scores] = []
+            for language, same in itertools.groupby(accepted, lambda own: own.language):
+                requests = [Request(ordering.asked, texts_of(ordering)) for ordering in same]
+                results += self._timed(self.scorer.in_language(language), requests, deadline)
+            return results
 
         try:
             results = self.executor(score, deadline)
@@ -68,7 +72,9 @@ class Stage:
             ordering.notices += scores.notices
         return scored
 
-    def _timed(self, requests: list[Request], deadline: float | None) -> list[Scores]:
+    def _timed(
+        self, scorer: BaseScorer, requests: list[Request], deadline: float | None
+    ) -> list[Scores]:
         size = sum(len(query) * len(texts) + sum(map(len, texts)) for query, texts in requests)
         size += _OVERHEAD_CHARACTERS_PER_CALL
         started = time.perf_counter()
@@ -77,13 +83,16 @@ class Stage:
             self._seconds_per_character *= 0.9  # so that one slow call is forgotten in time
             raise OutOfTimeError
         try:
-            return self.scorer.score_many(requests, deadline)
+            return scorer.score_many(requests, deadline)
         finally:
             pace = (time.perf_counter() - started) / size
             self._seconds_per_character = (pace + (self._seconds_per_character or pace)) / 2
 
     def _can_read(self, ordering: Ordering) -> bool:
-        if why := self.scorer.cannot_read(ordering.query):
+        why = self.scorer.cannot_read(ordering.asked)
+        if not (why or self.scorer.reads(ordering.language)):
+            why = f"it does not read the language of these texts ({ordering.language})"
+        if why:
             self._leave_out(ordering, "unreadable-query", why)
         return not why
 
@@ -97,7 +106,6 @@ class Stage:
         if self.role == "model":  # the cascade words that notice, once it knows what ranked
             ordering.skipped, ordering.left_out = reason, why
         else:
+            name = self.role.replace("refining model", "cross-encoder")
             kept = "the first stage's" if ordering.skipped else "the model's"
-            ordering.notices.append(
-                f"The {self.role} was left out, as {why}: this is {kept} order."
-            )
+            ordering.notices.append(f"The {name} was left out, as {why}: this is {kept} order.")

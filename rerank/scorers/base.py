@@ -28,8 +28,9 @@ class Request(NamedTuple):
 class Scores:
     logits: NDArray[np.float64]  # one per text
     notices: list[str] = field(default_factory=list)
-    first_stage_weight: float = 0.2  # what the model advises for these texts
-    foreign: bool = False  # they are in a language that it does not know
+    # Only a light model gives these, and only with them is the first stage's weight estimated.
+    first_stage_weight: float | None = None  # as its folder has it
+    mean_words: float = 0  # that it read of a text
 
 
 class OutOfTimeError(Exception):

@@ -29,8 +29,7 @@ FoundBy = Literal["bm25", "vectors", "widening"]
 class AnsweringHit(RankedHit):
     """Finds its answer when first asked, as most callers read few of them."""
 
-    __slots__ = ("_answer", "asked", "found_by")
-    asked: str  # the question, with any spelling corrected
+    __slots__ = ("_answer", "found_by")
     found_by: FoundBy
     _answer: Callable[[], Answer | None] | Answer | None
 
@@ -58,7 +57,7 @@ def with_answers(
     deadline: float | None = None,
 ) -> Ranking:
     """Return one page of a whole ranking. `found` is its search, if that was ours."""
-    asked, notices = found.question if found else ranking.query, list(ranking.notices)
+    asked, notices = ranking.query_used or ranking.query, list(ranking.notices)
     scorer = None if ranking.skipped else model_of(reranker)
     reader, stage = _reader(asked, scorer), _unwrapped(reranker).cascade.cross_encoder
 
@@ -67,7 +66,7 @@ def with_answers(
         own = ranking[place]
         hit = AnsweringHit(*(getattr(own, field.name) for field in dataclasses.fields(own)))
         hit._answer = functools.partial(answer_in, asked, own.text, title_end(own), scorer)
-        hit.asked, hit.found_by = asked, _found_by(own, found)
+        hit.found_by = _found_by(own, found)
         return hit
 
     def cross_encode(texts: list[str]) -> list[float] | None:
@@ -105,7 +104,7 @@ def with_answers(
     answer = picked and BestAnswer(*picked.span[:3], hit, confidence)
     shown = map(hit_at, range(len(ranking))[page])
     notices = list(dict.fromkeys(notices + why))
-    return Ranking(ranking.query, shown, notices, answered, ranking.skipped, answer)
+    return ranking.with_hits(shown, notices=notices, answered=answered, answer=answer)
 
 
 @delaying_forks()

@@ -7,8 +7,7 @@ from typing import Any
 from rerank.errors import InputError
 from rerank.fields import TITLE_NAMES, folded
 from rerank.indexer.records import is_own_hit
-from rerank.ranking.hits import ReadHit, read_hits
-from rerank.ranking.reranker import Reranker, explain_hit
+from rerank.ranking.hits import ReadHit, read_hits, source_of
 from rerank.ranking.results import Answer, BestAnswer, RankedHit, Ranking
 
 UNSURE = "Not sure of an answer. These are the closest passages."
@@ -17,6 +16,8 @@ UNSURE = "Not sure of an answer. These are the closest passages."
 def results_json(ranking: Ranking) -> dict[str, Any]:
     return {
         "query": ranking.query,
+        "query_used": ranking.query_used,
+        "language": ranking.language,
         "answer": ranking.answer and _answer(ranking.answer),
         "results": [_result(ranked) for ranked in ranking],
         "answered": ranking.answered,
@@ -31,17 +32,6 @@ def notices_of(ranking: Ranking) -> list[str]:
         return [*ranking.notices, UNSURE]
     sequel = "These are the nearest." if ranking else "There are no results."
     return [*ranking.notices, f"No good answer was found. {sequel}"]
-
-
-def source_of(metadata: Mapping[str, Any]) -> str:
-    """Return the link to a passage, or else the name of its file."""
-    found = (metadata.get(key) for key in ("url", "link", "source", "document"))
-    return next((" ".join(one.split()) for one in found if one and isinstance(one, str)), "")
-
-
-def explained(reranker: Reranker, ranking: Ranking, ranked: RankedHit) -> dict[str, Any]:
-    """Return a result's `explanation`, of the question that the model was given."""
-    return explain_hit(reranker, getattr(ranked, "asked", ranking.query), ranked)
 
 
 def document_of(hit: Mapping[str, Any]) -> str:

@@ -45,8 +45,9 @@ def answer_question(question: Question, search: Found, reranker: Reranker) -> Ra
     hits = _best_of_each_document(hits) if question.collapse else hits
     is_empty = not (search.sure or hits)
     notices = [*found.notices, *ranking.notices, *_limits_met(question, search, is_empty)]
+    used = ranking.query_used or (None if search.question == question.text else search.question)
     return with_answers(
-        Ranking(question.text, hits, notices, ranking.answered, ranking.skipped),
+        ranking.with_hits(hits, query=question.text, query_used=used, notices=notices),
         reranker,
         found=search,
         title_end=functools.partial(title_end, fields=found.fields),

@@ -1,26 +1,22 @@
 """An index's hits for a question: BM25's, the nearest vectors, and a relaxed query's if needed."""
 
 import dataclasses
-import difflib
 import functools
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rerank.fields import leaves, values_at
-from rerank.indexer import analysis
 from rerank.indexer.first_stage import FirstStage
 from rerank.indexer.protocol import Retrieved
-from rerank.ranking.candidates import Candidates, read_candidates
+from rerank.ranking.candidates import AUTO, Candidates, read_candidates
 from rerank.ranking.hits import read_hits
-from rerank.text.stems import stem_ids
+from rerank.ranking.reading import spelling_of
+from rerank.scorers.base import BaseScorer
+from rerank.text.language import language_of
 from rerank.vectors.source import Comparison
 from rerank.vectors.sources import VectorSources
 
 _ENOUGH_HITS = 10
-_LEAST_LIKENESS = 0.8
-_CHARACTERS_SEARCHED = 20_000  # of each hit, for close spellings
-_WORD = re.compile(r"[^\W\d_]+")
 
 
 class Found(NamedTuple):
@@ -29,13 +25,15 @@ class Found(NamedTuple):
     sure: int  # the hits from here on were only guessed at
     bm25: list[dict[str, Any]]  # what BM25 alone makes of the question as it was asked
     candidates: Candidates
+    frequencies: Callable[[Sequence[str]], Mapping[str, int]] | None = None  # in the whole index
 
 
 def find_candidates(
     first_stage: FirstStage,
     vectors: VectorSources,
     question: str,
-    is_known_word: Callable[[str], bool],
+    scorer: BaseScorer,
+    language: str,
     *,
     depth: int,
     filters: Mapping[str, Any] | None = None,
@@ -53,11 +51,11 @@ def find_candidates(
     bm25, sure = found.hits[: found.matched], len(found.hits)
     if found.matched < min(depth, _ENOUGH_HITS):
         wider = retrieve(question, wider=True)
-        if corrections := _corrections(question, is_known_word, found, wider):
-            question = _WORD.sub(lambda word: corrections.get(word[0].lower(), word[0]), question)
-            notices += [
-                f"Searched for {new!r} in place of {old!r}." for old, new in corrections.items()
-            ]
+        texts = [hit.text for hit in read_hits(found.followed_by(wider).hits, found.fields)]
+        language = language_of(question, texts) if language == AUTO else language
+        question, changes, *_ = spelling_of(question, texts, scorer, language, hits_read=None)
+        if changes:
+            notices += [f"Searched for {new!r} in place of {old!r}." for old, new in changes]
             found = retrieve(question)
             sure, wider = len(found.hits), retrieve(question, wider=True)
         found = found.followed_by(wider)
@@ -71,30 +69,10 @@ def find_candidates(
     candidates = read_candidates(found.hits, found.fields)
     candidates.similarities = vectors.similarities(asked)
     found = dataclasses.replace(found, notices=found.notices + notices)
-    return Found(question, found, sure, bm25, candidates)
+    return Found(question, found, sure, bm25, candidates, first_stage.index.frequencies)
 
 
 def _texts(hit: Mapping[str, Any], fields: list[str]) -> list[str]:
     parts = (leaves(values_at(hit.get("_source"), path)) for path in fields)
     each = (" ".join(own for _, own in part if isinstance(own, str)) for part in parts)
     return list(filter(None, each))
-
-
-def _corrections(
-    question: str, is_known_word: Callable[[str], bool], *results: Retrieved
-) -> dict[str, str]:
-    """Map each word that neither the model nor any hit has to a close one that a hit has."""
-    doubtful = [word for word in analysis.spelt_words(question) if not is_known_word(word)]
-    if not doubtful:
-        return {}
-    hits = (hit for found in results for hit in read_hits(found.hits, found.fields))
-    words = sorted(
-        {w for hit in hits for w in _WORD.findall(hit.text[:_CHARACTERS_SEARCHED].lower())}
-    )
-    stems, corrections = set(stem_ids(words).tolist()), {}
-    for word, stem in zip(doubtful, stem_ids(doubtful).tolist(), strict=True):
-        if stem not in stems:
-            alike = [other for other in words if other[0] == word[0]]
-            for close in difflib.get_close_matches(word, alike, 1, _LEAST_LIKENESS):
-                corrections[word] = close
-    return corrections

@@ -253,7 +253,13 @@ def candidates_of(
     first_stage, depth = searcher.first_stage, searcher.settings.depth if depth is None else depth
     if scorer:
         search = find_candidates(
-            first_stage, searcher._vectors, question, scorer.knows, depth=depth, filters=filters
+            first_stage,
+            searcher._vectors,
+            question,
+            scorer,
+            searcher.settings.language,
+            depth=depth,
+            filters=filters,
         )
     else:
         found = first_stage.retrieve(question, depth=depth, filters=filters)

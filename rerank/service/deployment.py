@@ -128,7 +128,9 @@ class Deployment:
         own = settings.of_index(settings.index)
         asking = self._ranker(own, model="none" if own.model == "none" else model, refine=refine)
         encoder = stages.encoder.scorer if stages.encoder else None
-        pairs = Reranker(stages.model.scorer, encoder=encoder, encoder_top=None)
+        pairs = Reranker(
+            stages.model.scorer, encoder=encoder, encoder_top=None, language=settings.language
+        )
         pairs = changed(pairs, **pairs.cascade.served(self._on_fallback(pairs, settings)))
         names = Names(current.names.model, pairs.cascade.profile.name)
         return Models(settings, rankers, asking, Ranker(pairs, names), Fetcher(settings))

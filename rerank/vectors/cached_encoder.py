@@ -81,6 +81,9 @@ class CachedEncoder(BaseScorer):
         cosines = (unit(vectors) * self.question(asked.question)).sum(1, np.float64)
         return Similarities(self.rescaled(cosines), self.info)
 
+    def reads(self, language: str) -> bool:
+        return self.info.reads(language)
+
     def cannot_read(self, query: str) -> str | None:
         if not any(map(str.isalnum, query)):
             return "the question has no words"

@@ -11,14 +11,14 @@ from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
 from rerank.indexer.vectors import Encoding, Vector
 from rerank.settings import Settings
-from rerank.text.chinese import has_han
+from rerank.text.language import language_of
 from rerank.vectors.encoder_files import ENGLISH, MULTILINGUAL, fetch_encoder
 from rerank.vectors.source import Comparison, Similarities
 
 if TYPE_CHECKING:
     from rerank.vectors.cached_encoder import CachedEncoder
 
-_CHINESE_SHARE = 0.05
+_OTHER_LANGUAGES_SHARE = 0.05
 _SECONDS_BEFORE_RETRY = 60
 _ENCODERS_KEPT = 4
 
@@ -106,5 +106,5 @@ class IndexVectors:
 
 
 def default_encoder(sample: Sequence[Record]) -> str:
-    chinese = sum(has_han(record.title) or has_han(record.text) for record in sample)
-    return MULTILINGUAL if chinese > _CHINESE_SHARE * len(sample) else ENGLISH
+    others = sum(language_of(record.title, [record.text]) != "en" for record in sample)
+    return MULTILINGUAL if others > _OTHER_LANGUAGES_SHARE * len(sample) else ENGLISH

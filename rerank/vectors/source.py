@@ -15,6 +15,10 @@ class EncoderInfo(NamedTuple):
     name: str
     multilingual: bool
 
+    def reads(self, language: str) -> bool:
+        """Its vocabulary tells an English encoder from a Chinese one, but from no other."""
+        return self.multilingual or language in ("en", "zh")
+
 
 CALLERS_ENCODER = EncoderInfo("", multilingual=True)  # which they chose for their own texts
 

@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from rerank import Reranker
-from rerank.integrations.documents import rank_documents
 from tests.encoders import save_encoder
 
 os.environ["HAYSTACK_TELEMETRY_ENABLED"] = "false"
@@ -47,20 +46,21 @@ def test_langchain():
         RerankCompressor()
 
 
-@pytest.mark.parametrize("stars", [(2, 5, 4.5), (5, 0.5, 0.5), (3.1, 4.9, 4.2)])
+@pytest.mark.parametrize("stars", [(2, 5, 4.5), (0.5, 0.5, 0.5), (3.1, 4.9, 4.2)])
 def test_a_rating_under_score_is_not_taken_for_the_retrievers(stars):
     from langchain_core.documents import Document
 
     from rerank.integrations.langchain import RerankCompressor
 
     def scores(given, **options):
-        pairs = zip([BEST, *TEXTS[:2]], given, strict=True)
+        pairs = zip([TEXTS[1], TEXTS[0], BEST], given, strict=True)
         found = [Document(text, metadata={"score": score}) for text, score in pairs]
         best = RerankCompressor(first_stage="vector", **options).compress_documents(found, QUESTION)
-        return [(one.page_content, one.metadata["relevance_score"]) for one in best]
+        return [one.page_content for one in best]
 
     assert scores(stars) == scores([None] * 3) != scores(stars, score_key="score")
-    assert scores((0.9, 0.3, 0.2)) == scores((0.9, 0.3, 0.2), score_key="score") != scores(stars)
+    falling = (0.9, 0.89, 0.2)
+    assert scores(falling) == scores(falling, score_key="score") != scores(stars)
 
 
 def test_llama_index():
@@ -106,8 +106,16 @@ def test_haystack():
 
 @pytest.mark.parametrize("scores", [(0.9, 0.8, 0.1), (0.1, 0.2, 0.9), (None, None, None)])
 def test_scores_or_distances_or_the_order_alone_keep_their_say(scores):
-    ranking = rank_documents(Reranker(), QUESTION, list(zip(TEXTS, scores, strict=True)), "vector")
-    assert ranking[0].index == 0
+    from llama_index.core.schema import NodeWithScore, TextNode
+
+    from rerank.integrations.llama_index import RerankPostprocessor
+
+    pairs = zip(TEXTS, scores, strict=True)
+    nodes = [NodeWithScore(node=TextNode(text=text), score=score) for text, score in pairs]
+    best = RerankPostprocessor(first_stage="vector").postprocess_nodes(nodes, query_str=QUESTION)
+    assert best[0].text == TEXTS[0]
+    relevances = sorted(Reranker().relevance(QUESTION, TEXTS), reverse=True)
+    assert [node.score for node in best] == pytest.approx(relevances)
 
 
 def test_no_framework_is_imported_until_it_is_used():

@@ -44,7 +44,7 @@ def test_an_astronomy_question_to_a_kettle_faq_has_no_good_answer(reranker):
 @pytest.mark.parametrize(("before", "after"), [(800, 0), (400, 400), (5000, 3000), (60_000, 0)])
 def test_an_answer_deep_in_a_long_text_ranks_first(reranker, before, after):
     long = f"{filler(before)} {ANSWER} {filler(after)}"
-    ranking = reranker.rank(QUESTION, [KETTLE[0], filler(900), long])
+    ranking = reranker.rank(QUESTION, [KETTLE[0], filler(900), long], first_stage_weight=0)
     assert ranking[0].index == 2
     assert any("Long texts (1)" in notice for notice in ranking.notices) == (before > 1000)
 

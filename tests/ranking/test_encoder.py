@@ -14,7 +14,7 @@ from rerank.vectors.encoder_files import MULTILINGUAL
 from rerank.vectors.sentence_encoder import SentenceEncoder
 from tests.encoders import Indifferent, save_encoder
 from tests.ranking.support import Numbers, as_hits, order, run_python
-from tests.ranking.test_first_stage import TURKISH
+from tests.ranking.test_first_stage import VIETNAMESE
 
 TEXTS = ["A kettle.", "A parcel.", "The warranty.", "Descale it.", "A guarantee."]
 
@@ -69,17 +69,17 @@ def test_the_default_encoder_needs_no_torch_is_quiet_and_ranks_the_same_cold_or_
         ranking = reranker.rank("水壶保修多久", chinese)
         assert list(ranking) == list(Reranker().rank("水壶保修多久", chinese))
         assert "The encoder was left out" in ranking.notices[0]
-        assert reranker.rank("как очистить чайник", texts).skipped == "unreadable-query"
+        assert reranker.rank("πώς καθαρίζω τον βραστήρα", texts).skipped == "unreadable-query"
     """)
     assert done.stderr == ""
 
 
 def test_a_multilingual_encoder_ranks_a_language_that_the_model_lacks():
     reranker = Reranker(encoder=MULTILINGUAL)
-    russian = ["Гарантия действует два года.", "Накипь удаляют уксусом и горячей водой."]
+    greek = ["Η εγγύηση ισχύει για δύο χρόνια.", "Τα άλατα αφαιρούνται με ξύδι και ζεστό νερό."]
     for question, texts, best in (
-        ("чем убрать известковый налёт", russian, 1),
-        ("ürün güvencesi kaç sene", TURKISH, 1),
+        ("πώς καθαρίζω τα άλατα", greek, 1),
+        ("sản phẩm được bảo hành bao lâu", VIETNAMESE, 1),
     ):
         ranking = reranker.rank(question, as_hits(texts))
         assert (ranking[0].index, ranking.skipped, ranking[0].parts["model"]) == (best, None, 0)

@@ -18,11 +18,6 @@ from rerank.vectors.encoder_files import ENGLISH, MULTILINGUAL
 from rerank.vectors.source import EncoderInfo, Similarities
 from tests.ranking.support import ANSWER, KETTLE, QUESTION, Numbers, as_hits, order, run_python
 
-TURKISH = [
-    "Su ısıtıcısını sirke ile kaynatın ve ardından iyice durulayın lütfen.",
-    "Garanti süresi satın alma tarihinden itibaren iki yıl olarak belirlenmiştir.",
-    "Kireç oluşumunu önlemek için cihazı düzenli olarak temizleyin.",
-]
 VIETNAMESE = [
     "Đun sôi giấm với nước trong ấm rồi tráng lại bằng nước sạch.",
     "Thời hạn bảo hành là hai năm kể từ ngày mua hàng.",
@@ -161,12 +156,16 @@ def test_a_near_miss_stays_below_the_exact_code_unless_a_cliff_or_a_weight_of_0_
         ("KX-1382-A 水壶保修几年", ["型号ＫＸ－１３８３－Ａ保修两年。"], False),
         ("KX-1382-A 水壶保修几年", ["KX-1383-A", "ＫＸ-１３８２-Ａ 水壶保修两年。"], True),
         ("40mg/day of folic acid", ["Take 40 mg of folic acid.", "Or 100iu/day."], True),
-        ("is 500mg or 2.5kg too much", ["Take 250mg, or 500 mg.", "It weighs 1.5kg."], True),
-        ("a 5000mAh battery, 1500W", ["It has 4000mAh and 2000W."], True),
+        ("is 500mg or 2.5kg too much", ["Take 250mg, or 500 mg.", "The maximum is 1.5kg."], True),
+        ("a 5000mAh battery", ["It has 4000 mAh and 2000W."], False),
+        ("bottle 750 ml", ["Steel bottle 500ml", "Steel bottle 750ml"], True),
+        ("bottle 900 ml", ["Steel bottle 500ml", "Steel bottle 750ml"], False),
+        ("can I upload a 10 GB file", ["Files may be up to 5 GB."], True),
+        ("a laptop under 2 kg", ["This laptop weighs 1.2 kg."], True),
         ("part 4412B", ["Part 4413B"], False),
     ],
 )
-def test_only_similares_of_a_code_are_no_answer(question, texts, answered):
+def test_only_similar_identifiers_or_sizes_are_no_answer(question, texts, answered):
     class Sure:
         def score(self, query, texts):
             return [9.0] * len(texts)
@@ -176,12 +175,15 @@ def test_only_similares_of_a_code_are_no_answer(question, texts, answered):
 
 
 @pytest.mark.parametrize(
-    ("question", "texts"), [("kireç nasıl temizlenir", TURKISH), ("cách tẩy cặn vôi", VIETNAMESE)]
+    ("question", "texts", "language"), [("cách tẩy cặn vôi", VIETNAMESE, "vi")]
 )
-def test_another_language_keeps_the_first_stages_order(reranker, question, texts):
-    ranking = reranker.rank(question, as_hits(texts))
-    assert order(ranking) == [0, 1, 2] and "does not know the language" in ranking.notices[0]
-    assert order(reranker.rank(question, as_hits(texts), first_stage_weight=0))[0] == 2
+def test_another_language_keeps_the_first_stages_order(reranker, question, texts, language):
+    for hits in (as_hits(texts), texts):
+        ranking = reranker.rank(question, hits)
+        assert order(ranking) == [0, 1, 2] and "does not read the language" in ranking.notices[0]
+        assert (ranking.skipped, ranking.answered) == ("unreadable-query", None)
+    assert ranking.language == language
+    assert order(Reranker(language="en", first_stage_weight=0).rank(question, texts))[0] == 2
     assert not reranker.rank("descale my Grünwerk Zqx kettle", as_hits(KETTLE)).notices
 
 

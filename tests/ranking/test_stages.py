@@ -46,7 +46,7 @@ def test_the_first_stage_settles_a_near_tie(weight, expected):
 def test_the_blend_needs_a_score_on_every_hit():
     ranking = Reranker(Numbers()).rank("q", as_hits(["3", "3.1", "-3"], [20.0, 5.0, None]))
     assert order(ranking) == [1, 0, 2]
-    assert ranking.notices == ["Some hits have no _score, so the model ranked alone."]
+    assert ranking.notices == ["Some hits have no _score, so only their order counts."]
 
 
 def test_the_first_stage_counts_for_more_on_passages_than_on_sentences(reranker):
@@ -115,7 +115,7 @@ def test_a_stage_that_will_not_fit_is_left_out(monkeypatch):
     hurried = reranker.rank("q", ["1", "2"], timeout=0.5)
     assert (order(hurried), clock) == ([1, 0], [1])
     assert hurried.skipped is None
-    assert "refining model was left out" in hurried.notices[0]
+    assert "cross-encoder was left out" in hurried.notices[0]
     assert "the model's order" in hurried.notices[0]
 
 
@@ -145,7 +145,7 @@ def test_a_failing_refiner_keeps_the_models_order(caplog):
     broken = types.SimpleNamespace(score=lambda query, texts: 1 / 0)
     ranking = Reranker(Numbers(), refine=broken).rank("q", ["1", "3", "2"])
     assert (order(ranking), ranking.skipped) == ([1, 2, 0], None)
-    assert "refining model was left out, as it failed" in ranking.notices[0]
+    assert "cross-encoder was left out, as it failed" in ranking.notices[0]
     assert "ZeroDivisionError" in caplog.text
     with pytest.raises(ZeroDivisionError):  # as the only model, it has no order to fall back on
         Reranker("none", refine=broken).rank("q", ["1"])

@@ -39,7 +39,7 @@ def test_a_failed_or_late_refiner_keeps_the_models_order(serve, es_url, shop, re
             refine.release.set()
     assert [hit["_id"] for hit in reply.json()["hits"]["hits"]] == ["9", "8", "7"]
     assert reply.headers["x-rerank"] == "reranked"
-    assert "refining model was left out" in reply.headers["x-rerank-notice"]
+    assert "cross-encoder was left out" in reply.headers["x-rerank-notice"]
 
 
 def test_no_refiner_runs_after_a_failed_model(serve, es_url, shop):

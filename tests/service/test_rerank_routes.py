@@ -151,3 +151,36 @@ def test_info_names_a_reranker_as_dify_expects(serve):
     info = service.get("/info", headers={"Authorization": "Bearer key"}).json()
     assert list(info["model_type"]) == ["reranker"]
     assert info["max_input_length"] > 0 < info["max_client_batch_size"]
+
+
+def test_the_order_given_counts_and_scores_fall_down_the_results(faq_service):
+    texts = ["Women's swimsuit, black", "One-piece swimsuit in black", "Black tights"]
+    body = {"query": "black cozzie", "documents": texts}
+    reply = faq_service.post("/v2/rerank", json=body).json()
+    ranking = Reranker(harness.MODEL).rank(body["query"], texts)
+    assert [one["index"] for one in reply["results"]] == [hit.index for hit in ranking]
+    relevances = sorted((hit.relevance for hit in ranking), reverse=True)
+    scores = [one["relevance_score"] for one in reply["results"]]
+    assert scores == pytest.approx(relevances, abs=1e-6)
+    assert reply["meta"]["billed_units"] == {"search_units": 1}
+
+
+@pytest.mark.parametrize(("path", "more"), [("?scores=pair", {}), ("", {"scores": "pair"})])
+def test_a_pairs_own_score_can_be_asked_for(faq_service, path, more):
+    def scores(texts):
+        reply = faq_service.post(
+            f"/rerank{path}", json={"query": "warranyt", "texts": texts} | more
+        )
+        return {texts[one["index"]]: one["score"] for one in reply.json()}
+
+    assert scores(TEXTS) == scores(TEXTS[:1]) | scores(TEXTS[1:])
+    assert scores(TEXTS)[TEXTS[1]] == pytest.approx(
+        Reranker(harness.MODEL).relevance("warranyt", TEXTS)[1], abs=1e-6
+    )
+
+
+def test_a_language_with_no_pack_keeps_its_order_and_passes_a_threshold(faq_service):
+    texts = ["Thời hạn bảo hành là hai năm.", "Để tẩy cặn vôi, hãy vệ sinh ấm đun nước."]
+    reply = faq_service.post("/rerank", json={"query": "cách tẩy cặn vôi", "texts": texts})
+    assert [(one["index"], one["score"] > 0.5) for one in reply.json()] == [(0, True), (1, True)]
+    assert "skipped" in reply.headers["x-rerank"]

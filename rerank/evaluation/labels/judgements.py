@@ -124,7 +124,7 @@ def search_index(
     search(questions[0].text)  # opens the index, or the connection
     results, seconds = timed_calls("Searching", search, [(each.text,) for each in questions])
     groups, plain, notices = [], [], []
-    for question, (asked, found, _, bm25, own) in zip(questions, results, strict=True):
+    for question, (asked, found, _, bm25, own, _) in zip(questions, results, strict=True):
         group = group_of(question, found.hits, found.fields)
         group.query, group.searched = asked, own.searched
         if own.similarities:

@@ -15,7 +15,7 @@ from rerank.errors import require
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
 from rerank.scorers.light.engine import Engine, Job
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.languages import foreign_script, in_another_language
+from rerank.scorers.light.languages import foreign_script
 from rerank.scorers.light.lexicon import HAS_KERNEL, Floats, Ints, unit
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.packs import lexicon_for
@@ -228,11 +228,8 @@ class LightScorer(BaseScorer):
                 f"words, and the model read the best {MAX_WINDOWS} windows of "
                 f"{info.window} words in each."
             )
-        # A model that was tuned names no languages, as it may have learnt any.
-        english = "English" in info.training.get("languages", ())
-        foreign = english and in_another_language(*request, self.tokeniser.lexicon)
-        weight = self.first_stage_weight(tally.words / (tally.windows or 1))
-        return Scores(tally.logits, notices, weight, foreign)
+        mean_words = tally.words / (tally.windows or 1)
+        return Scores(tally.logits, notices, info.first_stage_weight, mean_words)
 
     def _steps(self, requests: Sequence[Request], tallies: list[_Tally]) -> Iterator[list[_Work]]:
         """Gather the requests' texts into steps of bounded size. Huge ones are read apart."""

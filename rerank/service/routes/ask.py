@@ -12,10 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from rerank.errors import BackendError, IndexNotFoundError, ModelError
 from rerank.indexer.elastic.mapping import HIDDEN_VECTORS
 from rerank.limits import MAX_DOCUMENTS
-from rerank.ranking.reranker import Reranker
+from rerank.ranking.reranker import Reranker, explain_hit
 from rerank.ranking.results import Ranking
 from rerank.scorers.base import OutOfTimeError, check_deadline
-from rerank.search.as_json import explained, results_json
+from rerank.search.as_json import results_json
 from rerank.search.searcher import Searcher, with_client
 from rerank.service.bodies import documented, parse_body, validated
 from rerank.service.config import MAX_EXPLAINED, SCORING_SECONDS, ServiceConfig
@@ -125,8 +125,7 @@ class AskRoute:
         by_us = list(range(len(whole))[page])
         shown = sorted({*by_us, *by_bm25})
         hits = [whole[position] for position in shown]
-        both = Ranking(whole.query, hits, whole.notices, whole.answered, answer=whole.answer)
-        reply = results_json(both)
+        reply = results_json(whole.with_hits(hits))
         ours = {at: one | {"rank": at + 1} for at, one in zip(shown, reply["results"], strict=True)}
         scored = [position for position in shown if whole[position].relevance is not None]
         deadline = time.perf_counter() + SCORING_SECONDS
@@ -134,7 +133,7 @@ class AskRoute:
         def explain() -> Iterator[dict[str, Any]]:
             for position in scored:
                 check_deadline(deadline)
-                yield explained(self._searcher.reranker, whole, whole[position])
+                yield explain_hit(self._searcher.reranker, whole, whole[position])
 
         try:
             explanations = self._pool.run(lambda: list(explain()), deadline, "explain")

@@ -1,8 +1,9 @@
-"""The rerank routes of TEI, Cohere and Jina. A score here comes from its pair alone."""
+"""The rerank routes of TEI, Cohere and Jina."""
 
+import math
 import time
 import uuid
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, StrictInt
@@ -11,7 +12,8 @@ from rerank import __version__
 from rerank.errors import InputError
 from rerank.limits import MAX_DOCUMENTS, MAX_FIELDS, MAX_TEXT_CHARACTERS
 from rerank.ranking.hits import read_hits
-from rerank.ranking.results import RankedHit, Ranking
+from rerank.ranking.reranker import pair_relevances
+from rerank.ranking.results import falling_relevances
 from rerank.scorers.base import OutOfTimeError
 from rerank.scorers.light.words import split_words
 from rerank.service.bodies import documented, parse_body, validated
@@ -35,6 +37,9 @@ class _Pairs(BaseModel):
     """Other keys, such as `model`, are accepted and ignored."""
 
     query: str
+    scores: Literal["ranked", "pair"] = Field(
+        "ranked", description='"pair" scores each text alone. It can be a URL parameter too.'
+    )
     top_n: Annotated[StrictInt, Field(ge=0)] | None = None
     top_k: StrictInt | None = Field(None, description="Another name for top_n. 0 or less is all.")
 
@@ -73,7 +78,7 @@ class PairRoutes:
             `texts` on /rerank get Text Embeddings Inference's reply, `[{index, score, text?}]`.
             `documents` get Cohere's and Jina's, `{results: [{index, relevance_score, document?}]}`.
             """
-            return await self._threads.run(lambda: self._in_turn(request.scope["path"], body))
+            return await self._threads.run(lambda: self._in_turn(request, body))
 
         router = APIRouter(tags=["Rerank"])
         for path in PAIR_PATHS:
@@ -95,18 +100,22 @@ class PairRoutes:
             "version": __version__,
         }
 
-    def _in_turn(self, path: str, body: bytes) -> Response:
+    def _in_turn(self, request: Request, body: bytes) -> Response:
         pool = self._large if len(body) > _LARGE_BYTES else self._small
         try:
-            return pool.run(lambda: self._answer(path, body), time.perf_counter() + SCORING_SECONDS)
+            return pool.run(
+                lambda: self._answer(request, body), time.perf_counter() + SCORING_SECONDS
+            )
         except OverloadedError:
             raise busy("The service is busy") from None
         except OutOfTimeError:
             message = f"Scoring would take over {SCORING_SECONDS} seconds. Try again, or send less."
             raise RefusalError(503, message, {"Retry-After": "1"}) from None
 
-    def _answer(self, path: str, body: bytes) -> Response:
-        given = parse_body(body)
+    def _answer(self, request: Request, body: bytes) -> Response:
+        path, given = request.scope["path"], parse_body(body)
+        if isinstance(given, dict) and "scores" in request.query_params:
+            given["scores"] = request.query_params["scores"]  # for clients that take only a URL
         has_documents = isinstance(given, dict) and "documents" in given and "texts" not in given
         if path == "/rerank" and not has_documents:
             return self._texts_reply(validated(TeiRequest, given))
@@ -114,52 +123,66 @@ class PairRoutes:
 
     def _texts_reply(self, asked: TeiRequest) -> Response:
         results = []
-        for ranked in self._rank(asked.query, asked.texts)[: asked.count]:
-            logit = (
-                round(sum(ranked.parts.values()), _DECIMALS) if ranked.parts else _UNSCORED_LOGIT
+        for at, score in self._rank(asked, asked.texts):
+            result: dict[str, Any] = {
+                "index": at,
+                "score": _logit(score) if asked.raw_scores else score,
+            }
+            results.append(
+                result | {"text": asked.texts[at] or ""} if asked.return_text else result
             )
-            result = {"index": ranked.index, "score": logit if asked.raw_scores else _score(ranked)}
-            results.append(result | {"text": ranked.hit or ""} if asked.return_text else result)
         return json_reply(results)
 
     def _documents_reply(self, asked: CohereRequest, is_v1: bool) -> Response:
         texts = _texts(asked)
-        ranking = self._rank(asked.query, texts)
         results = []
-        for ranked in ranking[: asked.count]:
-            result: dict[str, Any] = {"index": ranked.index, "relevance_score": _score(ranked)}
+        for at, score in self._rank(asked, texts):
+            result: dict[str, Any] = {"index": at, "relevance_score": score}
             # Jina's clients expect documents back unless they decline them.
             if is_v1 if asked.return_documents is None else asked.return_documents:
-                given = asked.documents[ranked.index]
+                given = asked.documents[at]
                 own = given if isinstance(given, dict) else {"text": given or ""}
-                result["document"] = {"text": ranked.text} | own
+                result["document"] = {"text": texts[at]} | own
             results.append(result)
         reply: dict[str, Any] = {
             "id": str(uuid.uuid4()),
             "model": current_trace.get().names.model,
             "results": results,
-            "meta": {"api_version": {"version": "1" if is_v1 else "2"}},
+            "meta": {
+                "api_version": {"version": "1" if is_v1 else "2"},
+                "billed_units": {"search_units": 1},  # LangChain4j's client needs it
+            },
         }
-        if ranking.notices:
-            reply["meta"]["warnings"] = ranking.notices
+        if notices := current_trace.get().notices:
+            reply["meta"]["warnings"] = notices
         if is_v1:
             reply["usage"] = {
                 "total_tokens": sum(len(split_words(t)) for t in [asked.query, *texts])
             }
         return json_reply(reply)
 
-    def _rank(self, query: str, texts: list[str] | list[str | None]) -> Ranking:
+    def _rank(self, asked: _Pairs, texts: list[str] | list[str | None]) -> list[tuple[int, float]]:
         trace = current_trace.get()
         reranker, trace.names = self._deployment.models.pairs
-        ranking = reranker.rank(query, texts, timeout=SCORING_SECONDS)
+        if asked.scores == "pair":
+            deadline = time.perf_counter() + SCORING_SECONDS
+            own, trace.notices = pair_relevances(reranker, asked.query, texts, deadline)
+            scored = sorted(enumerate(one or 0.0 for one in own), key=lambda pair: -pair[1])
+            trace.outcomes = [None if any(own) else "unreadable-query"]
+        else:
+            ranking = reranker.rank(asked.query, texts, timeout=SCORING_SECONDS)
+            scored = list(
+                zip((hit.index for hit in ranking), falling_relevances(ranking), strict=True)
+            )
+            trace.outcomes, trace.notices = [ranking.skipped], ranking.notices
         # These shapes cannot mark the order given, nor scores that lack the encoder's part.
         reasons = [reason for _, reason in trace.fallbacks]
         if "timeout" in reasons:
             raise OutOfTimeError
         if "scoring-failed" in reasons:
             raise RefusalError(500, "The model failed. The service's log has the cause.")
-        trace.outcomes, trace.notices = [ranking.skipped], ranking.notices
-        return ranking
+        # Elasticsearch needs every index back, and OpenSearch a number with a decimal point.
+        return [(at, round(float(score), _DECIMALS)) for at, score in scored[: asked.count]]
 
 
 def _texts(asked: CohereRequest) -> list[str]:
@@ -169,6 +192,6 @@ def _texts(asked: CohereRequest) -> list[str]:
         raise RefusalError(422, str(error).replace("`field`", "rank_fields")) from None
 
 
-def _score(ranked: RankedHit) -> float:
-    """Elasticsearch needs every index back, and OpenSearch a number with a decimal point."""
-    return round(ranked.relevance or 0.0, _DECIMALS)
+def _logit(score: float) -> float:
+    odds = score / max(1 - score, 10**-_DECIMALS)
+    return round(math.log(odds), _DECIMALS) if score else _UNSCORED_LOGIT
