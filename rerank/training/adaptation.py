@@ -12,11 +12,13 @@ from random import Random
 import numpy as np
 
 from rerank.errors import InputError
+from rerank.evaluation.labels.bm25 import commonest_language
 from rerank.evaluation.labels.groups import Group
 from rerank.progress import progress_bar
 from rerank.scorers.devices import resolve_device
 from rerank.scorers.light.folder import ModelFolder, ModelInfo
 from rerank.scorers.light.lexicon import Lexicon
+from rerank.scorers.light.packs import lexicon_for
 from rerank.scorers.light.tokeniser import Tokeniser
 from rerank.scorers.light.words import fold
 from rerank.training.config import TEACHER_DEFAULTS, Config, validated
@@ -71,17 +73,23 @@ def adapt_model(
 ) -> Adaptation:
     device = resolve_device(teacher.device)
     drills = [group for group in faq_drills(documents, seed) if not _is_held_out(group)]
-    lexicon = _with_corpus_idf(start.tokeniser, [document.full_text for document in documents])
+    texts = [document.full_text for document in documents]
+    language = commonest_language(texts)
+    # A pack's words are not the model's own, so they get neither the corpus's IDF nor synonyms.
+    has_pack = lexicon_for(language, start.lexicon) is not start.lexicon
+    lexicon = start.lexicon if has_pack else _with_corpus_idf(start.tokeniser, texts)
     training, held_out = _split(_scored(corpus_groups(documents, log, seed), teacher, deadline))
 
-    unchanged, started = Student(start.info, start.lexicon, device, start=start), time.monotonic()
+    unchanged = Student(start.info, start.lexicon, device, start=start, language=language)
+    started = time.monotonic()
     before = _agreement(unchanged, unchanged.encode(held_out))
     seconds_per_group = _PASS_COST * (time.monotonic() - started) / len(held_out)
     affordable = int((deadline - time.monotonic() - _SECONDS_TO_SAVE) / seconds_per_group)
     further, random = training * (_MOST_PASSES - 1) + drills, Random(seed)
     random.shuffle(further)
     del further[max(0, affordable - len(training)) :]
-    groups = training + Synonyms(start.tokeniser).varied(further, _SYNONYM_SHARE, random)
+    share = 0 if has_pack else _SYNONYM_SHARE
+    groups = training + Synonyms(start.tokeniser).varied(further, share, random)
     rate = _FAQ_LEARNING_RATE if drills else _LEARNING_RATE
     config = validated(
         Config, TEACHER_DEFAULTS | {"epochs": 1, "learning_rate": rate, "seed": seed}
@@ -95,9 +103,13 @@ def adapt_model(
         )
         origin = {"model": start.path.name, "training": start.info.training}
         facts = {"adapted": dataclasses.asdict(result), "started_from": origin}
-        return dataclasses.replace(start.info, training=facts) if result.kept else None
+        return (
+            dataclasses.replace(start.info, training=facts | student.languages)
+            if result.kept
+            else None
+        )
 
-    student = Student(start.info, lexicon, device, start=start)
+    student = Student(start.info, lexicon, device, start=start, language=language)
     run_task(Task(student, config, groups, held_out, teacher_loss, _agreement, finish), out, None)
     return result
 

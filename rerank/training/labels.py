@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from rerank.errors import ConfigError
+from rerank.evaluation.labels.bm25 import commonest_language
 from rerank.evaluation.labels.datasets import holds_pairs
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import mean_metrics, relevant_grades
@@ -52,7 +53,8 @@ def labelled_task(
     config = config.model_copy(update={"batch_size": size})
     texts = list(dict.fromkeys(t for group in splits.train for t in (group.query, *group.texts)))
     lexicon = start.lexicon if start else build_lexicon(config, data, texts, cache)
-    student = Student(info, lexicon, device, start=start, seed=config.seed)
+    language = "en" if info.labels else commonest_language(texts)  # a classifier uses no pack
+    student = Student(info, lexicon, device, start=start, seed=config.seed, language=language)
 
     def finish(outcome: Outcome) -> ModelInfo:
         figures = {
@@ -63,7 +65,7 @@ def labelled_task(
             "dev": round([outcome.before or 0, *outcome.scores][outcome.best_epoch], 4),
         }
         fitted = info if info.labels else calibrated(student, splits.dev)
-        return dataclasses.replace(fitted, training=facts | figures)
+        return dataclasses.replace(fitted, training=facts | figures | student.languages)
 
     validate = partial(_development_score, config=config)
     return Task(

@@ -13,6 +13,7 @@ from rerank.ranking.candidates import Values
 from rerank.scorers.base import length_sorted_batches
 from rerank.scorers.light.folder import TOKENISERS, ModelFolder, ModelInfo
 from rerank.scorers.light.lexicon import Ints, Lexicon
+from rerank.scorers.light.packs import lexicon_for
 from rerank.scorers.light.table import WordTable
 from rerank.scorers.light.torch_engine import batch_of_pairs, load_network
 
@@ -37,12 +38,19 @@ class Student:
         *,
         start: ModelFolder | None = None,
         seed: int = 0,
+        language: str = "en",
     ) -> None:
-        """The network has the weights of `start`, or else random ones."""
+        """The network has the weights of `start`, or else random ones.
+
+        It reads `language` through that language's pack, if it has one, as it will when it ranks.
+        """
         if info.format_version == 1:  # its folder will hold no weights
             lexicon = replace(lexicon, weights=lexicon.idf)
         self.info, self.lexicon, self.device = info, lexicon, device
-        self.table = WordTable(TOKENISERS[info.format_version](lexicon))
+        # For its folder. A model that lists its languages leaves the order alone in any other.
+        learnt = info.training.get("languages")
+        self.languages = {"languages": sorted({*learnt, language})} if learnt else {}
+        self.table = WordTable(TOKENISERS[info.format_version](lexicon_for(language, lexicon)))
         with torch.random.fork_rng(devices=[]):  # the caller's random state is left alone
             torch.manual_seed(seed)
             shape = info.architecture, lexicon.dimension, info.network

@@ -116,6 +116,23 @@ def test_a_file_alone_fine_tunes_the_shipped_model(recipe, tmp_path):
     assert tuned.metrics["map"] > shipped.metrics["map"] + 0.2
 
 
+def test_a_model_is_trained_on_another_language_as_it_will_read_it(tmp_path):
+    words = {"Auto": "Fahrzeug", "Arzt": "Mediziner", "Kredit": "Darlehen", "Hund": "Welpe"}
+    rows = [
+        {
+            "query": f"Wo ist mein {asked}?",
+            "text": f"Hier ist das {text} zu finden.",
+            "label": int(own == asked),
+        }
+        for asked in words
+        for own, text in words.items()
+    ]
+    path, out = write_csv(tmp_path / "de.csv", rows), tmp_path / "model"
+    facts = train(path, out, dev=path, epochs=1).training
+    assert facts["dev_before"] == facts["dev"] == 1 and "de" in facts["languages"]
+    assert Reranker(out, language="sw").rank("gari", ["nyumba", "gari"]).skipped
+
+
 @pytest.mark.parametrize("name", ["model-v1", "model-v2"])
 def test_a_fine_tuned_model_keeps_its_format(recipe, tmp_path, name):
     options = {"start_from": FIXTURES / name, "epochs": 2, "learning_rate": 0.01}
