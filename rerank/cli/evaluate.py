@@ -110,6 +110,7 @@ def searched(data: Path, flags: dict[str, Any]) -> tuple[Settings, dict[str, Any
         "searcher": Searcher(settings) if live else None,
         "depth": settings.depth if live or has_corpus else given_depth,
         "device": settings.device,
+        "language": settings.language,
     }
 
 

@@ -42,6 +42,7 @@ def evaluate(
     minutes: float = 2,
     position_bias: float = 1,
     log: str | os.PathLike[str] | None = None,
+    language: str = "auto",
 ) -> Report:
     """Compare models with BM25 on the same questions, or classifiers on the same pairs.
 
@@ -61,6 +62,7 @@ def evaluate(
     :param minutes: the time that the judge may take.
     :param position_bias: for clicks, position p is looked at with chance 1 / p ** this.
     :param log: the service's request log. `data` then has clicks by `request_id` and `doc_id`.
+    :param language: an ISO 639 code, for BM25 and for the models that are not built yet.
     """
     given = locals()
     source = Source(**{field.name: given[field.name] for field in dataclasses.fields(Source)})
@@ -74,10 +76,10 @@ def evaluate(
                 "apart from any ranking model or index."
             )
         pairs = sample(read_pairs(path), limit)
-        built = _built(named, PairClassifier, device, threads)
+        built = _built(named, PairClassifier, device=device, threads=threads)
         return classifiers.compare_classifiers(pairs, built)
 
-    rerankers = _built(named, Reranker, device, threads)
+    rerankers = _built(named, Reranker, device=device, threads=threads, language=language)
     contest, judging = source.contest(list(rerankers.values()))
     report = rankers.compare_rankers(contest, rerankers, metric, threshold, judging)
     report.systems[0].latency = Latency.of(contest.seconds) if contest.seconds else None
@@ -110,10 +112,7 @@ def is_classifier(model: Contender) -> bool:
     return isinstance(model, PairClassifier)
 
 
-def _built(
-    named: dict[str, Any], kind: type[Any], device: str, threads: int | None
-) -> dict[str, Any]:
+def _built(named: dict[str, Any], kind: type[Any], **options: Any) -> dict[str, Any]:
     return {
-        name: model if isinstance(model, kind) else kind(model, device=device, threads=threads)
-        for name, model in named.items()
+        name: own if isinstance(own, kind) else kind(own, **options) for name, own in named.items()
     }

@@ -1,6 +1,7 @@
 """Questions with their candidates, for rankers to order, and the figures of an order."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -87,6 +88,7 @@ class _Remembering:
     def __init__(self, scorer: Any) -> None:
         self._scorer = scorer
         self._calls: dict[int, Scores] = {}
+        self.in_language = functools.cache(lambda code: _Remembering(scorer.in_language(code)))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._scorer, name)

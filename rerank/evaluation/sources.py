@@ -31,6 +31,7 @@ from rerank.evaluation.labels.request_log import shown_rows
 from rerank.evaluation.metrics import METRICS
 from rerank.evaluation.template import Template
 from rerank.limits import check_count, check_range
+from rerank.ranking.candidates import checked_language
 from rerank.ranking.reranker import Reranker
 from rerank.scorers.loading import Model
 from rerank.search.answering import model_of
@@ -63,6 +64,7 @@ class Source:
     position_bias: float
     device: str
     threads: int | None
+    language: str
 
     def __post_init__(self) -> None:
         if self.metric not in METRICS:
@@ -72,6 +74,7 @@ class Source:
         check_count("limit", self.limit, least=1, optional=True)
         check_range("minutes", self.minutes)
         check_range("position_bias", self.position_bias, most=clicks.MOST_BIAS)
+        self.language = checked_language(self.language)
         self.path, self.notices = Path(self.data).expanduser(), list[str]()
 
     def contest(
@@ -92,12 +95,12 @@ class Source:
             elif searcher:
                 contest = _on_index(searcher, rerankers, questions, self.depth)
             else:
-                groups = search_corpus(path, questions, self.depth or Settings.depth)
+                groups = search_corpus(path, questions, self.depth or Settings.depth, self.language)
                 contest = Contest.with_bm25(groups)
                 contest.title_ends = titles_of_corpus(path, contest.groups)
         else:
             has_queries = bool(self.qrels or self.search or self.log)
-            groups, notices = _frozen(path, has_queries=has_queries, depth=self.depth)
+            groups, notices = _frozen(path, has_queries, self.depth, self.language)
             contest = Contest.with_bm25(sample(groups, self.limit))
             contest.notices = notices
         self._check_candidates(contest)
@@ -195,7 +198,9 @@ def sample(items: list[Item], limit: int | None) -> list[Item]:
     return [items[position] for position in sorted(Random(0).sample(range(len(items)), limit))]
 
 
-def _frozen(path: Path, *, has_queries: bool, depth: int | None) -> tuple[list[Group], list[str]]:
+def _frozen(
+    path: Path, has_queries: bool, depth: int | None, language: str
+) -> tuple[list[Group], list[str]]:
     if has_queries or needs_index(path):
         raise InputError("Queries, qrels and clicks need an index to search. Pass a searcher too.")
     if depth:
@@ -216,4 +221,4 @@ def _frozen(path: Path, *, has_queries: bool, depth: int | None) -> tuple[list[G
     if all(group.first_stage_scores is not None for group in groups):
         return groups, []
     notice = "Its scores come from the file's own texts, as not every candidate has a `bm25`."
-    return with_bm25(groups), [notice]
+    return with_bm25(groups, language), [notice]

@@ -34,6 +34,7 @@ def tune(
     position_bias: float = 1,
     device: str = "cpu",
     threads: int | None = None,
+    language: str = "auto",
 ) -> Tuning:
     """Fit the ranking's weights to judgements, and write them to `out` if that helps.
 
@@ -47,14 +48,14 @@ def tune(
     source = Source(**{field.name: given[field.name] for field in dataclasses.fields(Source)})
     check_destination(path := Path(out).expanduser())
     if not isinstance(model, Reranker):
-        model = Reranker(model, device=device, threads=threads)
+        model = Reranker(model, device=device, threads=threads, language=language)
     if not model.cascade.model:
         raise InputError("A profile weighs a model's scores. Name one, such as decatt.")
     fields = [signals] if isinstance(signals, str) else list(dict.fromkeys(signals))
     contest, judging = source.contest([model], fields)
     tuner = Tuner(contest, model, fields=fields, remember=memory, judge=judging)
     profile, result = tuner.tuned(metric)
-    result.notices = [*counted(contest.name, contest.notices), *source.notices]
+    result.notices += counted(contest.name, contest.notices) + source.notices
     if judging:
         result.judged_by = "model"
         result.notices.append(judging.caution())

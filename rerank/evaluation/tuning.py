@@ -1,7 +1,7 @@
 """Fitting a profile to judged questions, and checking it on questions that it has not seen."""
 
 import dataclasses
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any
@@ -69,6 +69,7 @@ class Tuner:
         self._reranker = measured_once(changed(reranker, profile=Profile()))
         self._embed = meanings_of(reranker.cascade)
         self._rankings = contest.rank_all("Ranking", self._reranker)[0]
+        self._language = Counter(own.language for own in self._rankings if own).most_common(1)[0][0]
         self._groups = dict(enumerate(contest.groups))
         self._baseline = dict(enumerate(contest.baseline))
         if judge:
@@ -91,6 +92,11 @@ class Tuner:
                 f"profile on. Judge at least {FEWEST_QUESTIONS}, and better 100."
             )
             return None, Tuning(False, reason, metric, count)
+        if all(ranking.skipped for ranking in self._rankings):
+            why = next((own.notices[0] for own in self._rankings if own.notices), "")
+            return None, Tuning(
+                False, f"The model ranked none of these questions. {why}", metric, count
+            )
         Random(0).shuffle(questions)
         held_out: dict[int, Ranking] = {}
         for fold in range(_FOLDS):
@@ -176,7 +182,13 @@ class Tuner:
                 surest = max((ids | texts).values())
                 judged.append((-surest, question, Judged(groups[0].query, ids, texts)))
         kept = [one for *_, one in sorted(judged)[: memory.MOST_QUESTIONS]]
-        return Memory(kept, self._embed, indexes=self._contest.indexes) if kept else None
+        return (
+            Memory(
+                kept, self._embed, indexes=self._contest.indexes, language=self._language or "en"
+            )
+            if kept
+            else None
+        )
 
     def _scale(self, path: str) -> FieldScale:
         values = [value_of(hit.hit, path) for ranking in self._rankings for hit in ranking]

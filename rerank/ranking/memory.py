@@ -20,10 +20,10 @@ SHARPNESS = 4  # a power of the cosine, as questions with different answers ofte
 _QUESTIONS_TO_TRUST_A_MEAN = 20
 _TEXTS_PER_STEP = 500
 _SENTENCE = re.compile(r"#s\d+$")
-_PUNCTUATION = re.compile(r"[?!,;:。、]+|\.(?!\w)")
+_PUNCTUATION = re.compile(r"[?!,;:。、¿¡؟،]+|\.(?!\w)")
 
-# Gives texts' unit vectors, (texts, dimension).
-Embed = Callable[[Sequence[str]], Floats]
+# Takes texts and their language. Gives their unit vectors, (texts, dimension).
+Embed = Callable[[Sequence[str], str], Floats]
 
 
 class Judged(NamedTuple):
@@ -40,12 +40,16 @@ class Memory:
         embed: Embed,
         sharpness: float = SHARPNESS,
         indexes: Sequence[str] = (),
+        language: str = "en",
     ) -> None:
         """`indexes` are the names of the index whose documents were judged, if that is known."""
         self.judged, self.sharpness, self.indexes = judged, sharpness, indexes
+        self.language = language
         questions = [one.question for one in judged]
         steps = range(0, len(questions), _TEXTS_PER_STEP)
-        vectors = np.concatenate([embed(questions[at : at + _TEXTS_PER_STEP]) for at in steps])
+        vectors = np.concatenate(
+            [embed(questions[at : at + _TEXTS_PER_STEP], language) for at in steps]
+        )
         self._repeats = {same_question(one.question): one for one in judged}
         self._has_ids = any(one.ids for one in judged)
         found: dict[str, list[tuple[int, float]]] = defaultdict(list)
@@ -60,7 +64,9 @@ class Memory:
             key: (np.array([row for row, _ in own]), np.array([s for _, s in own], np.float32))
             for key, own in found.items()
         }
-        self._vector = functools.lru_cache(64)(lambda question: unit(embed([question]) - centre)[0])
+        self._vector = functools.lru_cache(64)(
+            lambda question: unit(embed([question], language) - centre)[0]
+        )
 
     def _keys(self, hits: Sequence[ReadHit], searched: str | None) -> list[str]:
         """An id means nothing in another index. Where it may be another's, go by the text."""

@@ -14,7 +14,7 @@ from rerank.ranking.memory import LONGEST_QUESTION, MOST_QUESTIONS, SHARPNESS, E
 from rerank.ranking.profile import FIELD, Profile
 from rerank.text.controls import escaped
 
-FORMAT = 2  # adds `indexes`
+FORMAT = 2  # adds `indexes` and `language`
 _MARK = "rerank_profile"
 
 _Number = Annotated[float, pydantic.Field(ge=-1000, le=1000)]
@@ -46,6 +46,7 @@ class _File(_Strict):
     fields: dict[str, _Field] = {}
     sharpness: float = pydantic.Field(SHARPNESS, gt=0, le=100)
     indexes: list[str] = []
+    language: str = pydantic.Field("en", pattern="^[a-z]{2,3}$")
     memory: list[_Question] = pydantic.Field([], max_length=MOST_QUESTIONS)
 
 
@@ -72,7 +73,7 @@ def read_profile(place: str | os.PathLike[str], embed: Embed) -> Profile:
     weights |= {FIELD + name: own.weight for name, own in file.fields.items()}
     scales = {name: FieldScale(own.kind, own.mean, own.spread) for name, own in file.fields.items()}
     judged = [Judged(own.question, own.ids, own.texts) for own in file.memory]
-    memory = Memory(judged, embed, file.sharpness, file.indexes) if judged else None
+    memory = Memory(judged, embed, file.sharpness, file.indexes, file.language) if judged else None
     return Profile(weights, name=path.stem, scales=scales, memory=memory)
 
 
@@ -90,7 +91,7 @@ def write_profile(path: Path, profile: Profile, about: dict[str, Any]) -> None:
     }
     head = {_MARK: FORMAT, "about": about, "weights": weights, "fields": fields}
     if profile.memory:
-        head |= {"sharpness": profile.memory.sharpness, "indexes": profile.memory.indexes}
+        head |= {key: getattr(profile.memory, key) for key in ("sharpness", "indexes", "language")}
     judged = profile.memory.judged if profile.memory else ()
     lines = ",".join(f"\n    {json.dumps(one._asdict(), ensure_ascii=False)}" for one in judged)
     text = json.dumps(head, indent=2, ensure_ascii=False).removesuffix("\n}")
