@@ -117,7 +117,7 @@ def test_a_file_alone_fine_tunes_the_shipped_model(recipe, tmp_path):
 
 
 def test_a_model_is_trained_on_another_language_as_it_will_read_it(tmp_path):
-    words = {"Auto": "Fahrzeug", "Arzt": "Mediziner", "Kredit": "Darlehen", "Hund": "Welpe"}
+    words = {"Auto": "Fahrzeug", "Computer": "Rechner", "Klavier": "Piano"}
     rows = [
         {
             "query": f"Wo ist mein {asked}?",
