@@ -4,6 +4,10 @@
 #include <Python.h>
 
 /* Before our macros, which would rewrite names in them. */
+#ifdef __GLIBC__
+#include <pthread.h>
+#include <sched.h>
+#endif
 #if defined(__x86_64__)
 #include <cpuid.h>
 #include <immintrin.h>
@@ -272,7 +276,7 @@ static PyObject *spell_words(PyObject *module, PyObject *arguments) {
         float *vectors = b[VECTORS].buf, *idf = b[IDF].buf, *weights = b[WEIGHTS].buf;
         PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
         for (size_t i = 0; i < count; i++) {
-            prefetch_spelling(&index, &lexicon, text_in(words, i + 2), text_in(words, i + 4));
+            prefetch_spelling(&index, &lexicon, text_in(words, i + 4), text_in(words, i + 8));
             const int64_t row = spell(&index, &lexicon, text_in(words, i), vectors + i * dimension);
             idf[i] = lexicon.idf[row], weights[i] = lexicon.weights[row];
         }

@@ -11,6 +11,9 @@ typedef struct {
     void *memory;
     PyThread_type_lock turn;
     int owners;
+#ifdef __GLIBC__
+    cpu_set_t allowed;
+#endif
 } Helper;
 
 static void leave(Helper *helper) {
@@ -28,12 +31,41 @@ static void help(void *argument) {
     leave(helper);
 }
 
+#ifdef __GLIBC__
+static void *help_anywhere(void *helper) {
+    sched_setaffinity(0, sizeof(cpu_set_t), &((Helper *)helper)->allowed);
+    help(helper);
+    return NULL;
+}
+
+/* After a pause, Linux may queue a new thread behind its parent rather than wake an idle core. So
+ * a helper starts on any core but the caller's, and is then free to move. */
+static int start_elsewhere(Helper *helper) {
+    pthread_attr_t attributes;
+    pthread_t thread;
+    const int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof(cpu_set_t), &helper->allowed) || pthread_attr_init(&attributes))
+        return 0;
+    cpu_set_t others = helper->allowed;
+    CPU_CLR(here, &others);
+    const int started = CPU_COUNT(&others) && !pthread_attr_setaffinity_np(&attributes, sizeof others, &others)
+                        && !pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED)
+                        && !pthread_create(&thread, &attributes, help_anywhere, helper);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+#else
+static int start_elsewhere(Helper *helper) { return 0; }
+#endif
+
 /* Returns NULL if the system has no thread to give. */
 static Helper *start_helper(Work *work, Job *job, void *memory) {
     Helper *helper = malloc(sizeof *helper);
     if (!helper) return NULL;
     *helper = (Helper){work, job, memory, PyThread_allocate_lock(), 2};
-    if (helper->turn && PyThread_start_new_thread(help, helper) != PYTHREAD_INVALID_THREAD_ID) return helper;
+    if (helper->turn
+        && (start_elsewhere(helper) || PyThread_start_new_thread(help, helper) != PYTHREAD_INVALID_THREAD_ID))
+        return helper;
     if (helper->turn) PyThread_free_lock(helper->turn);
     free(helper);
     return NULL;
