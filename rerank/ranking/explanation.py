@@ -15,7 +15,9 @@ _LEAST_WEIGHT = 0.05
 _LEAST_SIMILARITY = 0.35
 
 
-def explain_pair(scorer: LightScorer, query: str, text: str) -> dict[str, Any]:
+def explain_pair(scorer: LightScorer, query: str, text: str, language: str = "") -> dict[str, Any]:
+    language = language or scorer.language_of(query, [text])
+    scorer = scorer.in_language(language)
     query_words, window = scorer.query_words(query), scorer.best_window(query, text)
     query_spans = scorer.tokeniser.spans(without_question_marks(query))[: len(query_words)]
     text_spans = scorer.tokeniser.spans(text)[window.start : window.start + len(window.words)]
@@ -38,7 +40,7 @@ def explain_pair(scorer: LightScorer, query: str, text: str) -> dict[str, Any]:
         for j in links:
             target = {"text": text[slice(*text_spans[j])], "text_span": list(text_spans[j])}
             alignment.append(word | target | {"weight": round(float(related[j]), 4)})
-    scored = scorer.cannot_read(query) is None and bool(text.strip())
+    scored = scorer.reads(language) and not scorer.cannot_read(query) and bool(text.strip())
     return {
         "alignment": alignment,
         "unmatched": unmatched,

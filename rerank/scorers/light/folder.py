@@ -39,7 +39,7 @@ class ModelInfo:
     window: int = 320  # words of a text that the network reads at once
     scripts: list[str] = field(default_factory=lambda: ["LATIN"])
     first_stage_weight: float = 0.2
-    short_text_share: float = 1.0  # of that weight, where the hits are only a few words long
+    short_text_share: float = 1.0  # stored, and no longer used
     logit_scale: float = 1.0  # relevance = sigmoid(scale * the network's output + shift)
     logit_shift: float = 0.0
     answer_threshold: float = 0.5  # below this relevance a hit is no good answer
@@ -126,7 +126,7 @@ def _check_ranges(info: ModelInfo) -> None:
     for name in ("max_query_words", "window"):
         if getattr(info, name) < 1:
             raise ValueError(f"{name} must be a positive whole number")
-    for name in ("first_stage_weight", "short_text_share", "answer_threshold"):
+    for name in ("first_stage_weight", "answer_threshold"):
         if not 0 <= getattr(info, name) <= 1:
             raise ValueError(f"{name} must be from 0 to 1")
     if not (0 < info.logit_scale < 1e6 and abs(info.logit_shift) < 1e6):

@@ -3,9 +3,10 @@
 import bisect
 import copy
 import itertools
+import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from rerank.errors import require
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
 from rerank.scorers.light.engine import Engine, Job
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.languages import foreign_script
 from rerank.scorers.light.lexicon import HAS_KERNEL, Floats, Ints, unit
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.packs import lexicon_for
@@ -29,7 +29,6 @@ _CHARACTERS_PER_STEP = 160_000
 _HUGE_TEXT = 20_000  # characters
 _CACHED_WORDS = 50_000
 _CACHED_CHARACTERS = 2_000_000
-_SHORT, _LONG = 30, 150  # words
 _CODES = {"English": "en", "Chinese": "zh"}  # of the names that distilled models record
 
 
@@ -72,6 +71,7 @@ class _Tally:
     words: int = 0
     windows: int = 0
     partly_read: int = 0
+    huge: list[int] = field(default_factory=list)  # the positions of such texts
 
 
 class _Work(NamedTuple):
@@ -101,9 +101,13 @@ class LightScorer(BaseScorer):
             jobs, owners = zip(*(self._job(work, table) for work in step), strict=True)
             outputs = self._engine.run(table, jobs, deadline)
             for work, own, output in zip(step, owners, outputs, strict=True):
-                np.maximum.at(work.tally.logits, work.first + own, self._calibrated(output))
+                logits = work.tally.logits[work.first : work.first + len(work.texts)]
+                if own is None:
+                    logits[:] = self._calibrated(output)
+                else:
+                    np.maximum.at(logits, own, self._calibrated(output))
         for request, tally in zip(requests, tallies, strict=True):
-            for at in [at for at, text in enumerate(request.texts) if len(text) >= _HUGE_TEXT]:
+            for at in tally.huge:
                 check_deadline(deadline)
                 window = self.best_window(request.query, request.texts[at])
                 tally.logits[at] = window.logit
@@ -136,11 +140,6 @@ class LightScorer(BaseScorer):
     def query_words(self, query: str) -> list[str]:
         return self.tokeniser.query_words(query)[: self.info.max_query_words]
 
-    def first_stage_weight(self, mean_words: float) -> float:
-        """BM25's term counts say more about a passage than about a sentence."""
-        shortness = min(1, max(0, (_LONG - mean_words) / (_LONG - _SHORT)))
-        return self.info.first_stage_weight * (1 - shortness * (1 - self.info.short_text_share))
-
     def reads(self, language: str) -> bool:
         """A model that names no languages may have learnt any that its scripts can write."""
         if self.in_language(language) is not self._plain:
@@ -161,13 +160,8 @@ class LightScorer(BaseScorer):
         return self._views[language]
 
     def cannot_read(self, query: str) -> str | None:
-        if query.isascii() and "LATIN" in self.info.scripts and any(map(str.isalnum, query)):
-            return None
-        words = self.query_words(query)
-        if not words:
-            return "the question has no words"
-        script = foreign_script(words, self.info.scripts)
-        return script and f"it was not trained on the {script} script"
+        has_words = any(map(str.isalnum, query)) or self.query_words(query)
+        return None if has_words else "the question has no words"
 
     def knows(self, word: str) -> bool:
         return self.tokeniser.lexicon.knows(word)
@@ -236,7 +230,9 @@ class LightScorer(BaseScorer):
         step: list[_Work] = []
         room = _CHARACTERS_PER_STEP
         for (query, texts), tally in zip(requests, tallies, strict=True):
-            texts = [text if len(text) < _HUGE_TEXT else "" for text in texts]
+            if max(map(len, texts), default=0) >= _HUGE_TEXT:
+                tally.huge = [at for at, text in enumerate(texts) if len(text) >= _HUGE_TEXT]
+                texts = [text if len(text) < _HUGE_TEXT else "" for text in texts]
             ends = list(itertools.accumulate([len(text) + 1 for text in texts], initial=0))
             start = 0
             while start < len(texts):
@@ -250,27 +246,32 @@ class LightScorer(BaseScorer):
         if step:
             yield step
 
-    def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints]:
-        """Return the windows to score, and the position among the texts of each one's text."""
+    def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints | None]:
+        """Return the windows to score and, unless each text is one, the text of each.
+
+        After a pause, a call to numpy costs more than a loop over a hundred numbers.
+        """
         tally, window = work.tally, self.info.window
         words, ends = table.read([without_question_marks(tally.query), *work.texts])
-        tally.query_words = int(ends[0])
+        tally.query_words, *later = edges = ends.tolist()
         query = words[: min(tally.query_words, self.info.max_query_words)]
-        starts, lengths, owners = ends[:-1], ends[1:] - ends[:-1], np.arange(len(work.texts))
-        tally.words += int(np.minimum(lengths, window).sum())
+        lengths = list(map(operator.sub, later, edges))
         tally.windows += len(lengths)
-        if len(long := np.flatnonzero(lengths > window)):
-            asked, spans = query & ROW_MASK, []
-            for owner in long.tolist():
-                terms = table.terms[words[ends[owner] : ends[owner + 1]] & ROW_MASK]
-                tally.partly_read += self._is_partly_read(len(terms))
-                chosen = choose_windows(
-                    table.terms[asked], table.idf[asked], terms, window, self._focus
-                )
-                spans += [(ends[owner] + own.start, own.stop - own.start, owner) for own in chosen]
-            short = np.array([starts, lengths, owners])[:, lengths <= window]
-            starts, lengths, owners = np.hstack([short, np.array(spans).T]).copy()
-        return Job(query, words, starts, lengths), owners
+        if max(lengths) <= window:
+            tally.words += sum(lengths)
+            return Job(query, words, ends[:-1], np.array(lengths, np.int64)), None
+        asked, spans = (table.terms[query & ROW_MASK], table.idf[query & ROW_MASK]), []
+        for owner, (start, length) in enumerate(zip(edges, lengths, strict=False)):
+            tally.words += min(length, window)
+            if length <= window:
+                spans.append((start, length, owner))
+                continue
+            tally.partly_read += self._is_partly_read(length)
+            terms = table.terms[words[start : start + length] & ROW_MASK]
+            chosen = choose_windows(*asked, terms, window, self._focus)
+            spans += [(start + own.start, own.stop - own.start, owner) for own in chosen]
+        starts, sizes, owners = np.array(spans, np.int64).T.copy()
+        return Job(query, words, starts, sizes), owners
 
     def _is_partly_read(self, length: int) -> bool:
         return len(window_starts(length, self.info.window)) > MAX_WINDOWS
