@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rerank.fields import leaves
-from rerank.limits import MAX_QUERY_CHARACTERS
+from rerank.limits import MAX_FIELDS, MAX_QUERY_CHARACTERS
 from rerank.proxy.filter_path import matches
 from rerank.ranking.candidates import FirstStageKind
 
@@ -74,11 +74,11 @@ def find_question(query: Any, named: Sequence[str] = (), given: str | None = Non
 
     The user's is one that scores, then one in the `named` fields, then one that decides the match.
     """
-    found = []
+    found, asked = [], None if given is None else _words(given)
     for clause in _scoring_clauses(query):
         for one, options in _texts(clause):
             boost = clause.boost * _boost(options)
-            is_given = given is not None and _words(one.text) == _words(given)
+            is_given = asked is not None and _words(one.text) == asked
             merits = is_given, boost > 0, _is_in(one, named), clause.decides, boost > _SLIGHT_BOOST
             found += [(merits, one)] * any(map(str.isalnum, one.text))
     if not found:
@@ -86,13 +86,18 @@ def find_question(query: Any, named: Sequence[str] = (), given: str | None = Non
     best = max(merits for merits, _ in found)
     likeliest = [one for merits, one in found if merits == best]
     chosen = max(likeliest, key=lambda one: len(one.text))
-    own = [one for _, one in found if _is_part(one, chosen)]
-    is_ambiguous = not all(one in own for one in likeliest)
-    if given is not None and not best[0]:  # any of them may stand for it
-        own += likeliest
+    # Its words anywhere, or some of them in the same field, as in a clause for each word.
+    words, fields = _words(chosen.text), _named([chosen])[:MAX_FIELDS]
+    own = [
+        one
+        for _, one in found
+        if (its := _words(one.text)) == words or (its < words and fields and _is_in(one, fields))
+    ]
+    is_unplaced = given is not None and not best[0]  # so any of them may stand for it
+    own += likeliest * is_unplaced
     text, wordings = chosen.text if given is None else given, frozenset(one.text for one in own)
-    scores = best[1] or (given is not None and not best[0])
-    return Question(text, _named(own), wordings, is_ambiguous and given is None, scores)
+    is_ambiguous = not wordings.issuperset(one.text for one in likeliest)
+    return Question(text, _named(own), wordings, is_ambiguous, best[1] or is_unplaced)
 
 
 def holds(query: Any, question: Question) -> bool:
@@ -104,20 +109,13 @@ def _words(text: str) -> set[str]:
     return set(_WORD.findall(text.casefold()))
 
 
-def _is_part(one: QueryText, whole: QueryText) -> bool:
-    """The same words anywhere, or some of them in the same field, as in a clause for each word."""
-    if one is whole or (own := _words(one.text)) == (every := _words(whole.text)):
-        return True
-    return own < every and bool(whole.fields) and _is_in(one, _named([whole]))
-
-
 def _is_in(one: QueryText, named: Sequence[str]) -> bool:
     """`title.english` counts as `title`. A text that names no field is matched against all."""
     fields = _named([one])
     return not (named and fields) or any(
         matches(name, field) or matches(field, name) or field.startswith(f"{name}.")
         for field in fields
-        for name in named
+        for name in named[:MAX_FIELDS]
     )
 
 

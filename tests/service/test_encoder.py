@@ -113,6 +113,20 @@ def test_the_encoder_is_checked_on_more_of_a_document_than_a_hit_gets(knn_url, e
     assert searcher(knn_url, es_index, encoder, "cosine").ask("warranty")[0].parts["vector"] > 1
 
 
+def test_vectors_made_with_the_prompt_of_a_models_card_are_accepted(knn_url, es_index, tmp_path):
+    """As with E5, whose config names no prompt, and where one outweighs a short title."""
+    more = dict.fromkeys(["train", "shoes", "tooth"], 2) | {"passage": 3}
+    more |= dict.fromkeys(["lentils", "function", "parliament", "jupiter"], 4)
+    client, folder = Elasticsearch(knn_url), str(save_encoder(tmp_path, 64, more))
+    encoder = load_encoder(folder, Settings())
+    vector = encoder.question("passage: kettle")
+    assert encoder.rescaled(vector @ encoder.question("kettle")) < 0.8
+    fields = {"v": {"type": "dense_vector", "dims": 64}}
+    client.indices.create(index=es_index, mappings={"properties": fields})
+    client.index(index=es_index, document={"text": "kettle", "v": vector.tolist()}, refresh=True)
+    assert "vector" in searcher(knn_url, es_index, folder, "v").ask("kettle")[0].parts
+
+
 def test_an_encoder_of_another_size_and_an_embedded_index_are_refused(
     knn_url, theirs, encoder, tmp_path
 ):

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from elasticsearch import Elasticsearch
 from elasticsearch.helpers import bulk
 
 from tests.service.harness import NDJSON, Stars, metrics, profile_file, running
@@ -84,6 +85,17 @@ def test_a_point_in_time_has_its_indexs_settings(cluster, knn_url, es_client):
     pit = {"id": es_client.open_point_in_time(index=f"{prefix}-shop", keep_alive="1m")["id"]}
     assert order(service.post("/_search", json=SEARCH | {"pit": pit}).json()) == "321045"
     es_client.close_point_in_time(**pit)
+
+
+def test_the_official_client_reaches_an_indexs_settings_by_an_alias(
+    cluster, serve, server_url, server_kind
+):
+    _, _, prefix, tables = cluster
+    service = serve(Stars(), es=server_url, opensearch=server_kind == "opensearch", indexes=tables)
+    if server_kind == "elasticsearch-8":
+        pytest.skip("this client is of version 9")
+    with Elasticsearch(str(service.base_url)) as client:
+        assert order(client.search(index=f"{prefix}-store", **SEARCH)) == "321045"
 
 
 def test_a_missing_index_gets_the_clusters_error_and_ask_has_its_indexs_fields(cluster):
