@@ -29,7 +29,7 @@ from rerank.indexer.readers import read_rows
 from rerank.service.config import ServiceConfig
 from rerank.settings import Settings
 
-MOST_OVERHEAD = 0.25
+MOST_OVERHEAD = 0.2
 MOST_FORWARDING = 0.5  # of a direct `get`
 OVERLOAD, LEAST_KEPT = 4, 0.75  # at four times the load, this share of the rate must be kept
 BUSY_CLIENTS = 6  # enough to keep a worker busy, and too few to overload it

@@ -27,7 +27,7 @@ from rerank.proxy.query_text import (
 )
 from rerank.proxy.windows import Version, needs_its_size, with_own_k
 from rerank.proxy.wire import RefusedError, Search
-from rerank.ranking.candidates import FirstStageKind
+from rerank.ranking.candidates import FirstStageKind, checked_language
 from rerank.settings import MAX_DEPTH, Settings, field_names
 
 OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
@@ -225,10 +225,11 @@ def _overridden(settings: Settings, parameters: Mapping[str, str]) -> Settings:
     if (kind := parameters.get("rerank_first_stage")) not in (None, *_FIRST_STAGES):
         message = f"rerank_first_stage must be bm25, vector or hybrid, not {str(kind)[:20]!r}."
         raise RefusedError(422, message)
+    language = parameters.get("rerank_language") or None
     given: dict[str, Any] = {
         "first_stage": kind,
         "first_stage_weight": _fraction("rerank_weight", parameters),
-        "language": parameters.get("rerank_language") or None,
+        "language": language and checked_language(language),
         "field": field_names(parameters.get("rerank_field", "")) or None,
     }
     given = {name: value for name, value in given.items() if value is not None}

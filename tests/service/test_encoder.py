@@ -115,7 +115,7 @@ def test_the_encoder_is_checked_on_more_of_a_document_than_a_hit_gets(knn_url, e
 
 def test_vectors_made_with_the_prompt_of_a_models_card_are_accepted(knn_url, es_index, tmp_path):
     """As with E5, whose config names no prompt, and where one outweighs a short title."""
-    more = dict.fromkeys(["train", "shoes", "tooth"], 2) | {"passage": 3}
+    more = dict.fromkeys(["train", "shoes", "tooth"], 2) | {"passage": 9}
     more |= dict.fromkeys(["lentils", "function", "parliament", "jupiter"], 4)
     client, folder = Elasticsearch(knn_url), str(save_encoder(tmp_path, 64, more))
     encoder = load_encoder(folder, Settings())

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import pytest
 from elasticsearch.helpers import bulk
 
-from tests.service.harness import NDJSON, running
+from tests.service.harness import NDJSON, metrics, running
 
 GOODS = {
     "Kindle Paperwhite, waterproof, 8 GB": "Amazon",
@@ -44,6 +44,7 @@ def titles(reply):
     ("query", "wanted"),
     [
         ({"match": {"title": {"query": "kinlde", "fuzziness": 2}}}, "Kindle"),
+        ({"match_bool_prefix": {"title": "brown bel"}}, "belt"),
     ],
 )
 def test_a_typo_or_a_prefix_keeps_its_hits_first(search, query, wanted):
@@ -60,6 +61,16 @@ def test_a_second_text_is_never_taken_for_the_question(search):
         reply = search.post(f"{path}?{named}", json=BRANDED)
         assert (reply.headers["x-rerank"], reply.headers["x-rerank-query"]) == ("reranked", "saw")
         assert titles(reply)[0].startswith("Circular")
+
+
+def test_an_order_that_is_kept_for_its_language_is_said_to_be_skipped(search):
+    def outcome(language):
+        target = f"/{search.index}/_search?q=title:Wasserkocher+title:entkalken&{language}"
+        return search.get(target).headers["x-rerank"]
+
+    assert outcome("rerank_language=de-AT") == "reranked"
+    assert outcome("rerank_language=eu") == "skipped; reason=unreadable-query"
+    assert metrics(search)["rerank_outcomes_total", "unreadable-query"] == 1
 
 
 def test_the_header_shows_each_question_as_text(search):

@@ -50,12 +50,18 @@ def test_without_a_relevance_nothing_is_cut_off_and_the_body_says_so(serve, es_u
 
 
 @pytest.mark.parametrize(
-    "parameter", ["rerank_explain=yes", "rerank_first_stage=knn", "rerank_min_relevance=nan"]
+    "parameter",
+    [
+        "rerank_explain=yes",
+        "rerank_first_stage=knn",
+        "rerank_language=German",
+        "rerank_min_relevance=nan",
+    ],
 )
 def test_a_bad_value_is_named(proxy, shop, parameter):
     reply = proxy.get(f"/{shop}/_search?q=kettle&{parameter}")
     assert reply.status_code == 422
-    assert parameter.partition("=")[0] in reply.json()["error"]["reason"]
+    assert parameter.partition("=")[0].removeprefix("rerank_") in reply.json()["error"]["reason"]
 
 
 @pytest.mark.parametrize("source", [True, False, ["name"]])
