@@ -60,7 +60,11 @@ def searchable_query(query: str, stamp: Mapping[str, Any]) -> tuple[str, list[st
 
 def ways_to_find(word: str, stamp: Mapping[str, Any]) -> list[str]:
     """A text has the word if it has all the terms of one of these."""
-    return list(filter(None, [with_terms(word, stamp["format"]), " ".join(forms(word, stamp))]))
+    ways = [with_terms(word, stamp["format"])]
+    if stamp["format"] > 3:
+        ways += word_forms.as_hyphenated([word] if word.isalpha() and word[3:] else [])
+        ways.append(" ".join(word_forms.shared(word, stamp["stems"])))
+    return list(filter(None, ways))
 
 
 def with_terms(text: str, version: int = 2) -> str:
@@ -154,7 +158,7 @@ def filter_pairs(record: Record) -> list[tuple[str, str]]:
     found = leaves(record.metadata) if record.metadata else ()
     pairs = [(key, filter_value(value)) for key, value in found if value is not None]
     path = record.metadata.get("document") or (record.origin and unquote(record.origin.path))
-    if isinstance(path, str) and "folder" not in record.metadata:
+    if isinstance(path, str) and "/" in path and "folder" not in record.metadata:
         pairs += [("folder", path[:at]) for at, sign in enumerate(path[:1000]) if sign == "/"]
     return pairs
 

@@ -2,12 +2,14 @@
 
 import json
 import re
+import textwrap
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rerank.errors import BackendError, InputError
+from rerank.fields import TITLE_NAMES, key_named
 from rerank.indexer import analysis
 from rerank.indexer.holdings import source_path
 from rerank.indexer.protocol import Index
@@ -17,7 +19,7 @@ from rerank.indexer.records import SENTENCE_MARK, Record
 _MOST_NEIGHBOURS = 100  # on each side
 _SAMPLE = 1_000
 _KEYS, _VALUES, _TITLES, _SOURCES = 30, 10, 8, 20
-_LONGEST_VALUE = 100
+_LONGEST_VALUE, _TITLE_WIDTH = 100, 60
 _NOT_FILTERS = (*PassageData.PLACE_KEYS, "url", "link")
 
 
@@ -58,6 +60,7 @@ def description(index: Index) -> dict[str, Any]:
                 values[key][value] += 1
     keys = sorted(values, key=lambda key: -values[key].total())[:_KEYS]
     titles = list(dict.fromkeys(record.title for record in sample if record.title))
+    titles = titles or list(dict.fromkeys(filter(None, map(_in_place_of_title, sample))))
     titles = [title for title in titles if title[-1] in "?？؟"] or titles
     return {
         "index": index.name,
@@ -67,6 +70,12 @@ def description(index: Index) -> dict[str, Any]:
         "filters": {key: [value for value, _ in values[key].most_common(_VALUES)] for key in keys},
         "titles": titles[:: max(1, len(titles) // _TITLES)][:_TITLES],
     }
+
+
+def _in_place_of_title(record: Record) -> str:
+    title = record.metadata.get(key_named(list(record.metadata), TITLE_NAMES) or "")
+    words = title if isinstance(title, str) else record.text
+    return next(iter(textwrap.wrap(words[:200], _TITLE_WIDTH)), "").strip()
 
 
 def _source_names(index: Index) -> list[str]:

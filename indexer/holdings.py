@@ -134,7 +134,7 @@ def source_path(record: Record) -> str:
     return source if Path(source).is_absolute() and Path(source).name and "\0" not in source else ""
 
 
-def spelt(path: Path | bytes) -> str:
+def spelt(path: Path | str | bytes) -> str:
     """As a stored `source` spells it."""
     return clean_text(os.fsencode(path).decode(errors="replace"))
 

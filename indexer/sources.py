@@ -22,7 +22,8 @@ class Sources:
         self._options: dict[Path, Options] = {Path(at): own for at, own in table["options"].items()}
         # Folders that may only have held files which were loaded one by one.
         self._doubtful: set[str] = set()
-        self._real_folder, self._key = functools.cache(_real), functools.cache(self._find_key)
+        self._real_folder = functools.cache(os.path.realpath)
+        self._key = functools.cache(self._find_key)
         self._at: dict[Path, list[str]] = {}  # the sources, by where their roots are now
         self._survey()
 
@@ -36,9 +37,10 @@ class Sources:
         options = {str(at): own for at, own in self._options.items() if kept & {at, *at.parents}}
         return json.dumps({"roots": roots, "options": options}, default=str) if roots else ""
 
-    def place(self, path: Path) -> Path:
+    def place(self, path: Path) -> str:
         """One spelling for a file, by whichever links its folder is reached."""
-        return self._real_folder(path.parent) / path.name
+        folder, name = os.path.split(path)
+        return os.path.join(self._real_folder(folder), name)  # noqa: PTH118  Paths are slow
 
     def containing(self, path: Path) -> tuple[str, Path] | None:
         """Return the outermost source that has this path, and the path inside it."""
@@ -123,7 +125,7 @@ class Sources:
             self._at.setdefault(self._key(root), []).append(source)
 
     def _find_key(self, path: Path) -> Path:
-        return self._real_folder(path) if os.path.isdir(path) else self.place(path)  # noqa: PTH112
+        return _real(path) if os.path.isdir(path) else Path(self.place(path))  # noqa: PTH112
 
 
 def as_typed(path: Path) -> Path:

@@ -68,8 +68,8 @@ class Sync:
         self.emptied: set[str] = set()  # the sources that will have no record
         self._own_sources: set[str] = set()
         self._deleted: set[HeldFile] = set()
-        listings = [(path, self._listed(path, given)) for path in paths]
-        tops = {as_typed(Path(path)): own for path, own in listings if not _is_stream(path)}
+        listings = {path: self._listed(path, given) for path in paths}
+        tops = {as_typed(Path(path)): own for path, own in listings.items() if not _is_stream(path)}
         gone = [
             source
             for source, root in (self.sources.roots.items() if tops else ())
@@ -78,7 +78,16 @@ class Sync:
         for top, files in tops.items():
             self._follow_moves(top, files, gone)
             self.sources.claim(top)
-        self.files = self._placed([file for _, own in listings for file in own])
+        for top, files in tops.items():
+            self._place(top, files)
+        # A file that was given twice is read once.
+        distinct = {
+            self.sources.place(file.location) if file.source else file: file
+            for own in listings.values()
+            for file in own
+            if file.source or not file.location.parts
+        }
+        self.files = list(distinct.values())
         held = {top: self._held_under(top) for top in tops}
         self._match({file for own in held.values() for file in own})
         for top, files in tops.items():
@@ -167,13 +176,13 @@ class Sync:
         return [*ids, *self._unplaced(written)]
 
     def _listed(self, path: str | os.PathLike[str], given: Options) -> list[File]:
-        top, prune = as_typed(Path(path)), self.policy.prune
+        top, depth, prune = as_typed(Path(path)), len(Path(path).parts), self.policy.prune
         if _is_stream(path):
             return [File(found, given) for found in files_under(path)]
         if prune and is_gone(top) and self.sources.containing(top):
             return []
         return [
-            File(found, given, top / found.path.relative_to(path), *_hash_and_size(found))
+            File(found, given, top.joinpath(*found.path.parts[depth:]), *_hash_and_size(found))
             for found in files_under(path, self._account.notes.add, may_be_empty=prune)
             if found.path
         ]
@@ -188,21 +197,15 @@ class Sync:
                 self._account.notice(f"{root} has moved to {new}.")
                 self.sources.move(root, new)
 
-    def _placed(self, files: list[File]) -> list[File]:
-        """Give each its source, and its name there. One that was given twice is read once."""
-        distinct: dict[object, File] = {}
+    def _place(self, top: Path, files: list[File]) -> None:
+        """Give each its source, and its name there."""
+        source, above = self._source_of(top)
         for file in files:
-            if not file.location.parts:
-                distinct[file] = file
-                continue
-            file.source, inner = self._source_of(file.location)
-            file.location = self.sources.roots[file.source] / inner
-            if inner.parts:
-                file.path = quote(os.fsencode(inner.as_posix()))
-                name = document_name(inner.as_posix())
-                file.found = file.found._replace(document=name, in_folder=True)
-            distinct.setdefault(self.sources.place(file.location), file)
-        return list(distinct.values())
+            inner = "/".join([*above.parts, *file.location.parts[len(top.parts) :]])
+            file.source, file.path = source, quote(os.fsencode(inner))
+            file.location = self.sources.roots[source] / inner
+            if inner:
+                file.found = file.found._replace(document=document_name(inner), in_folder=True)
 
     def _source_of(self, path: Path) -> tuple[str, Path]:
         found = self.sources.containing(path)
@@ -217,7 +220,8 @@ class Sync:
             return []
         self._own_sources.add(source)
         held = self.holdings.read(other for other, _ in self.sources.inside(root))
-        return [file for file in held if self.holdings.location(file).is_relative_to(root / inner)]
+        location, top = self.holdings.location, root / inner
+        return [file for file in held if top == root or location(file).is_relative_to(top)]
 
     def _match(self, under: set[HeldFile]) -> None:
         """Find what the index has of each file, under its path or under one that is gone."""
@@ -257,7 +261,8 @@ class Sync:
         if not (self.policy.prune and deleted):
             return
         self.pruned.update(deleted)
-        filled = {folder for file in self.files for folder in file.location.parents}
+        parents = {file.location.parent for file in self.files}
+        filled = {folder for parent in parents for folder in (parent, *parent.parents)}
         folders = sorted({self.holdings.location(file).parent for file in deleted})
         nearest = (next(at for at in (one, *one.parents) if not is_gone(at)) for one in folders)
         if is_gone(top):

@@ -14,6 +14,7 @@ STEMMED = ("ar", "de", "es", "fr", "it", "nl", "pt", "ru", "tr")  # English alwa
 _TEXTS_DETECTED, _LEAST_SHARE = 100, 0.25
 _MOST_QUERY_TERMS = 150  # a server refuses a query of more than 1,024 clauses
 _HYPHENATED = re.compile(r"(?<![\w-])[^\W\d_]{1,30}(?:[-\u2010\u2011][^\W\d_]{1,30}){1,3}(?![\w-])")
+_LETTERS = re.compile(r"\b[A-Za-z\u00c0-\u024f\u0400-\u04ff]{4,}\b")
 _KANA = "\u3041-\u30fa\u30fc-\u30ff"
 _HANGUL = "\uac00-\ud7a3"
 _THAI_AND_ITS_LIKE = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"  # Lao, Burmese and Khmer
@@ -48,8 +49,17 @@ def undotted(text: str) -> str:
 
 
 def of_text(text: str, languages: Sequence[str]) -> list[str]:
-    joined = _HYPHENATED.findall(text) if "-" in text or not text.isascii() else ()
-    terms = ["".join(filter(str.isalpha, word)) for word in joined]
+    return as_hyphenated(_joined(text)) + shared(text, languages)
+
+
+def as_hyphenated(words: list[str]) -> list[str]:
+    """The term for "Wi-Fi" matches "wifi" alone. With "wi fi" it would count those words twice."""
+    return [f"{stem}0z" for stem in stems_of([word.lower() for word in words], "en")]
+
+
+def shared(text: str, languages: Sequence[str]) -> list[str]:
+    """Return the terms that are made alike for a text and for a question."""
+    terms: list[str] = []
     if not text.isascii():
         terms += map(spelling, _character_pairs(text := normalised("NFKC", text)))
     for code in languages:
@@ -61,7 +71,7 @@ def of_text(text: str, languages: Sequence[str]) -> list[str]:
 
 def of_query(query: str, languages: Sequence[str]) -> list[str]:
     """Also join "tooth brush" and "750 ml", and part "750ml"."""
-    terms = of_text(query, languages)
+    terms = [*shared(query, languages), *_joined(query), *as_hyphenated(_LETTERS.findall(query))]
     for one, other in itertools.pairwise(_PART.finditer(query)):
         gap = query[one.end() : other.start()]
         if gap == " " and other[0].isalpha():
@@ -74,6 +84,11 @@ def of_query(query: str, languages: Sequence[str]) -> list[str]:
 def halves(word: str) -> list[str]:
     """Return each way to write it as two words."""
     return [f"{word[:at]} {word[at:]}" for at in range(3, min(len(word) - 2, 12))]
+
+
+def _joined(text: str) -> list[str]:
+    words = _HYPHENATED.findall(text) if "-" in text or not text.isascii() else ()
+    return ["".join(filter(str.isalpha, word)) for word in words]
 
 
 def _character_pairs(text: str) -> Iterator[str]:

@@ -41,15 +41,19 @@ def locked(
             with suppress(ApiError, TransportError, BackendError):
                 beat()
 
+    def check() -> None:
+        with faults.explained(client, name):
+            faults.retried(beat)
+
     with faults.explained(client, name):
         _acquire(client, index, own, on_wait)
     threading.Thread(target=keep_beating, daemon=True).start()
     try:
-        yield lambda: faults.retried(beat)
+        yield check
     finally:
         done.set()
         with suppress(ApiError, TransportError):  # then it expires
-            if client.indices.exists_alias(name=own):
+            if client.indices.exists_alias(index=index, name=own):
                 client.indices.delete(index=index)
 
 
@@ -63,8 +67,8 @@ def _acquire(client: Elasticsearch, index: str, own: str, on_wait: Callable[[], 
         except BadRequestError as error:
             if "already_exists" not in error.message:
                 raise
-        if client.indices.exists_alias(name=own):  # the client repeats a request that got no reply
-            return
+        if client.indices.exists_alias(index=index, name=own):
+            return  # the client has repeated a request that got no reply
         if last == ():
             on_wait()
         time.sleep(_POLL_SECONDS)

@@ -136,9 +136,9 @@ class EmbeddedIndex:
             generation, stamp = self._folder.current()
             try:
                 with self._opening:
-                    if self._snapshot is None or self._snapshot.generation != generation:
-                        self._snapshot = Snapshot(generation, stamp)
-                    return self._snapshot
+                    if not (snapshot := self._snapshot) or snapshot.generation != generation:
+                        snapshot = self._snapshot = Snapshot(generation, stamp)
+                    return snapshot
             except (OSError, ValueError):
                 if self._folder.current()[0] == generation:  # otherwise a swap took it away
                     raise

@@ -1,6 +1,7 @@
 """One generation of an embedded index, open for reading."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -18,7 +19,7 @@ from rerank.indexer.vectors import Encoding
 Found = list[tuple[float, tantivy.DocAddress]]
 
 _RECORDS_PER_PAGE = 10_000
-_RECORDS_SAMPLED = 1_000_000
+_RUNS_SAMPLED = 50
 
 
 @functools.cache
@@ -50,6 +51,11 @@ def records_from(position: int) -> Query:
     return Query.range_query(schema(), "position", tantivy.FieldType.Integer, position)
 
 
+def next_position(searcher: tantivy.Searcher) -> int:
+    last = searcher.search(records_from(0), 1, order_by_field="position").hits
+    return int(last[0][0]) + 1 if last else 0
+
+
 class Snapshot:
     def __init__(self, generation: Path, stamp: dict[str, Any]) -> None:
         self.generation, self.stamp = generation, stamp
@@ -70,22 +76,26 @@ class Snapshot:
         return orjson.loads(self.searcher.doc(address)["stored"][0])
 
     def sample(self, count: int) -> list[Record]:
-        every = self.search(records_from(0), max(1, min(self.searcher.num_docs, _RECORDS_SAMPLED)))
-        step = -(-len(every) // count) or 1
-        return [Record.from_source(self.stored(address)[1]) for _, address in every[::step]]
+        """Take runs of records from evenly spaced positions."""
+        end, runs = next_position(self.searcher), range(_RUNS_SAMPLED)
+        size = count if self.count(records_from(0)) <= count else count // _RUNS_SAMPLED
+        pages = (self._page(records_from(end * run // _RUNS_SAMPLED), size) for run in runs)
+        return [self._record(address) for address in dict(itertools.chain(*pages)).values()]
 
     def records(self, among: Query | None = None) -> Iterator[Record]:
         position, only = 0, [(Occur.Must, among)] if among else []
-        while page := self.searcher.search(
-            Query.boolean_query([(Occur.Must, records_from(position)), *only]),
-            _RECORDS_PER_PAGE,
-            count=False,
-            order_by_field="position",
-            order=tantivy.Order.Asc,
-        ).hits:
-            for _, address in page:
-                yield Record.from_source(self.stored(address)[1])
+        while page := self._page(
+            Query.boolean_query([(Occur.Must, records_from(position)), *only]), _RECORDS_PER_PAGE
+        ):
+            yield from (self._record(address) for _, address in page)
             position = page[-1][0] + 1
+
+    def _page(self, query: Query, size: int) -> list[tuple[int, tantivy.DocAddress]]:
+        order = tantivy.Order.Asc
+        return self.searcher.search(query, size, False, "position", order=order).hits
+
+    def _record(self, address: tantivy.DocAddress) -> Record:
+        return Record.from_source(self.stored(address)[1])
 
 
 def _searcher(generation: Path) -> tantivy.Searcher:

@@ -14,7 +14,7 @@ from tantivy import Query
 
 from rerank.indexer import analysis
 from rerank.indexer.embedded.folder import IndexFolder
-from rerank.indexer.embedded.snapshot import Snapshot, open_index, records_from, schema
+from rerank.indexer.embedded.snapshot import Snapshot, next_position, open_index, schema
 from rerank.indexer.embedded.vector_files import VectorFiles
 from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record, StoredFields, candidates
@@ -58,8 +58,7 @@ class EmbeddedWriter:
         self._generation = folder.new_generation(stamp | {"engine": _ENGINE}, base=base)
         self._vectors = VectorFiles(self._generation)
         index = open_index(self._generation, None if base else stamp["format"])
-        last = index.searcher().search(records_from(0), 1, order_by_field="position").hits
-        self._position = last[0][0] + 1 if last else 0
+        self._position = next_position(index.searcher())
         self._writer = index.writer(_WRITER_BYTES, _WRITER_THREADS)
         self._queued_documents = self._queued_bytes = 0
 

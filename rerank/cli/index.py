@@ -123,7 +123,7 @@ def _say_counts(report: "LoadReport", *, dry_run: bool) -> None:
         (report.removed, "old record", "Would remove {}." if dry_run else "Removed {}."),
         (report.repeated, "row", "{} repeated an id."),
         (report.empty, "row", "Skipped {} with no text."),
-        (report.left_out, "record", "Left out {} as hidden, a draft or a total."),
+        (report.left_out, "item", "Left out {}: hidden, drafts or totals. See --keep-drafts."),
         (report.failed, "bad row", "Skipped {}."),
         (report.rebuilt, "record", "Built the index again, with its {}."),
     ):

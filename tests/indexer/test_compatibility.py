@@ -9,7 +9,7 @@ from elasticsearch import Elasticsearch
 
 from rerank import Reranker, Searcher
 from tests.encoders import Indifferent
-from tests.indexer.support import ids, stored
+from tests.indexer.support import ids, stored, write
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/index-v1"
 # What the server held after release 1 had loaded the index "faq", less the server's own settings.
@@ -136,6 +136,32 @@ def test_a_format_3_index_answers_and_takes_updates(backend, request, home):
     searcher.add([{"id": "new", "text": "A ket\xadtle."}])
     found = [ids(searcher, question) for question in ("thermostat", "车门", "发票", "kettle")]
     assert found == [["shy"], ["radicals"], ["spaced"], ["new"]]
+
+
+FORMAT_4_FILES = {
+    "pflege__a_md": "# Pflege\nDie Häuser stehen an der Straße.\n## Netz\nDas Wi-Fi ist frei.",
+    "b_csv": "id,text\nja,クレジットカードで支払う\ntr,İZMİR",
+}
+
+
+@pytest.mark.parametrize("backend", ["embedded", "server"])
+def test_a_format_4_index_answers_and_syncs(backend, request, home, tmp_path):
+    """It has those files, loaded with a base URL from a folder that is gone."""
+    if backend == "embedded":
+        shutil.copytree(FIXTURE.with_name("index-v4"), home)
+        searcher = Searcher("faq", reranker=Reranker("none"))
+    else:
+        server = map(request.getfixturevalue, ("es_client", "es_index"))
+        searcher = restore(FIXTURE.with_name("server-index-v4.json"), *server)
+    assert ids(searcher, "カード") + ids(searcher, "izmir") == ["ja", "tr"]
+    both = ids(searcher, "Haus", filters={"folder": "pflege"}) + ids(searcher, "wifi")
+    assert [record["id"] for record in searcher.read(both[0])] == both
+
+    edited = {name: text.replace("frei", "teuer") for name, text in FORMAT_4_FILES.items()}
+    report = searcher.add(write(tmp_path / "docs", **edited))
+    assert (report.removed, searcher.info()["records"]) == (1, 4)
+    [new] = searcher.read(ids(searcher, "teuer")[0], before=0)
+    assert new["metadata"]["source"].startswith("https://docs.example/pflege/a.md")
 
 
 def test_a_pattern_over_both_formats_searches_both(restored, es_client, es_index):

@@ -104,3 +104,9 @@ def test_words_are_counted_in_the_whole_index(searcher):
     searcher.add(["Rinse the kettles.", "A kettle, t3.micro.", "保修期是两年"])
     counts = searcher.first_stage.index.frequencies(["kettle", "GRE", "the", "t3.micro", "保修"])
     assert counts == {"kettle": 2, "GRE": 0, "t3.micro": 1, "保修": 1, "": 3}
+
+
+def test_a_large_index_is_described_from_all_over():
+    Searcher().add({"text": f"Row {n}", "half": "ab"[n // 1500]} for n in range(3000))
+    about = Searcher().describe()
+    assert (sorted(about["filters"]["half"]), about["titles"][0]) == (["a", "b"], "Row 0")

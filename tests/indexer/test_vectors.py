@@ -75,7 +75,7 @@ def test_a_hit_that_bm25_ranks_too_low_keeps_its_own_score(searcher):
 
 def test_a_server_without_vector_search_says_so(es_proxy, es_index, encoder):
     def without_plugin(sent):
-        if sent.method == "PUT" and b'_vector",' in sent.body:
+        if sent.method == "PUT" and b'"rerank_knn":' in sent.body:
             return Reply.error(400, "mapper_parsing_exception", "No handler for type")
         return es_proxy.forward(sent)
 
