@@ -5,7 +5,14 @@ import pytest
 
 from rerank import InputError, Reranker, Searcher
 from rerank.evaluation.labels import bm25
-from rerank.evaluation.labels.datasets import Pair, holds_pairs, read_groups, read_pairs, with_bm25
+from rerank.evaluation.labels.datasets import (
+    Pair,
+    holds_pairs,
+    read_groups,
+    read_pairs,
+    unread_label_notices,
+    with_bm25,
+)
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.labels.judgements import read_questions
 from rerank.training.config import Config
@@ -29,6 +36,7 @@ def test_frozen_candidates_keep_their_scores_ids_and_grades(tmp_path):
     assert read_groups(path) == [
         Group("which?", ["one", "two"], [2, 0], [3.5, 0], None, "q", ["a", "7"], [2, 1])
     ]
+    assert unread_label_notices(path) == []
 
 
 def test_rows_of_one_question_are_grouped_wherever_they_lie(tmp_path):

@@ -100,26 +100,30 @@ def test_from_a_query_log_to_a_reload(es_client, es_url, es_index, tmp_path, mon
     assert "by clicks" in run()
     assert "Wrote profile.json" in run("--signal", "sales")
 
-    with serving(next(commands)) as (_, client):
+    def reload(settings, profile):
+        Path("rerank.toml").write_text(settings)
+        process.send_signal(signal.SIGHUP)
+        wait_until(lambda: client.get("/_rerank/ready").json()["profile"] == profile)
+
+    Path("rerank.toml").write_text(blocks(PAGE, "toml")[0])
+    with serving(next(commands)) as (process, client):
         headers, ids = search(client, TOPICS[0])
         assert (headers["x-rerank-arm"], is_wanted(ids[0])) == ("shadow", False)
         wait_until(lambda: metrics(client).get(("rerank_first_hits_total", "shadow", "true")))
 
-    with serving(next(commands)) as (process, client):
+        reload("share = 0.1", "shipped")
         clicked, in_the_share = [], None
         for user, topic in enumerate(TOPICS * 8):
             headers, ids = search(client, topic, str(user))
             in_the_share = str(user) if headers["x-rerank-arm"] == "rerank" else in_the_share
             wanted = (key for position, key in enumerate(ids, 1) if clicks(position, key))
-            clicked += [{"request_id": headers["x-rerank-id"], "doc_id": key} for key in wanted]
+            clicked += [{"search_id": headers["x-rerank-id"], "doc_id": key} for key in wanted]
         write_csv(Path("clicked.csv"), clicked)
-        wait_until(lambda: Path("requests.jsonl").read_text().count("\n") == 8 * len(TOPICS))
+        wait_until(lambda: Path("requests.jsonl").read_text().count("\n") == 1 + 8 * len(TOPICS))
         assert re.search(r"by arm: .*control \d", run())
         assert "Wrote next.json" in run()
         assert not is_wanted(search(client, TOPICS[0], in_the_share)[1][0])
 
-        Path("rerank.toml").write_text('profile = "next.json"')
-        process.send_signal(signal.SIGHUP)
-        wait_until(lambda: client.get("/_rerank/ready").json()["profile"] == "next")
+        reload('share = 0.1\nprofile = "next.json"', "next")
         assert all(is_wanted(search(client, topic, in_the_share)[1][0]) for topic in TOPICS)
     assert next(commands, None) is None

@@ -59,6 +59,7 @@ def unread_label_notices(path: Path) -> list[str]:
         row = next(read_labelled_rows(path))
         wanted = columns.CLICKED if is_click_log(path) else (*columns.GRADE, *columns.CLASS)
     used = [name for name in wanted if row.names([name])][:1]
+    used += ["grades"] if row.has(["candidates"]) else []
     unread = row.unread_labels([*used, *columns.RELEVANT_IDS])
     return [f"{path}: the column {name!r} looks like a label, and is not used." for name in unread]
 
