@@ -44,10 +44,6 @@ class Candidates(Sequence[Any]):
     def __getitem__(self, at: Any) -> Any:
         return [own.hit for own in self.hits[at]] if isinstance(at, slice) else self.hits[at].hit
 
-    def first_stage_scores(self, positions: Iterable[int]) -> Values | None:
-        given = [self.hits[at].first_stage_score for at in positions]
-        return None if None in given else np.array(given, np.float64)
-
 
 def read_candidates(
     hits: Any,

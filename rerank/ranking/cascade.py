@@ -109,7 +109,7 @@ class Cascade:
         :param for_all: every hit of any call gets one. Only then may they count toward relevance,
             which must not depend on the other hits.
         """
-        own, given = ordering.candidates, ordering.candidates.first_stage_scores(ordering.order)
+        own, given = ordering.candidates, ordering.first_stage_scores(ordering.order)
         head = ordering.order[: None if similarities is None else len(similarities)]
         is_bm25 = given is not None and own.first_stage == "bm25"
         measured = ordering.logits[head], evidence_of(given, head), is_bm25, similarities, by.name
@@ -128,7 +128,7 @@ class Cascade:
         if weight is not None and ordering.judged:
             parts = {name: part[: len(scores.logits)] for name, part in ordering.latest.items()}
             parts["refine"] = weight * scores.logits
-        ordering.reorder(parts, ordering.candidates.first_stage_scores(ordering.order), above=True)
+        ordering.reorder(parts, ordering.first_stage_scores(ordering.order), above=True)
 
     def _excerpts(self, ordering: Ordering) -> list[str]:
         """Hits that were encoded are never sorted among those that were not."""

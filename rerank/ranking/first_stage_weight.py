@@ -55,17 +55,15 @@ def features(ordering: "Ordering", hits: Measured) -> dict[str, float]:
     """All but the last are of every hit, so that they hold when only the best are encoded."""
     assert ordering.judged
     logits, kind = ordering.judged.logits, ordering.candidates.first_stage
-    scores = ordering.candidates.first_stage_scores(ordering.read)
-    given = evidence_of(scores, ordering.read)
-    own = logits.tolist()
+    given = evidence_of(ordering.first_stage_scores(ordering.read), ordering.read)
+    own, (mean, spread) = logits.tolist(), mean_and_spread(given)
     second, best = sorted([min(own), *own])[-2:]
-    mean, spread = mean_and_spread(given)
     return {
-        "has_scores": scores is not None,
+        "has_scores": ordering.has_scores,
         "stated_vector": kind == "vector",
         "stated_hybrid": kind == "hybrid",
         # Cosines lie close together, and BM25's scores do not.
-        "score_spread": 0 if scores is None else min(1, spread / (abs(mean) + 1e-9)) ** 0.5,
+        "score_spread": ordering.has_scores * min(1, spread / (abs(mean) + 1e-9)) ** 0.5,
         "few_hits": len(own) ** -0.5,
         "length": math.log1p(ordering.judged.mean_words),
         "question_length": math.log(len(ordering.asked.encode(errors="replace"))),
@@ -85,9 +83,8 @@ def _agreement(first: Values, second: Values | None) -> float:
     if second is None:
         return 0
     first, second = first - first.sum() / len(first), second - second.sum() / len(first)
-    correlation = float(
-        first @ second / (math.sqrt(first @ first) * math.sqrt(second @ second) + 1e-9)
-    )
+    sizes = math.sqrt(first.dot(first)) * math.sqrt(second.dot(second))
+    correlation = float(first.dot(second)) / (sizes + 1e-9)
     return 0 if math.isnan(correlation) else correlation * (len(first) - 1) / (len(first) + 3)
 
 

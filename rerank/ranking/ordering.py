@@ -1,6 +1,7 @@
 """One call's order, from the first stage's to the final one."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from rerank.ranking.candidates import Candidates, Values
 from rerank.ranking.constraints import constrained
 from rerank.ranking.identifiers import IdentifierMatches
 from rerank.ranking.reading import readable_text
-from rerank.ranking.results import RankedHit, Ranking, SkipReason
+from rerank.ranking.results import HitsOnDemand, RankedHit, Ranking, SkipReason
 from rerank.ranking.signals import Parts, sigmoid
 from rerank.ranking.spelling import Spelling
 from rerank.scorers.base import Scores
@@ -27,7 +28,9 @@ class Ordering:
         self.spelling, self.language = Spelling(query, []), "en"  # as the cascade reads them
         self.weight: float | None = None  # the first stage's, once the signals are fused
         self.notices: list[str] = []
-        self._texts = [readable_text(hit.text) for hit in hits]
+        self._texts = [
+            readable_text(text) if "<" in text or "\\" in text else text for _, _, text, _ in hits
+        ]
         self.order = list(itertools.compress(itertools.count(), self._texts))
         self.read = list(self.order)  # the positions of the hits that have a text
         self.skipped: SkipReason | None = (
@@ -39,11 +42,12 @@ class Ordering:
         self.judged: Scores | None = None  # by the model
         self.logits = np.zeros(len(hits))  # its logits, by position among the candidates
         self.latest: Parts = {}  # of the hits that were last put in order, in that order
-        self._unreadable = [at for at, text in enumerate(self._texts) if not text]
+        self._unreadable = sorted({*range(len(hits))} - {*self.read}) if "" in self._texts else []
         self._scores = np.zeros(len(hits))
-        self._parts: dict[int, dict[str, float]] = {}
+        self._parts: list[tuple[list[int], Parts]] = []  # of each sorting, with its hits
         self._identifiers = IdentifierMatches(query, self._texts)
-        unscored = [hits[at].first_stage_score for at in self.read].count(None)
+        self._given = np.array([hit.first_stage_score for hit in hits], np.float64)  # None is NaN
+        unscored = np.count_nonzero(np.isnan(self._given[self.read]))
         self.has_scores = not unscored
         if 0 < unscored < len(self.read):
             self.notices.append("Some hits have no _score, so only their order counts.")
@@ -58,9 +62,12 @@ class Ordering:
     def texts(self, count: int | None = None) -> list[str]:
         return list(map(self._texts.__getitem__, self.order[:count]))
 
+    def first_stage_scores(self, positions: list[int]) -> Values | None:
+        return self._given[positions] if self.has_scores else None
+
     def keep_first_stage(self) -> None:
         """Keep the order given, with the hits' own scores where those agree with it."""
-        given = self.candidates.first_stage_scores(self.order)
+        given = self.first_stage_scores(self.order)
         usable = given is not None and (given >= 0).all() and (np.diff(given) <= 0).all()
         self._scores[self.order] = given if usable else 1 / np.arange(1, len(self.order) + 1)
 
@@ -73,7 +80,7 @@ class Ordering:
         head = self.order[: len(next(iter(parts.values())))]
         if self.candidates.weight != 0:
             parts = constrained(parts, head, self._identifiers, given)
-        self._parts.update(zip(head, _by_hit(parts), strict=True))
+        self._parts.append((head, parts))
         total, positions = np.add.reduce(list(parts.values())), np.array(head)
         scores, rest = sigmoid(total), self.order[len(head) :]
         if above:
@@ -86,7 +93,7 @@ class Ordering:
         self.latest = {name: values[best_first] for name, values in parts.items()}
 
     def ranking(self, threshold: float, min_relevance: float | None, top_n: int | None) -> Ranking:
-        order, scores = self.order + self._unreadable, self._scores
+        order = self.order + self._unreadable
         known = [own for own in self.relevance if own is not None]
         answered, _, why = verdict(
             max(known, default=None), threshold, self._identifiers.only_similar
@@ -98,12 +105,7 @@ class Ordering:
             order = [at for at in order if (self.relevance[at] or 0) >= min_relevance]
         elif min_relevance:
             self.notices.append("No hit has a relevance, so min_relevance was not applied.")
-        order, read, parts = order[:top_n], self.candidates.hits, self._parts
-        hits = [
-            RankedHit(at, key, text, hit, score, self.relevance[at], given, parts.get(at) or {})
-            for at, score in zip(order, scores[order].tolist(), strict=True)
-            for hit, key, text, given in [read[at]]
-        ]
+        hits = HitsOnDemand(order[:top_n], self._hit_maker())
         ranking = Ranking(self.query, hits, self.notices, answered, self.skipped)
         ranking.query_used = None if self.asked == self.query else self.asked
         ranking.language, ranking.first_stage_weight = self.language, self.weight
@@ -114,18 +116,25 @@ class Ordering:
         own = self.candidates
         if own.boosts is None or own.weight == 0:
             return order
-        if (text_scores := own.first_stage_scores(range(len(order)))) is None:
+        if np.isnan(text_scores := self._given).any():
             return order
         boosted = own.boosts.order(order, text_scores)
         self._scores[boosted] = self._scores[order]
         return boosted
 
+    def _hit_maker(self) -> Callable[[int], RankedHit]:
+        read, scores, relevance = self.candidates.hits, self._scores.tolist(), self.relevance
+        sortings = [
+            (dict(zip(head, itertools.count())), {n: own.tolist() for n, own in parts.items()})
+            for head, parts in reversed(self._parts)
+        ]
 
-def _by_hit(parts: Parts) -> list[dict[str, float]]:
-    """Filling column by column is three times as fast as making each hit's from a row."""
-    (first, values), *others = parts.items()
-    rows = [{first: value} for value in values.tolist()]
-    for name, values in others:
-        for row, value in zip(rows, values.tolist(), strict=True):
-            row[name] = value
-    return rows
+        def make(at: int) -> RankedHit:
+            hit, key, text, given = read[at]
+            for places, columns in sortings:
+                if (place := places.get(at)) is not None:
+                    parts = {name: own[place] for name, own in columns.items()}
+                    return RankedHit(at, key, text, hit, scores[at], relevance[at], given, parts)
+            return RankedHit(at, key, text, hit, scores[at], relevance[at], given, {})
+
+        return make

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, overload
 
@@ -69,6 +69,33 @@ class BestAnswer(Answer):
         return self.hit.id
 
 
+class HitsOnDemand(Sequence[RankedHit]):
+    """Most callers read the first ten of a hundred, so each hit is made when it is first read."""
+
+    def __init__(self, positions: list[int], make: Callable[[int], RankedHit]) -> None:
+        self._positions, self._make = positions, make
+        self._made: dict[int, RankedHit] = {}
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, place: Any) -> Any:
+        at = self._positions[place]
+        return tuple(map(self._hit, at)) if isinstance(place, slice) else self._hit(at)
+
+    def __iter__(self) -> Iterator[RankedHit]:
+        return map(self._hit, self._positions)
+
+    def __eq__(self, other: Any) -> bool:
+        return tuple(self) == tuple(other)
+
+    def __reduce__(self) -> Any:
+        return tuple, (tuple(self),)
+
+    def _hit(self, at: int) -> RankedHit:
+        return self._made.get(at) or self._made.setdefault(at, self._make(at))
+
+
 class Ranking(Sequence[RankedHit]):
     """Hits, best first, with `notices` on anything that was cut, skipped or left out.
 
@@ -95,7 +122,7 @@ class Ranking(Sequence[RankedHit]):
         self.answered = answered
         self.skipped = skipped
         self.answer = answer
-        self._hits = tuple(hits)
+        self._hits = hits if isinstance(hits, HitsOnDemand) else tuple(hits)
 
     @overload
     def __getitem__(self, position: int) -> RankedHit: ...

@@ -7,8 +7,7 @@ see no match. So a word that no hit has gives way to the one that they do have.
 import itertools
 import re
 import string
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from rerank.text.chinese import HAN
@@ -29,8 +28,12 @@ _TOKEN = re.compile(
     rf"(?:{_LETTERS}+(?:-{_LETTERS}+)?|\d+(?:[.,]\d+)?{_LETTERS}{{0,4}})"
     rf"(?=[\"')”».,:;!?？。]*(?:[\s{HAN}]|$))"
 )
+# Texts are searched as bytes, in lower case and with spaces for punctuation: that is several
+# times as fast as making lists of their words.
 _BREAKS = (string.punctuation + string.whitespace).encode()
-_SPACED = bytes.maketrans(_BREAKS, b" " * len(_BREAKS))
+_PLAIN = bytes.maketrans(
+    string.ascii_uppercase.encode() + _BREAKS, string.ascii_lowercase.encode() + b" " * len(_BREAKS)
+)
 
 
 class Spelling(NamedTuple):
@@ -39,42 +42,6 @@ class Spelling(NamedTuple):
     # Shares of the question: the words that still match no hit's, and of those the unknown ones.
     unmatched: float = 0
     unknown: float = 0
-
-
-class _Hits:
-    """The hits' words, as bytes: those are searched several times as fast as a list is made."""
-
-    def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = [text[:_CHARACTERS_READ] for text in texts]
-        self._written = _encoded(f" {' | '.join(self._texts)} ")
-        self._spaced = self._written.translate(_SPACED)
-        self._joined = self._written.translate(None, _BREAKS)
-
-    def have(self, phrase: str) -> bool:
-        return b" %s " % _encoded(phrase).translate(_SPACED) in self._spaced
-
-    def respaced(self, typed: str) -> str | None:
-        """Return the same letters as a hit has them: in one word, or in two."""
-        whole = typed.replace(" ", "").replace("-", "")
-        if _encoded(whole).translate(None, _BREAKS) not in self._joined:
-            return None
-        cuts = (at for at in range(1, len(whole)) if not whole[at].isdigit())
-        forms = [whole, *(f"{whole[:at]} {whole[at:]}" for at in cuts)]
-        for ending, form in itertools.product(["", "s", "es"], forms):
-            sought = _encoded(form + ending * whole.isalpha()).translate(_SPACED)
-            if start := self._spaced.find(b" %s " % sought) + 1:
-                # A plural is the same word, and so is a hyphen for a space.
-                is_same = form == typed.replace("-", " ")
-                return None if is_same else self._written[start : start + len(sought)].decode()
-        return None
-
-    def start_a_word_with(self, prefix: str) -> bool:
-        return b" %s" % _encoded(prefix) in self._spaced
-
-    def words(self) -> Iterator[list[str]]:
-        for text in self._texts:
-            words = _encoded(text).translate(_SPACED).decode().split()
-            yield list(filter(str.isalpha, dict.fromkeys(words)))
 
 
 def respelt(
@@ -88,81 +55,105 @@ def respelt(
     tokens = list(itertools.islice(_TOKEN.finditer(query), _MOST_WORDS))
     if not tokens:
         return Spelling(query, [])
-    hits, changes, parts, done = _Hits(texts[:hits_read]), [], [], 0
-    unmatched = []
-    for token, following in itertools.zip_longest(tokens, tokens[1:]):
-        if (start := token.start()) < done or len(token[0]) > _LONGEST_WORD:
+    best = [text[:_CHARACTERS_READ] for text in texts[:hits_read]]
+    written = f" {' | '.join(best)} "
+    encoded = (written if query.isascii() else written.lower()).encode(errors="replace")
+    hits = _Hits(best, encoded, encoded.translate(_PLAIN), encoded.translate(_PLAIN, _BREAKS))
+    words = [_plain(token[0]) for token in tokens]
+    changes, parts, unmatched, done = [], [], [], 0
+    for token, word, after, next_word in zip(
+        tokens, words, [*tokens[1:], None], [*words[1:], b""], strict=True
+    ):
+        (start, end), new = token.span(), None
+        if start < done or len(word) > _LONGEST_WORD:
             continue
-        typed, new = query[start : following.end() if following else start], None
-        if following and _may_be_one_word(token[0], following[0], typed):
-            new = None if hits.have(typed) else hits.respaced(typed.lower())
-        if not new and not hits.have(typed := token[0]):
-            new = hits.respaced(typed.lower()) if _may_be_two_words(typed) else None
-            if not new and typed.isalpha() and (typed[1:].islower() or query.isupper()):
-                is_last = token.end() == len(query)
-                new = _meant(typed.lower(), hits, is_word, language, is_last)
-        if new and not _is_anywhere(typed, texts):
+        if after and b" " + word + next_word in hits.plain and _may_be_one_word(token, after):
+            new = _respaced(query[start : after.end()], hits)
+            end = after.end() if new else end
+        if not new and b" %s " % word in hits.plain:
+            continue
+        typed = query[start:end].lower()
+        if not new and _may_be_two_words(typed) and word.replace(b" ", b"") in hits.joined:
+            new = _respaced(typed, hits)
+        if not new and typed.isalpha() and (token[0][1:].islower() or query.isupper()):
+            new = _meant(typed, hits, is_word, language, is_last=end == len(query))
+        # A hit that has the words as they were typed, however far down, shows that they were meant.
+        if new and not any(_plain(f" {typed} ") in _plain(f" {text} ") for text in texts):
             parts += query[done:start], new
-            changes.append((typed.lower(), new))
-            done = start + len(typed)
-        elif len(word := token[0]) >= _SHORTEST and not hits.start_a_word_with(word[:_STEM]):
-            unmatched.append(word.lower())
+            changes.append((typed, new))
+            done = end
+        elif len(own := token[0]) >= _SHORTEST and _plain(f" {own[:_STEM]}") not in hits.plain:
+            unmatched.append(own.lower())
     used = "".join(parts) + query[done:]
     unknown = [word for word in unmatched if word.isalpha() and not is_word(word)]
     return Spelling(used, changes, *(len("".join(own)) / len(used) for own in (unmatched, unknown)))
 
 
-def _may_be_one_word(first: str, second: str, both: str) -> bool:
-    if both != f"{first} {second}" or "-" in first or not second.isalpha():
+class _Hits(NamedTuple):
+    texts: list[str]
+    written: bytes  # all of them, with the offsets of `plain`
+    plain: bytes
+    joined: bytes  # with no spaces
+
+
+def _may_be_one_word(first: re.Match[str], second: re.Match[str]) -> bool:
+    if first.string[first.end() : second.start()] != " " or not second[0].isalpha():
         return False
-    return first[-1].isdigit() or len(both) > _SHORTEST
+    return first[0][-1].isdigit() or len(first[0] + second[0]) >= _SHORTEST
 
 
 def _may_be_two_words(word: str) -> bool:
     return word[-1].isalpha() and (word[0].isdigit() or len(word) >= _SHORTEST)
 
 
+def _respaced(typed: str, hits: _Hits) -> str | None:
+    """Return the same letters as a hit has them, in one word or in two, or as their plural."""
+    whole = typed.replace(" ", "").replace("-", "")
+    cuts = (at for at in range(1, len(whole)) if not whole[at].isdigit())
+    forms = [whole, *(f"{whole[:at]} {whole[at:]}" for at in cuts)]
+    for ending, form in itertools.product(["", "s", "es"] if whole.isalpha() else [""], forms):
+        if start := hits.plain.find(b" %s " % (sought := _plain(form + ending))) + 1:
+            is_same = _plain(form) == _plain(typed)
+            return None if is_same else hits.written[start : start + len(sought)].decode().lower()
+    return None
+
+
 def _meant(
-    word: str, hits: _Hits, is_word: Callable[[str], bool], language: str, is_last: bool
+    word: str, hits: _Hits, is_word: Callable[[str], bool], language: str, *, is_last: bool
 ) -> str | None:
     """Return the hits' word that this one begins, or misspells. The best hits count most."""
-    is_real = is_word(word)
-    may_begin = (is_last or not is_real) and hits.start_a_word_with(word)
-    may_be_typo = not is_real and len(word) >= _SHORTEST
-    if not (may_be_typo or (may_begin and is_last)):
+    start, is_real = _plain(f" {word}"), is_word(word)
+    edits = 0 if is_real else (len(word) >= _SHORTEST) + (len(word) >= _SHORTEST_WITH_TWO_TYPOS)
+    if not (edits or (is_last and start in hits.plain)):
         return None
-    from rapidfuzz.distance import OSA  # late, as most questions need no correction
-
-    each, votes = list(hits.words()), Counter[str]()
-    edits = may_be_typo * (1 + (len(word) >= _SHORTEST_WITH_TWO_TYPOS))
+    each = [_plain(f" {text} ") for text in hits.texts]
     # "car" is no start of "card" unless the search says so, by what it puts first.
-    best = each[:_BEST_HITS]
-    if is_real and 2 * sum(any(o.startswith(word) for o in own) for own in best) <= len(best):
+    if is_real and 2 * sum(start in own for own in each[:_BEST_HITS]) <= len(each[:_BEST_HITS]):
         return None
-    distances = {
-        other: 1 if other.startswith(word) else OSA.distance(word, other, score_cutoff=edits)
-        for other in set().union(*each)
-        if not word.startswith(other)  # which the model matches as it is
-    }
-    # Two edits at the start make another word, as from "minimize" to "unminimize".
+    from rapidfuzz import distance, process  # late, as most questions need no correction
+
+    words = sorted(set(b"".join(each).decode().split()))
+    found = process.extract(
+        word, words, scorer=distance.OSA.distance, score_cutoff=edits, limit=None
+    )
+    # Two edits at the start make another word, as from "minimize" to "unminimize". And a word
+    # that the typed one merely extends matches as it is.
     close = {
-        other: distance
-        for other, distance in distances.items()
-        if other.startswith(word) or distance <= min(edits, 1 + (other[0] == word[0]))
+        other: count
+        for other, count, _ in found
+        if (count < 2 or other[0] == word[0]) and not word.startswith(other)
     }
-    for rank, own in enumerate(each, 1):
-        votes.update({other: 1 / rank for other in own if other in close})
-    stem, *stems = stem_ids([word, *votes], language).tolist()
-    if not votes or stem in stems:
+    close |= {other: 1 for other in words if other.startswith(word)} if start in hits.plain else {}
+    others = list(filter(str.isalpha, close))
+    stem, *stems = stem_ids([word, *others], language).tolist()
+    if not others or stem in stems:
         return None
-    return max(votes, key=lambda other: (-close[other], votes[other]))
+
+    def votes(other: str) -> float:
+        return sum((_plain(f" {other} ") in own) / rank for rank, own in enumerate(each, 1))
+
+    return max(others, key=lambda other: (-close[other], votes(other)))
 
 
-def _is_anywhere(typed: str, texts: Sequence[str]) -> bool:
-    """A hit that has the words as they were typed, however far down, shows that they were meant."""
-    sought = b" %s " % _encoded(typed).translate(_SPACED)
-    return any(sought in _encoded(f" {text} ").translate(_SPACED) for text in texts)
-
-
-def _encoded(text: str) -> bytes:
-    return text.lower().encode(errors="replace")
+def _plain(text: str) -> bytes:
+    return text.lower().encode(errors="replace").translate(_PLAIN)
