@@ -26,9 +26,9 @@ from rerank.ranking.signals import Measured, first_stage, pair_logits, sigmoid
 GRID = np.linspace(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS, 25)
 _DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
 # Most searches are plain BM25 with scores, and most of the cases are not.
-_IMPORTANCE = {"BM25": 14, "BM25, with vectors": 4, "shuffled": 3}
-_IMPORTANCE |= {"a simulated stronger kNN": 2, "a synonym": 2}
-_HIDDEN, _STEPS, _DECAY, _BLUR = 8, 400, 5e-4, 0.5
+_IMPORTANCE = {"BM25": 24, "BM25, bare": 3, "BM25, with vectors": 4, "shuffled": 3}
+_IMPORTANCE |= dict.fromkeys(["a few, shuffled", "a few by BM25", "a simulated stronger kNN"], 2)
+_HIDDEN, _STEPS, _DECAY, _BLUR = 8, 400, 2e-3, 0.4
 _MORE_QUESTIONS = 280
 _HARM = 2  # what a loss costs besides its own size
 
@@ -90,7 +90,7 @@ def fitted(examples: list[Example]) -> dict[str, Any]:
 
 
 def _value(condition: str, gains: np.ndarray) -> np.ndarray:
-    knows_more = "shuffled" not in condition and "BM25" not in condition
+    knows_more = any(name in condition for name in ("kNN", "RRF", "synonym"))
     values = gains + _HARM * knows_more * np.minimum(gains, 0)
     return _IMPORTANCE.get(condition, 1) * (values - values.mean())
 

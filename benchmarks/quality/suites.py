@@ -27,8 +27,8 @@ def main() -> None:
             title = "BM25" if model == "none" else Path(model).name
             rows[title] = [figure(*own, reranker) for own in sets.items()]
             if model != "none":
-                alone = [figure(*own, reranker, scores=False) for own in sets.items()]
-                rows[f"{title}, alone"] = alone
+                bare = [figure(*own, reranker, scores=False) for own in sets.items()]
+                rows[f"{title}, bare texts"] = bare
         print_with_means([suite, *sets], rows)
         if given.save and suite == "suite/en":
             save_figures(given.save, {title: fmean(own) for title, own in rows.items()})
