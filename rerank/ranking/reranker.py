@@ -259,9 +259,7 @@ def _explained(cascade: Cascade, query: str, text: str, language: str) -> dict[s
     if not cascade.model or not isinstance(scorer := cascade.model.scorer, LightScorer):
         raise ModelError("This model has no alignment to show. Use decatt or abcnn3.")
     language = language_of(query, [text]) if language == AUTO else language
-    return explain_pair(
-        scorer.in_language(language) if scorer.reads(language) else scorer, query, text
-    )
+    return explain_pair(scorer, query, text, language)
 
 
 def _anchored(model: Any) -> Any:
@@ -299,7 +297,8 @@ def _loaded(
 def meanings_of(cascade: Cascade) -> Embed:
     """The memory compares questions by the shipped word vectors, whatever model ranks."""
     own: Any = cascade.model and cascade.model.scorer
-    is_shipped = isinstance(own, LightScorer) and own.info.training.get("languages")
+    training = own.info.training if isinstance(own, LightScorer) else {}
+    is_shipped = "English" in training.get("languages", ()) and "started_from" not in training
 
     def meanings(texts: Sequence[str], language: str = "en") -> Any:
         scorer = own if is_shipped else shipped_scorer()

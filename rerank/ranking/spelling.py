@@ -13,8 +13,8 @@ from typing import NamedTuple
 from rerank.text.chinese import HAN
 from rerank.text.stems import stem_ids
 
-HITS_READ = 25
-_CHARACTERS_READ = 1_500  # of each hit
+HITS_READ, _LONG_HITS_READ = 25, 10
+_CHARACTERS_READ, _LONG = 1_500, 500  # of each hit
 _MOST_WORDS = 32  # of the question
 _SHORTEST, _SHORTEST_WITH_TWO_TYPOS = 4, 8  # letters
 _LONGEST_WORD = 40
@@ -28,6 +28,7 @@ _TOKEN = re.compile(
     rf"(?:{_LETTERS}+(?:-{_LETTERS}+)?|\d+(?:[.,]\d+)?{_LETTERS}{{0,4}})"
     rf"(?=[\"')”».,:;!?？。]*(?:[\s{HAN}]|$))"
 )
+_ASCII_TOKEN = re.compile(_TOKEN.pattern.replace(HAN, ""), re.ASCII)  # which is faster
 # Texts are searched as bytes, in lower case and with spaces for punctuation: that is several
 # times as fast as making lists of their words.
 _BREAKS = (string.punctuation + string.whitespace).encode()
@@ -52,14 +53,17 @@ def respelt(
     hits_read: int | None = HITS_READ,
 ) -> Spelling:
     """`texts` are in the first stage's order. `is_word` tells a real word from a typo."""
-    tokens = list(itertools.islice(_TOKEN.finditer(query), _MOST_WORDS))
+    pattern = _ASCII_TOKEN if query.isascii() else _TOKEN
+    tokens = list(itertools.islice(pattern.finditer(query), _MOST_WORDS))
     if not tokens:
         return Spelling(query, [])
     best = [text[:_CHARACTERS_READ] for text in texts[:hits_read]]
+    if hits_read and sum(map(len, best)) > _LONG * hits_read:
+        del best[_LONG_HITS_READ:]
     written = f" {' | '.join(best)} "
     encoded = (written if query.isascii() else written.lower()).encode(errors="replace")
     hits = _Hits(best, encoded, encoded.translate(_PLAIN), encoded.translate(_PLAIN, _BREAKS))
-    words = [_plain(token[0]) for token in tokens]
+    words, present = [_plain(token[0]) for token in tokens], set(hits.plain.split())
     changes, parts, unmatched, done = [], [], [], 0
     for token, word, after, next_word in zip(
         tokens, words, [*tokens[1:], None], [*words[1:], b""], strict=True
@@ -67,10 +71,12 @@ def respelt(
         (start, end), new = token.span(), None
         if start < done or len(word) > _LONGEST_WORD:
             continue
-        if after and b" " + word + next_word in hits.plain and _may_be_one_word(token, after):
+        both = word.rpartition(b" ")[2] + next_word
+        is_joined = both in present or both + b"s" in present or both + b"es" in present
+        if is_joined and after and _may_be_one_word(token, after):
             new = _respaced(query[start : after.end()], hits)
             end = after.end() if new else end
-        if not new and b" %s " % word in hits.plain:
+        if not new and (word in present or (b" " in word and b" %s " % word in hits.plain)):
             continue
         typed = query[start:end].lower()
         if not new and _may_be_two_words(typed) and word.replace(b" ", b"") in hits.joined:
