@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from rerank.search.searcher import Searcher
     from rerank.training.run import adapt, train
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BackendError",
