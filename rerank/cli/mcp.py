@@ -14,7 +14,7 @@ from rerank.settings import load_settings
 @options.depth_option
 @options.model_options
 def mcp(**flags: Any) -> None:
-    """Let an agent ask an index and re-rank texts, by the Model Context Protocol.
+    """Let an agent ask and read an index, and re-rank texts, by the Model Context Protocol.
 
     The agent's program starts this command, and talks to it on standard input and output.
 

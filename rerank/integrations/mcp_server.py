@@ -1,31 +1,36 @@
-"""Two read-only tools for agents, over the Model Context Protocol. Agents read the docstrings."""
+"""Read-only tools for agents, over the Model Context Protocol. Agents read the docstrings."""
 
+import asyncio
 import contextlib
+import json
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import Tool, ToolAnnotations
 from pydantic import BaseModel, Field
 
 from rerank import __version__
 from rerank.errors import RerankError
 from rerank.limits import MAX_DOCUMENTS
-from rerank.ranking.hits import source_of
 from rerank.search.answering import with_answers
-from rerank.search.as_json import notices_of, results_json
+from rerank.search.as_json import notices_of, passages_json, results_json
 from rerank.search.searcher import Searcher
 
 _READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 _MOST_RESULTS = 50
 _LONGEST_TEXT = 4_000  # characters of one result, as an agent pays for each
+_LONGEST_READ = 40_000
+_LONGEST_VALUES = 200  # characters of one filter's examples
+_DESCRIBING_SECONDS = 10  # a client waits for the list of tools before it does anything else
 
 Value = str | bool | int | float
-Question = Annotated[str, Field(description="A whole question, in English or Chinese.")]
+Question = Annotated[str, Field(description="A whole question, in the language of the texts.")]
 Confidence = Annotated[float | None, Field(description="The chance that it is right, from 0 to 1.")]
 Relevance = Annotated[float | None, Field(description="To the question, from 0 to 1.")]
 Position = Annotated[int, Field(description="The text's position in `texts`, from 0.")]
+Neighbours = Annotated[int, Field(ge=0, le=10, description="Passages wanted on this side.")]
 
 
 class Reply(BaseModel):
@@ -45,13 +50,20 @@ class IndexAnswer(Sourced):
 
 
 class Passage(Sourced):
+    metadata: dict[str, Any]
+
+
+class RankedPassage(Passage):
     relevance: Relevance
-    metadata: dict[str, Any] = Field(description="Its keys can be used in `filters`.")
+
+
+class ReadReply(BaseModel):
+    passages: list[Passage]
 
 
 class AskReply(Reply):
     answer: IndexAnswer | None
-    results: list[Passage]
+    results: list[RankedPassage]
 
 
 class TextAnswer(BaseModel):
@@ -70,13 +82,46 @@ class RerankReply(Reply):
     results: list[RankedText]
 
 
-def mcp_server(searcher: Searcher) -> MCPServer:
-    server = MCPServer(
-        "rerank",
-        version=__version__,
-        instructions=f"`ask` searches the index {searcher.settings.index!r}. Cite each source.",
-        log_level="WARNING",
+class _IndexServer(MCPServer):
+    """Its tools say what the index holds now, and refuse an argument that the SDK would drop."""
+
+    def __init__(self, searcher: Searcher) -> None:
+        advice = f"`ask` searches the index {searcher.settings.index!r}. Cite each source."
+        super().__init__("rerank", version=__version__, instructions=advice, log_level="WARNING")
+        self._searcher = searcher
+
+    async def list_tools(self) -> list[Tool]:
+        tools = {tool.name: tool.model_copy(deep=True) for tool in await super().list_tools()}
+        for tool in tools.values():
+            tool.input_schema["additionalProperties"] = False
+        with contextlib.suppress(RerankError, OSError):  # `ask` names the cause when it is called
+            async with asyncio.timeout(_DESCRIBING_SECONDS):
+                _describe(tools["ask"], await asyncio.to_thread(self._searcher.describe))
+        return list(tools.values())
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for tool in await super().list_tools():
+            known = list(tool.input_schema["properties"])
+            if tool.name == name and (unknown := [key for key in arguments if key not in known]):
+                raise ToolError(f"{name} has no argument {unknown[0]!r}. Use {', '.join(known)}.")
+        return await super().call_tool(name, arguments, context)
+
+
+def _describe(ask: Tool, index: dict[str, Any]) -> None:
+    """What comes from the index is quoted, so that it reads as data."""
+    filters = index.pop("filters")
+    for values in filters.values():
+        while len("".join(values)) > _LONGEST_VALUES:
+            values.pop()
+    facts = json.dumps({key: value for key, value in index.items() if value}, ensure_ascii=False)
+    ask.description = f"{ask.description}\nThe index, with a sample of its titles: {facts}"
+    ask.input_schema["properties"]["filters"]["description"] += (
+        f" The keys here, with their commonest values: {json.dumps(filters, ensure_ascii=False)}"
     )
+
+
+def mcp_server(searcher: Searcher) -> MCPServer:
+    server = _IndexServer(searcher)
 
     @server.tool(title="Ask the index", annotations=_READ_ONLY)
     def ask(
@@ -93,7 +138,18 @@ def mcp_server(searcher: Searcher) -> MCPServer:
         """
         with _told_to_the_agent():
             reply = results_json(searcher.ask(question, top_n=top_n, filters=filters))
-        return AskReply(**reply | {"results": list(map(_passage, reply["results"]))})
+        return AskReply(**reply | {"results": _cut(reply["results"], _LONGEST_TEXT)})
+
+    @server.tool(title="Read around a passage", annotations=_READ_ONLY)
+    def read(
+        id: Annotated[str | int, Field(description="The `id` of a passage that `ask` gave.")],
+        before: Neighbours = 1,
+        after: Neighbours = 1,
+    ) -> ReadReply:
+        """Read a passage with those before and after it, in the order of their document."""
+        with _told_to_the_agent():
+            passages = passages_json(searcher.read(id, before=before, after=after))
+        return ReadReply(passages=_cut(passages, _LONGEST_READ))
 
     @server.tool(title="Re-rank texts", annotations=_READ_ONLY)
     def rerank(
@@ -122,16 +178,20 @@ def mcp_server(searcher: Searcher) -> MCPServer:
     return server
 
 
-def _passage(result: dict[str, Any]) -> Passage:
+def _cut(passages: list[dict[str, Any]], longest: int) -> list[Any]:
     """A long text is cut around its own answer."""
-    text, metadata = result["text"], result["metadata"]
-    if len(text) > _LONGEST_TEXT:
-        start = max(0, (result["answer"] or {}).get("start", 0) - _LONGEST_TEXT // 4)
-        end = start + _LONGEST_TEXT
-        text = "…" * bool(start) + text[start:end] + "…" * (end < len(text))
-    # In somebody else's index the metadata is the whole document, with its texts and vectors.
-    short = {key: value for key, value in metadata.items() if len(str(value)) <= _LONGEST_TEXT // 8}
-    return Passage(**result | {"text": text, "source": source_of(metadata), "metadata": short})
+    for passage in passages:
+        if len(text := passage["text"]) > longest:
+            start = max(0, (passage.get("answer") or {}).get("start", 0) - longest // 4)
+            end = start + longest
+            passage["text"] = "…" * bool(start) + text[start:end] + "…" * (end < len(text))
+        # In somebody else's index the metadata is the whole document, with its texts and vectors.
+        passage["metadata"] = {
+            key: value
+            for key, value in passage["metadata"].items()
+            if key != "lines" and len(str(value)) <= _LONGEST_TEXT // 8
+        }
+    return passages
 
 
 @contextlib.contextmanager

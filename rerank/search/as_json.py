@@ -6,6 +6,7 @@ from typing import Any
 
 from rerank.errors import InputError
 from rerank.fields import TITLE_NAMES, folded
+from rerank.indexer.readers.places import source_at
 from rerank.indexer.records import is_own_hit
 from rerank.ranking.hits import ReadHit, read_hits, source_of
 from rerank.ranking.results import Answer, BestAnswer, RankedHit, Ranking
@@ -23,6 +24,11 @@ def results_json(ranking: Ranking) -> dict[str, Any]:
         "answered": ranking.answered,
         "notices": notices_of(ranking),
     }
+
+
+def passages_json(records: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """What `Searcher.read` gave, each with the source to cite."""
+    return [{**record, "source": source_of(record["metadata"])} for record in records]
 
 
 def notices_of(ranking: Ranking) -> list[str]:
@@ -68,36 +74,36 @@ def _stored(ranked: RankedHit) -> dict[str, Any]:
     source = ranked.hit.get("_source", {})
     if is_own_hit(ranked.hit):
         return source
-    return {"title": "", "text": ranked.text, "metadata": source, "document": ranked.id}
+    # All of the document, so that a dotted key of `filters` is a path in it.
+    return {"text": ranked.text, "metadata": source, "document": ranked.id}
 
 
 def _span(found: Answer, ranked: RankedHit) -> dict[str, Any]:
     """Here the title is apart, so offsets count from the text's start."""
-    shift = text_start(ranked)
-    return {"text": found.text, "start": found.start - shift, "end": found.end - shift}
+    shift, source = text_start(ranked), ranked.source
+    start, end = found.start - shift, found.end - shift
+    if is_own_hit(ranked.hit) and source == ranked.metadata.get("source"):
+        source = source_at(ranked.metadata, _stored(ranked).get("start", 0) + start)
+    return {"text": found.text, "start": start, "end": end, "source": source}
 
 
 def _answer(best: BestAnswer) -> dict[str, Any]:
-    stored = _stored(best.hit)
-    return _span(best, best.hit) | {
-        "confidence": best.confidence,
-        "id": best.id,
-        "title": stored["title"],
-        "source": source_of(stored["metadata"]),
-    }
+    own = {"confidence": best.confidence, "id": best.id, "title": best.hit.title}
+    return _span(best, best.hit) | own
 
 
 def _result(ranked: RankedHit) -> dict[str, Any]:
-    source, found = _stored(ranked), ranked.answer
+    stored, found = _stored(ranked), ranked.answer
     return {
         "id": ranked.id,
         "answer": found and _span(found, ranked),
-        "title": source["title"],
-        "text": source["text"],
+        "title": ranked.title,
+        "text": stored["text"],
+        "source": ranked.source,
         "score": ranked.score,
         "relevance": ranked.relevance,
         "first_stage_score": ranked.first_stage_score,
         "first_stage_rank": ranked.index + 1,
         "found_by": getattr(ranked, "found_by", "bm25"),
-        **source,
+        **stored,
     }

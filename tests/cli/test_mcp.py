@@ -1,6 +1,7 @@
 """`rerank mcp` as an agent's program meets it: started as a command, by the SDK's own client."""
 
 import asyncio
+import json
 import os
 import sys
 
@@ -46,6 +47,7 @@ def test_an_agent_asks_filters_reranks_and_is_told_what_is_wrong():
     )
     assert {tool.name: tool.annotations.read_only_hint for tool in tools} == {
         "ask": True,
+        "read": True,
         "rerank": True,
     }
     assert all(tool.description and tool.output_schema for tool in tools)
@@ -65,6 +67,45 @@ def test_an_agent_asks_filters_reranks_and_is_told_what_is_wrong():
     assert (reply["answer"]["index"], reply["answer"]["text"]) == (1, texts[1][13:])
     for refusal, cause in ((empty, "empty"), (many, "top_n")):
         assert refusal.is_error and cause in refusal.content[0].text
+
+
+def test_an_agent_learns_what_is_indexed_filters_by_folder_and_reads_on(tmp_path):
+    for name in ("kettle", "toaster"):
+        (folder := tmp_path / "manuals" / name).mkdir(parents=True)
+        (folder / "care.md").write_text(
+            f"# Care\n\n## Unplugging\n\nPull the plug.\n\n## Cleaning<a name='wipe'></a>\n\n"
+            f"Let it cool.\n\nWipe the {name} with a damp cloth.\n\n## Storing\n\nKeep it dry.\n"
+        )
+    searcher = Searcher("manuals")
+    searcher.add(tmp_path / "manuals", base_url="https://docs.example/", metadata={"year": 2031})
+    question, filters = "what do I wipe it with?", {"folder": "toaster"}
+    identifier = searcher.ask(question, filters=filters)[0].id
+    tools, (asked, around, alone, misspelt, gone) = talk(
+        [
+            ("ask", {"question": question, "filters": filters}),
+            ("read", {"id": identifier}),
+            ("read", {"id": identifier, "before": 0, "after": 0}),
+            ("ask", {"question": question, "filter": filters}),
+            ("read", {"id": "gone"}),
+        ],
+        *("--index", "manuals"),
+    )
+    ask = next(tool for tool in tools if tool.name == "ask")
+    assert '"records": 6' in ask.description and "Care > Cleaning" in ask.description
+    listed = json.loads(ask.input_schema["properties"]["filters"]["description"].split(": ", 1)[1])
+    assert (sorted(listed["folder"]), listed["year"]) == (["kettle", "toaster"], ["2031"])
+    assert all(tool.input_schema["additionalProperties"] is False for tool in tools)
+
+    link = "https://docs.example/toaster/care.md#wipe"
+    assert asked.structured_content["answer"]["source"] == link
+    passages = around.structured_content["passages"]
+    titles = [passage["title"].removeprefix("Care > ") for passage in passages]
+    assert titles == ["Unplugging", "Cleaning", "Storing"] and passages[1]["source"] == link
+    assert alone.structured_content["passages"] == passages[1:2]
+    assert "lines" not in passages[1]["metadata"]
+    assert str(tmp_path) not in repr([tools, asked, around])
+    assert misspelt.is_error and "'filter'. Use question, filters" in misspelt.content[0].text
+    assert gone.is_error and "'gone'" in gone.content[0].text
 
 
 def test_an_older_client_reranks_where_there_is_no_index():

@@ -1,9 +1,10 @@
-"""`/ask`: a question to the configured index."""
+"""`/ask`, `/read` and `/describe`: the configured index, with the caller's own credentials."""
 
 import asyncio
+import functools
 import time
-from collections.abc import Iterator
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from elasticsearch import ApiError, ConnectionTimeout
 from fastapi import APIRouter, Request, Response
@@ -15,7 +16,7 @@ from rerank.limits import MAX_DOCUMENTS
 from rerank.ranking.reranker import Reranker, explain_hit
 from rerank.ranking.results import Ranking
 from rerank.scorers.base import OutOfTimeError, check_deadline
-from rerank.search.as_json import results_json
+from rerank.search.as_json import passages_json, results_json
 from rerank.search.searcher import Searcher, with_client
 from rerank.service.bodies import documented, parse_body, validated
 from rerank.service.config import MAX_EXPLAINED, SCORING_SECONDS, ServiceConfig
@@ -27,22 +28,31 @@ from rerank.service.scoring import ScoringPool
 from rerank.service.threads import RequestThreads
 from rerank.service.trace import current_trace
 from rerank.settings import Settings
+from rerank.text.blocks import parse_blocks
 
 
 class AskRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt `filters` must not widen a search
 
-    query: str
-    top_n: StrictInt = Field(5, ge=0, le=MAX_DOCUMENTS)
-    offset: StrictInt = Field(0, ge=0)
-    depth: Annotated[StrictInt, Field(ge=1, le=MAX_DOCUMENTS)] | None = None
-    filters: dict[str, Any] | None = None
-    collapse: bool = False
-    min_relevance: float | None = Field(None, ge=0, le=1)
-    first_stage_weight: float | None = Field(None, ge=0, le=1)
+    query: str = Field(description="The question.", examples=["How do I reset my password?"])
+    top_n: StrictInt = Field(5, ge=0, le=MAX_DOCUMENTS, description="How many results to return.")
+    offset: StrictInt = Field(0, ge=0, description="How many results to skip.")
+    depth: StrictInt | None = Field(None, ge=1, le=MAX_DOCUMENTS, description="Hits to re-rank.")
+    filters: dict[str, Any] | None = Field(None, description="`/describe` lists their keys.")
+    collapse: bool = Field(False, description="Keep only the best passage of each document.")
+    min_relevance: float | None = Field(None, ge=0, le=1, description="Drop results below it.")
+    first_stage_weight: float | None = Field(None, ge=0, le=1, description="BM25's, in the order.")
     explain: bool = Field(
         False, description="Add each result's alignment, and BM25's own page as `first_stage`."
     )
+
+
+class ReadRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str | StrictInt = Field(description="Of a result of `/ask`.", examples=["ID"])
+    before: StrictInt = Field(1, ge=0, description="How many passages to add before it.")
+    after: StrictInt = Field(1, ge=0, description="How many passages to add after it.")
 
 
 class AskRoute:
@@ -65,36 +75,53 @@ class AskRoute:
         # The client's own timeout is for each read, so it never ends a reply that drips.
         seconds = settings.es_timeout + self._config.timeout if self._cluster else None
 
-        async def ask(request: Request, body: bytes) -> Response:
-            """Search the service's index and re-rank, answering as `rerank ask --json` does."""
-            try:
-                async with asyncio.timeout(seconds):
-                    return await threads.run(lambda: self.ask(request, body))
-            except TimeoutError:
-                raise RefusalError(504, LATE) from None
+        def route(work: Callable[[Searcher, bytes], Response]) -> Callable[..., Any]:
+            @functools.wraps(work)
+            async def answer(request: Request, body: bytes) -> Response:
+                try:
+                    async with asyncio.timeout(seconds):
+                        return await threads.run(lambda: work(self._searcher_for(request), body))
+                except TimeoutError:
+                    raise RefusalError(504, LATE) from None
+                except BackendError as error:
+                    raise self._refusal(error) from error
 
-        router.post("/ask", openapi_extra=documented(AskRequest))(endpoint(ask, metrics))
+            return endpoint(answer, metrics)
+
+        router.post("/ask", openapi_extra=documented(AskRequest))(route(self.ask))
+        router.post("/read", openapi_extra=documented(ReadRequest))(route(self.read))
+        router.get("/describe")(route(self.describe))
         return router
 
-    def ask(self, request: Request, body: bytes) -> Response:
+    def ask(self, searcher: Searcher, body: bytes) -> Response:
+        """Search the service's index and re-rank, answering as `rerank ask --json` does."""
         asked = validated(AskRequest, parse_body(body))
         options = asked.model_dump(exclude={"query", "explain"})
         if not asked.explain:
-            return json_reply(results_json(self._ranking(request, asked.query, options)))
+            return json_reply(results_json(self._ranking(searcher, asked.query, options)))
         if asked.top_n > MAX_EXPLAINED:
             raise RefusalError(422, f"With explain, top_n must be at most {MAX_EXPLAINED}.")
-        whole = self._ranking(request, asked.query, options | {"top_n": None, "offset": 0})
+        whole = self._ranking(searcher, asked.query, options | {"top_n": None, "offset": 0})
         return json_reply(self._compared(whole, slice(asked.offset, asked.offset + asked.top_n)))
 
-    def _ranking(self, request: Request, query: str, options: dict[str, Any]) -> Ranking:
-        searcher, trace = self._searcher, current_trace.get()
-        if self._cluster:
-            searcher = with_client(searcher, self._cluster.client_of(request.headers))
-        try:
-            with trace.stage("search"):
-                ranking = searcher.ask(query, timeout=self._config.timeout, **options)
-        except BackendError as error:
-            raise self._refusal(error) from error
+    def read(self, searcher: Searcher, body: bytes) -> Response:
+        """Return `passages`: one with its neighbours, in the order of their document."""
+        asked = validated(ReadRequest, parse_body(body))
+        return json_reply({"passages": passages_json(searcher.read(**asked.model_dump()))})
+
+    def describe(self, searcher: Searcher, body: bytes) -> Response:
+        """Say what the index holds: its size, its `sources`, its `filters` and some `titles`."""
+        # Never kept, as what it shows depends on the caller's rights.
+        return json_reply(searcher.describe(), headers={"Cache-Control": "no-store"})
+
+    def _searcher_for(self, request: Request) -> Searcher:
+        client = self._cluster and self._cluster.client_of(request.headers)
+        return with_client(self._searcher, client) if client else self._searcher
+
+    def _ranking(self, searcher: Searcher, query: str, options: dict[str, Any]) -> Ranking:
+        trace = current_trace.get()
+        with trace.stage("search"):
+            ranking = searcher.ask(query, timeout=self._config.timeout, **options)
         trace.outcomes = [ranking.skipped]
         for notice in ranking.notices:
             if notice.startswith("The index's vectors were not used"):
@@ -119,14 +146,19 @@ class AskRoute:
         return RefusalError(502 if self._cluster else 500, str(error))
 
     def _compared(self, whole: Ranking, page: slice) -> dict[str, Any]:
-        """Give one page in both orders. Each hit carries its `rank` in ours."""
+        """Give one page in both orders. Each hit carries its `rank` in ours, and its `blocks`."""
         matched = (at for at, hit in enumerate(whole) if getattr(hit, "found_by", "") == "bm25")
         by_bm25 = sorted(matched, key=lambda position: whole[position].index)[page]
         by_us = list(range(len(whole))[page])
-        shown = sorted({*by_us, *by_bm25})
+        best = [at for at, hit in enumerate(whole) if whole.answer and hit is whole.answer.hit]
+        shown = sorted({*by_us, *by_bm25, *best})
         hits = [whole[position] for position in shown]
         reply = results_json(whole.with_hits(hits))
-        ours = {at: one | {"rank": at + 1} for at, one in zip(shown, reply["results"], strict=True)}
+        ours = dict(zip(shown, reply["results"], strict=True))
+        for position, result in ours.items():
+            result |= {"rank": position + 1, "blocks": _blocks(result["text"])}
+        if best:  # which may be on another page
+            reply["answer"]["result"] = ours[best[0]]
         scored = [position for position in shown if whole[position].relevance is not None]
         deadline = time.perf_counter() + SCORING_SECONDS
 
@@ -146,3 +178,8 @@ class AskRoute:
             "results": [ours[at] for at in by_us],
             "first_stage": [ours[at] for at in by_bm25],
         }
+
+
+def _blocks(text: str) -> list[dict[str, Any]]:
+    keys = ("kind", "start", "end", "header")
+    return [{key: getattr(block, key) for key in keys} for block in parse_blocks(text)]
