@@ -2,9 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
@@ -19,21 +18,9 @@ from rerank.service.metrics import Metrics
 from rerank.service.replies import RefusalError
 from rerank.service.routes.ask import AskRoute
 from rerank.service.routes.operations import OperationRoutes
+from rerank.service.routes.page import page_routes
 from rerank.service.routes.pairs import PairRoutes
 
-_STATIC = Path(__file__).parent / "static"
-_PAGE_FILES = {
-    "/": ("index.html", "text/html"),
-    "/static/page.css": ("page.css", "text/css"),
-    "/static/page.js": ("page.js", "text/javascript"),
-}
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
-    "Vary": "Accept, User-Agent",  # a client of the cluster gets the cluster's answer at /
-}
 _EXPOSED_HEADERS = (
     "X-Rerank", "X-Rerank-Notice", "X-Rerank-Arm", "X-Rerank-Model", "X-Rerank-Profile",
     "X-Rerank-Id", "X-Rerank-Query", "Server-Timing", "X-Elastic-Product", "Warning",
@@ -64,6 +51,7 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
         title="rerank",
         version=__version__,
         summary="Re-ranks Elasticsearch's hits, or any texts, for a question.",
+        docs_url=None,  # FastAPI's viewers come from a CDN
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers={HTTPException: _no_such_route},
@@ -85,24 +73,9 @@ def create_app(config: ServiceConfig, model: Model | None = None) -> FastAPI:
     app.include_router(PairRoutes(config, deployment).routes(metrics))
     app.include_router(ask.routes(metrics))
     app.include_router(OperationRoutes(config, deployment, cluster, metrics).routes())
-    app.include_router(_page())
+    app.include_router(page_routes())
     app.openapi()["paths"] |= SEARCH_DOCS
     return app
-
-
-def _page() -> APIRouter:
-    router = APIRouter()
-    files = {
-        path: ((_STATIC / name).read_bytes(), kind) for path, (name, kind) in _PAGE_FILES.items()
-    }
-
-    async def file(request: Request) -> Response:
-        content, kind = files[request.scope["path"]]
-        return Response(content, headers=_PAGE_HEADERS, media_type=kind)
-
-    for path in files:
-        router.add_route(path, file, include_in_schema=False)
-    return router
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:

@@ -8,13 +8,12 @@ from urllib.parse import quote, unquote
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
+from rerank.service.routes.page import PAGE_FILES
+
 PAIR_PATHS = ("/rerank", "/v1/rerank", "/v2/rerank")
 _POSTED_PATHS = (*PAIR_PATHS, "/ask", "/read")
 # These hold no data and do no work. Any path that is not exactly one of them is guarded.
-OPEN_PATHS = (
-    "/", "/static/page.css", "/static/page.js", "/health", "/metrics", "/docs", "/openapi.json",
-    "/_rerank/ready",
-)  # fmt: skip
+OPEN_PATHS = (*PAGE_FILES, "/health", "/metrics", "/openapi.json", "/_rerank/ready")
 
 # Paths as they were sent, with I for the index and * for any one segment.
 _READS = {

@@ -29,10 +29,11 @@ function fields(caption, rows) {
 }
 
 function example(method, path, schema) {
-  const command = `curl ${new URL(`.${path}`, location).href.replace("%7Bindex%7D", "INDEX")}`;
-  if (method === "get") return command;
-  const body = schema?.examples?.[0];
-  return body && `${command} --json '${JSON.stringify(body)}'`;
+  const command = `curl ${new URL(`.${path}`, location)}`;
+  if (method === "get" && !path.includes("{")) return command;
+  const given = (schema?.required ?? []).map((key) => [key, schema.properties[key].examples?.[0]]);
+  if (!given.length || given.some(([, value]) => value === undefined)) return null;
+  return `${command} --json '${JSON.stringify(Object.fromEntries(given))}'`;
 }
 
 function operation(path, method, { description, summary, parameters = [], requestBody }) {
