@@ -68,8 +68,10 @@ class TheirSearch:
         problems = [one for one in found if isinstance(one, str)]
         if len(problems) == len(found):
             raise InputError(problems[0])
-        kept = [pair for pair in zip(questions, found, strict=True) if isinstance(pair[1], Fetched)]
-        fetched: list[Fetched] = [one for _, one in kept]
+        kept = [
+            (q, one) for q, one in zip(questions, found, strict=True) if isinstance(one, Fetched)
+        ]
+        fetched = [one for _, one in kept]
         groups, text_id = [], judged_id(questions)
         for question, one in kept:
             texts = [" ".join(one.plan.fields.text(hit)) for hit in one.hits]

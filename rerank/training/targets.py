@@ -67,7 +67,7 @@ def mix_teachers(sources: Sequence[tuple[GroupSource, list[Group]]]) -> None:
 def score_codes(groups: Sequence[Group]) -> None:
     """Labels alone would put a similar identifier second. It should also be no answer."""
     for group in groups:
-        log_odds = (_LOG_ODDS_OF_CODES[label] for label in group.labels or [])
+        log_odds = (_LOG_ODDS_OF_CODES[label > 0] for label in group.labels or [])
         group.teacher_scores = [_LOGITS_PER_LOG_ODDS * own for own in log_odds]
 
 

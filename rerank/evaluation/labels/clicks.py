@@ -89,7 +89,7 @@ def clicked_questions(log: Log) -> list[JudgedQuery]:
     for number, ((query, context), results) in enumerate(log.items(), 1):
         rates = sorted((shown.rate for shown in results.values()), reverse=True)[:_DEPTH_OF_NDCG]
         if rates[0]:
-            grades = {
+            grades: dict[str, float] = {
                 key: math.ceil(_GRADES * (one.rate / rates[0])) for key, one in results.items()
             }
             ideal = sum(rate / math.log2(rank + 2) for rank, rate in enumerate(rates))

@@ -14,7 +14,7 @@ class Group:
 
     query: str
     texts: list[str]
-    labels: list[float] | None = None
+    labels: Sequence[float] | None = None
     first_stage_scores: list[float] | None = None
     teacher_scores: list[float] | None = None
     id: str = ""

@@ -39,7 +39,7 @@ def code_group(sentences: Sequence[str], size: int, random: Random) -> Group:
     else:
         before, after = (queries.with_words_dropped(part, 0.4, random) for part in asked)
     query = f"{before} {code} {after}".strip()
-    return Group(query, texts, [int(at == 0) for at in range(len(texts))])
+    return Group(query, texts, [1] + [0] * (len(texts) - 1))
 
 
 def _drawn(sign: str, random: Random) -> str:

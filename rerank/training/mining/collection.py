@@ -38,7 +38,7 @@ class Query:
     text: str
     document: int | None = None  # the position of its best answer
     answer_start: int | None = None
-    grades: dict[int, int] = field(default_factory=dict)  # of each judged document, by position
+    grades: dict[int, float] = field(default_factory=dict)  # of each judged document, by position
 
 
 @dataclass(frozen=True)
