@@ -35,7 +35,7 @@ def main() -> None:
     for label, (in_quality, in_speed) in _POINTS.items():
         mean, colour = quality[in_quality], _OURS
         if in_quality.startswith("ms-marco"):
-            mean, colour = max(mean, quality[f"{in_quality}, alone"]), _PEER
+            mean, colour = max(mean, quality[f"{in_quality}, bare texts"]), _PEER
         place = speed[in_speed], mean
         axes.scatter(*place, color=colour, s=60)
         axes.annotate(
