@@ -159,7 +159,7 @@ class Loader:
         stems = stamp.get("stems") if stamp and updates and (first or self._files.paths) else None
         if stems is None and (upgrade or not updates):
             stems = languages_of([f"{one.title} {one.text}" for one in sample])
-        new = new_stamp(encoder and encoder.encoding, stems or ())
+        new = new_stamp(encoder.encoding if encoder else None, stems or ())
         rebuild = updates and upgrade and not is_like(stamp or {}, new)
         if not (changes or rebuild):
             return

@@ -114,8 +114,9 @@ class Renames:
             or paths[held].parent == file.location.parent
         ]
         for _, file, held in sorted(self._compared(candidates), key=lambda one: -one[0]):
-            if file not in pairs and paths.pop(held, None):
+            if file not in pairs and held in paths:
                 pairs[file] = held
+                del paths[held]
         return pairs
 
     def _may_be(self, held: HeldFile) -> bool:

@@ -234,7 +234,7 @@ class Sync:
                 file = by_inode.get(inode)  # the same file, through a link or in other capitals
             if file:
                 self.successors[held] = file
-            elif is_gone(path):
+            elif is_gone(path) or os.path.isdir(path):  # noqa: PTH112  it never raises
                 self._deleted.update([held] * (held in under))
                 is_alone = len(self.holdings.files[held.source]) == 1 or (
                     "" in held.counts and "/" not in held.path
@@ -242,13 +242,23 @@ class Sync:
                 gone += [held] * (held in under or held.source in self._own_sources or is_alone)
         known = set(self.successors.values())
         new = [file for file in files if file.bytes_hash and file not in known]
-        for file, held in self._renames.pairs(gone, new).items():
-            self._account.notes.add(f"{location(held)}: was renamed to {file.found.path}")
-            self.sources.move(location(held), file.location)
+        for number, (file, held) in enumerate(self._renames.pairs(gone, new).items()):
+            was = location(held) if number < _FEW else "another file, which is gone"
+            self._account.notes.add(f"{file.found.path}: takes the place of {was}")
+            self.sources.move(*self._renamed_part(location(held), file))
             self.successors[held] = file
             self._deleted.discard(held)
         for held, file in self.successors.items():
             self.earlier[file].append(held)
+
+    def _renamed_part(self, old: Path, file: File) -> tuple[Path, Path]:
+        """It may be a whole subfolder, whose options then go with it."""
+        new, root = file.location, self.sources.roots[file.source]
+        while old.name == new.name and is_gone(old.parent):
+            if root not in old.parent.parents or root not in new.parent.parents:
+                break
+            old, new = old.parent, new.parent
+        return old, new
 
     def _remember(self, top: Path, files: list[File], given: Options) -> None:
         older = [held for file in files for held in self.earlier[file] if "" in held.counts]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -124,6 +125,31 @@ def test_a_renamed_file_is_updated(searcher, tmp_path, content):
     searcher.add(write(folder, sub__c_md=content))
     assert sorted(metadata(searcher, "document").values()) == ["b.md", "sub/c.md", "sub/c.md"]
     assert searcher.info()["records"] == 3
+
+
+@embedded
+def test_a_renamed_subfolder_keeps_its_options(searcher, tmp_path):
+    searcher.add(folder := write(tmp_path / "docs", old__a_md="One.", old__b_md="Two.", c_md="C."))
+    searcher.add(folder / "old", metadata={"team": "care"})
+    write((folder / "old").rename(folder / "new"), d_md="Three.")
+    searcher.add(folder)
+    assert metadata(searcher, "team") == {
+        "One.": "care",
+        "Two.": "care",
+        "Three.": "care",
+        "C.": None,
+    }
+
+
+@embedded
+@pytest.mark.skipif(sys.platform != "linux", reason="needs names that are any bytes")
+def test_files_with_odd_names_are_kept_apart(searcher, tmp_path):
+    names = [os.fsdecode(b"\xe9.md"), os.fsdecode(b"\xe8.md"), "e\u0301.md", "é.md", "%C3%A9.md"]
+    for version in ("Old", "New", "New"):
+        for number, name in enumerate(names):
+            (tmp_path / name).write_text(f"{version}{number}")
+        searcher.add(tmp_path, prune=True)
+        assert texts(searcher) == [f"{version}{number}" for number in range(5)]
 
 
 @embedded
