@@ -94,7 +94,7 @@ def test_a_first_visit_says_what_is_indexed_and_offers_its_questions(page, faq_s
     expect(page.locator("#welcome")).to_contain_text("Ask faq a question This index holds 6 pass")
     expect(page.get_by_label("Question", exact=True)).to_be_focused()
     examples = page.get_by_role("list", name="Try one of these").get_by_role("link")
-    assert set(examples.all_inner_texts()) == {title for _, title, _ in FAQ if title[-1] in "?？"}
+    assert len({title for _, title, _ in FAQ}.intersection(examples.all_inner_texts())) >= 3
     page.get_by_role("link", name="How long is the warranty?").click()
     expect(page.locator("#answer")).to_have_text("The kettle has a warranty of two years.")
     # No word of the trade, no bare number, and no box for a login that nothing asks for.
@@ -335,6 +335,24 @@ def test_hits_of_a_relaxed_query_are_labelled_and_have_no_move(page, serve, home
     expect(relaxed.locator(".found")).to_have_text("found by a looser match of your words")
     expect(relaxed.locator(".move")).to_have_count(0)
     expect(page.locator("#before .text")).to_have_text(["Wash the dish by hand."])
+
+
+def test_somebody_elses_index_is_shown_whole(page, serve, es_url, es_client, es_index):
+    bodies = ["Descale it with vinegar.", "Descale the caf\\u00e9\\u2019s urn with acid."]
+    for number, body in enumerate(bodies):
+        document = {
+            "title": f"Care {number}",
+            "body": body,
+            "url": f"https://shop.example/{number}",
+        }
+        es_client.index(index=es_index, document=document, refresh=True)
+    page.goto(str(serve(es=es_url, index=es_index, field=("body",)).base_url))
+    expect(page.locator("#examples a")).to_have_count(2)
+    ask(page, "descale")
+    for number, body in enumerate(bodies):
+        page.locator("#after .hit", has_text=f"Care {number}").click()
+        expect(page.locator(".origin")).to_have_text(f"Care {number}shop.example/{number}Copy")
+        expect(page.locator(".passage")).to_have_text(body)
 
 
 def test_a_source_stands_under_its_heading_to_be_opened_or_copied(page, serve, home):

@@ -59,17 +59,20 @@ function answerBlocks({ text, start, end, result }) {
   return isLeadIn ? [element("p", {}, first), ...blocks] : blocks;
 }
 
+// A row's cells and a list's items are on lines of their own.
+const snippet = (text) => quoted("text", text.replace(/(?<![:.\s])\s*\n\s*/g, " · "));
+
 function rerankedItem(hit) {
   const gain = hit.first_stage_rank - hit.rank;
   const [way, arrow] = gain > 0 ? ["up", "▲"] : ["down", "▼"];
   const move = gain ? span(`move ${way}`, `${arrow} ${way} from ${ordinal(hit.first_stage_rank)}`) : span("move", "same place");
   const text = hit.id === shown.answer?.id ? shown.answer.text : (hit.answer?.text ?? "");
-  return item(hit, hit.rank, quoted("text", text), hit.found_by in FOUND_BY ? span("found", FOUND_BY[hit.found_by]) : move);
+  return item(hit, hit.rank, snippet(text), hit.found_by in FOUND_BY ? span("found", FOUND_BY[hit.found_by]) : move);
 }
 
 function keywordItem(hit) {
   const move = hit.rank === hit.first_stage_rank ? "same place after re-ranking" : `re-ranked to ${ordinal(hit.rank)}`;
-  return item(hit, hit.first_stage_rank, !hit.title && quoted("text", hit.answer?.text ?? ""), span("fate", move));
+  return item(hit, hit.first_stage_rank, !hit.title && snippet(hit.answer?.text ?? ""), span("fate", move));
 }
 
 function item(hit, rank, ...details) {
