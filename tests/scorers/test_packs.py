@@ -25,6 +25,7 @@ ASKED = {
     "ru": ("Сколько стоит эта машина?", "Цена автомобиля: 900 евро.", "Эта зима была холодной."),
     "ar": ("ما تكلفة هذه السيارة؟", "سعر المركبة 900 يورو.", "هذه الليلة باردة جدا."),
     "pl": ("Ile kosztuje ten samochód?", "Cena pojazdu: 900 euro.", "Ten wieczór jest zimny."),
+    "cs": ("Kolik stojí to auto?", "Cena vozidla je 900 eur.", "Dnes je to počasí studené."),
     "sv": ("Vad kostar den här bilen?", "Fordonets pris är 900 euro.", "Den här natten är kall."),
     "tr": ("Bu araba kaç para?", "Aracın fiyatı 900 avro.", "Bu kış hava çok soğuk."),
 }

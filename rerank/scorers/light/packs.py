@@ -18,7 +18,6 @@ from rerank.errors import ModelError
 from rerank.forking import delaying_forks
 from rerank.scorers.light.folder import SHIPPED_ROOT
 from rerank.scorers.light.lexicon import Floats, Ints, Lexicon
-from rerank.scorers.light.words import fold
 from rerank.text.stems import stem_ids, stems_of
 from rerank.text.unicode import normalised
 
@@ -60,7 +59,8 @@ def lower_forms(words: Sequence[str]) -> list[str]:
 
 def folded_forms(words: Sequence[str]) -> list[str]:
     """As a pack lists them. One long string is folded much faster than many short ones."""
-    return _SILENT.sub("", fold("\n".join(words))).replace("ı", "i").split("\n")[: len(words)]
+    lines = normalised("NFKD", "\n".join(words)).casefold()
+    return _SILENT.sub("", lines).replace("ı", "i").split("\n")[: len(words)]
 
 
 @dataclass(frozen=True)
