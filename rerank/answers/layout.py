@@ -36,6 +36,7 @@ _INLINE = re.compile(
     r"|(?<!\w)_(?P<slanted>[^\W_][^_]{0,300}+)(?<!\s)_(?!\w)"
     r"|\\(?P<escaped>\|)"
 )
+_MARK = re.compile(r"[`\[<*_\\]")
 _WRAP_IN_CHINESE = re.compile(rf"(?<=[{HAN}，。；：、])[ \t\r]*+\n[ \t]*+(?=[{HAN}])")
 _QUOTE_MARK = re.compile(r"^[ \t]*+>(?:[ \t]|$)", re.MULTILINE)
 
@@ -85,7 +86,9 @@ def readable(text: str) -> str:
     text = text.replace(FILLER, "")
     if "\n" in text:
         text = _WRAP_IN_CHINESE.sub("", _QUOTE_MARK.sub("", text))
-    return " ".join(_INLINE.sub(_without_marks, text).split())
+    if _MARK.search(text):  # which is many times as fast
+        text = _INLINE.sub(_without_marks, text)
+    return " ".join(text.split())
 
 
 def _without_marks(found: re.Match[str]) -> str:
@@ -101,10 +104,9 @@ def readable_code(text: str) -> str:
     return "\n".join(line[margin:] for line in lines).strip("\n")
 
 
-def readable_row(row: str, header: str = "") -> str:
-    """Return a row as lines of "column: value"."""
-    names, values = cells(header), cells(row)
-    names += [""] * (len(values) - len(names))
+def readable_row(values: list[str], names: list[str]) -> str:
+    """Return a row's cells as lines of "column: value"."""
+    names = names + [""] * (len(values) - len(names))
     lines = [f"{name}: {own}" if name else own for name, own in zip(names, values) if own]  # noqa: B905
     return ("\n" if any(names) else " | ").join(lines)
 

@@ -1,83 +1,82 @@
-"""One answer from the best hits, and the chance that it is right.
+"""One answer from the best hits.
 
-Every span of those hits is an option. The weights that choose among them, and those that make
-a confidence of the winner's evidence, are fitted by `python -m benchmarks.answers --fit`.
+Every span of those hits is an option. The weights that choose among them are fitted by
+`python -m benchmarks.answers labelled --fit`.
 """
 
 import functools
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from rerank.answers.evidence import Features, Question
 from rerank.answers.layout import plain_form, readable
-from rerank.answers.spans import LONGEST, Passage, Span, overlapping, rows_named
+from rerank.answers.spans import LONGEST, Passage, Span, overlapping
 from rerank.scorers.light.folder import SHIPPED_ROOT
-from rerank.scorers.light.scorer import LightScorer
-from rerank.text.chinese import HAN
 from rerank.text.markup import without_markup
 
 FITTED = SHIPPED_ROOT / "answers" / "weights.json"
 HITS_READ = 5
-_HOPELESS_LAG = -2.5  # no span of a hit so far behind the first, in log-odds, would be chosen
-_OPTIONS_JUDGED = 8
+_HOPELESS_LAG = -2.5  # in log-odds. A hit so far behind the first offers only what is named
+_SHORTLISTED, _CROSS_ENCODED = 10, 8  # options
+_CLOSE = 0.2  # a neighbouring sentence with such odds against the best one is given with it
 _LONGEST_TITLE = 200
 _BRIEF = 250  # characters
 # Only one stretch of a very long text is cut into spans. The model reads a few to choose it.
 _STRETCH = 5_000
 _STRETCHES_READ = 4
+_PASSAGES_KEPT = 256
 
-_WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 _QUESTION = re.compile(
-    r"[?？吗嗎]$|如何|怎[么麼样樣]|什[么麼]"
+    r"[?？؟吗嗎]$|如何|怎[么麼样樣]|什[么麼]"
     r"|(?:^|> )(?:how|what|why|where|which|who|can|is|does) [^>]*$",
     re.IGNORECASE,
 )
-# Words that only make a question of a topic. No answer needs them.
-_ASKING = {
-    *("?", "what", "which", "who", "when", "where", "why", "how", "do", "does", "did", "can"),
-    *("could", "should", "i", "my", "me", "you", "want", "please", *"什么怎如何哪谁吗呢请我"),
-}
 
-Features = dict[str, float]
 CrossEncoder = Callable[[list[str]], list[float] | None]  # None if it is late or fails
 
 
 class Hit(NamedTuple):
     text: str
     start: int  # of its own text, after its title
+    place: int = 0  # in the ranking
     score: float = 0  # in log-odds
-    vector: float | None = None  # what its vector's similarity added to that
-
-
-class Picked(NamedTuple):
-    place: int  # of its hit
-    span: Span  # with offsets into that hit's text
-    confidence: float | None = None
-
-
-class Source(NamedTuple):
-    place: int
-    hit: Hit
-    title: str
-    passage: Passage
-
-    @property
-    def is_question(self) -> bool:
-        return bool(_QUESTION.search(self.title))
+    vector: float = 0  # what its vector's similarity added to the score
+    path: str = ""  # of its document, which often names the product
 
 
 class Option(NamedTuple):
-    source: Source
+    hit: Hit
+    title: str
+    passage: Passage
     span: Span
-    features: Features  # "lag" of its hit; "model" and "judge", their logits for title and span
+    features: Features
 
     @property
-    def titled(self) -> str:
-        return _titled(self.source, self.span)
+    def is_faq(self) -> bool:
+        return bool(_QUESTION.search(self.title))
+
+    def titled(self, question: Question) -> str:
+        """With its lead-in, any item would seem to answer what only the lead-in does."""
+        lead_in = self.span.lead_in if question.quotes(self.span.key) else ""
+        return " ".join(filter(None, (self.title, lead_in, self.span.text)))
+
+
+class Choice(NamedTuple):
+    ranked: list[tuple[float, Option]]  # each option with its odds against the best, which is first
+    span: Span  # the best one's, with what belongs to it
+    by_title: bool  # it is its passage's title that answers
+
+    @property
+    def best(self) -> Option:
+        return self.ranked[0][1]
+
+    def shown(self) -> tuple[str, int, int]:
+        """Return the answer's text, and its offsets in its hit's."""
+        span, start = self.span, self.best.hit.start
+        return f"{span.lead_in}\n{span.text}".lstrip(), start + span.start, start + span.end
 
 
 @functools.cache
@@ -86,172 +85,100 @@ def fitted() -> dict[str, Any]:
 
 
 def pick(
-    question: str,
-    hits: Sequence[Hit],
-    reader: LightScorer | None,
-    cross_encoder: CrossEncoder | None = None,
-    *,
-    is_fitted: bool = False,
-) -> Picked | None:
-    """Unless `reader` ranked the hits, and so `is_fitted`, the first one with a span answers."""
-    options = options_of(question, hits, reader)
-    if not options:
-        return None
-    if not is_fitted:
-        options = [option for option in options if option.source is options[0].source]
-    if cross_encoder and (is_fitted or len(options) > 1):
-        options = judged(options, cross_encoder)
-    if reader is None or not is_fitted:
-        name = "judge" if kind_of(options) == "refined" else "model"
-        source, span, _ = max(options, key=lambda option: option.features[name])
-        return _picked(source, _widened(source, span, _title_answers(question, source, reader)))
-    weights = fitted()[kind_of(options)]
-    source, span, evidence = chosen(question, options, weights["choice"], reader)
-    return _picked(source, span, 1 / (1 + np.exp(-weighed([evidence], weights["confidence"])[0])))
+    question: Question, hits: Sequence[Hit], cross_encoder: CrossEncoder | None = None
+) -> Choice | None:
+    options = options_of(question, hits)
+    if options and cross_encoder:
+        options = cross_encoded(question, options, cross_encoder)
+    return chosen(question, options, fitted()[kind_of(options)]["choice"]) if options else None
 
 
-def options_of(question: str, hits: Sequence[Hit], reader: LightScorer | None) -> list[Option]:
+def options_of(question: Question, hits: Sequence[Hit]) -> list[Option]:
+    """Return the spans that the model likes best or that the question names, with features."""
     options: list[Option] = []
-    first, lag = None, 0.0
-    for place, hit in enumerate(hits[:HITS_READ]):
+    lag = 0.0
+    for hit in hits:
         # A boost, or a user's reranker, may have put a hit behind one with a lower sum.
-        lag = 0.0 if first is None else min(lag, hit.score - first)
-        if lag < _HOPELESS_LAG:
-            break
+        lag = min(lag, hit.score - options[0].hit.score) if options else 0.0
+        is_near = hit.place < HITS_READ and lag >= _HOPELESS_LAG
+        if not (is_near or question.is_defined_in(hit.text, hit.start)):
+            continue
         title = readable(plain_form(hit.text[: hit.start]))[-_LONGEST_TITLE:]
-        source = Source(place, hit, title, _passage(question, hit.text[hit.start :], reader))
-        options += [Option(source, span, {"lag": lag}) for span in source.passage.spans]
-        first = hit.score if first is None and options else first
-    options = [options[at] for at in rows_named(question, [o.span for o in options])] or options
-    logits = _scores(question, [option.titled for option in options], reader) if options else []
+        passage = _passage(question, hit.text[hit.start :])
+        for at, span in enumerate(passage.spans):
+            named = question.names_in(span.key or title.rpartition(" > ")[2] * (not at))
+            if is_near or named:
+                # What is named need not stand in a passage that is all about it.
+                own = {"lag": max(lag, _HOPELESS_LAG) * (1 - named), "named": named}
+                options.append(Option(hit, title, passage, span, own | {"first": not at}))
+    logits = question.logits([option.titled(question) for option in options])
     for option, logit in zip(options, logits, strict=True):
         option.features["model"] = logit
+    options.sort(key=lambda one: one.features["model"] + one.features["lag"], reverse=True)
+    also_named = [
+        one
+        for one in options[_SHORTLISTED:]
+        if one.features["named"] or question.quotes(one.span.key)
+    ]
+    options = options[:_SHORTLISTED] + also_named[:_SHORTLISTED]
+    contexts = [f"{one.hit.path} {one.title} {one.span.lead_in}" for one in options]
+    spans = [one.span._replace(key=one.span.key or one.title * one.is_faq) for one in options]
+    found = question.features(spans, contexts)
+    for option, features in zip(options, found, strict=True):
+        option.features.update(features, spans=math.log(len(option.passage.spans)))
     return options
 
 
-def judged(options: list[Option], cross_encoder: CrossEncoder) -> list[Option]:
+def cross_encoded(
+    question: Question, options: list[Option], cross_encoder: CrossEncoder
+) -> list[Option]:
     """Return the best few with the cross-encoder's logits, or all as they are if it gives none."""
-    sums = weighed([option.features for option in options], fitted()[kind_of(options)]["choice"])
-    best = [options[at] for at in np.argsort(-sums, kind="stable")[:_OPTIONS_JUDGED]]
-    if (logits := cross_encoder([option.titled for option in best])) is None:
+    weights = fitted()[kind_of(options)]["choice"]
+    best = sorted(options, key=lambda one: -weighed(one.features, weights))[:_CROSS_ENCODED]
+    if (logits := cross_encoder([option.titled(question) for option in best])) is None:
         return options
     for option, logit in zip(best, logits, strict=True):
-        option.features["judge"] = logit
+        option.features["cross_encoder"] = logit
     return best
 
 
 def kind_of(options: list[Option]) -> str:
-    """Each kind of evidence has weights of its own."""
-    if "judge" in options[0].features:
-        return "refined"
-    return "light" if options[0].source.hit.vector is None else "vectors"
+    """A cross-encoder's evidence has weights of its own."""
+    return "refined" if "cross_encoder" in options[0].features else "light"
 
 
-def chosen(
-    question: str, options: list[Option], weights: Features, reader: LightScorer
-) -> tuple[Source, Span, Features]:
-    """Return the best option, and the evidence that it is an answer."""
-    sums = weighed([option.features for option in options], weights)
-    best = options[int(sums.argmax())]
-    source, span, features = best
-    by_title = _title_answers(question, source, reader)
-    span = _widened(source, span, by_title)
-    # Copies are no rivals, and nor are passages under one title, as far as it says what is asked.
-    kin = 1 if by_title or source.is_question else _coverage(question, source.title, reader)
-    agreement = [
-        1 if other is source or own.text == best.span.text else kin * (other.title == source.title)
-        for other, own, _ in options
-    ]
-    odds = np.exp(sums - sums.max())
-    share = float(odds @ agreement / odds.sum())
-    coverage = _coverage(question, _titled(source, span), reader)
-    vector = source.hit.vector or 0.0
-    evidence = {
-        "bias": 1.0,
-        "model": features["model"],
-        "judge": features.get("judge", 0.0),
-        "vector": vector,
-        "coverage": coverage,
-        # To have no rival is worth little if neither words nor meaning fit the question.
-        "share": share * (1 if vector > 0 else min(1, 3 * coverage)),
-        "faq": float(source.is_question),
-        "title": float(by_title),
-        "title_share": by_title * share,
-    }
-    return source, span, evidence
+def chosen(question: Question, options: list[Option], weights: Features) -> Choice:
+    sums = [weighed(option.features, weights) for option in options]
+    odds = [math.exp(own - max(sums)) for own in sums]
+    ranked = sorted(zip(odds, options, strict=True), key=lambda one: -one[0])
+    hit, title, passage, span, _ = best = ranked[0][1]
+    siblings = [(own, option.span) for own, option in ranked[1:] if option.hit is hit]
+    # A FAQ's entry, or a short text, answers from its start if its title is what matches.
+    size = len(hit.text) - hit.start
+    by_title = best.is_faq and size <= _BRIEF
+    if title and not by_title and (best.is_faq or size <= LONGEST):
+        logit, *others = question.logits([title, span.text, *(own.text for _, own in siblings)])
+        by_title = logit > max(others)
+    merged = (passage.merged(span, other) for own, other in siblings if own >= _CLOSE)
+    span = (by_title and passage.opening()) or next(filter(None, merged), span)
+    return Choice(ranked, span, by_title)
 
 
-def weighed(features: Sequence[Features], weights: Features) -> NDArray[np.float64]:
-    return np.array(
-        [sum(own[name] * weight for name, weight in weights.items()) for own in features]
-    )
+def weighed(features: Features, weights: Features) -> float:
+    return sum(features[name] * weight for name, weight in weights.items())
 
 
-def _title_answers(question: str, source: Source, reader: LightScorer | None) -> bool:
-    """Whether the title matches better than any span, as a FAQ's question does."""
-    if not source.title:
-        return False
-    texts = [source.title, *(span.text for span in source.passage.spans)]
-    title, *others = _scores(question, texts, reader)
-    return title > max(others)
+@functools.lru_cache(_PASSAGES_KEPT)
+def _whole_passage(text: str) -> Passage:
+    """To cut a passage up takes longer than to score it, and a hit's own answer needs it again."""
+    return Passage(text, (0, len(text)))
 
 
-def _widened(source: Source, span: Span, by_title: bool) -> Span:
-    """A FAQ's entry, or a short text, answers from its start if its title is what matches.
-
-    A brief entry is always given whole.
-    """
-    size = len(source.hit.text) - source.hit.start
-    whole = (by_title or size <= _BRIEF) if source.is_question else (by_title and size <= LONGEST)
-    return (whole and source.passage.opening()) or span
-
-
-def _coverage(question: str, text: str, reader: LightScorer) -> float:
-    """Return the share of the question's stems that the text has. Rare ones count for most."""
-    lexicon = reader.tokeniser.lexicon
-    asked, own = (
-        lexicon.canonical_forms([word.partition(" ")[0] for word in words])
-        for words in (reader.query_words(question), reader.tokeniser.words(text))
-    )
-    asked = [word for word in asked if word not in _ASKING]
-    if not (asked and own):
-        return 0.0
-    _, stems, idf, _ = lexicon.describe(list(dict.fromkeys(asked)))
-    present = set(lexicon.terms(own).tolist())
-    return float(idf**2 @ [stem in present for stem in stems.tolist()] / (idf @ idf + 1e-9))
-
-
-def _passage(question: str, text: str, reader: LightScorer | None) -> Passage:
+def _passage(question: Question, text: str) -> Passage:
     stretches = overlapping(text, (0, len(text)), _STRETCH)
     if len(stretches) == 1:
-        return Passage(text, stretches[0])
-    plain, asked = without_markup(text), _words(question)
-
-    def shared(stretch: tuple[int, int]) -> int:
-        own = plain[slice(*stretch)].casefold()
-        return sum(len(word) for word in asked if word in own)
-
-    stretches = sorted(stretches, key=shared, reverse=True)[:_STRETCHES_READ]
-    scores = _scores(question, [plain[slice(*stretch)] for stretch in stretches], reader)
-    return Passage(text, stretches[scores.index(max(scores))])
-
-
-def _scores(question: str, texts: Sequence[str], reader: LightScorer | None) -> list[float]:
-    """Without a model, count the letters of the words that a text shares with the question."""
-    if reader:
-        return reader.score(question, texts)
-    asked = _words(question)
-    return [sum(map(len, asked & _words(text))) for text in texts]
-
-
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.casefold()))
-
-
-def _titled(source: Source, span: Span) -> str:
-    return f"{source.title} {span.text}".lstrip()
-
-
-def _picked(source: Source, span: Span, confidence: float | None = None) -> Picked:
-    start, end = source.hit.start + span.start, source.hit.start + span.end
-    return Picked(source.place, span._replace(start=start, end=end), confidence)
+        return _whole_passage(text)
+    plain = without_markup(text)
+    stretches.sort(key=lambda stretch: -question.letters_in(plain[slice(*stretch)]))
+    logits = question.logits([plain[slice(*one)] for one in stretches[:_STRETCHES_READ]])
+    return Passage(text, stretches[logits.index(max(logits))])

@@ -1,8 +1,9 @@
 """The spans of a passage that could be an answer, each with what it needs to be understood."""
 
+import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rerank.answers.layout import FILLER, cells, plain_form, readable, readable_code, readable_row
@@ -14,6 +15,7 @@ Offsets = tuple[int, int]
 
 LONGEST = 600  # characters of the passage, in one answer
 _LONGEST_LABEL = 160
+_SHORT_ITEM = 100
 _STOP = re.compile(r"[.!?。！？…;；][\"'”’)）\]*_`]*$")
 # The splitter takes longer than the model, so it gets only the stops that may be abbreviations'.
 _SURE_STOP = re.compile(r"[.!?](?<=[a-z0-9)]{4}.)(?=\s+[A-Z])|。(?![。！？｡!?”’」』）》】)\]])")
@@ -24,7 +26,9 @@ _REFERS_BACK = re.compile(
     r"(?:It|Its|They|Their|He|His|She|Her|This|These|That|Those|Such|Then|Otherwise|Instead"
     r"|However|But|Therefore|Thus|To do (?:this|so))\b|[他她它牠其这這此该該]|然后|否则|但|因此"
 )
-_NAME = re.compile(r"(?<![\w-])(?:--[a-z][\w-]*+|[a-z][a-z0-9]*+(?:_|-?[0-9])[\w-]*+)", re.ASCII)
+_TERM = re.compile(r"- ([^\n]{1,60}?)(?: ?[–—:] |：|$)")
+_BARE_NUMBER = re.compile(r"(?:^|: |\| )[\d.,]+(?:$| \|)", re.MULTILINE)
+_INTRODUCES = re.compile(r"[:：]$|\b(?:following|below|table)\b|[如以]下|下表", re.IGNORECASE)
 _YES_OR_NO = re.compile(r"(?:Yes|No|Sure|是的?|不是|[不]?可以|不?能|不?会)[.!。！]$")
 
 
@@ -32,7 +36,10 @@ class Span(NamedTuple):
     text: str  # what the passage has from `start` to `end`, made readable
     start: int
     end: int
-    key: str = ""  # of a table's row, its first cell
+    key: str = ""  # what it is about: a row's first cell, or the line that names an entry
+    lead_in: str = ""  # of its list or table, if it says little without that
+    has_code: bool = False
+    parts: range = range(0)  # which of its passage's
 
 
 class _Part(NamedTuple):
@@ -53,13 +60,13 @@ class Passage:
         form, self._text, self._within = plain_form(text), text, within
         blocks = parse_blocks(form.replace(FILLER, " "), headed_tables="</th>" in text)
         self._parts = list(_parts(form, blocks, within))
-        self.spans = self._spans()
+        self.spans, self.stretch = self._spans(), form[slice(*within)]
 
     def _spans(self) -> list[Span]:
         """Code that nothing introduces stands alone, and a heading never does."""
         found, end = [], 0
         for at, part in enumerate(self._parts):
-            is_lead_in = part.kind == "label" and self._kind(at + 1) in ("text", "label")
+            is_lead_in = part.kind == "label" and self._kind(at + 1) in ("text", "label", "row")
             if not (
                 is_lead_in or part.kind == "heading" or (part.kind == "code" and part.end <= end)
             ):
@@ -80,6 +87,13 @@ class Passage:
             last += 1
         return self._joined(first, last)
 
+    def merged(self, one: Span, other: Span) -> Span | None:
+        """Return two spans as one, if they meet in a paragraph and are not too long for that."""
+        early, late = sorted((one.parts, other.parts), key=min)
+        first, last = early[0], max(early[-1], late[-1])
+        meet = late[0] in early or (late[0] == early.stop and not self._parts[late[0]].opens)
+        return self._joined(first, last) if meet and self._fits(first, last) else None
+
     def _head(self, at: int) -> int:
         """A list item counts as one, if it is not too long."""
         head = at
@@ -92,7 +106,8 @@ class Passage:
         part, last = self._parts[at], at
         wanted = {"code", "more"}
         if part.kind == "label" or part.text.endswith((":", "：")):
-            wanted |= {"item", "row"}
+            rows = itertools.takewhile(lambda own: own.kind == "row", self._parts[at + 1 :])
+            wanted |= {"item", "row"} if self._fits(at, at + len(list(rows))) else {"item"}
         elif self._is_step(at) or (part.kind == "text" and self._is_step(at + 1)):
             wanted |= {"item"}
         leads_on = part.text.endswith((":", "：", "?", "？")) or _YES_OR_NO.match(part.text)
@@ -131,31 +146,40 @@ class Passage:
         for before, part in itertools.pairwise(self._parts[first : last + 1]):
             gap = "\n" if part.opens else " " * (part.start > before.end)
             text += gap + part.text
-        return Span(text, self._parts[first].start, self._parts[last].end, self._parts[first].key)
+        own, parts = self._parts[first], self._parts[first : last + 1]
+        labels = " ".join(p.text for p in itertools.takewhile(lambda p: p.kind == "label", parts))
+        term = own.kind == "item" and _TERM.match(own.text)
+        is_terse = len(text) < _SHORT_ITEM if own.kind == "item" else _BARE_NUMBER.search(text)
+        lead_in = self._lead_in(first) if is_terse and own.kind in ("item", "row") else ""
+        key = term[1] if term else own.key or labels
+        has_code = any(part.kind == "code" for part in parts)
+        return Span(text, own.start, parts[-1].end, key, lead_in, has_code, range(first, last + 1))
 
-
-def rows_named(question: str, spans: Sequence[Span]) -> list[int]:
-    """Return the positions of rows about a flag, setting or identifier that the question has.
-
-    The models read `--depth` as the word "depth", which any number of sentences have.
-    """
-    asked = set(_NAME.findall(question.casefold()))
-    keys = (span.key.casefold() for span in spans) if asked else ()
-    return [at for at, key in enumerate(keys) if not asked.isdisjoint(_NAME.findall(key))]
+    def _lead_in(self, at: int) -> str:
+        """Return the sentence that introduces a list or a table, which may have its unit."""
+        for part in reversed(self._parts[:at]):
+            if part.kind in ("text", "heading"):
+                if len(part.text) <= LONGEST // 2 and _INTRODUCES.search(part.text):
+                    return part.text
+                if part.opens:  # its paragraph
+                    break
+        return ""
 
 
 def _parts(form: str, found: list[Block], within: Offsets) -> Iterator[_Part]:
+    names_of = functools.cache(cells)
     for number, block in enumerate(found, 1):
         kind, start, end, header = block.kind, block.start, block.end, block.header
         raw = form[start:end]
         if end <= within[0] or start >= within[1]:
             continue
+        own = cells(raw) if kind == "row" else []
         if kind == "heading":
             yield _Part(kind, start, end, "")
         elif kind == "code":
             yield from _code(form, start, end)
-        elif kind == "row" and len(text := readable_row(raw, header)) <= 2 * LONGEST:
-            yield from [_Part(kind, start, end, text, key=cells(raw)[0])] if text else []
+        elif kind == "row" and len(text := readable_row(own, names_of(header))) <= 2 * LONGEST:
+            yield from [_Part(kind, start, end, text, key=own[0])] if text else []
         elif kind == "text" and number < len(found) and _is_label(raw):
             yield from [_Part("label", start, end, text)] if (text := readable(raw)) else []
         else:
@@ -165,7 +189,7 @@ def _parts(form: str, found: list[Block], within: Offsets) -> Iterator[_Part]:
 
 def _is_label(text: str) -> bool:
     """Such as a function's signature, or a heading that has lost its marks."""
-    if len(text) > _LONGEST_LABEL or "\n" in text:
+    if len(text) > _LONGEST_LABEL or ("\n" in text and not text.startswith("-")):
         return False
     is_call = text.endswith(")") and ". " not in text
     return is_call or not (_STOP.search(text) or text.endswith((":", "：")) or "。" in text)

@@ -20,8 +20,8 @@ def verdict(
     """
     if confidence is None:
         return Verdict(None, None, [])
+    notices = []
     if pair := only_similar():
-        return Verdict(
-            False, 0, ["No hit mentions {}. They have others, such as {}.".format(*pair)]
-        )
-    return Verdict(confidence >= threshold, confidence, [])
+        confidence = min(confidence, 0.0)
+        notices.append("No hit mentions {}. They have others, such as {}.".format(*pair))
+    return Verdict(confidence >= threshold, confidence, notices)

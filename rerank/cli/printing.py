@@ -7,12 +7,13 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from rerank.answers.evidence import Question
 from rerank.answers.layout import plain_form, readable
 from rerank.cli.terminal import printable, results_console, say
 from rerank.ranking.hits import source_of
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, RankedHit, Ranking
-from rerank.search.answering import answer_in, model_of
+from rerank.search.answering import answer_in, question_of
 from rerank.text.markup import without_markup
 from rerank.text.sentences import Span
 
@@ -36,12 +37,13 @@ def print_ranking(
     console = results_console(soft_wrap=True)
     if ranking.answer and first_rank == 1:
         _print_answer(console, ranking, reply["answer"])
+    question = question_of(ranking, reranker)
     margin = len(f"{first_rank + len(ranking) - 1}. ")
     for rank, (ranked, result) in enumerate(
         zip(ranking, reply["results"], strict=True), first_rank
     ):
         title, explanation = result.get("title", ""), result.get("explanation")
-        paragraphs = _content(ranking.query, ranked, len(title), reranker, explanation)
+        paragraphs = _content(question, ranked, len(title), explanation)
         if source := source_of(result.get("metadata", {})):
             paragraphs.append(Text(printable(source), "cyan", no_wrap=True))
         paragraphs.append(Text(_one_line(_figures(ranked, rank)), "dim"))
@@ -71,9 +73,7 @@ def _print_answer(console: Console, ranking: Ranking, answer: dict[str, Any]) ->
         console.print()
 
 
-def _content(
-    query: str, ranked: RankedHit, start: int, reranker: Reranker, explanation: Any
-) -> list[Text]:
+def _content(question: Question, ranked: RankedHit, start: int, explanation: Any) -> list[Text]:
     """The answer if there is one, and the title, which ends at `start`. Or else the text."""
     text, end = without_markup(ranked.text), len(ranked.text)
     marked = [link["text_span"] for link in explanation["alignment"]] if explanation else []
@@ -86,7 +86,7 @@ def _content(
     elif explanation and explanation["window"][1] > start:
         shown = max(start, explanation["window"][0]), explanation["window"][1]
     else:
-        best = answer_in(query, text, start, model_of(reranker))
+        best = answer_in(question, text, start)
         shown = (best.start, best.end) if best else (start, end)
     return list(filter(None, [title, _marked(text, shown, marked, (start, end))]))
 

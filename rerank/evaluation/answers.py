@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rerank.answers.confidence import Frequencies
 from rerank.evaluation.labels import columns
 from rerank.evaluation.labels.columns import read_labelled_rows
 from rerank.evaluation.labels.groups import Group
@@ -46,6 +47,7 @@ def judge_answers(
     reranker: Reranker,
     title_ends: TitleEnds,
     min_confidence: float | None,
+    frequencies: Frequencies | None = None,
 ) -> Answers | None:
     verdicts = []
     for group, ranking in zip(groups, rankings, strict=True):
@@ -53,14 +55,12 @@ def judge_answers(
             ranking,
             reranker,
             title_end=lambda hit: title_ends.get(hit.text, 0),
+            frequencies=frequencies,
             page=slice(0),
-            min_confidence=0,
         )
         answer = asked.answer
         right = answer is not None and (group.labels or [])[answer.hit.index] > 0
-        confidence = -1.0  # below every threshold, as `ask` refuses these whatever it is
-        if asked.answered and answer and answer.confidence is not None:
-            confidence = answer.confidence
+        confidence = -1.0 if answer is None or answer.confidence is None else answer.confidence
         verdicts.append(Verdict(confidence, right, bool(relevant_grades(group))))
     if all(verdict.confidence < 0 for verdict in verdicts):
         return None

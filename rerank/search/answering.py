@@ -2,25 +2,30 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, Literal
 
+from rerank.answers.confidence import Frequencies, confidence_in
+from rerank.answers.evidence import Question
 from rerank.answers.picker import HITS_READ, Hit, fitted, pick
 from rerank.answers.verdict import verdict
+from rerank.fields import listed
 from rerank.forking import delaying_forks
 from rerank.ranking.candidates import read_candidates
 from rerank.ranking.identifiers import IdentifierMatches
 from rerank.ranking.ordering import Ordering
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, BestAnswer, RankedHit, Ranking
+from rerank.ranking.stage import Stage
 from rerank.scorers.base import BaseScorer
 from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.light.scorer import LightScorer
 from rerank.search.relaxation import Found
 from rerank.text.markup import without_markup
 
-_SURE = 0.6
+_LATER_HITS_READ = 3
 _SUREST = 12  # in log-odds. A user's own model may have any scale
 
 FoundBy = Literal["bm25", "vectors", "widening"]
@@ -52,77 +57,104 @@ def with_answers(
     *,
     title_end: Callable[[RankedHit], int],
     found: Found | None = None,
+    frequencies: Frequencies | None = None,
     page: slice = slice(None),
     min_confidence: float | None = None,
     deadline: float | None = None,
 ) -> Ranking:
     """Return one page of a whole ranking. `found` is its search, if that was ours."""
-    asked, notices = ranking.query_used or ranking.query, list(ranking.notices)
-    scorer = None if ranking.skipped else model_of(reranker)
-    reader, stage = _reader(asked, scorer), _unwrapped(reranker).cascade.cross_encoder
+    question, notices = question_of(ranking, reranker), list(ranking.notices)
+    cascade = _unwrapped(reranker).cascade
+    is_fitted = bool(question.reader) and isinstance(model_of(reranker), LightScorer)
 
     @functools.cache
     def hit_at(place: int) -> RankedHit:
         own = ranking[place]
         hit = AnsweringHit(*(getattr(own, field.name) for field in dataclasses.fields(own)))
-        hit._answer = functools.partial(answer_in, asked, own.text, title_end(own), scorer)
+        hit._answer = functools.partial(answer_in, question, own.text, title_end(own))
         hit.found_by = _found_by(own, found)
         return hit
 
     def cross_encode(texts: list[str]) -> list[float] | None:
-        if stage and not stage.scorer.cannot_read(asked):  # else the ranking's notices say why
-            ordering = Ordering(asked, read_candidates(texts))
-            for _, scores in stage.run([ordering], Ordering.texts, deadline):
-                return scores.logits.clip(-_SUREST, _SUREST).tolist()
-            notices.append(
-                "The answer was chosen without the cross-encoder: it was late or failed."
-            )
+        scorer = cascade.cross_encoder.scorer
+        if scorer.cannot_read(question.text) or not scorer.reads(ranking.language or "en"):
+            return None  # the ranking's notices say so already
+        ordering = Ordering(question.text, read_candidates(texts))
+        for _, scores in cascade.cross_encoder.run([ordering], Ordering.texts, deadline):
+            return list(scores.logits.clip(-_SUREST, _SUREST))
+        notices.append("The answer was chosen without the cross-encoder: it was late or failed.")
         return None
 
-    best = [
-        Hit(own.text, title_end(own), _log_odds(own), own.parts.get("vector"))
-        for own in ranking[:HITS_READ]
-    ]
-    picked = pick(asked, best, reader, stage and cross_encode, is_fitted=bool(reader is scorer))
-    usual = threshold_of(reranker) if reader else 0.0
-    threshold = usual if min_confidence is None else min_confidence
-    if not ranking.answered:
-        # The model's threshold on relevance stops what is off topic. A sure answer overrules a
-        # shipped one, as a row can be right in a passage that is mostly about other things.
-        is_shipped = usual and scorer and scorer.answer_threshold in _shipped_thresholds()
-        threshold = max(threshold, _SURE) if is_shipped else math.inf
-    if picked:
-        hit = hit_at(picked.place)
-        confidence = hit.relevance if picked.confidence is None else float(picked.confidence)
-    else:
-        is_empty = found and not (found.sure or ranking)
-        confidence = -math.inf if is_empty or ranking.answered is not None else None
-    texts = (without_markup(own.text) for own in ranking)
-    answered, confidence, why = verdict(
-        confidence, threshold, lambda: IdentifierMatches(asked, texts).only_similar()
-    )
-    answer = picked and BestAnswer(*picked.span[:3], hit, confidence)
+    hits = hits_to_read(question, ranking, title_end)
+    if not is_fitted:  # the order and the relevance that another model gave must stand
+        hits = [hit for hit in hits if any(map(str.isalnum, hit.text[hit.start :]))][:1]
+    choice = pick(question, hits, cascade.cross_encoder and cross_encode)
+    confidence: float | None = None
+    absent: list[str] = []
+    if choice and is_fitted:
+        confidence, absent = confidence_in(question, choice, frequencies)
+        # A threshold on relevance that the user wrote into a model's folder still holds.
+        confidence *= ranking.answered or cascade.answer_threshold in _shipped_thresholds()
+    elif choice:
+        confidence = ranking[choice.best.hit.place].relevance
+    elif ranking.answered is not None or (found and not (found.sure or ranking)):
+        confidence = -math.inf  # there is nothing to be sure of
+    if min_confidence is None:
+        min_confidence = threshold_of(reranker) if is_fitted else cascade.answer_threshold
+    # If the ranking counts as answered, its identifiers have passed already.
+    texts = () if ranking.answered else (without_markup(own.text) for own in ranking)
+    identifiers = IdentifierMatches(question.text, texts)
+    answered, confidence, why = verdict(confidence, min_confidence, identifiers.only_similar)
+    if absent and not (answered or why):
+        why = [f"Nothing in the index mentions {listed(list(map(repr, absent)))}."]
+    answer = choice and BestAnswer(*choice.shown(), hit_at(choice.best.hit.place), confidence)
     shown = map(hit_at, range(len(ranking))[page])
     notices = list(dict.fromkeys(notices + why))
     return ranking.with_hits(shown, notices=notices, answered=answered, answer=answer)
 
 
+def question_of(ranking: Ranking, reranker: Any) -> Question:
+    """A light model reads the spans, as any other may be slow or cost money."""
+    text, language = ranking.query_used or ranking.query, ranking.language or "en"
+    scorer = None if ranking.skipped else model_of(reranker)
+    own = scorer if scorer is None or isinstance(scorer, LightScorer) else model_of(None)
+    if isinstance(own, LightScorer) and own.reads(language) and not own.cannot_read(text):
+        return Question(text, own.in_language(language))
+    return Question(text, None)
+
+
+def hits_to_read(
+    question: Question, ranking: Ranking, title_end: Callable[[RankedHit], int]
+) -> list[Hit]:
+    """Return the best few, and some later ones with a row or an entry that the question names."""
+    hits = (
+        Hit(own.text, title_end(own), place, _log_odds(own), own.parts.get("vector", 0), _path(own))
+        for place, own in enumerate(ranking)
+        if place < HITS_READ
+        or (question.names_in(own.text) and question.is_defined_in(own.text, title_end(own)))
+    )
+    return list(itertools.islice(hits, HITS_READ + _LATER_HITS_READ))
+
+
 @delaying_forks()
-def answer_in(question: str, text: str, start: int, scorer: BaseScorer | None) -> Answer | None:
+def answer_in(question: Question, text: str, start: int) -> Answer | None:
     """Return one hit's own answer. `start` is where its text goes on after its title."""
-    picked = pick(question, [Hit(text, start)], _reader(question, scorer))
-    return picked and Answer(*picked.span[:3])
+    choice = pick(question, [Hit(text, start)])
+    return Answer(*choice.shown()) if choice else None
 
 
 def threshold_of(reranker: Any) -> float:
     """Any but a light model gives its relevance as the confidence, and has a threshold for that."""
-    return fitted()["threshold"] if isinstance(model_of(reranker), LightScorer) else 0.0
+    is_light = isinstance(model_of(reranker), LightScorer)
+    return float(
+        fitted()["threshold"] if is_light else _unwrapped(reranker).cascade.answer_threshold
+    )
 
 
 def model_of(reranker: Any) -> BaseScorer | None:
     """None means plain BM25."""
-    model = _unwrapped(reranker).cascade.model
-    return model and model.scorer
+    model: Stage | None = _unwrapped(reranker).cascade.model
+    return model.scorer if model else None
 
 
 def _unwrapped(reranker: Any) -> Any:
@@ -131,12 +163,6 @@ def _unwrapped(reranker: Any) -> Any:
 
 
 _default_reranker = functools.cache(Reranker)
-
-
-def _reader(question: str, scorer: BaseScorer | None) -> LightScorer | None:
-    """Return the model that reads the spans. Any but a light one may be slow, or cost money."""
-    own = scorer if scorer is None or isinstance(scorer, LightScorer) else model_of(None)
-    return own if isinstance(own, LightScorer) and not own.cannot_read(question) else None
 
 
 @functools.cache
@@ -148,6 +174,10 @@ def _found_by(hit: RankedHit, found: Found | None) -> FoundBy:
     if found is None or hit.index < found.found.matched:
         return "bm25"
     return "vectors" if hit.index < found.sure else "widening"
+
+
+def _path(hit: RankedHit) -> str:
+    return str(hit.metadata.get("document", ""))
 
 
 def _log_odds(hit: RankedHit) -> float:

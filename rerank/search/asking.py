@@ -11,7 +11,7 @@ from rerank.search.answering import with_answers
 from rerank.search.as_json import document_of, title_end
 from rerank.search.relaxation import Found
 
-# A hit that only the relaxed query found is shown from this relevance on.
+# A hit that only the relaxed query found is shown from this relevance on, or if it beats the rest.
 _LEAST_RELAXED_RELEVANCE = 0.05
 
 
@@ -37,11 +37,9 @@ def answer_question(question: Question, search: Found, reranker: Reranker) -> Ra
         min_relevance=question.min_relevance,
         timeout=question.timeout,
     )
-    hits = [
-        hit
-        for hit in ranking
-        if hit.index < search.sure or (hit.relevance or 0) >= _LEAST_RELAXED_RELEVANCE
-    ]
+    best = max((hit.relevance or 1 for hit in ranking if hit.index < search.sure), default=1)
+    least = min(best, _LEAST_RELAXED_RELEVANCE)
+    hits = [hit for hit in ranking if hit.index < search.sure or (hit.relevance or 0) >= least]
     hits = _best_of_each_document(hits) if question.collapse else hits
     is_empty = not (search.sure or hits)
     notices = [*found.notices, *ranking.notices, *_limits_met(question, search, is_empty)]
@@ -50,6 +48,7 @@ def answer_question(question: Question, search: Found, reranker: Reranker) -> Ra
         ranking.with_hits(hits, query=question.text, query_used=used, notices=notices),
         reranker,
         found=search,
+        frequencies=search.frequencies,
         title_end=functools.partial(title_end, fields=found.fields),
         page=question.page,
         min_confidence=question.min_confidence,

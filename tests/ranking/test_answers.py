@@ -70,15 +70,13 @@ def test_the_hit_that_holds_a_code_stays_first(reranker):
     assert reranker.rank("E-4471", texts[::-1])[0].index == 2
 
 
-@pytest.mark.parametrize(
-    "query", ["как удалить накипь", "ケトルの水あかの落とし方", "물때 제거 방법"]
-)
+@pytest.mark.parametrize("query", ["วิธีล้างตะกรัน", "ケトルの水あかの落とし方", "물때 제거 방법"])
 def test_an_unknown_script_keeps_the_first_stage_order(reranker, query):
     ranking = reranker.rank(query, as_hits(KETTLE), min_relevance=0.5)
     assert order(ranking) == [0, 1, 2, 3, 4]
     assert [ranked.score for ranked in ranking] == [ranked.hit["_score"] for ranked in ranking]
     assert {ranked.relevance for ranked in ranking} == {None}
-    assert "not trained on the" in ranking.notices[0]
+    assert "does not read the language" in ranking.notices[0]
     assert "min_relevance was not applied" in ranking.notices[1]
 
 
