@@ -96,7 +96,7 @@ class Settings:
         if not self.indexes:
             return self
         tables = [self.indexes.get(name or "", {}) for name in names]
-        agreed = {
+        agreed: dict[str, Any] = {
             key: tuple(value) if key == "field" else value
             for key, value in tables[0].items()
             if all(table.get(key, getattr(self, key)) == value for table in tables)

@@ -160,8 +160,8 @@ def chosen(question: Question, options: list[Option], weights: Features) -> Choi
         logit, *others = question.logits([title, span.text, *(own.text for _, own in siblings)])
         by_title = logit > max(others)
     merged = (passage.merged(span, other) for own, other in siblings if own >= _CLOSE)
-    span = (by_title and passage.opening()) or next(filter(None, merged), span)
-    return Choice(ranked, span, by_title)
+    opening = passage.opening() if by_title else None
+    return Choice(ranked, opening or next(filter(None, merged), span), by_title)
 
 
 def weighed(features: Features, weights: Features) -> float:

@@ -48,6 +48,5 @@ def rank_documents(
         first_stage_weight=adapter.first_stage_weight,
         min_relevance=adapter.min_relevance,
     )
-    return list(zip((hit.index for hit in ranking), falling_relevances(ranking), strict=True))[
-        :top_n
-    ]
+    positions = [hit.index for hit in ranking]
+    return list(zip(positions, falling_relevances(ranking), strict=True))[:top_n]

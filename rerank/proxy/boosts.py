@@ -34,9 +34,10 @@ def query_parts(query: Any, question: Question) -> QueryParts | None:
 
 def _apart(node: Any, question: Question, modes: list[str]) -> tuple[Any, Any]:
     """Return the node with only its text's score, and with only its boosts'."""
-    kind, spec = next(iter(node.items()), ("", {})) if isinstance(node, dict) else ("", {})
+    kind = next(iter(node), "") if isinstance(node, dict) else ""
     if kind not in ("bool", "dis_max", *_BOOSTING) or not holds(node, question):
         return node, {"bool": {"filter": [node]}}
+    spec = node[kind]
     if kind in _BOOSTING:
         inner = _BOOSTING[kind]
         text, boosts = _apart(spec.get(inner), question, modes)

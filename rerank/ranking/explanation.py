@@ -15,8 +15,7 @@ _LEAST_WEIGHT = 0.05
 _LEAST_SIMILARITY = 0.35
 
 
-def explain_pair(scorer: LightScorer, query: str, text: str, language: str = "") -> dict[str, Any]:
-    language = language or scorer.language_of(query, [text])
+def explain_pair(scorer: LightScorer, query: str, text: str, language: str) -> dict[str, Any]:
     scorer = scorer.in_language(language)
     query_words, window = scorer.query_words(query), scorer.best_window(query, text)
     query_spans = scorer.tokeniser.spans(without_question_marks(query))[: len(query_words)]

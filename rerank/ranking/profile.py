@@ -26,10 +26,11 @@ class EncoderWeights(NamedTuple):
 # This encoder ranks less well than the English ones, so it counts for less.
 _ENCODERS = {"paraphrase-multilingual-MiniLM-L12-v2": EncoderWeights(0.75, 2.3, 0.8)}
 # What of a cross-encoder's logit is added, without vectors and beside them.
-CROSS_ENCODERS = {"ms-marco-MiniLM-L6-v2": (0.6, 0.1), "mmarco-mMiniLMv2-L12-H384-v1": (0.6, 0.45)}
-CROSS_ENCODERS["ms-marco-MiniLM-L-6-v2"] = CROSS_ENCODERS[
-    "ms-marco-MiniLM-L6-v2"
-]  # its earlier name
+CROSS_ENCODERS = {
+    "ms-marco-MiniLM-L6-v2": (0.6, 0.1),
+    "ms-marco-MiniLM-L-6-v2": (0.6, 0.1),  # its earlier name
+    "mmarco-mMiniLMv2-L12-H384-v1": (0.6, 0.45),
+}
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def spelling_of(
     """A model that has no list of words borrows the shipped one's, to tell a word from a typo."""
 
     def is_word(word: str) -> bool:
-        reader = scorer if hasattr(scorer, "tokeniser") else shipped_scorer()
+        reader = scorer if scorer and hasattr(scorer, "tokeniser") else shipped_scorer()
         return not reader.reads(language) or reader.in_language(language).knows(word)
 
     return respelt(query, texts, is_word, language, hits_read)

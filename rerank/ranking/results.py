@@ -17,9 +17,8 @@ SkipReason = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    text: (
-        str  # readable: without HTML's tags or Markdown's marks, and a table's row with its header
-    )
+    # Readable: without HTML's tags or Markdown's marks, and a table's row with its header.
+    text: str
     start: int  # offsets into the hit's `text`
     end: int
 
@@ -31,9 +30,8 @@ class RankedHit:
     text: str
     hit: Any  # the caller's own object, untouched
     score: float  # gives the order; comparable inside one ranking only
-    relevance: (
-        float | None
-    )  # 0 to 1, from the question and this text; None if the hit was not scored
+    # From 0 to 1, of the question and this text. None if the hit was not scored.
+    relevance: float | None
     first_stage_score: float | None
     # In log-odds, what each signal and constraint gave, such as "model" or "near_miss".
     parts: dict[str, float]

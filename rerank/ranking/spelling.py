@@ -64,7 +64,7 @@ def respelt(
     encoded = (written if query.isascii() else written.lower()).encode(errors="replace")
     hits = _Hits(best, encoded, encoded.translate(_PLAIN), encoded.translate(_PLAIN, _BREAKS))
     words, present = [_plain(token[0]) for token in tokens], set(hits.plain.split())
-    changes, parts, unmatched, done = [], [], [], 0
+    changes, parts, unmatched, done = [], list[str](), [], 0
     for token, word, after, next_word in zip(
         tokens, words, [*tokens[1:], None], [*words[1:], b""], strict=True
     ):

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerank.errors import ModelError
 from rerank.scorers.protocol import Scorer
-from rerank.text.language import language_of
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -61,15 +60,11 @@ class BaseScorer:
     ) -> list[Scores]:
         raise NotImplementedError
 
-    def language_of(self, query: str, texts: Sequence[str]) -> str:
-        """Return the ISO 639 code of the language that a question and its hits are in."""
-        return language_of(query, texts)
-
     def reads(self, language: str) -> bool:
         """Whether its scores mean something in this language."""
         return True
 
-    def in_language(self, language: str) -> Self:
+    def in_language(self, language: str) -> "BaseScorer":
         """Return the same model as it reads this language."""
         return self
 

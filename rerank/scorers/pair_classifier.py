@@ -12,6 +12,7 @@ from rerank.errors import InputError, ModelError
 from rerank.limits import check_count
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.scorer import LightScorer, open_engine
+from rerank.text.language import language_of
 
 _PAIRS_PER_STEP = 512
 
@@ -81,6 +82,6 @@ class PairClassifier:
                 notices.append(f"{name} has no words, so the label is a guess.")
             elif len(words) > most:
                 notices.append(f"The model read only the first {most} words of {name}.")
-            elif not self._scorer.reads(self._scorer.language_of(text, [])):
+            elif not self._scorer.reads(language_of(text)):
                 notices.append(f"The model can only guess at {name}, as it lacks its language.")
         return a[: info.max_query_words], b[: info.window], notices

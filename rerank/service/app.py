@@ -15,10 +15,10 @@ from rerank.service.gateway.cluster import Cluster
 from rerank.service.gateway.gateway import SEARCH_DOCS, Gateway
 from rerank.service.guard import Guard
 from rerank.service.metrics import Metrics
+from rerank.service.page import page_routes
 from rerank.service.replies import RefusalError
 from rerank.service.routes.ask import AskRoute
 from rerank.service.routes.operations import OperationRoutes
-from rerank.service.routes.page import page_routes
 from rerank.service.routes.pairs import PairRoutes
 
 _EXPOSED_HEADERS = (

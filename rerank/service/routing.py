@@ -8,12 +8,13 @@ from urllib.parse import quote, unquote
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from rerank.service.routes.page import PAGE_FILES
+from rerank.service.page import PAGE_FILES
 
 PAIR_PATHS = ("/rerank", "/v1/rerank", "/v2/rerank")
 _POSTED_PATHS = (*PAIR_PATHS, "/ask", "/read")
 # These hold no data and do no work. Any path that is not exactly one of them is guarded.
 OPEN_PATHS = (*PAGE_FILES, "/health", "/metrics", "/openapi.json", "/_rerank/ready")
+_OWN_PATHS = (*OPEN_PATHS, *_POSTED_PATHS, "/info", "/describe")
 
 # Paths as they were sent, with I for the index and * for any one segment.
 _READS = {
@@ -87,12 +88,7 @@ def is_client(headers: Headers) -> bool:
 def _is_ours(method: str, path: str, headers: Headers) -> bool:
     if method == "POST":
         return path in _POSTED_PATHS
-    if method not in ("GET", "HEAD") or path not in (
-        *OPEN_PATHS,
-        *_POSTED_PATHS,
-        "/info",
-        "/describe",
-    ):
+    if method not in ("GET", "HEAD") or path not in _OWN_PATHS:
         return False
     if path == "/" and headers.get("accept", "").startswith("application/json"):
         return False

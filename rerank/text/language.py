@@ -87,7 +87,7 @@ def _likelihoods(texts: Sequence[str], size: int) -> NDArray[np.int64]:
     The first is the question. Hits have its words because they were found by them, so those
     count only once, and a hit with no others has no row.
     """
-    table, read, starts, asked = _table(), list[str](), [], set[str]()
+    table, read, starts, asked = _table(), list[str](), list[int](), set[str]()
     for text in texts:
         opening = text[:size].encode(errors="ignore")[:size].decode(errors="ignore")
         if (own := clues(opening) - asked) or not starts:

@@ -12,6 +12,7 @@ from rerank.ranking.explanation import explain_pair
 from rerank.scorers.light.folder import SHIPPED, SHIPPED_ROOT, ModelFolder
 from rerank.scorers.light.packs import lexicon_for, pack_file
 from rerank.scorers.loading import load_scorer
+from rerank.text.language import language_of
 from tests.engines import ANY_KERNEL, KERNEL_TOLERANCE, folder_of, scorer_of
 
 # The answer comes first, and shares no stem with the question.
@@ -46,7 +47,7 @@ def german():
 def test_an_answer_in_other_words_wins(language):
     query, *texts = ASKED[language]
     scorer = scorer_of(f"decatt {ANY_KERNEL}")
-    assert scorer.language_of(query, texts) == language
+    assert language_of(query, texts) == language
     assert scorer.reads(language)
     answer, other = scorer.in_language(language).score(query, texts)
     assert answer > other + 0.5
@@ -120,7 +121,7 @@ def test_a_view_leaves_the_model_as_it_was():
 
 
 def test_an_explanation_links_synonyms():
-    links = explain_pair(german(), *ASKED["de"][:2])["alignment"]
+    links = explain_pair(german(), *ASKED["de"][:2], "de")["alignment"]
     assert ("kostet", "Preis") in [(link["query"], link["text"]) for link in links]
 
 

@@ -92,6 +92,6 @@ class KernelEngine(OnnxEngine):
         logits = np.empty((len(job.lengths), 1), np.float32)
         threads = max(1, min(self._threads, len(logits), len(job.words) // _WORDS_PER_THREAD))
         lexicon = table.tokeniser.lexicon
-        words = len(lexicon.vocabulary), *lexicon.columns, table.encoded[:size]
-        _kernel.score(*self._network, *words, *job, logits, threads)
+        known, seen = len(lexicon.vocabulary), table.encoded[:size]
+        _kernel.score(*self._network, known, *lexicon.columns, seen, *job, logits, threads)
         return logits

@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -131,9 +132,10 @@ def _open(path: Path, base: Lexicon) -> PackLexicon | None:
     halves = np.array([divmod(byte, 16) for byte in range(256)], np.int8) * 2 - 15
     codes = halves.view(np.int16)[arrays["levels"], 0].view(np.int8)
     scales = 1 / np.sqrt(np.einsum("ij,ij->i", codes, codes, dtype=np.float32))
-    own = codes, scales, arrays["weights"], arrays["idf"]
+    own: Any = codes, scales, arrays["weights"], arrays["idf"]
     random = (array[len(base.vocabulary) :] for array in base.columns)
-    codes, scales, weights, idf = map(np.concatenate, zip(own, random, strict=True))
+    own = [np.concatenate(pair) for pair in zip(own, random, strict=True)]
+    codes, scales, weights, idf = own
     pack = Lexicon(vocabulary, codes, scales, idf, {}, weights)
     shared = (getattr(base, field.name) for field in fields(Lexicon))
     lexicon = PackLexicon(*shared, about["language"], pack)  # type: ignore[call-arg]

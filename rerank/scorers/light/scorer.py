@@ -7,7 +7,7 @@ import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -148,7 +148,7 @@ class LightScorer(BaseScorer):
             return language in [_CODES.get(name, name) for name in learnt]
         return script_of_language(language) in self.info.scripts
 
-    def in_language(self, language: str) -> Self:
+    def in_language(self, language: str) -> "LightScorer":
         """Its pack is opened on first use. Without one, this is the model as it was trained."""
         if language not in self._views:
             view, base = self._plain, self._plain.tokeniser.lexicon
