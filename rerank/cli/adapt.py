@@ -3,57 +3,50 @@ from typing import Any
 
 import click
 
-from rerank.cli.options import PATH, field_option, index_options
+from rerank.cli import options
 from rerank.cli.terminal import say
-from rerank.settings import load_settings
 
 
 @click.command()
-@index_options
-@field_option
-@click.option("--out", required=True, type=PATH, metavar="DIR", help="The model folder to write.")
-@click.option("--model", default="decatt", show_default=True, help="The model to start from.")
-@click.option("--queries", type=PATH, metavar="FILE", help="Real queries, such as a search log.")
+@options.index
+@options.folder("--out", required=True, help="The model folder to write.")
+@options.field
+@options.file("--queries", help="Real queries: one a line, or a table with a column `query`.")
 @click.option(
     "--minutes",
     type=click.FloatRange(0, min_open=True),
     default=5,
-    show_default=True,
-    help="How long the run may take.",
+    metavar="M",
+    help="How long the run may take. [default: 5]",
 )
-@click.option("--teacher", metavar="MODEL", help="A cross-encoder.  [default: by the language]")
-@click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, mps or auto.")
-@click.option("--seed", default=0, show_default=True, help="For sampling and training.")
-@click.option("--cache", type=PATH, metavar="DIR", help="For the teacher's scores.")
-def adapt(
-    index: str | None,
-    es: str | None,
-    opensearch: bool | None,
-    field: tuple[str, ...],
-    out: Path,
-    **options: Any,
-) -> None:
-    """Tune a model to an index's texts, with no labels. If you have some, try `tune` first.
+@options.model_name("--model", default="decatt", help="The model to start from. [default: decatt]")
+@click.option("--teacher", metavar="MODEL", help="A cross-encoder. [default: by the language]")
+@options.device
+@click.option("--seed", default=0, metavar="N", help="For sampling and training. [default: 0]")
+@options.folder("--cache", help="Where to keep the teacher's scores for another run.")
+def adapt(out: Path, **flags: Any) -> None:
+    """Train a model on an index's texts, with no labels.
+
+    If you have labels or clicks, try `rerank tune` first.
 
     \b
     rerank adapt --index faq --out faq-model
-    rerank evaluate labels.csv --index faq --model decatt --model faq-model
     """
-    from rerank.search.searcher import Searcher
     from rerank.training import run
 
-    searcher = Searcher(load_settings(index=index, es=es, opensearch=opensearch, field=field))
-    result = run.adapt(searcher, out, **options)
+    names = "index", "es", "opensearch", "field", "device"
+    searcher = options.searcher_of(**{name: flags.pop(name) for name in names})
+    result = run.adapt(searcher, out, device=searcher.settings.device, **flags)
     say(
         f"Trained on {result.training_queries:,} queries. On {result.held_out_queries:,} others, "
-        f"agreement with {result.teacher} went from {result.before:.3f} to {result.after:.3f}."
+        f"agreement with {result.teacher} went from {result.before:.3f} to {result.after:.3f}.",
+        "That is agreement with the teacher, not accuracy: the new model may rank worse.",
     )
-    say("That is agreement with the teacher, not accuracy: the new model may rank worse.")
     if result.kept:
         say(
-            f"Wrote {out}. Before you use it, compare it on judged questions:\n"
-            f"  rerank evaluate LABELS --model {options['model']} --model {out}\n"
-            "With such labels, try `rerank tune` first."
+            f"Wrote {out}. Before you use it, compare it on judged questions:",
+            f"  rerank evaluate LABELS --model {flags['model']} --model {out}",
+            "With such labels, try `rerank tune` first.",
         )
     else:
-        say(f"The new model is no better, so nothing was written. Keep {options['model']}.")
+        say(f"The new model is no better, so nothing was written. Keep {flags['model']}.")

@@ -1,5 +1,3 @@
-"""`rerank changes`."""
-
 from collections import Counter
 from itertools import zip_longest
 from pathlib import Path
@@ -17,9 +15,9 @@ _SHOWN, _COLUMN = 5, 36  # hits of each order, and the characters of each
 
 @click.command()
 @click.argument("log", type=options.PATH)
-@options.count("--top", default=20, show_default=True, help="How many queries to list.")
+@options.count("--top", default=20, help="List N queries. [default: 20]")
 def changes(log: Path, top: int) -> None:
-    """List the queries whose first page re-ranking would change most.
+    """List the queries that re-ranking would change most.
 
     LOG is the request log of `rerank serve --shadow --request-log LOG`.
     """

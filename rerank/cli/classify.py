@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rerank.cli import options
-from rerank.cli.terminal import printable, say
+from rerank.cli.terminal import print_json, print_json_lines, printable, say
 from rerank.settings import load_settings
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ _ROWS_PER_BATCH = 256
     metavar="FILE",
     help="Pairs with the columns text_a and text_b, or - for standard input. Prints JSON Lines.",
 )
-@options.device_option
-@options.json_option
+@options.as_json
+@options.device
 def classify(
     texts: tuple[str, ...], model: str, file: str | None, device: str | None, as_json: bool
 ) -> None:
@@ -35,19 +35,15 @@ def classify(
     """
     if len(texts) != (0 if file else 2):
         raise click.UsageError("Give either two texts, each in quotes, or --file.")
-    from rerank.cli.json_output import print_json, print_json_lines
     from rerank.scorers.pair_classifier import PairClassifier
 
     classifier = PairClassifier(model, device=load_settings(device=device).device)
     if file:
-        print_json_lines(_labelled(classifier, file))
-        return
+        return print_json_lines(_labelled(classifier, file))
     prediction = classifier.classify(*texts)
     if as_json:
-        print_json(prediction.to_dict())
-        return
-    for notice in prediction.notices:
-        say(notice)
+        return print_json(prediction.to_dict())
+    say(*prediction.notices)
     for label, probability in sorted(prediction.probabilities.items(), key=lambda item: -item[1]):
         click.echo(f"{probability:.3f}  {printable(label)}")
 

@@ -5,12 +5,13 @@ import click
 from rerank.cli import options
 from rerank.cli.terminal import printable, say
 from rerank.errors import InputError
-from rerank.settings import load_settings
 
 
 @click.command()
-@options.index_options
-@click.option("--id", "ids", multiple=True, help="Delete only this record. Repeatable.")
+@options.index
+@click.option(
+    "--id", "ids", multiple=True, metavar="ID", help="Delete only this record. Repeatable."
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 def delete(ids: tuple[str, ...], yes: bool, **flags: Any) -> None:
     """Delete an index, or some of its records.
@@ -18,10 +19,8 @@ def delete(ids: tuple[str, ...], yes: bool, **flags: Any) -> None:
     \b
     rerank delete --index faq --id 12 --id 13
     """
-    from rerank.search.searcher import Searcher
-
-    settings = load_settings(**flags)
-    searcher = Searcher(settings)
+    searcher = options.searcher_of(**flags)
+    settings = searcher.settings
     ids = tuple(dict.fromkeys(identifier.strip() for identifier in ids))
     if not yes:
         what = f"{len(ids)} record(s) from the" if ids else "the whole"

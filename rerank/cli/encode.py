@@ -6,20 +6,19 @@ import click
 from rerank.cli import options
 from rerank.cli.terminal import say
 from rerank.errors import BackendError, ConfigError
-from rerank.settings import load_settings
 
 _RECORDS_PER_STEP = 1_000
 
 
 @click.command()
-@options.index_options
-@options.field_option
-@options.encoder_option
-@options.device_option
+@options.index
+@options.field
+@options.encoder
+@options.device
 def encode(**flags: Any) -> None:
-    """Fill the encoder's cache with an index's texts, so that no search has to wait for them.
+    """Fill the encoder's cache with an index's texts.
 
-    The index is only read. Run it again to resume, or to add what is new.
+    No search then has to wait for them. The index is only read. Run it again to resume.
 
     \b
     rerank encode --es http://localhost:9200 --index articles --field title --field body
@@ -27,11 +26,10 @@ def encode(**flags: Any) -> None:
     from rerank.indexer.records import candidates
     from rerank.indexer.vectors import text_of
     from rerank.progress import progress_bar
-    from rerank.search.searcher import Searcher
     from rerank.vectors.cached_encoder import load_encoder
 
-    settings = load_settings(**flags)
-    index = Searcher(settings).first_stage.index
+    searcher = options.searcher_of(**flags)
+    index, settings = searcher.first_stage.index, searcher.settings
     total, encoder = index.info()["candidates"], load_encoder(settings.encoder or True, settings)
     if (needed := encoder.cache.bytes_for(total, encoder.dimension)) > encoder.cache.most_bytes:
         raise ConfigError(
@@ -51,6 +49,5 @@ def encode(**flags: Any) -> None:
             encoder.vectors(step, notices, done=done)
             if notices and "be written" in notices[-1]:
                 raise BackendError(notices[-1])
-    for notice in dict.fromkeys(notices):
-        say(notice)
+    say(*dict.fromkeys(notices))
     say(f"Encoded {counts[1]:,} new text(s), and found {counts[0]:,} in {encoder.cache.path}.")

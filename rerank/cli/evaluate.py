@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rerank.cli import options
-from rerank.cli.terminal import say
+from rerank.cli.terminal import print_json, say
 from rerank.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -17,79 +17,52 @@ _INDEX_FLAGS = ("index", "es", "opensearch", "field", "vector_field")
 
 @click.command()
 @click.argument("data", type=options.PATH)
-@click.option(
-    "--model",
-    "models",
-    multiple=True,
-    metavar="MODEL",
-    help="decatt, abcnn3, a model folder or a hub cross-encoder. Repeatable.  "
-    f"[default: {Settings.model}]",
+@options.search
+@options.model_name(
+    "--model", "models", multiple=True, help="Each model to compare. [default: decatt]"
 )
-@click.option("--refine", metavar="MODEL", help="Also measure each model with this cross-encoder.")
-@options.profile_option
-@options.judgement_options
-@options.fraction(
-    "--threshold", help="The relevance that counts as an answer.  [default: each model's own]"
-)
+@options.profile
+@options.file("--sheet", help="Write a CSV file of pairs for people to grade.")
 @options.count(
     "--changes",
     type=click.IntRange(min=0),
-    help="Show the N questions that each model most helped, and most hurt.  [default: 3 with a "
-    "judge, or else 0]",
+    help="Show the N questions most helped, and most hurt. [default: 3 with a judge, or else 0]",
 )
-@click.option("--sheet", type=options.PATH, metavar="FILE", help="Write a CSV of pairs to grade.")
-@click.option("--trec", type=options.PATH, metavar="DIR", help="Write TREC runs and their qrels.")
-@click.option("--plot", type=options.PATH, metavar="FILE", help="Draw quality against latency.")
-@options.json_option
-def evaluate(
-    data: Path,
-    models: tuple[str, ...],
-    changes: int | None,
-    sheet: Path | None,
-    trec: Path | None,
-    plot: Path | None,
-    as_json: bool,
-    **flags: Any,
-) -> None:
-    """Measure whether re-ranking helps a search, or a classifier on labelled pairs.
+@options.as_json
+@options.judgements
+@options.fraction("--threshold", help="The relevance of an answer. [default: each model's own]")
+@options.folder("--trec", help="Write TREC runs and their qrels.")
+@options.file("--plot", help="Draw quality against latency, as PNG, SVG or PDF.")
+def evaluate(data: Path, models: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Measure whether re-ranking helps your search.
 
-    DATA is a file of labelled candidates or pairs, or a BEIR folder. Or it holds queries: with
-    --qrels, with clicks, or alone for a model to judge. Their candidates come from the index,
-    which is only read.
+    DATA holds bare queries for a model to judge, judgements by id, or clicks. Their hits come
+    from the index, which is only read. DATA may also be labelled texts or pairs, or a BEIR folder.
 
     \b
-    rerank evaluate queries.txt --index faq --sheet to-grade.csv
+    rerank evaluate queries.txt --es http://localhost:9200 --index shop --search search.json
     rerank evaluate labels.csv --model decatt --model my-model --changes 3
-    rerank evaluate queries.tsv --qrels qrels.txt --es http://localhost:9200 \\
-        --index articles --field title --field body
     """
-    from rerank.cli.json_output import print_json
     from rerank.cli.report_printing import print_report
     from rerank.evaluation import compare, exports
     from rerank.evaluation.sheet import check_sheet
 
+    changes, sheet, trec, plot = map(flags.pop, ("changes", "sheet", "trec", "plot"))
     settings, place = searched(data, flags)
     if plot:
         exports.check_plot(plot)
     if sheet:
         check_sheet(sheet)
-    report = compare.evaluate(
-        data,
-        _contenders(models or (settings.model,), settings, flags["threads"]),
-        **place,
-        **flags,
-    )
+    contenders = _contenders(models or (settings.model,), settings, flags["threads"])
+    report = compare.evaluate(data, contenders, **place, **flags)
     if changes is None:
         changes = 3 if report.judged_by == "model" else 0
     if as_json:
         print_json(report.to_dict(changes))
     else:
         print_report(report, changes)
-    for path, write in (
-        (sheet, report.write_sheet),
-        (trec, report.write_trec),
-        (plot, report.plot),
-    ):
+    writers = report.write_sheet, report.write_trec, report.plot
+    for path, write in zip((sheet, trec, plot), writers, strict=True):
         if path:
             write(path)
             say(f"Wrote {path}.")

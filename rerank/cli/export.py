@@ -3,12 +3,12 @@ from typing import Any
 import click
 
 from rerank.cli import options
-from rerank.settings import load_settings
+from rerank.cli.terminal import print_json_lines
 
 
 @click.command()
-@options.index_options
-@options.field_option
+@options.index
+@options.field
 def export(**flags: Any) -> None:
     """Print every record as JSON Lines.
 
@@ -17,7 +17,4 @@ def export(**flags: Any) -> None:
     \b
     rerank export --index faq > faq.jsonl
     """
-    from rerank.cli.json_output import print_json_lines
-    from rerank.search.searcher import Searcher
-
-    print_json_lines(Searcher(load_settings(**flags)).export())
+    print_json_lines(options.searcher_of(**flags).export())

@@ -11,8 +11,8 @@ from rerank.errors import RerankError
 
 # Each is a function of that name, in a module of that name.
 _COMMANDS = (
-    "index", "encode", "ask", "rank", "info", "export", "delete",
-    "evaluate", "tune", "train", "adapt", "pack", "classify", "serve", "changes", "mcp",
+    "index", "ask", "serve", "rank", "mcp", "evaluate", "changes", "tune",
+    "info", "export", "delete", "encode", "train", "adapt", "classify", "pack",
 )  # fmt: skip
 
 
@@ -37,4 +37,4 @@ class _Commands(click.Group):
 @click.group("rerank", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="rerank")
 def main() -> None:
-    """Index answers, ask questions, and re-rank BM25's hits."""
+    """Re-rank search results, and answer questions from your documents."""

@@ -3,26 +3,23 @@ from typing import Any
 import click
 
 from rerank.cli import options
-from rerank.cli.terminal import printable
+from rerank.cli.terminal import print_json, printable
 from rerank.errors import RerankError
-from rerank.settings import Settings, load_settings
+from rerank.settings import Settings
 
 
 @click.command()
-@options.index_options
-@options.json_option
+@options.index
+@options.as_json
 def info(as_json: bool, **flags: Any) -> None:
-    """Show the model and what runs it, where an index is, and how much it holds."""
-    from rerank.cli.json_output import print_json
-    from rerank.search.searcher import Searcher
-
-    settings = load_settings(**flags)
-    model = {"model": settings.model, "engine": _engine(settings)}
+    """Show the model, and what an index holds."""
+    searcher = options.searcher_of(**flags)
+    model = {"model": searcher.settings.model, "engine": _engine(searcher.settings)}
     if as_json:
-        print_json(Searcher(settings).info() | model)
+        print_json(searcher.info() | model)
     else:
         _print(model)  # first, so that it shows where there is no index
-        _print(Searcher(settings).info())
+        _print(searcher.info())
 
 
 def _engine(settings: Settings) -> str:

@@ -2,21 +2,22 @@ from pathlib import Path
 
 import click
 
-from rerank.cli.options import PATH
+from rerank.cli import options
 from rerank.cli.terminal import say
 from rerank.errors import require
+from rerank.settings import load_settings
 
 
 @click.command()
 @click.argument("language")
-@click.option("--out", type=PATH, metavar="DIR", help="[default: where rerank looks for packs]")
-@click.option("--model", default="decatt", show_default=True, help="Whose word vectors to match.")
-@click.option("--device", default="cpu", show_default=True, help="cpu, cuda, cuda:N, mps or auto.")
-@click.option("--cache", type=PATH, metavar="DIR", help="For the encoder's vectors.")
+@options.folder("--out", help="The folder to write to. [default: where rerank looks for packs]")
+@options.model_name("--model", default="decatt", help="Whose vectors to match. [default: decatt]")
+@options.device
+@options.folder("--cache", help="Where to keep the encoder's vectors for another run.")
 def pack(language: str, out: Path | None, model: str, device: str, cache: Path | None) -> None:
-    """Build a pack for a LANGUAGE, such as fi, so that the shipped models rank it."""
+    """Build a language pack, for a code such as fi."""
     for module in ("torch", "wordfreq"):
         require(module, extra="torch", purpose="Building a language pack")
     from rerank.training.packs import build_pack
 
-    say(f"Wrote {build_pack(language, out, model, device, cache)}.")
+    say(f"Wrote {build_pack(language, out, model, load_settings(device=device).device, cache)}.")

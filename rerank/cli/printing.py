@@ -10,7 +10,6 @@ from rich.text import Text
 from rerank.answers.evidence import Question
 from rerank.answers.layout import plain_form, readable
 from rerank.cli.terminal import printable, results_console, say
-from rerank.ranking.hits import source_of
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Answer, RankedHit, Ranking
 from rerank.search.answering import answer_in, question_of
@@ -21,7 +20,7 @@ _WIDEST = 100
 _WHOLE_TEXT_CHARACTERS = 320
 _TITLE_CHARACTERS = 200
 _ALIGNED_STYLE = "bold underline yellow"
-_NOT_BY_BM25 = {"vectors": "found by its vector", "widening": "found by a wider search"}
+_NOT_BY_BM25 = {"vectors": "found by its vector", "widening": "found by query relaxation"}
 _NOT_PROSE = re.compile(r"^\s*(?:\||```|~~~|#)", re.MULTILINE)
 _GAPS = re.compile(r"\s+")
 
@@ -30,8 +29,7 @@ def print_ranking(
     ranking: Ranking, reranker: Reranker, reply: dict[str, Any], first_rank: int
 ) -> None:
     """A result's title, if `reply` gives one, is the start of its hit's text."""
-    for notice in reply["notices"] or ([] if ranking else ["There are no results to show."]):
-        say(notice)
+    say(*reply["notices"] or ([] if ranking else ["There are no results to show."]))
     if ranking.query_used:
         say(f"Read the question as: {ranking.query_used}")
     console = results_console(soft_wrap=True)
@@ -44,7 +42,7 @@ def print_ranking(
     ):
         title, explanation = result.get("title", ""), result.get("explanation")
         paragraphs = _content(question, ranked, len(title), explanation)
-        if source := source_of(result.get("metadata", {})):
+        if source := result.get("source"):
             paragraphs.append(Text(printable(source), "cyan", no_wrap=True))
         paragraphs.append(Text(_one_line(_figures(ranked, rank)), "dim"))
         if explanation:

@@ -20,8 +20,7 @@ _PIPED_WIDTH = 10_000  # a table in a file is never folded
 
 
 def print_report(report: Report, changes: int) -> None:
-    for notice in report.notices:
-        say(notice)
+    say(*report.notices)
     console = results_console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     baseline, *models = report.systems
     header = [*map(metric_title, baseline.metrics), "Median ms", "p95 ms"]

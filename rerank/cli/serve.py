@@ -1,5 +1,3 @@
-"""`rerank serve`."""
-
 import dataclasses
 import os
 from typing import Any
@@ -16,77 +14,61 @@ _MODULES = ("fastapi", "uvicorn", "httptools", "prometheus_client", "aiohttp", "
 
 
 @click.command()
-@options.index_options
-@options.field_option
-@options.vector_field_option
-@options.depth_option
-@options.model_options
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@options.es
+@options.opensearch()
+@options.field
 @click.option(
-    "--no-auth", is_flag=True, help="Answer other machines although RERANK_API_KEY is not set."
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. [default: 127.0.0.1]"
 )
-@click.option("--tls-cert", metavar="FILE", help="Serve HTTPS, with this certificate chain in PEM.")
-@click.option("--tls-key", metavar="FILE", help="Its private key, if that is in a file of its own.")
-@options.count("--workers", default=1, show_default=True, help="Processes, each with its model.")
-@options.count(
-    "--queue",
-    default=ServiceConfig.queue,
-    show_default=True,
-    help="Requests of each kind that a worker holds at once. Any more get 429.",
-)
-@click.option(
-    "--timeout",
-    type=float,
-    default=ServiceConfig.timeout,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long a search waits for the model before it answers in BM25's order.",
-)
+@options.count("--port", type=click.IntRange(0, 65535), default=8000, help="[default: 8000]")
+@options.count("--workers", default=1, help="Processes, at most one for each core. [default: 1]")
 @click.option(
     "--forward",
     type=click.Choice(["reads", "all"]),
     default=ServiceConfig.forward,
-    show_default=True,
-    help="Which other requests go on to the cluster. All includes writes.",
+    help="Which other requests go on to the cluster. Writes need all. [default: reads]",
 )
-@click.option(
-    "--cors", multiple=True, metavar="ORIGIN", help="Let pages from this origin call the service."
-)
-@click.option(
-    "--shadow", is_flag=True, default=None, help="Answer in the cluster's order, and only measure."
-)
-@click.option(
-    "--share", type=float, metavar="FRACTION", help="Re-rank for this share of callers, as in 0.1."
-)
+@options.index_name
+@click.option("--shadow", is_flag=True, default=None, help="Keep the cluster's order, and measure.")
+@options.fraction("--share", help="Re-rank for this share of callers, such as 0.1.")
 @click.option(
     "--share-header",
     default=ServiceConfig.share_header,
-    show_default=True,
     metavar="NAME",
-    help="The header that tells callers apart, for --share and a challenger.",
+    help=f"The header that tells callers apart. [default: {ServiceConfig.share_header}]",
 )
+@click.option("--request-log", metavar="FILE", help="Log each search's question and ids here.")
+@click.option("--tls-cert", metavar="FILE", help="Serve HTTPS, with this certificate chain in PEM.")
+@click.option("--tls-key", metavar="FILE", help="Its private key, if that is in a file of its own.")
+@click.option("--no-auth", is_flag=True, help="Answer other machines with no RERANK_API_KEY set.")
+@click.option("--cors", multiple=True, metavar="ORIGIN", help="A site that may call. Repeatable.")
+@click.option(
+    "--timeout",
+    default=ServiceConfig.timeout,
+    metavar="SECONDS",
+    help="How long a search waits for the model before it keeps the cluster's order. "
+    f"[default: {ServiceConfig.timeout:g}]",
+)
+@options.count(
+    "--queue",
+    default=ServiceConfig.queue,
+    help=f"Requests of each kind that a worker holds at once. [default: {ServiceConfig.queue}]",
+)
+@options.retrieval
+@options.model
 @click.option("--challenger-model", metavar="MODEL", help="Another model, for some callers.")
 @click.option("--challenger-profile", metavar="FILE", help="Another profile, for some callers.")
 @options.fraction(
-    "--challenger-share",
-    metavar="FRACTION",
-    help=f"The challenger's share of callers.  [default: {Settings.challenger_share}]",
-)
-@click.option(
-    "--request-log",
-    metavar="FILE",
-    help="Append each search's question and the ids shown, as JSON Lines. - is standard output.",
+    "--challenger-share", help=f"Its share of callers. [default: {Settings.challenger_share}]"
 )
 def serve(host: str, port: int, workers: int, tls_cert: str, tls_key: str, **flags: Any) -> None:
-    """Serve a re-ranking proxy for Elasticsearch, rerank routes, and a page at /.
+    """Run the search proxy, the rerank routes and the web page.
 
     With RERANK_API_KEY set, callers must send that key. SIGHUP reloads the settings.
 
     \b
-    Examples:
-      rerank serve --index faq
-      rerank serve --es http://localhost:9200 --workers 4
+    rerank serve --es http://localhost:9200
+    rerank serve --index faq
     """
     for module in _MODULES:
         require(module, extra="serve", purpose="rerank serve")

@@ -1,18 +1,18 @@
 """Writing to a terminal, where users' text must stay text."""
 
 import io
-import re
+import json
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import click
 
-# Control characters, bidirectional overrides, and surrogates, which no encoding can write.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from rerank.text.controls import CONTROL, escaped
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+    return CONTROL.sub("\ufffd", text.replace("\r\n", "\n")).replace("\r", "\ufffd")
 
 
 def results_console(**options: Any) -> Any:
@@ -24,6 +24,18 @@ def results_console(**options: Any) -> Any:
     return Console(highlight=False, **options)
 
 
-def say(message: str) -> None:
+def say(*messages: str) -> None:
     """Write to stderr: stdout carries results alone."""
-    click.echo(printable(message), err=True)
+    for message in messages:
+        click.echo(printable(message), err=True)
+
+
+def print_json(value: Any) -> None:
+    print_json_lines([value], indent=2)
+
+
+def print_json_lines(values: Iterable[Any], indent: int | None = None) -> None:
+    """In UTF-8, whatever the locale."""
+    for text in map(json.JSONEncoder(ensure_ascii=False, indent=indent).encode, values):
+        sys.stdout.buffer.write(f"{escaped(text)}\n".encode())
+    sys.stdout.buffer.flush()

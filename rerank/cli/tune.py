@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rerank.cli import options
-from rerank.cli.terminal import printable, say
+from rerank.cli.terminal import print_json, printable, say
 
 if TYPE_CHECKING:
     from rerank.evaluation.tuning import Tuning
@@ -18,8 +18,9 @@ _SIGNALS = {
 
 
 @click.command()
-@click.argument("data", metavar="JUDGEMENTS", type=options.PATH)
-@click.option("--out", required=True, type=options.PATH, metavar="FILE", help="The profile.")
+@click.argument("data", type=options.PATH)
+@options.file("--out", required=True, help="The profile to write.")
+@options.search
 @click.option(
     "--signal",
     "signals",
@@ -32,32 +33,29 @@ _SIGNALS = {
     "memory",
     flag_value=False,
     default=True,
-    help="Do not keep the judged questions in the profile, to answer those like them.",
+    help="Keep no questions in the profile.",
 )
-@click.option("--model", metavar="MODEL", help="The model that the profile is for.")
-@click.option("--refine", metavar="MODEL", help="The cross-encoder that it will be used with.")
-@options.judgement_options
-@options.json_option
+@options.as_json
+@options.model_name("--model")
+@options.judgements
 def tune(data: Path, out: Path, as_json: bool, **flags: Any) -> None:
-    """Fit the ranking's weights to your own judgements or clicks.
+    """Fit the ranking to your judgements or clicks.
 
-    It takes what `evaluate` takes. It writes the profile only if that helps on questions that were
-    held out. Give it the model, encoder and search that you will use the profile with.
+    DATA is as for `rerank evaluate`. The profile is written only if it helps on questions that
+    were held out. Give the model, encoder and search that you will use the profile with.
 
     \b
     rerank tune labels.csv --out profile.json
     rerank tune clicks.csv --search search.json --signal popularity --out profile.json
     """
     from rerank.cli.evaluate import searched
-    from rerank.cli.json_output import print_json
     from rerank.evaluation.tune import tune as tune_profile
     from rerank.ranking.reranker import configured_reranker
 
     settings, place = searched(data, flags)
     reranker = configured_reranker(settings, threads=flags["threads"], profile=None)
     result = tune_profile(data, out, reranker, **place, **flags)
-    for notice in result.notices:
-        say(notice)
+    say(*result.notices)
     if as_json:
         return print_json(result.to_dict())
     click.echo(printable("\n".join(_described(result, out))))

@@ -7,6 +7,7 @@ import sys
 import pytest
 from rich.cells import cell_len
 
+from rerank.answers.picker import fitted
 from tests.indexer.support import EXAMPLES
 
 STYLE = re.compile(r"\x1b\[[\d;]*m")
@@ -39,7 +40,10 @@ def test_nothing_is_a_good_answer(rerank, faq):
     reply = json.loads(rerank("ask", question, "--json").stdout)
     assert reply["answered"] is False
     assert reply["results"]
-    assert reply["notices"] == ["Not sure of an answer. These are the closest passages."]
+    assert reply["notices"] == [
+        "Nothing in the index mentions 'Andromeda', 'galaxy', 'Milky'.",
+        "Not sure of an answer. These are the closest passages.",
+    ]
     assert rerank("ask", question).stdout.startswith("1. ")
 
     result = rerank("ask", "quasar")
@@ -164,3 +168,13 @@ def test_help_imports_nothing_heavy():
 def test_an_english_question_imports_only_what_it_needs(faq):
     unneeded = {"torch", "elasticsearch", "jieba", "opencc", "pydantic", "openpyxl", "chardet"}
     assert imported_by("ask", "descale") & (unneeded | {"tantivy"}) == {"tantivy"}
+
+
+def test_help_has_the_usual_options_first_and_the_true_defaults(rerank):
+    def options(command):
+        return re.findall(r"^  (--[a-z-]+)", rerank(command, "--help").stdout, re.M)
+
+    assert options("ask")[:4] == ["--index", "--es", "--top", "--filter"]
+    assert options("serve")[:5] == ["--es", "--opensearch", "--field", "--host", "--port"]
+    shown = " ".join(rerank("ask", "--help").stdout.split())
+    assert f"sure answer. [default: {fitted()['threshold']}]" in shown

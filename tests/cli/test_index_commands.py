@@ -130,3 +130,9 @@ def test_the_commands_on_elasticsearch(rerank, es_url, es_index, monkeypatch, ho
     rerank("delete", "--yes")
     rerank("info", status=1)
     assert not home.exists()
+
+
+def test_a_load_says_only_what_applies(rerank):
+    first, *others = rerank("index", EXAMPLES / "handbook").stderr.splitlines()
+    assert (first, len(others)) == ("Indexed 6 records in 'rerank-default'.", 1)
+    assert rerank("index", EXAMPLES / "handbook").stderr == "6 records had not changed.\n"

@@ -49,3 +49,4 @@ def test_rank_takes_the_first_stages_kind_and_weight(rerank):
     assert (best([0.83, 0.82]), best([0.83, 0.82], "--first-stage", "vector")) == (1, 0)
     assert (best([100, 1]), best([100, 1], "--first-stage-weight", 0)) == (0, 1)
     assert best([100, 1], env={"RERANK_FIRST_STAGE_WEIGHT": "0"}) == 1
+    assert best([0.83, 0.82], env={"RERANK_FIRST_STAGE": "vector"}) == 0
