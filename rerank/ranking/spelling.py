@@ -10,8 +10,9 @@ import string
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from rerank.forking import cached_property
 from rerank.text.chinese import HAN
-from rerank.text.stems import stem_ids
+from rerank.text.stems import stems_of
 
 HITS_READ, _LONG_HITS_READ = 25, 10
 _CHARACTERS_READ, _LONG = 1_500, 500  # of each hit
@@ -32,6 +33,7 @@ _ASCII_TOKEN = re.compile(_TOKEN.pattern.replace(HAN, ""), re.ASCII)  # which is
 # Texts are searched as bytes, in lower case and with spaces for punctuation: that is several
 # times as fast as making lists of their words.
 _BREAKS = (string.punctuation + string.whitespace).encode()
+_DIGITS = string.digits.encode()
 _PLAIN = bytes.maketrans(
     string.ascii_uppercase.encode() + _BREAKS, string.ascii_lowercase.encode() + b" " * len(_BREAKS)
 )
@@ -60,10 +62,8 @@ def respelt(
     best = [text[:_CHARACTERS_READ] for text in texts[:hits_read]]
     if hits_read and sum(map(len, best)) > _LONG * hits_read:
         del best[_LONG_HITS_READ:]
-    written = f" {' | '.join(best)} "
-    encoded = (written if query.isascii() else written.lower()).encode(errors="replace")
-    hits = _Hits(best, encoded, encoded.translate(_PLAIN), encoded.translate(_PLAIN, _BREAKS))
-    words, present = [_plain(token[0]) for token in tokens], set(hits.plain.split())
+    hits = _Hits(best, for_ascii=query.isascii())
+    words = [_plain(token[0]) for token in tokens]
     changes, parts, unmatched, done = [], list[str](), [], 0
     for token, word, after, next_word in zip(
         tokens, words, [*tokens[1:], None], [*words[1:], b""], strict=True
@@ -71,12 +71,11 @@ def respelt(
         (start, end), new = token.span(), None
         if start < done or len(word) > _LONGEST_WORD:
             continue
-        both = word.rpartition(b" ")[2] + next_word
-        is_joined = both in present or both + b"s" in present or both + b"es" in present
-        if is_joined and after and _may_be_one_word(token, after):
+        both = b" " + word.rpartition(b" ")[2] + next_word
+        if after and both in hits.plain and _may_be_one_word(token, after):
             new = _respaced(query[start : after.end()], hits)
             end = after.end() if new else end
-        if not new and (word in present or (b" " in word and b" %s " % word in hits.plain)):
+        if not new and b" %s " % word in hits.plain:
             continue
         typed = query[start:end].lower()
         if not new and _may_be_two_words(typed) and word.replace(b" ", b"") in hits.joined:
@@ -95,11 +94,16 @@ def respelt(
     return Spelling(used, changes, *(len("".join(own)) / len(used) for own in (unmatched, unknown)))
 
 
-class _Hits(NamedTuple):
-    texts: list[str]
-    written: bytes  # all of them, with the offsets of `plain`
-    plain: bytes
-    joined: bytes  # with no spaces
+class _Hits:
+    def __init__(self, texts: list[str], *, for_ascii: bool) -> None:
+        self.texts, written = texts, f" {' | '.join(texts)} "
+        self.written = (written if for_ascii else written.lower()).encode(errors="replace")
+        self.plain = self.written.translate(_PLAIN)  # with the same offsets
+        self.joined = self.written.translate(_PLAIN, _BREAKS)  # with no spaces
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        return list(set(self.plain.decode().lower().split()))
 
 
 def _may_be_one_word(first: re.Match[str], second: re.Match[str]) -> bool:
@@ -114,12 +118,14 @@ def _may_be_two_words(word: str) -> bool:
 
 def _respaced(typed: str, hits: _Hits) -> str | None:
     """Return the same letters as a hit has them, in one word or in two, or as their plural."""
-    whole = typed.replace(" ", "").replace("-", "")
-    cuts = (at for at in range(1, len(whole)) if not whole[at].isdigit())
-    forms = [whole, *(f"{whole[:at]} {whole[at:]}" for at in cuts)]
-    for ending, form in itertools.product(["", "s", "es"] if whole.isalpha() else [""], forms):
-        if start := hits.plain.find(b" %s " % (sought := _plain(form + ending))) + 1:
-            is_same = _plain(form) == _plain(typed)
+    whole = _plain(typed.replace(" ", "").replace("-", ""))
+    cuts = (at for at in range(1, len(whole)) if whole[at] not in _DIGITS)
+    endings = [b""] if typed[0].isdigit() else [b"", b"s", b"es"]
+    forms = [whole, *(whole[:at] + b" " + whole[at:] for at in cuts)]
+    forms = [form for form in forms if b" " + form in hits.plain]
+    for ending, form in itertools.product(endings, forms):
+        if start := hits.plain.find(b" %s " % (sought := form + ending)) + 1:
+            is_same = form == _plain(typed)
             return None if is_same else hits.written[start : start + len(sought)].decode().lower()
     return None
 
@@ -132,13 +138,13 @@ def _meant(
     edits = 0 if is_real else (len(word) >= _SHORTEST) + (len(word) >= _SHORTEST_WITH_TWO_TYPOS)
     if not (edits or (is_last and start in hits.plain)):
         return None
-    each = [_plain(f" {text} ") for text in hits.texts]
     # "car" is no start of "card" unless the search says so, by what it puts first.
-    if is_real and 2 * sum(start in own for own in each[:_BEST_HITS]) <= len(each[:_BEST_HITS]):
+    best = hits.texts[:_BEST_HITS]
+    if is_real and 2 * sum(start in _plain(f" {text}") for text in best) <= len(best):
         return None
     from rapidfuzz import distance, process  # late, as most questions need no correction
 
-    words = sorted(set(b"".join(each).decode().split()))
+    words = hits.vocabulary
     found = process.extract(
         word, words, scorer=distance.OSA.distance, score_cutoff=edits, limit=None
     )
@@ -150,10 +156,12 @@ def _meant(
         if (count < 2 or other[0] == word[0]) and not word.startswith(other)
     }
     close |= {other: 1 for other in words if other.startswith(word)} if start in hits.plain else {}
-    others = list(filter(str.isalpha, close))
-    stem, *stems = stem_ids([word, *others], language).tolist()
-    if not others or stem in stems:
+    if not (others := sorted(filter(str.isalpha, close))):
         return None
+    stem, *stems = stems_of([word, *others], language)
+    if stem in stems:
+        return None
+    each = [_plain(f" {text} ") for text in hits.texts]
 
     def votes(other: str) -> float:
         return sum((_plain(f" {other} ") in own) / rank for rank, own in enumerate(each, 1))
