@@ -107,7 +107,7 @@ def test_the_exported_graph_ranks_as_the_module_does(name, tmp_path):
     network, options = random_network(name, **({"blocks": 1} if "cnn" in name else {}))
     info = ModelInfo(NETWORKS[name][0], options, max_query_words=40, window=40)
     save_model(tmp_path, network, LEXICON, info, "")
-    reranker, random = Reranker(tmp_path), np.random.default_rng(3)
+    reranker, random = Reranker(tmp_path, first_stage_weight=0), np.random.default_rng(3)
     for m, lengths in [(1, [1]), (7, [2, 40, 13, 1, 5])]:
         query, texts = sentence(random, m), [sentence(random, length) for length in lengths]
         ranking = reranker.rank(" ".join(query), [" ".join(text) for text in texts])
