@@ -9,8 +9,9 @@ from typing import Any
 from rerank.errors import InputError
 from rerank.evaluation import classifiers, rankers
 from rerank.evaluation.contest import BASELINE, THEIR_BASELINE
+from rerank.evaluation.judge import name_of
 from rerank.evaluation.labels.datasets import read_pairs
-from rerank.evaluation.report import Latency, Report
+from rerank.evaluation.report import Report
 from rerank.evaluation.sources import Source, sample
 from rerank.limits import check_range
 from rerank.ranking.reranker import Reranker
@@ -80,25 +81,16 @@ def evaluate(
         return classifiers.compare_classifiers(pairs, built)
 
     rerankers = _built(named, Reranker, device=device, threads=threads, language=language)
-    contest, judging = source.contest(list(rerankers.values()))
-    report = rankers.compare_rankers(contest, rerankers, metric, threshold, judging)
-    report.systems[0].latency = Latency.of(contest.seconds) if contest.seconds else None
-    report.notices = (
-        rankers.counted(contest.name, contest.notices) + report.notices + source.notices
-    )
-    return report
+    contest = source.contest(list(rerankers.values()))
+    return rankers.compare_rankers(contest, rerankers, metric, threshold)
 
 
 def _named(models: Contender | Sequence[Contender] | Mapping[str, Contender]) -> dict[str, Any]:
-    given: list[tuple[str, Any]]
     if isinstance(models, Mapping):
         given = list(models.items())
     else:
-        listed = models if isinstance(models, list | tuple) else [models]
-        given = [
-            (str(model) if isinstance(model, str | os.PathLike) else type(model).__name__, model)
-            for model in listed
-        ]
+        listed: Any = models if isinstance(models, list | tuple) else [models]
+        given = [(name_of(model), model) for model in listed]
     named: dict[str, Any] = {}
     for number, (name, model) in enumerate(given, 1):
         taken = name in named or name in _BASELINES

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from rerank.evaluation.answers import TitleEnds
+from rerank.answers.confidence import Frequencies
+from rerank.evaluation.judge import Judge, with_grades
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import answerable, question_metrics, ranked_order
 from rerank.progress import timed_calls
 from rerank.ranking.candidates import Values
 from rerank.ranking.memory import index_of
 from rerank.ranking.reranker import Reranker, changed
-from rerank.ranking.results import RankedHit, Ranking
+from rerank.ranking.results import Ranking
 from rerank.ranking.stage import Stage
 from rerank.scorers.base import Request, Scores
 
@@ -30,7 +31,8 @@ class Contest:
     indexes: list[str] = dataclasses.field(default_factory=list)  # as named, and as hits name it
     seconds: list[float] = dataclasses.field(default_factory=list)  # of each search
     notices: list[str] = dataclasses.field(default_factory=list)
-    title_ends: TitleEnds = dataclasses.field(default_factory=dict)
+    judge: Judge | None = None
+    frequencies: Frequencies | None = None  # of words in the index, for an answer's confidence
     min_confidence: float | None = None  # the user's setting
 
     @classmethod
@@ -48,9 +50,22 @@ class Contest:
         """One question at a time, as a backend would. Also return each one's seconds."""
         return timed_calls(title, self.rank, [(reranker, n) for n in range(len(self.groups))])
 
-    def ordered(self, number: int, ranking: Ranking) -> Group:
-        group = self.groups[number]
-        return group.only([hit.index for hit in ranking]) if ranking else group
+    def ordered(self, rankings: Sequence[Ranking]) -> list[Group]:
+        each = zip(self.groups, rankings, strict=True)
+        return [group.only([hit.index for hit in own]) if own else group for group, own in each]
+
+    def ask_judge(self, runs: Iterable[Sequence[Ranking]]) -> None:
+        """If there is a judge, it labels the first hits of the baseline and of each run."""
+        if self.judge:
+            grades = self.judge.grades([self.baseline, *map(self.ordered, runs)])
+            self.groups = list(map(with_grades, self.groups, grades))
+            self.baseline = list(map(with_grades, self.baseline, grades))
+
+    @property
+    def judged_by(self) -> str:
+        if self.judge:
+            return "model"
+        return "labels" if self.groups[0].shown is None else "clicks"
 
 
 def index_names(searched: str, hits: Iterable[Any]) -> list[str]:
@@ -65,14 +80,6 @@ def per_question(ordered: Sequence[Group]) -> tuple[list[Group], dict[str, Value
         shares = np.array([group.weight for group in ranked])
         each = {"ndcg@10": each["ndcg@10"] * shares / shares.mean()}
     return ranked, each
-
-
-def comparable(ordered: Group, hits: Sequence[RankedHit]) -> list[int]:
-    """Return the places of the hits that were shown or judged, and have the first one's signals."""
-    scored = [at for at, hit in enumerate(hits) if "model" in hit.parts]
-    names = hits[scored[0]].parts.keys() - {"near_miss"} if scored else set()
-    ids, seen = ordered.text_ids or [], ordered.judged if ordered.shown is None else ordered.shown
-    return [at for at in scored if hits[at].parts.keys() >= names and (not seen or ids[at] in seen)]
 
 
 def measured_once(reranker: Reranker) -> Reranker:
@@ -102,7 +109,7 @@ class _Remembering:
 
 
 def _in_bm25_order(group: Group) -> Group:
-    return group.only(ranked_order(group, group.first_stage_scores or []))
+    return group.only(ranked_order(group, group.first_stage_scores))
 
 
 def _collapsed(group: Group) -> Group:

@@ -27,14 +27,14 @@ def write_trec(folder: Path, runs: Mapping[str, Sequence[Group]]) -> None:
             # The score restates the rank, as trec_eval would reorder equal scores.
             f"{query_id} Q0 {_token(text_id)} {rank} {len(group.texts) + 1 - rank} {tag}\n"
             for query_id, group in zip(query_ids, groups, strict=True)
-            for rank, text_id in enumerate(group.text_ids or [], 1)
+            for rank, text_id in enumerate(group.text_ids, 1)
         ]
         private(folder / f"{tag}.run").write_text("".join(lines), encoding="utf-8")
     # trec_eval reads only whole grades, and no metric depends on their scale.
     scale = 1000 if any(grade % 1 for group in judged for grade in relevant_grades(group)) else 1
     lines = []
     for query_id, group in zip(query_ids, judged, strict=True):
-        grades = dict(zip(map(_token, group.text_ids or []), group.labels or [], strict=True))
+        grades = dict(zip(map(_token, group.text_ids), group.labels, strict=True))
         grades |= {f"not-retrieved-{n}": grade for n, grade in enumerate(missed_grades(group), 1)}
         whole = {key: math.ceil(round(scale * grade, 6)) for key, grade in grades.items() if grade}
         lines += [f"{query_id} 0 {text_id} {grade}\n" for text_id, grade in whole.items()]

@@ -7,7 +7,7 @@ import numpy as np
 
 # How many questions' worth of evidence it takes to move a weight far.
 _PULL = 4.0
-_STEPS = 30
+_STEPS, _HALVINGS, _LEAST_FALL = 50, 16, 1e-9
 
 
 class Lists(NamedTuple):
@@ -41,14 +41,14 @@ def fitted(lists: Lists, start: np.ndarray, least: np.ndarray) -> Fit:
     taken out again at the end.
     """
     summed = lists._replace(signals=lists.signals @ start[:, None])
-    scale = max(0.2, _minimum(summed, np.ones(1), np.ones(1), np.zeros(1)).weights[0])
+    scale = max(0.2, minimum(summed, np.ones(1), np.ones(1), np.zeros(1)).weights[0])
     # A signal that is mostly 0, as the memory is, is large where it is not.
     sizes = np.sqrt((lists.signals**2).sum(1) / lists.present.sum(1)[:, None]).mean(0)
-    weights, loss = _minimum(lists, scale * start, _PULL * sizes**2 + 0.01, scale * least)
+    weights, loss = minimum(lists, scale * start, _PULL * sizes**2 + 0.01, scale * least)
     return Fit(weights / scale, loss)
 
 
-def _minimum(lists: Lists, prior: np.ndarray, pull: np.ndarray, least: np.ndarray) -> Fit:
+def minimum(lists: Lists, prior: np.ndarray, pull: np.ndarray, least: np.ndarray) -> Fit:
     """Newton's method, with halved steps where a whole one does not help."""
     signals, present, targets = lists
     counts = targets.sum(1)
@@ -67,8 +67,10 @@ def _minimum(lists: Lists, prior: np.ndarray, pull: np.ndarray, least: np.ndarra
         flat = (apart * np.sqrt(counts[:, None] * shares)[..., None]).reshape(-1, len(prior))
         free, step = (weights > least) | (slope < 0), np.zeros_like(prior)
         step[free] = np.linalg.solve((flat.T @ flat + np.diag(pull))[free][:, free], slope[free])
-        tried = (np.maximum(weights - step / 2**halved, least) for halved in range(8))
-        better = next((own for own in tried if loss_and_shares(own)[0] < loss - 1e-4), None)
+        if slope @ step < _LEAST_FALL:
+            break
+        tried = (np.maximum(weights - step / 2**halved, least) for halved in range(_HALVINGS))
+        better = next((own for own in tried if loss_and_shares(own)[0] < loss), None)
         if better is None:
             break
         weights = better

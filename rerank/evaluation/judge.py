@@ -1,6 +1,7 @@
 """Labels from a cross-encoder, for questions that have none."""
 
 import dataclasses
+import os
 import time
 from collections.abc import Sequence
 from random import Random
@@ -18,30 +19,31 @@ _JUDGED = 10  # of each order
 _BEST_GRADE = 3
 
 
+@dataclasses.dataclass
 class Judge:
-    def __init__(
-        self, model: Model | None, minutes: float, device: str, threads: int | None
-    ) -> None:
-        self._model, self._seconds = model, 60 * minutes
-        self._device, self._threads = device, threads
-        self.name = ""
+    model: Model | None
+    minutes: float
+    device: str
+    threads: int | None
+    language: str
+    name: str = ""  # known once it has graded
 
-    def grades(self, orders: Sequence[Sequence[Group]]) -> dict[int, dict[str, int]]:
+    def grades(self, orders: Sequence[Sequence[Group]]) -> list[dict[str, int]]:
         """Take several orders of the same questions. Grade as many as the time allows, by text.
 
         A judge's logits have no fixed scale, so its best three texts get 3, 2 and 1.
         """
-        pools = {
-            number: list(dict.fromkeys(text for one in groups for text in one.texts[:_JUDGED]))
-            for number, groups in enumerate(zip(*orders, strict=True))
-        }
-        model = self._model or default_cross_encoder(
+        pools = [
+            list(dict.fromkeys(text for one in groups for text in one.texts[:_JUDGED]))
+            for groups in zip(*orders, strict=True)
+        ]
+        model = self.model or default_cross_encoder(
             [" ".join([g.query, *g.texts[:1]]) for g in orders[0]]
         )
-        self.name = str(model) if not hasattr(model, "score") else type(model).__name__
-        language = commonest_language([text for texts in pools.values() for text in texts])
-        scorer = load_scorer(model, self._device, self._threads).in_language(language)
-        queries = {number: orders[0][number].query for number in pools if any(pools[number])}
+        self.name = name_of(model)
+        language = commonest_language([text for texts in pools for text in texts], self.language)
+        scorer = load_scorer(model, self.device, self.threads).in_language(language)
+        queries = {n: group.query for n, group in enumerate(orders[0]) if any(pools[n])}
         waiting = [number for number, query in queries.items() if not scorer.cannot_read(query)]
         if not waiting:
             raise InputError(
@@ -49,19 +51,17 @@ class Judge:
                 "fields, or name a --judge for this language."
             )
         Random(0).shuffle(waiting)  # so that those done in time are a fair sample
-        deadline, graded = time.monotonic() + self._seconds, {}
+        deadline, graded = time.monotonic() + 60 * self.minutes, [dict[str, int]() for _ in pools]
         with progress_bar("Judging", len(waiting)) as advance:
             for number in waiting:
                 texts = pools[number]
                 logits = np.array(scorer.score(queries[number], list(map(without_markup, texts))))
-                better = (logits[None] > logits[:, None]).sum(1)
-                graded[number] = dict(
-                    zip(texts, (_BEST_GRADE - better).clip(0).tolist(), strict=True)
-                )
+                grades = (_BEST_GRADE - (logits[None] > logits[:, None]).sum(1)).clip(0)
+                graded[number] = dict(zip(texts, grades.tolist(), strict=True))
                 advance(1)
                 if time.monotonic() > deadline:
                     break
-        return dict(sorted(graded.items()))
+        return graded
 
     def caution(self) -> str:
         return (
@@ -71,12 +71,13 @@ class Judge:
         )
 
 
-def with_grades(groups: Sequence[Group], graded: dict[int, dict[str, int]]) -> list[Group]:
-    return [_graded(groups[number], grades) for number, grades in graded.items()]
+def name_of(model: object) -> str:
+    return str(model) if isinstance(model, str | os.PathLike) else type(model).__name__
 
 
-def _graded(group: Group, grades: dict[str, int]) -> Group:
-    each = zip(group.text_ids or [], group.texts, strict=True)
+def with_grades(group: Group, grades: dict[str, int]) -> Group:
+    """A question that the judge did not get to has no relevant text, and so does not count."""
+    each = zip(group.text_ids, group.texts, strict=True)
     return dataclasses.replace(
         group,
         labels=[grades.get(text, 0) for text in group.texts],

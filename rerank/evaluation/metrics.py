@@ -25,8 +25,8 @@ class Interval(NamedTuple):
 
 def relevant_grades(group: Group) -> list[float]:
     """Return the grade of every relevant document, retrieved or not."""
-    retrieved = Counter(label for label in group.labels or [] if label > 0)
-    return list((retrieved | Counter(g for g in group.grades or [] if g > 0)).elements())
+    retrieved = Counter(label for label in group.labels if label > 0)
+    return list((retrieved | Counter(g for g in group.grades if g > 0)).elements())
 
 
 def missed_grades(group: Group) -> list[float]:
@@ -60,7 +60,7 @@ def question_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> di
 
 def _metrics_of(group: Group, scores: ArrayLike) -> tuple[float, ...]:
     """Tests hold these to trec_eval's, whose Python binding has no wheel for Linux on Arm."""
-    labels = [max(0, label) for label in group.labels or []]
+    labels = [max(0, label) for label in group.labels]
     grades = np.array(labels)[ranked_order(group, scores)] if labels else np.zeros(0)
     if not len(ranks := 1 + np.flatnonzero(grades)):
         return (0,) * len(METRICS)
@@ -86,7 +86,7 @@ def mean_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> dict[s
 
 def first_stage_recall(group: Group) -> float:
     """Return the share of the relevant documents that are among the candidates."""
-    return sum(label > 0 for label in group.labels or []) / max(1, len(relevant_grades(group)))
+    return sum(label > 0 for label in group.labels) / max(1, len(relevant_grades(group)))
 
 
 def classification_metrics(truth: NDArray[np.str_], said: NDArray[np.str_]) -> dict[str, float]:

@@ -8,13 +8,8 @@ import numpy as np
 
 from rerank.evaluation.answers import judge_answers
 from rerank.evaluation.contest import BASELINE, Contest, per_question
-from rerank.evaluation.judge import Judge, with_grades
 from rerank.evaluation.labels.groups import Group
-from rerank.evaluation.metrics import (
-    first_stage_recall,
-    paired_bootstrap,
-    relevant_grades,
-)
+from rerank.evaluation.metrics import first_stage_recall, paired_bootstrap, relevant_grades
 from rerank.evaluation.report import Answering, Latency, Moved, Report, System
 from rerank.evaluation.thresholds import Verdict, calibration, suggest_threshold, triggering
 from rerank.ranking.memory import same_question
@@ -27,66 +22,48 @@ _FIRST_PAGE = 10
 
 
 def compare_rankers(
-    contest: Contest,
-    rerankers: Mapping[str, Reranker],
-    metric: str,
-    threshold: float | None,
-    judge: Judge | None = None,
+    contest: Contest, rerankers: Mapping[str, Reranker], metric: str, threshold: float | None
 ) -> Report:
-    orders: dict[str, Sequence[Group]] = {contest.name: contest.baseline}
     runs = {}
     for name, reranker in rerankers.items():
         reranker.rank("warm up", ["The first call is slower than the rest."])
         runs[name] = contest.rank_all(name, reranker)
-        orders[name] = list(itertools.starmap(contest.ordered, enumerate(runs[name][0])))
-    if judge:
-        graded = judge.grades(list(orders.values()))
-        orders = {key: with_grades(groups, graded) for key, groups in orders.items()}
-    systems = {key: _system(key, groups) for key, groups in orders.items()}
-    report = _report(contest, systems[contest.name], metric, judge)
-    baseline = report.systems[0]
+    contest.ask_judge(rankings for rankings, _ in runs.values())
+    baseline = _system(contest.name, contest.baseline, contest.seconds)
+    report = _report(contest, baseline, metric)
     for name, (rankings, seconds) in runs.items():
-        system = systems[name]
+        reranker, ordered = rerankers[name], contest.ordered(rankings)
+        # A call with no hits says nothing of speed.
+        system = _system(name, ordered, list(itertools.compress(seconds, rankings)))
         system.gains = {
             key: paired_bootstrap(values, baseline.per_question[key])
             for key, values in system.per_question.items()
         }
-        system.moved = _moved(orders[contest.name], orders[name])
-        # A call with no hits says nothing of speed.
-        seconds = list(itertools.compress(seconds, rankings))
-        system.latency = Latency.of(seconds) if seconds else None
+        system.moved = _moved(contest.baseline, ordered)
         if report.judged_by == "labels":
-            own = rerankers[name].cascade.answer_threshold if threshold is None else threshold
+            own = reranker.cascade.answer_threshold if threshold is None else threshold
             system.answering = _answering(contest.groups, rankings, own)
             if contest.name == BASELINE:  # a proxy gives no answer
-                system.answers = judge_answers(
-                    contest.groups,
-                    rankings,
-                    rerankers[name],
-                    contest.title_ends,
-                    contest.min_confidence,
-                )
+                system.answers = judge_answers(contest, rankings, reranker)
         report.systems.append(system)
         report.notices += counted(name, [n for ranking in rankings for n in ranking.notices])
-        report.notices += _leak_notices(name, rerankers[name], contest.groups)
+        report.notices += _leak_notices(name, reranker, contest.groups)
+    report.notices += contest.notices
     return report
 
 
-def _report(contest: Contest, baseline: System, metric: str, judge: Judge | None) -> Report:
+def _report(contest: Contest, baseline: System, metric: str) -> Report:
     data = {
         "questions": len(contest.groups),
         "answerable": len(baseline.ranked),
         "candidates": sum(len(group.texts) for group in contest.groups),
         "first_stage_recall": float(np.mean([first_stage_recall(g) for g in baseline.ranked])),
     }
-    report = Report("ranking", data, [baseline], metric)
-    if judge:
-        report.judged_by, report.caution = "model", judge.caution()
-    elif contest.groups[0].shown is not None:
-        report.judged_by = "clicks"
-        report.caution = (
-            "The verdict is from clicks, and only on the results that users were shown."
-        )
+    report = Report("ranking", data, [baseline], metric, judged_by=contest.judged_by)
+    if contest.judge:
+        report.caution = contest.judge.caution()
+    elif contest.judged_by == "clicks":
+        report.caution = "The verdict is from clicks, and only on results that users were shown."
     if len(baseline.ranked) < FEW_QUESTIONS:
         report.notices.append(
             f"With fewer than {FEW_QUESTIONS} answerable questions, even the intervals are unsure."
@@ -107,7 +84,7 @@ def _leak_notices(name: str, reranker: Reranker, groups: Sequence[Group]) -> lis
 
 def _moved(before: Sequence[Group], after: Sequence[Group]) -> Moved:
     pages = [
-        ((old.text_ids or [])[:_FIRST_PAGE], (new.text_ids or [])[:_FIRST_PAGE])
+        (old.text_ids[:_FIRST_PAGE], new.text_ids[:_FIRST_PAGE])
         for old, new in zip(before, after, strict=True)
     ]
     return Moved(
@@ -121,10 +98,11 @@ def counted(name: str, notices: Sequence[str]) -> list[str]:
     return [f"{name}: {notice}{f' ({times:,} times)' * (times > 1)}" for notice, times in commonest]
 
 
-def _system(name: str, ordered: Sequence[Group]) -> System:
+def _system(name: str, ordered: Sequence[Group], seconds: list[float]) -> System:
     ranked, each = per_question(ordered)
     means = {key: float(values.mean()) for key, values in each.items()}
-    return System(name, means, per_question=each, ranked=ranked)
+    latency = Latency.of(seconds) if seconds else None
+    return System(name, means, latency=latency, per_question=each, ranked=ranked)
 
 
 def _answering(
@@ -133,11 +111,10 @@ def _answering(
     relevance: list[float] = []
     labels, verdicts = [], []
     for group, ranking in zip(groups, rankings, strict=True):
-        given = group.labels or []
         scored = {hit.index: hit.relevance for hit in ranking if hit.relevance is not None}
         relevance += scored.values()
-        labels += [given[index] for index in scored]
-        correct = bool(ranking) and given[ranking[0].index] > 0
+        labels += [group.labels[index] for index in scored]
+        correct = bool(ranking) and group.labels[ranking[0].index] > 0
         # A question with no scored hit is below every threshold.
         confidence = max(scored.values(), default=-1.0)
         verdicts.append(Verdict(confidence, correct, bool(relevant_grades(group))))

@@ -38,7 +38,7 @@ def write_sheet(path: Path, before: Sequence[Group], after: Sequence[Group]) -> 
         texts = dict(_top(old) + _top(new))
         if len(rows) + len(texts) > _MOST_ROWS:
             break
-        scores = dict(zip(new.text_ids or [], new.first_stage_scores or [], strict=True))
+        scores = dict(zip(new.text_ids, new.first_stage_scores, strict=True))
         for key in random.sample(list(texts), len(texts)):
             text = " ".join(without_markup(texts[key]).split())[:_LONGEST_TEXT]
             query, text, cell = map(_as_text, (old.query, text, key))
@@ -53,7 +53,7 @@ def write_sheet(path: Path, before: Sequence[Group], after: Sequence[Group]) -> 
 
 
 def _top(group: Group) -> list[tuple[str, str]]:
-    return list(zip(group.text_ids or [], group.texts, strict=True))[:_TOP]
+    return list(zip(group.text_ids, group.texts, strict=True))[:_TOP]
 
 
 def _as_text(cell: str) -> str:

@@ -11,13 +11,14 @@ from elasticsearch import BadRequestError, Elasticsearch
 
 from rerank.errors import BackendError, InputError
 from rerank.evaluation.contest import THEIR_BASELINE, Contest, index_names
-from rerank.evaluation.labels.judgements import JudgedQuery, check_ids, judged_id
+from rerank.evaluation.labels.judgements import JudgedQuery, check_ids, with_hits
 from rerank.evaluation.template import QUESTION, VECTOR, Template
 from rerank.indexer.elastic import faults
 from rerank.progress import timed_calls
 from rerank.proxy.fetching import Fetched, Fetcher
 from rerank.proxy.planning import LeaveAloneError, plan_search
 from rerank.proxy.wire import Search
+from rerank.ranking.hits import ReadHit
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
 from rerank.settings import Settings
@@ -68,18 +69,9 @@ class TheirSearch:
         problems = [one for one in found if isinstance(one, str)]
         if len(problems) == len(found):
             raise InputError(problems[0])
-        kept = [
-            (q, one) for q, one in zip(questions, found, strict=True) if isinstance(one, Fetched)
-        ]
-        fetched = [one for _, one in kept]
-        groups, text_id = [], judged_id(questions)
-        for question, one in kept:
-            texts = [" ".join(one.plan.fields.text(hit)) for hit in one.hits]
-            hits = [
-                (text_id(h.get("_id")), t, h["_score"] or 0)
-                for h, t in zip(one.hits, texts, strict=True)
-            ]
-            groups.append(question.with_candidates(hits))
+        kept = [q for q, one in zip(questions, found, strict=True) if isinstance(one, Fetched)]
+        fetched = [one for one in found if isinstance(one, Fetched)]
+        groups = with_hits(kept, map(_read, fetched))
         texts = [text for group in groups for text in group.texts]
         if texts and not any(texts):
             raise InputError("No hit has text in the fields searched. Name them with --field.")
@@ -122,3 +114,8 @@ class TheirSearch:
                 raise
             return str(error)  # a `query_string` refuses some questions
         return fetched.get(0, "The cluster's reply has no hits that can be read.")
+
+
+def _read(fetched: Fetched) -> list[ReadHit]:
+    texts_of = fetched.plan.fields.text
+    return [ReadHit(h, h.get("_id"), " ".join(texts_of(h)), h["_score"]) for h in fetched.hits]

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rerank.ranking.signals import sigmoid
+from rerank.evaluation.fitting import Lists, minimum
 
 _BINS = 10
 _KEPT_SHARE = 0.9
 _FEWEST_UNANSWERABLE = 5
-_NEWTON_STEPS = 50
 _LEAST_SCALE = 0.01
 
 
@@ -84,17 +83,9 @@ def _short(low: float, high: float) -> float:
 def platt_scaling(logits: ArrayLike, labels: ArrayLike) -> tuple[float, float]:
     """Fit sigmoid(scale * logit + shift) to the labels. Few pairs leave it near (1, 0)."""
     values, relevant = np.asarray(logits, np.float64), np.asarray(labels) > 0
-    inputs, prior = np.stack([values, np.ones_like(values)], 1), np.array([1.0, 0.0])
-
-    def cost(weights: np.ndarray) -> float:
-        margins = np.where(relevant, -1, 1) * (inputs @ weights)
-        return np.logaddexp(0, margins).sum() + ((weights - prior) ** 2).sum() / 2
-
-    weights = prior
-    for _ in range(_NEWTON_STEPS):
-        said = sigmoid(inputs @ weights)
-        gradient = inputs.T @ (said - relevant) + weights - prior
-        step = np.linalg.solve((inputs.T * said * (1 - said)) @ inputs + np.eye(2), gradient)
-        # A whole Newton step overshoots from saturated logits.
-        weights = min((weights - step / 4**shorter for shorter in range(8)), key=cost)
-    return max(_LEAST_SCALE, float(weights[0])), float(weights[1])
+    # A sigmoid is a softmax over a pair and a rival whose signals are 0.
+    signals = np.zeros((len(values), 2, 2))
+    signals[:, 0] = np.stack([values, np.ones_like(values)], 1)
+    lists = Lists(signals, np.ones((len(values), 2), bool), np.stack([relevant, ~relevant], 1))
+    scale, shift = minimum(lists, np.array([1.0, 0]), np.ones(2), np.full(2, -np.inf)).weights
+    return max(_LEAST_SCALE, float(scale)), float(shift)

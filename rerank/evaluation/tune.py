@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rerank.errors import InputError
-from rerank.evaluation.rankers import counted
 from rerank.evaluation.sources import Place, Source
 from rerank.evaluation.tuning import Tuner, Tuning
 from rerank.ranking.profile_file import check_destination, write_profile
@@ -52,15 +51,11 @@ def tune(
     if not model.cascade.model:
         raise InputError("A profile weighs a model's scores. Name one, such as decatt.")
     fields = [signals] if isinstance(signals, str) else list(dict.fromkeys(signals))
-    contest, judging = source.contest([model], fields)
-    tuner = Tuner(contest, model, fields=fields, remember=memory, judge=judging)
-    profile, result = tuner.tuned(metric)
-    result.notices += counted(contest.name, contest.notices) + source.notices
-    if judging:
-        result.judged_by = "model"
-        result.notices.append(judging.caution())
-    elif contest.groups[0].shown is not None:
-        result.judged_by = "clicks"
+    contest = source.contest([model], fields)
+    profile, result = Tuner(contest, model, fields=fields, remember=memory).tuned(metric)
+    result.notices, result.judged_by = contest.notices, contest.judged_by
+    if contest.judge:
+        result.notices.append(contest.judge.caution())
     if profile and profile.memory and not contest.indexes:
         result.notices.append(
             "No index was searched, so in an index the profile knows an answer only by its exact "

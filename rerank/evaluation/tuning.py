@@ -2,16 +2,15 @@
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from random import Random
 from typing import Any
 
 import numpy as np
 
 from rerank.errors import InputError
-from rerank.evaluation.contest import Contest, comparable, measured_once, per_question
+from rerank.evaluation.contest import Contest, measured_once, per_question
 from rerank.evaluation.fitting import Lists, fitted
-from rerank.evaluation.judge import Judge, with_grades
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import Interval, answerable, chance_of_gain, paired_bootstrap
 from rerank.ranking import memory
@@ -20,7 +19,7 @@ from rerank.ranking.hits import ReadHit
 from rerank.ranking.memory import Judged, Memory, same_question
 from rerank.ranking.profile import FIELD, Profile
 from rerank.ranking.reranker import Reranker, changed, meanings_of
-from rerank.ranking.results import RankedHit, Ranking
+from rerank.ranking.results import RankedHit
 
 FEWEST_QUESTIONS = 20
 _FOLDS = 5
@@ -63,22 +62,15 @@ class Tuner:
         *,
         fields: Sequence[str] = (),
         remember: bool = True,
-        judge: Judge | None = None,
     ) -> None:
         self._contest, self._remember = contest, remember
         self._reranker = measured_once(changed(reranker, profile=Profile()))
         self._embed = meanings_of(reranker.cascade)
         self._rankings = contest.rank_all("Ranking", self._reranker)[0]
         self._language = Counter(own.language for own in self._rankings if own).most_common(1)[0][0]
-        self._groups = dict(enumerate(contest.groups))
-        self._baseline = dict(enumerate(contest.baseline))
-        if judge:
-            ours = [contest.ordered(number, own) for number, own in enumerate(self._rankings)]
-            graded = judge.grades([contest.baseline, ours])
-            self._groups = dict(zip(graded, with_grades(contest.groups, graded), strict=True))
-            self._baseline = dict(zip(graded, with_grades(contest.baseline, graded), strict=True))
-        listed = list(self._groups)
-        self._numbers = [listed[at] for at in answerable(list(self._groups.values()))]
+        contest.ask_judge([self._rankings])
+        self._groups = contest.ordered(self._rankings)  # by the shipped weights
+        self._numbers = answerable(self._groups)
         self._scales = {path: self._scale(path) for path in fields}
         self._by_question: dict[str, list[int]] = defaultdict(list)
         for number in self._numbers:
@@ -94,19 +86,18 @@ class Tuner:
             return None, Tuning(False, reason, metric, count)
         if all(ranking.skipped for ranking in self._rankings):
             why = next((own.notices[0] for own in self._rankings if own.notices), "")
-            return None, Tuning(
-                False, f"The model ranked none of these questions. {why}", metric, count
-            )
+            reason = f"The model ranked none of these questions. {why}"
+            return None, Tuning(False, reason, metric, count)
         Random(0).shuffle(questions)
-        held_out: dict[int, Ranking] = {}
+        held_out = list(self._rankings)
         for fold in range(_FOLDS):
             unseen = set(questions[fold::_FOLDS])
             profile = self._fitted([own for own in questions if own not in unseen])
             reranker = changed(self._reranker, profile=profile)
             for number in (number for own in unseen for number in self._by_question[own]):
                 held_out[number] = self._contest.rank(reranker, number)
-        ours, shipped = (self._figures(own, metric) for own in (held_out, self._rankings))
-        theirs = self._by_cluster([self._baseline[number] for number in self._numbers], metric)
+        orders = self._contest.ordered(held_out), self._groups, self._contest.baseline
+        ours, shipped, theirs = (self._figures(own, metric) for own in orders)
         written, reason = _verdict(ours, shipped, self._by_chance(metric))
         profile, gain = self._fitted(questions), paired_bootstrap(ours, shipped)
         result = Tuning(written, reason, metric, count, gain, paired_bootstrap(ours, theirs))
@@ -114,9 +105,9 @@ class Tuner:
         shown = (profile.weights.keys() - Profile().weights.keys()) | used
         result.weights = {name: own for name, own in profile.weights.items() if name in shown}
         if profile.memory:
+            result.remembered = len(profile.memory.judged)
             weights = {**profile.weights, "repeat": _REPEAT_WEIGHT}
             profile = dataclasses.replace(profile, weights=weights)
-            result.remembered = len(profile.memory.judged) if profile.memory else 0
         return profile if written else None, result
 
     def _fitted(self, questions: Sequence[str]) -> Profile:
@@ -151,11 +142,13 @@ class Tuner:
 
     def _comparable(self, number: int) -> tuple[list[RankedHit], np.ndarray]:
         """Return the hits that were judged or shown and have the same signals, with their gains."""
-        ranking = self._rankings[number]
-        group = self._groups[number].only([hit.index for hit in ranking])
-        places = comparable(group, ranking)
-        gains = np.array([(group.labels or [])[at] for at in places], np.float64)
-        return [ranking[at] for at in places], gains
+        group, hits = self._groups[number], self._rankings[number]
+        seen = group.judged if group.shown is None else group.shown
+        scored = [at for at, hit in enumerate(hits) if "model" in hit.parts]
+        names = hits[scored[0]].parts.keys() - {"near_miss"} if scored else set()
+        alike = [at for at in scored if hits[at].parts.keys() >= names]
+        kept = [at for at in alike if not seen or group.text_ids[at] in seen]
+        return [hits[at] for at in kept], np.array([group.labels[at] for at in kept], np.float64)
 
     def _signals(
         self, number: int, hits: list[RankedHit], known: Memory | None, own_row: int | None
@@ -182,13 +175,8 @@ class Tuner:
                 surest = max((ids | texts).values())
                 judged.append((-surest, question, Judged(groups[0].query, ids, texts)))
         kept = [one for *_, one in sorted(judged)[: memory.MOST_QUESTIONS]]
-        return (
-            Memory(
-                kept, self._embed, indexes=self._contest.indexes, language=self._language or "en"
-            )
-            if kept
-            else None
-        )
+        indexes, language = self._contest.indexes, self._language or "en"
+        return Memory(kept, self._embed, indexes=indexes, language=language) if kept else None
 
     def _scale(self, path: str) -> FieldScale:
         values = [value_of(hit.hit, path) for ranking in self._rankings for hit in ranking]
@@ -201,21 +189,18 @@ class Tuner:
             f"differ among the hits. {example}."
         )
 
-    def _figures(self, rankings: Mapping[int, Ranking] | list[Ranking], metric: str) -> np.ndarray:
-        orders = {number: [hit.index for hit in rankings[number]] for number in self._numbers}
-        return self._by_cluster([self._groups[n].only(own) for n, own in orders.items()], metric)
-
     def _by_chance(self, metric: str) -> np.ndarray:
-        random, groups = Random(0), [self._groups[number] for number in self._numbers]
-        draws = (
-            [own.only(random.sample(range(len(own.texts)), len(own.texts))) for own in groups]
-            for _ in range(5)
-        )
-        return np.mean([self._by_cluster(drawn, metric) for drawn in draws], 0)
+        random = Random(0)
 
-    def _by_cluster(self, ordered: Sequence[Group], metric: str) -> np.ndarray:
+        def shuffled(group: Group) -> Group:
+            return group.only(random.sample(range(len(group.texts)), len(group.texts)))
+
+        draws = (list(map(shuffled, self._groups)) for _ in range(5))
+        return np.mean([self._figures(drawn, metric) for drawn in draws], 0)
+
+    def _figures(self, ordered: Sequence[Group], metric: str) -> np.ndarray:
         """Repeats of a question are one piece of evidence, so they are resampled together."""
-        figures = per_question(list(map(_as_judged, ordered)))[1][metric]
+        figures = per_question([_as_judged(ordered[n]) for n in self._numbers])[1][metric]
         each = dict(zip(self._numbers, figures, strict=True))
         sums = [sum(map(each.__getitem__, own)) for own in self._by_question.values()]
         return np.array(sums) * len(sums) / len(each)
@@ -240,13 +225,13 @@ def _as_judged(group: Group) -> Group:
     """A judge read only the untuned orders' first hits, so another must not count as wrong."""
     if group.judged is None:
         return group
-    return group.only([at for at, key in enumerate(group.text_ids or ()) if key in group.judged])
+    return group.only([at for at, key in enumerate(group.text_ids) if key in group.judged])
 
 
 def _right(group: Group) -> tuple[dict[str, float], dict[str, float]]:
     """Return how surely each of a question's answers is right, by id and by text."""
-    labels, ids = group.labels or [], group.text_ids or []
-    best = max([*labels, *(group.grades or ()), 1])
+    labels, ids = group.labels, group.text_ids
+    best = max([*labels, *group.grades, 1])
     by_id = group.sure or {key: label / best for key, label in zip(ids, labels, strict=True)}
     right = {key: round(own, 2) for key, own in by_id.items() if own >= _LEAST_SHARE_OF_BEST}
     found = zip(ids, group.texts, strict=True)

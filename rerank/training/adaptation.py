@@ -6,6 +6,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -16,20 +17,18 @@ from rerank.evaluation.labels.bm25 import commonest_language
 from rerank.evaluation.labels.groups import Group
 from rerank.progress import progress_bar
 from rerank.scorers.devices import resolve_device
-from rerank.scorers.light.folder import ModelFolder, ModelInfo
+from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.lexicon import Lexicon
 from rerank.scorers.light.packs import lexicon_for
 from rerank.scorers.light.tokeniser import Tokeniser
 from rerank.scorers.light.words import fold
-from rerank.training.config import TEACHER_DEFAULTS, Config, validated
-from rerank.training.loop import Outcome
+from rerank.training.card import model_card
+from rerank.training.config import TEACHER_DEFAULTS, Config
+from rerank.training.loop import fit
 from rerank.training.losses import teacher_loss
 from rerank.training.mining.collection import Document
-from rerank.training.mining.corpus_queries import (
-    corpus_groups,
-    faq_drills,
-)
-from rerank.training.pipeline import Task, run_task
+from rerank.training.mining.corpus_queries import corpus_groups, faq_drills
+from rerank.training.saving import save_model
 from rerank.training.student import Example, Student
 from rerank.training.synonyms import Synonyms
 from rerank.training.teacher import Teacher
@@ -91,26 +90,17 @@ def adapt_model(
     share = 0 if has_pack else _SYNONYM_SHARE
     groups = training + Synonyms(start.tokeniser).varied(further, share, random)
     rate = _FAQ_LEARNING_RATE if drills else _LEARNING_RATE
-    config = validated(
-        Config, TEACHER_DEFAULTS | {"epochs": 1, "learning_rate": rate, "seed": seed}
-    )
-    result = Adaptation(before, before, False, teacher.name, len(training), len(held_out))
-
-    def finish(outcome: Outcome) -> ModelInfo | None:
-        nonlocal result
-        result = dataclasses.replace(
-            result, after=outcome.scores[0], kept=outcome.scores[0] > before
-        )
-        origin = {"model": start.path.name, "training": start.info.training}
-        facts = {"adapted": dataclasses.asdict(result), "started_from": origin}
-        return (
-            dataclasses.replace(start.info, training=facts | student.languages)
-            if result.kept
-            else None
-        )
+    config = Config(**TEACHER_DEFAULTS | {"epochs": 1, "learning_rate": rate, "seed": seed})
 
     student = Student(start.info, lexicon, device, start=start, language=language)
-    run_task(Task(student, config, groups, held_out, teacher_loss, _agreement, finish), out, None)
+    validate = partial(_agreement, student, student.encode(held_out))
+    [after] = fit(student, groups, teacher_loss, validate, config)
+    result = Adaptation(before, after, after > before, teacher.name, len(training), len(held_out))
+    if result.kept:
+        origin = {"model": start.path.name, "training": start.info.training}
+        facts = {"adapted": dataclasses.asdict(result), "started_from": origin} | student.languages
+        info = dataclasses.replace(start.info, training=facts)
+        save_model(out, student.network, student.lexicon, info, model_card(out.name, info))
     return result
 
 

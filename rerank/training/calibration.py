@@ -24,7 +24,7 @@ def calibrated(
     sorts, with wrong refusals counting double.
     """
     info, logits = student.info, student.scores(student.encode(groups))
-    labels = [group.labels or [] for group in groups]
+    labels = [group.labels for group in groups]
     before = np.concatenate(logits) * info.logit_scale + info.logit_shift
     slope, offset = platt_scaling(before, np.concatenate(labels))
     scale, shift = slope * info.logit_scale, slope * info.logit_shift + offset

@@ -4,15 +4,13 @@ import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from rerank.errors import ConfigError
 from rerank.training.plan import Distillation
-
-Checked = TypeVar("Checked", bound=BaseModel)
 
 # What a model that training starts from has already fixed.
 _FIXED_BY_A_START = (
@@ -23,7 +21,7 @@ _ONLY_WITH_LABELS = (
     "task", "train", "dev", "split", "dev_share", "keep_unanswered", "start_from", "vectors",
     "encode_vectors", "dimension", "max_vocabulary", "listwise_weight", "negatives",
 )  # fmt: skip
-TEACHER_DEFAULTS = {
+TEACHER_DEFAULTS: dict[str, Any] = {
     "window": 320, "epochs": 2, "patience": None, "batch_size": 16, "optimizer": "adamw",
     "learning_rate": 5e-3, "one_cycle": True, "l2": 0.02,
 }  # fmt: skip
@@ -123,12 +121,12 @@ def merged(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str,
     return result
 
 
-def validated(model_class: type[Checked], mapping: Mapping[str, Any]) -> Checked:
+def validated(mapping: Mapping[str, Any]) -> Config:
     """Raise a ConfigError that names every wrong key, and what a misspelt one may have meant."""
     try:
-        return model_class.model_validate(mapping)
+        return Config.model_validate(mapping)
     except pydantic.ValidationError as error:
-        schema = model_class.model_json_schema()
+        schema = Config.model_json_schema()
         tables = [schema, *schema.get("$defs", {}).values()]
         known = {key for table in tables for key in table.get("properties", ())}
         problems = [_problem(detail, known) for detail in error.errors()]

@@ -17,14 +17,14 @@ from rerank.models.registry import format_of
 from rerank.scorers.light.folder import ModelInfo
 from rerank.text.chinese import has_han
 from rerank.training.calibration import calibrated
+from rerank.training.checkpoint import checkpoint_of
 from rerank.training.config import Config
 from rerank.training.encoder_vectors import Language, encoder_lexicon
-from rerank.training.loop import Outcome
+from rerank.training.loop import fit
 from rerank.training.losses import teacher_loss
 from rerank.training.mined import Miner, without_answers
-from rerank.training.pipeline import Task
 from rerank.training.plan import Distillation, GroupSource
-from rerank.training.student import Example, Student
+from rerank.training.student import Student
 from rerank.training.synonyms import Synonyms
 from rerank.training.targets import mix_teachers, score_codes, texts_of, with_cosines
 from rerank.training.teacher import Teacher
@@ -33,7 +33,9 @@ Sources = list[tuple[GroupSource, list[Group]]]
 Teachers = Callable[[str], Teacher]  # by a key of the plan's models
 
 
-def distillation_task(config: Config, data: Path, device: torch.device, cache: Path) -> Task:
+def distil(
+    config: Config, data: Path, device: torch.device, cache: Path, place: Path
+) -> tuple[Student, ModelInfo]:
     plan = config.distil
     assert plan and config.architecture
     miner, version = Miner(plan, data), format_of(config.architecture)
@@ -61,15 +63,16 @@ def distillation_task(config: Config, data: Path, device: torch.device, cache: P
         _teach(sources, teachers)
     groups = _training_groups(sources, config.share, Synonyms(student.table.tokeniser))
 
-    def finish(outcome: Outcome) -> ModelInfo:
-        info.training.update(provenance(config, groups), held_out_mrr=round(max(outcome.scores), 4))
-        unanswerable = {
-            "off_topic": miner.off_topic(held_out),
-            "on_topic": without_answers(held_out),
-        }
-        return calibrated(student, held_out, unanswerable)
+    checkpoint = checkpoint_of(place, student, config, groups + held_out)
+    examples = student.encode(held_out)
 
-    return Task(student, config, groups, held_out, teacher_loss, _mrr, finish)
+    def mrr() -> float:
+        return mean_metrics(held_out, student.scores(examples))["mrr"]
+
+    scores = fit(student, groups, teacher_loss, mrr, config, checkpoint)
+    info.training.update(provenance(config, groups), held_out_mrr=round(max(scores), 4))
+    unanswerable = {"off_topic": miner.off_topic(held_out), "on_topic": without_answers(held_out)}
+    return student, calibrated(student, held_out, unanswerable)
 
 
 def _encoded_sources(
@@ -102,15 +105,11 @@ def _training_groups(sources: Sources, share: float, synonyms: Synonyms) -> list
     every, random = [], Random(0)
     for source, groups in sources:
         drawn = itertools.compress(groups, (n * share % 1 < share for n in itertools.count()))
-        usable = [group for group in drawn if group.teacher_scores or any(group.labels or [])]
+        usable = [group for group in drawn if group.teacher_scores or any(group.labels)]
         every += synonyms.varied(usable * source.repeat, source.synonyms, random)
     if not every:
         raise InputError("The sources give no group to train on. Check the folders under --data.")
     return every
-
-
-def _mrr(student: Student, examples: Sequence[Example]) -> float:
-    return mean_metrics([example.group for example in examples], student.scores(examples))["mrr"]
 
 
 def provenance(config: Config, groups: Sequence[Group]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Clicks or judgements by id, and an index, as labelled candidates to train on."""
 
-import functools
 import logging
 from pathlib import Path
 
@@ -8,25 +7,39 @@ from rerank.errors import InputError
 from rerank.evaluation.labels import clicks
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.labels.judgements import read_questions, search_index
-from rerank.search.searcher import Searcher, candidates_of
+from rerank.evaluation.labels.layouts import layout_of, unread_label_notices
+from rerank.limits import check_range
+from rerank.search.searcher import Searcher
 
 _DEPTH = 200  # their own search showed these results, and may rank them far above BM25
 _UNJUDGED = 30  # of the best hits, taken as irrelevant
 
 
-def labelled_groups(source: Path, searcher: Searcher, bias: float) -> list[Group]:
+def labelled_groups(source: Path, searcher: Searcher | None, bias: float) -> list[Group] | None:
+    """Return None for data that has its own texts."""
+    layout = layout_of(source) if source.is_file() else None
     notices, logger = list[str](), logging.getLogger("rerank")
-    search = functools.partial(candidates_of, searcher, scorer=None, depth=_DEPTH)
-    if clicks.is_click_log(source):
+    for notice in unread_label_notices(source) if layout else ():
+        logger.warning(notice)
+    if layout == "clicks":
+        check_range("position_bias", bias, most=clicks.MOST_BIAS)
         log = clicks.read_clicks(source, bias, notices=notices)
         questions = clicks.clicked_questions(log)
-        groups = clicks.training_groups(log, questions, search_index(search, questions)[0])
+        found = search_index(searcher or Searcher(), questions, None, _DEPTH)[0]
+        groups = clicks.training_groups(log, questions, found)
         kind, both = "clicked", "both a clicked result and one that was passed over"
-    else:
+    elif not searcher:
+        return None
+    elif layout == "ids":
         questions = read_questions(source, None, "", notices=notices)
-        found = map(_with_hard_negatives, search_index(search, questions)[0] if questions else ())
-        groups = [group for group in found if len(set(group.labels or ())) > 1]
+        found = search_index(searcher, questions, None, _DEPTH)[0] if questions else []
+        groups = [own for own in map(_with_hard_negatives, found) if len(set(own.labels)) > 1]
         kind, both = "judged", "both a relevant result and another"
+    else:
+        raise InputError(
+            "An index gives the texts for clicks or for judgements by id, and this is neither. "
+            "Leave it out."
+        )
     for notice in notices:
         logger.warning(notice)
     if not groups:
@@ -40,6 +53,4 @@ def labelled_groups(source: Path, searcher: Searcher, bias: float) -> list[Group
 
 
 def _with_hard_negatives(group: Group) -> Group:
-    return group.only(
-        [at for at, label in enumerate(group.labels or ()) if label or at < _UNJUDGED]
-    )
+    return group.only([at for at, label in enumerate(group.labels) if label or at < _UNJUDGED])

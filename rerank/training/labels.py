@@ -1,6 +1,7 @@
 """Learning from labels: choosing the data, and the network or the model to start from."""
 
 import dataclasses
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -12,20 +13,21 @@ import torch
 
 from rerank.errors import ConfigError
 from rerank.evaluation.labels.bm25 import commonest_language
-from rerank.evaluation.labels.datasets import holds_pairs
 from rerank.evaluation.labels.groups import Group
+from rerank.evaluation.labels.layouts import layout_of
 from rerank.evaluation.metrics import mean_metrics, relevant_grades
 from rerank.models.registry import format_of, network_options
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo
+from rerank.scorers.light.torch_engine import load_network
 from rerank.scorers.light.words import script_of, split_words
 from rerank.training.calibration import calibrated
+from rerank.training.checkpoint import checkpoint_of
 from rerank.training.config import Config
-from rerank.training.lexicon import build_lexicon
-from rerank.training.loop import Outcome
+from rerank.training.loop import best_epoch, fit
 from rerank.training.losses import label_loss, loss_of_logits
-from rerank.training.pipeline import Task
 from rerank.training.splits import Splits, classification_splits, ranking_splits
 from rerank.training.student import Example, Student
+from rerank.training.word_vectors import build_lexicon
 
 _DEFAULT_CLASSIFIER = "abcnn3"
 _DEFAULT_CLASSIFIER_OPTIONS = {
@@ -40,9 +42,14 @@ _LEAST_SCRIPT_SHARE = 0.05
 _TIE_BREAK = 1e-7
 
 
-def labelled_task(
-    config: Config, data: Path, device: torch.device, cache: Path, groups: list[Group] | None
-) -> Task:
+def learn_from_labels(
+    config: Config,
+    data: Path,
+    device: torch.device,
+    cache: Path,
+    place: Path,
+    groups: list[Group] | None,
+) -> tuple[Student, ModelInfo]:
     """The config's paths start from `data`. `groups` stand for a `train` that has only ids."""
     start, splits = _start_and_splits(config, data, groups)
     info = _first_info(config, start, splits)
@@ -56,21 +63,23 @@ def labelled_task(
     language = "en" if info.labels else commonest_language(texts)  # a classifier uses no pack
     student = Student(info, lexicon, device, start=start, seed=config.seed, language=language)
 
-    def finish(outcome: Outcome) -> ModelInfo:
-        figures = {
-            "metric": "accuracy" if info.labels else "MAP",
-            "dev_before": None if outcome.before is None else round(outcome.before, 4),
-            "dev_by_epoch": [round(score, 4) for score in outcome.scores],
-            "best_epoch": outcome.best_epoch,
-            "dev": round([outcome.before or 0, *outcome.scores][outcome.best_epoch], 4),
-        }
-        fitted = info if info.labels else calibrated(student, splits.dev)
-        return dataclasses.replace(fitted, training=facts | figures | student.languages)
-
-    validate = partial(_development_score, config=config)
-    return Task(
-        student, config, splits.train, splits.dev, label_loss, validate, finish, bool(start)
-    )
+    checkpoint = checkpoint_of(place, student, config, splits.train + splits.dev)
+    validate = partial(_development_score, student, student.encode(splits.dev), config)
+    before = validate() if start else -math.inf
+    loss = partial(label_loss, config=config)
+    scores = fit(student, splits.train, loss, validate, config, checkpoint)
+    epoch = best_epoch(scores)
+    if start and before > max(scores):
+        student.network, epoch = load_network(start).to(device), 0
+    facts |= {
+        "metric": "accuracy" if info.labels else "MAP",
+        "dev_before": round(before, 4) if start else None,
+        "dev_by_epoch": [round(score, 4) for score in scores],
+        "best_epoch": epoch,
+        "dev": round(max(before, *scores), 4),
+    }
+    info = info if info.labels else calibrated(student, splits.dev)
+    return student, dataclasses.replace(info, training=facts | student.languages)
 
 
 def _development_score(student: Student, examples: Sequence[Example], config: Config) -> float:
@@ -80,7 +89,7 @@ def _development_score(student: Student, examples: Sequence[Example], config: Co
     if not logits.isfinite().all():
         return -1.0
     if student.info.labels:
-        labels = np.concatenate([group.labels or [] for group in groups])
+        labels = np.concatenate([group.labels for group in groups])
         figure = float((logits.argmax(1).numpy() == labels).mean())
     else:
         scores = logits[:, 0].split([len(group.texts) for group in groups])
@@ -101,7 +110,7 @@ def _start_and_splits(
     if config.task:
         classifies = config.task == "classification"
     else:
-        classifies = bool(start.info.labels) if start else holds_pairs(train)
+        classifies = bool(start.info.labels) if start else layout_of(train) == "pairs"
     if start and classifies != bool(start.info.labels):
         raise ConfigError(
             f"start_from names a {'classifier' if start.info.labels else 'ranking model'}, and the "

@@ -88,7 +88,7 @@ def main() -> None:
     distinct, rows = np.unique(steps[1:], axis=0, return_inverse=True)
     keys, first = np.unique(checksums(list(row_of)), return_index=True)
     scripts = own_script | {UNDETERMINED: "LATIN"}
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "keys": keys,
         "rows": (rows[first] + 1).astype(np.uint16),
         "evidence": np.vstack([steps[:1], distinct]),

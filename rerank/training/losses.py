@@ -26,7 +26,7 @@ def loss_of_logits(
 ) -> Tensor:
     """A classifier's examples have one text each, whose label is a position in `info.labels`."""
     logits = outputs * student.info.logit_scale + student.info.logit_shift
-    labels = [label for example in examples for label in example.group.labels or []]
+    labels = [label for example in examples for label in example.group.labels]
     flat = torch.tensor(labels, device=logits.device)
     if student.info.labels:
         return nn.functional.cross_entropy(logits, flat)
@@ -38,13 +38,13 @@ def loss_of_logits(
     return config.listwise_weight * listwise + (1 - config.listwise_weight) * pointwise
 
 
-def teacher_loss(student: Student, examples: Sequence[Example], config: Config) -> Tensor:
+def teacher_loss(student: Student, examples: Sequence[Example]) -> Tensor:
     """A group that no teacher has scored teaches by its labels alone."""
     logits = _by_group(student.logits(examples)[:, 0], examples, _ABSENT)  # (G, K)
     present, groups = logits > _ABSENT, [example.group for example in examples]
     labels = _grid((group.labels for group in groups), logits).clamp(max=1)
     teacher = _grid((group.teacher_scores for group in groups), logits)
-    taught = logits.new_tensor([group.teacher_scores is not None for group in groups])
+    taught = logits.new_tensor([bool(group.teacher_scores) for group in groups])
     target = (teacher + _LABEL_BONUS * labels).masked_fill(~present, _ABSENT)
 
     soft_logits, soft_target = logits / _TEMPERATURE, target / _TEMPERATURE
@@ -62,14 +62,14 @@ def _by_group(values: Tensor, examples: Sequence[Example], padding: float) -> Te
     return nn.utils.rnn.pad_sequence(list(values.split(sizes)), True, padding)
 
 
-def _grid(rows: Iterable[Sequence[float] | None], like: Tensor) -> Tensor:
+def _grid(rows: Iterable[Sequence[float]], like: Tensor) -> Tensor:
     """Lay out each group's labels or scores as (G, K), with zeros where there are none."""
-    return like.new_tensor([[*(row or ()), *[0] * like.shape[1]][: like.shape[1]] for row in rows])
+    return like.new_tensor([[*row, *[0] * like.shape[1]][: like.shape[1]] for row in rows])
 
 
 def _sampled(example: Example, most: int) -> Example:
     """Draw a question's texts afresh at each step, so that a deep list costs no more."""
-    labels = example.group.labels or []
+    labels = example.group.labels
     if len(labels) <= most:
         return example
     drawn = torch.randperm(len(labels)).tolist()

@@ -13,7 +13,7 @@ from rerank.training.mining.kinds import mine
 from rerank.training.plan import Distillation, GroupSource
 
 _HELD_OUT = {"size": 8, "skip": 0, "pool": 0}
-_UNLIKE_REAL_QUESTIONS = ("codes", "renamed", "cloze", "howto")
+_UNLIKE_REAL_QUESTIONS = ("codes", "renamed", "cloze")
 _OFF_TOPIC_DEPTH = 10
 
 
@@ -42,7 +42,7 @@ class Miner:
             for source in kinds.values()
             if source.kind not in _UNLIKE_REAL_QUESTIONS
             for group in self.groups(source.model_copy(update=options), held_out=True)
-            if any(group.labels or [])
+            if any(group.labels)
         ]
         if not groups:
             raise InputError("The data is too small to hold any titles out. Add documents.")
@@ -71,5 +71,5 @@ class Miner:
 
 def without_answers(groups: list[Group]) -> list[Group]:
     """Questions that are on topic, but whose answers have been taken away."""
-    wrong = ([at for at, label in enumerate(group.labels or []) if not label] for group in groups)
+    wrong = ([at for at, label in enumerate(group.labels) if not label] for group in groups)
     return [group.only(kept) for group, kept in zip(groups, wrong, strict=True) if kept]

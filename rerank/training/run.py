@@ -1,6 +1,5 @@
 """`train` and `adapt`. They import torch only when they are called."""
 
-import logging
 import os
 import time
 from collections.abc import Iterable
@@ -11,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 import platformdirs
 
 from rerank.errors import ConfigError, InputError, ModelError, require
-from rerank.evaluation.labels.clicks import MOST_BIAS, is_click_log
-from rerank.evaluation.labels.datasets import holds_only_ids, unread_label_notices
 from rerank.evaluation.labels.queries import read_query_log
-from rerank.limits import check_range
 from rerank.scorers.light.folder import SHIPPED, ModelFolder, ModelInfo, check_destination
 from rerank.scorers.loading import default_cross_encoder
 from rerank.search.searcher import Searcher
+from rerank.training.card import model_card
 from rerank.training.config import TEACHER_DEFAULTS, Config, merged, read_config, validated
 from rerank.training.from_index import labelled_groups
 from rerank.training.mining.corpus_queries import sample_documents
@@ -54,33 +51,25 @@ def train(
     require("torch", extra="torch", purpose="Training")
     from rerank.models.registry import checked_options
     from rerank.scorers.devices import resolve_device
-    from rerank.training.distillation import distillation_task
-    from rerank.training.labels import labelled_task
-    from rerank.training.pipeline import run_task
+    from rerank.training.checkpoint import delete_checkpoints
+    from rerank.training.distillation import distil
+    from rerank.training.labels import learn_from_labels
+    from rerank.training.saving import save_model
 
     config, folder = _config(_path(source), None if data is None else _path(data), overrides)
     destination, kept = _destination(out), _path(cache or default_cache())
-    given = folder / config.train if config.train else folder
-    if given.is_file():
-        for notice in unread_label_notices(given):
-            logging.getLogger("rerank").warning(notice)
     if config.architecture:
         checked_options(config.architecture, config.network)
-    groups = None
-    if given.is_file() and (is_click_log(given) or (searcher and holds_only_ids(given))):
-        check_range("position_bias", position_bias, most=MOST_BIAS)
-        groups = labelled_groups(given, searcher or Searcher(), position_bias)
-    elif searcher:
-        raise InputError(
-            "An index gives the texts for clicks or for judgements by id, and this is neither. "
-            "Leave it out."
-        )
+    groups = labelled_groups(folder / (config.train or ""), searcher, position_bias)
+    place = (kept if cache or config.distil else destination.parent) / destination.name
+    resolved = resolve_device(device)
     if config.distil:
-        task = distillation_task(config, folder, resolve_device(device), kept)
+        student, info = distil(config, folder, resolved, kept, place)
     else:
-        task = labelled_task(config, folder, resolve_device(device), kept, groups)
-    info = run_task(task, destination, kept if cache or config.distil else destination.parent)
-    assert info
+        student, info = learn_from_labels(config, folder, resolved, kept, place, groups)
+    card = model_card(destination.name, info)
+    save_model(destination, student.network, student.lexicon, info, card)
+    delete_checkpoints(place)
     return info
 
 
@@ -148,7 +137,7 @@ def _config(path: Path, data: Path | None, overrides: dict[str, Any]) -> tuple[C
         config = {key: value for key, value in config.items() if key != "dev"}
         config["train"] = str(data.absolute())
         folder = path.parent if data != path else folder
-    return validated(Config, merged(config, _from_here(overrides))), folder
+    return validated(merged(config, _from_here(overrides))), folder
 
 
 def _from_here(overrides: dict[str, Any]) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def classification_splits(
 
 def _questions(path: Path, split: str) -> list[Group]:
     groups = [group for group in read_groups(path, split=split, depth=_DEPTH) if group.texts]
-    kinds = {label > 0 for group in groups for label in group.labels or []}
+    kinds = {label > 0 for group in groups for label in group.labels}
     if True not in kinds:
         raise InputError(f"No candidate in {path} is relevant. Label the right answers 1.")
     if False not in kinds:
@@ -89,7 +89,7 @@ def _questions(path: Path, split: str) -> list[Group]:
 
 
 def _is_answered(group: Group) -> bool:
-    return any(group.labels or [])
+    return any(group.labels)
 
 
 def _unordered(pair: Pair) -> str:

@@ -43,9 +43,9 @@ def mix_teachers(sources: Sequence[tuple[GroupSource, list[Group]]]) -> None:
     """
     encoded = [group for _, groups in sources for group in groups if group.cosines]
     read = [group for group in encoded if group.teacher_scores]
-    labelled = [g for _, own in sources for g in own if g.teacher_scores and any(g.labels or [])]
+    labelled = [g for _, own in sources for g in own if g.teacher_scores and any(g.labels)]
     if read:
-        logits = np.concatenate([group.teacher_scores or [] for group in read])
+        logits = np.concatenate([group.teacher_scores for group in read])
         fit = np.linalg.lstsq(np.vstack([_evidence(group) for group in read]), logits, None)[0]
         usual = np.vstack([_evidence(group) for group in encoded]).mean(0)
         for source, groups in sources:
@@ -56,8 +56,8 @@ def mix_teachers(sources: Sequence[tuple[GroupSource, list[Group]]]) -> None:
                 group.teacher_scores = (own / (1 + added.sum() / _EVIDENCE_SPREAD)).tolist()
     if labelled:  # so that every teacher, and so every language, means the same by a logit
         scale, shift = platt_scaling(
-            np.concatenate([group.teacher_scores or [] for group in labelled]),
-            np.concatenate([group.labels or [] for group in labelled]),
+            np.concatenate([group.teacher_scores for group in labelled]),
+            np.concatenate([group.labels for group in labelled]),
         )
         for group in (group for _, groups in sources for group in groups if group.teacher_scores):
             log_odds = scale * np.array(group.teacher_scores) + shift
@@ -67,7 +67,7 @@ def mix_teachers(sources: Sequence[tuple[GroupSource, list[Group]]]) -> None:
 def score_codes(groups: Sequence[Group]) -> None:
     """Labels alone would put a similar identifier second. It should also be no answer."""
     for group in groups:
-        log_odds = (_LOG_ODDS_OF_CODES[label > 0] for label in group.labels or [])
+        log_odds = (_LOG_ODDS_OF_CODES[label > 0] for label in group.labels)
         group.teacher_scores = [_LOGITS_PER_LOG_ODDS * own for own in log_odds]
 
 

@@ -1,22 +1,24 @@
-"""Reading word vectors from a text file or a hub model."""
+"""The lexicon of a new network, from a model folder, a text file of vectors or a hub model."""
 
 import gzip
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import safetensors
+import tokenizers
 
-from rerank.errors import InputError, ModelError
-from rerank.scorers.light.folder import SHIPPED
-from rerank.scorers.light.lexicon import Floats
+from rerank.errors import ConfigError, InputError, ModelError
+from rerank.scorers.light.folder import MANIFEST, SHIPPED, ModelFolder
+from rerank.scorers.light.lexicon import Floats, Lexicon, unit
 from rerank.scorers.light.words import fold, split_words
 from rerank.scorers.model_files import HUB_ID, ModelFiles, find_files
 from rerank.text.chinese import has_han
 from rerank.training.config import Config
 from rerank.training.teacher import Teacher
+from rerank.training.vocabulary import measure_idf
 
 Value = TypeVar("Value")
 
@@ -27,7 +29,37 @@ _TABLE_NAME = re.compile(
 _WORD_STARTS = ("▁", "Ġ")  # how SentencePiece and byte-level BPE mark a word's first piece
 
 
-def read_vectors(
+def build_lexicon(config: Config, data: Path, texts: Sequence[str], cache: Path) -> Lexicon:
+    """`texts`, the training data, give the IDF, unless the vectors come with their own."""
+    source, path = config.vectors, data / Path(config.vectors).expanduser()
+    is_folder = source in SHIPPED or (path / MANIFEST).is_file()
+    if config.encode_vectors and (is_folder or path.is_file()):
+        raise ConfigError("encode_vectors needs a hub model as `vectors`. Remove it, or name one.")
+    if is_folder:
+        lexicon = ModelFolder(source if source in SHIPPED else path).lexicon
+        vectors, _, idf, weights = lexicon.describe(lexicon.vocabulary)
+        vectors = _narrowed(vectors, config)
+        return Lexicon.from_vectors(lexicon.vocabulary, vectors, idf, lexicon.aliases, weights)
+    needed = {fold(word) for text in texts for word in split_words(text)}
+    words, vectors = _read_vectors(config, path, needed, cache)
+    usable = np.flatnonzero(vectors.any(axis=1))  # a vector of zeros has no direction
+    words, vectors = [words[row] for row in usable], _narrowed(vectors[usable], config)
+    return Lexicon.from_vectors(words, vectors, measure_idf(words, texts, {}))
+
+
+def _narrowed(vectors: Floats, config: Config) -> Floats:
+    if config.dimension is None:
+        return vectors
+    most = min(vectors.shape[1], len(vectors) - 1)
+    if config.dimension > most:
+        raise ConfigError(f"dimension can be at most {most} with {config.vectors}.")
+    # The principal components, half whitened so that the first few do not decide cosines.
+    centred = unit(vectors) - unit(vectors).mean(0)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    return unit(centred @ axes[:, -config.dimension :] / variances[-config.dimension :] ** 0.25)
+
+
+def _read_vectors(
     config: Config, path: Path, needed: set[str], cache: Path
 ) -> tuple[list[str], Floats]:
     """Return the words of `config.vectors`, a file at `path` or a model, and their vectors."""
@@ -102,8 +134,6 @@ def _parsed(lines: dict[str, str], path: Path) -> Floats:
 
 def _tokens(model: ModelFiles) -> Iterator[tuple[str, int]]:
     """Yield a model's tokens, spelt as WordPiece spells them, with their ids."""
-    import tokenizers
-
     if "tokenizer.json" not in model.files:
         raise ModelError(f"{model.name} has no tokenizer.json. Set `vectors` to another model.")
     ids = tokenizers.Tokenizer.from_file(str(model.folder / "tokenizer.json")).get_vocab()

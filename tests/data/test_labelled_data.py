@@ -5,16 +5,10 @@ import pytest
 
 from rerank import InputError, Reranker, Searcher
 from rerank.evaluation.labels import bm25
-from rerank.evaluation.labels.datasets import (
-    Pair,
-    holds_pairs,
-    read_groups,
-    read_pairs,
-    unread_label_notices,
-    with_bm25,
-)
+from rerank.evaluation.labels.datasets import Pair, read_groups, read_pairs, with_bm25
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.labels.judgements import read_questions
+from rerank.evaluation.labels.layouts import layout_of, unread_label_notices
 from rerank.training.config import Config
 from rerank.training.splits import classification_splits, ranking_splits
 from tests.labelled import pair_rows, question_rows, write_beir, write_csv, write_lines
@@ -34,7 +28,7 @@ def test_frozen_candidates_keep_their_scores_ids_and_grades(tmp_path):
     path = tmp_path / "set.jsonl.gz"
     path.write_bytes(gzip.compress(json.dumps(row).encode()))
     assert read_groups(path) == [
-        Group("which?", ["one", "two"], [2, 0], [3.5, 0], None, "q", ["a", "7"], [2, 1])
+        Group("which?", ["one", "two"], [2, 0], [3.5, 0], (), "q", ["a", "7"], [2, 1])
     ]
     assert unread_label_notices(path) == []
 
@@ -43,7 +37,7 @@ def test_rows_of_one_question_are_grouped_wherever_they_lie(tmp_path):
     path = file(tmp_path, "a.csv", "Question,Answer,Relevant\nq1,x,TRUE\nq2,y,no\nq1,z,0.0\n")
     found = [(group.query, group.texts, group.labels) for group in read_groups(path)]
     assert found == [("q1", ["x", "z"], [1, 0]), ("q2", ["y"], [0])]
-    assert not holds_pairs(path)
+    assert layout_of(path) == "texts"
 
 
 def test_wikiqa_as_published_has_quotes_that_close_nothing(tmp_path):
@@ -71,7 +65,7 @@ def test_wikiqa_as_published_has_quotes_that_close_nothing(tmp_path):
 )  # fmt: skip
 def test_pairs_are_read_as_published(tmp_path, name, content, label):
     path = file(tmp_path, name, content)
-    assert holds_pairs(path)
+    assert layout_of(path) == "pairs"
     assert read_pairs(path) == [Pair("A cat.", "A pet.", label)]
 
 

@@ -53,6 +53,14 @@ def test_the_figures_are_those_of_ask_before_and_after_the_suggestion(labels, mo
     assert evaluate(labels, searcher=Searcher())["decatt"].answers.current == own.suggested
 
 
+def test_a_word_that_the_index_lacks_lowers_the_confidence_as_in_ask(labels):
+    query = "how do I descale the Zojirushi kettle?"
+    write_lines(labels, [{"query": query, "relevant_ids": ["descale"]}])
+    confidence = Searcher().ask(query).answer.confidence
+    suggested = evaluate(labels, searcher=Searcher())["decatt"].answers.suggested
+    assert 0.9 * confidence < suggested.min_confidence <= confidence
+
+
 def test_the_command_names_the_flag_that_applies_its_suggestion(labels, monkeypatch):
     def run(*arguments):
         return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False).stdout

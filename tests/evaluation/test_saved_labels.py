@@ -68,7 +68,7 @@ def test_counts_are_read_in_any_countrys_format(file, numbers):
     ("written", "scores"),
     [
         ("10,63|1,21", [10.63, 1.21]), ("10,630|1,210", [10.63, 1.21]),
-        ("10.630|1.210", [10.63, 1.21]), ("1.063|1,21", [1063, 1.21]), ("n/a|1", None),
+        ("10.630|1.210", [10.63, 1.21]), ("1.063|1,21", [1063, 1.21]), ("n/a|1", ()),
     ],
 )  # fmt: skip
 def test_scores_and_grades_may_have_a_decimal_comma(file, written, scores):

@@ -89,7 +89,7 @@ def test_logged_queries_and_titles_both_make_groups(tmp_path):
     (tmp_path / "log.csv").write_text("when;Query\n1;descale it\n2;descale it\n")
     documents = [Document(f"How to descale part{n % 6}?", f"Answer {n}.") for n in range(18)]
     logged, titled, *_ = corpus_groups(documents, read_query_log(tmp_path / "log.csv"), 0)
-    assert (logged.query, logged.labels) == ("descale it", None)
+    assert (logged.query, logged.labels) == ("descale it", [])
     assert titled.labels == [int(text.startswith(titled.id)) for text in titled.texts]
     assert titled.labels.count(0) >= 3
 

@@ -9,7 +9,7 @@ from rerank import ConfigError, InputError, Reranker, train
 from rerank.scorers.light.folder import SHIPPED, ModelFolder
 from rerank.scorers.transformer import TransformerScorer
 from rerank.training import loop
-from rerank.training.config import TEACHER_DEFAULTS, Config, read_config, validated
+from rerank.training.config import TEACHER_DEFAULTS, read_config, validated
 from rerank.training.distillation import provenance
 from rerank.training.mining.collection import Collection, Document, Query, load_collection
 from rerank.training.mining.kinds import KINDS, mine
@@ -178,9 +178,7 @@ def test_a_cloze_question_hides_the_fact_that_it_asks_for(asking, fact):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_each_shipped_model_was_made_by_its_config(name):
-    config = validated(Config, TEACHER_DEFAULTS | read_config(CONFIGS / f"{name}.toml"))
+    config = validated(TEACHER_DEFAULTS | read_config(CONFIGS / f"{name}.toml"))
     expected, recorded = provenance(config, []), ModelFolder(name).info.training
     assert all(recorded[key] == expected[key] for key in ("data", "models"))
-    assert config == validated(
-        Config, TEACHER_DEFAULTS | recorded["config"] | {"distil": config.distil}
-    )
+    assert config == validated(TEACHER_DEFAULTS | recorded["config"] | {"distil": config.distil})

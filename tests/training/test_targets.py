@@ -17,7 +17,7 @@ def source(cosine):
 def test_a_group_that_the_cross_encoder_did_not_read_is_estimated_from_those_that_it_did():
     def group(cosines, bm25, read):
         logits = [10 * c + 4 * b - 6 for c, b in zip(cosines, bm25, strict=True)] if read else None
-        return Group("q", list("abc"), None, bm25, logits, cosines=cosines)
+        return Group("q", list("abc"), [], bm25, logits, cosines=cosines)
 
     seen = [0.9, 0.5, 0.1], [0.2, 1.0, 0.4]
     groups = [group(*seen, True), group([0.3, 0.2, 0.7], [0.1, 0, 0.9], True), group(*seen, False)]

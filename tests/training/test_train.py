@@ -20,9 +20,9 @@ from rerank import (
 from rerank.cli import main
 from rerank.models.registry import checked_options
 from rerank.scorers.light.folder import ModelFolder
-from rerank.training import labels, pipeline
+from rerank.training import labels
 from rerank.training.config import Config, read_config, validated
-from rerank.training.lexicon import build_lexicon
+from rerank.training.word_vectors import build_lexicon
 from tests.format_1 import FIXTURES
 from tests.labelled import pair_rows, question_rows, write_csv, write_lines, write_vectors
 
@@ -165,7 +165,7 @@ def test_a_diverging_loss_leaves_the_existing_model_alone(recipe, ranker):
 
 
 def test_a_folder_of_other_files_is_refused_before_training(recipe, monkeypatch):
-    monkeypatch.setattr(pipeline, "fit", None)
+    monkeypatch.setattr(labels, "fit", None)
     with pytest.raises(ModelError, match="not a model folder"):
         train(recipe, recipe.parent)
 
@@ -216,7 +216,7 @@ def test_the_papers_recipes_are_valid():
     paths = list((Path(__file__).parents[2] / "configs" / "papers").glob("*.toml"))
     assert "abcnn3-wikiqa" in [path.stem for path in paths]
     for path in paths:
-        config = validated(Config, read_config(path))
+        config = validated(read_config(path))
         checked_options(config.architecture, config.network)
 
 

@@ -17,7 +17,9 @@ _TEXTS_DETECTED = 100
 _HEAP_BYTES = 2_000_000_000
 
 
-def commonest_language(texts: Sequence[str]) -> str:
+def commonest_language(texts: Sequence[str], named: str = "auto") -> str:
+    if named != "auto":
+        return named
     found = Counter(map(language_of, texts[:: 1 + len(texts) // _TEXTS_DETECTED]))
     return max(found, key=found.__getitem__, default="en")
 
@@ -26,7 +28,7 @@ class TextSearch:
     def __init__(self, texts: Sequence[str], language: str = "auto", version: int = 2) -> None:
         """`version` is the index format whose analyser to use."""
         self._version = version
-        self._language = commonest_language(texts) if language == "auto" else language
+        self._language = commonest_language(texts, language)
         builder = tantivy.SchemaBuilder()
         builder.add_text_field("words", tokenizer_name=TOKENIZER, index_option="freq")
         builder.add_integer_field("position", indexed=True, fast=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rerank.errors import InputError
 from rerank.evaluation.labels import columns
-from rerank.evaluation.labels.columns import LabelledRow, first_row, read_labelled_rows
+from rerank.evaluation.labels.columns import LabelledRow, read_labelled_rows
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.labels.judgements import JudgedQuery
 from rerank.evaluation.labels.opensearch import EVENT
@@ -37,14 +37,6 @@ class Shown:
 
 
 Log = dict[tuple[str, str], dict[str, Shown]]  # by query and its context, then by document id
-
-
-def is_click_log(path: Path) -> bool:
-    """Labels in the same file come before clicks. A log's `score` is the engine's."""
-    row = first_row(path)
-    if row is None or row.has(columns.SURE_GRADE):
-        return False
-    return row.has(columns.TEXT_ID) and (row.names(columns.CLICKED) or row.has(columns.POSITION))
 
 
 def read_clicks(
@@ -113,7 +105,7 @@ def training_groups(
         results = log[question.text, question.context]
         lowest_click = max(shown.position for shown in results.values() if shown.clicks)
         labels = {}
-        for at, key in enumerate(group.text_ids or []):
+        for at, key in enumerate(group.text_ids):
             if shown := results.get(key):
                 is_relevant = question.grades[key] >= _GRADES / 2
                 if is_relevant or shown.looks >= 0.5 or shown.position < lowest_click:

@@ -5,7 +5,6 @@ import functools
 import itertools
 import json
 import math
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -23,7 +22,6 @@ from rerank.limits import MAX_QUERY_CHARACTERS
 from rerank.text.controls import unescaped
 
 Names = Sequence[str]  # the first is the one that messages suggest
-File = str | os.PathLike[str]
 
 TEXT_A = ("text_a", "sentence1", "sentence_a", "premise", "#1 string", "question1", "text1")
 TEXT_B = ("text_b", "sentence2", "sentence_b", "hypothesis", "#2 string", "question2", "text2")
@@ -199,11 +197,7 @@ def _structured(value: Any) -> Any:
     return value
 
 
-def first_row(path: Path) -> LabelledRow | None:
-    return None if path.is_dir() else next(read_labelled_rows(path))
-
-
-def read_labelled_rows(path: File, columns: Names = ()) -> Iterator[LabelledRow]:
+def read_labelled_rows(path: Path | str, columns: Names = ()) -> Iterator[LabelledRow]:
     """Yield a file's rows, of which there must be some. `columns` name a table with no header."""
     rows = _rows(path, columns)
     first = list(itertools.islice(rows, _ROWS_SAMPLED))
@@ -214,7 +208,7 @@ def read_labelled_rows(path: File, columns: Names = ()) -> Iterator[LabelledRow]
         yield row
 
 
-def _rows(path: File, columns: Names) -> Iterator[LabelledRow]:
+def _rows(path: Path | str, columns: Names) -> Iterator[LabelledRow]:
     found = is_sheet = False
     # A filter that was left on after grading hides rows which still count.
     records = _without_totals(read_rows(path, expect=_HEADERS, columns=columns, keep_drafts=True))

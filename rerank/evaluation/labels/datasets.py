@@ -9,11 +9,9 @@ from typing import Any, NamedTuple
 from rerank.errors import InputError
 from rerank.evaluation.labels import columns
 from rerank.evaluation.labels.bm25 import TextSearch
-from rerank.evaluation.labels.clicks import is_click_log
 from rerank.evaluation.labels.columns import LabelledRow, read_labelled_rows
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.labels.judgements import read_questions, search_corpus
-from rerank.evaluation.labels.queries import is_query_log, query_rows
 from rerank.indexer.values import clean_text
 from rerank.text.sentences import sentence_spans
 
@@ -33,35 +31,6 @@ class _LabelledText(NamedTuple):
     id: str = ""
     first_stage_score: float | None = None
     fields: Any = None
-
-
-def holds_pairs(path: Path) -> bool:
-    """Whether the columns are those of pairs to classify, not of questions and answers."""
-    return not path.is_dir() and next(read_labelled_rows(path)).has(
-        (*columns.TEXT_A, *columns.TEXT_B)
-    )
-
-
-def holds_only_ids(path: Path) -> bool:
-    """Whether its judgements name documents whose texts an index has."""
-    row = next(read_labelled_rows(path))
-    return row.has(columns.RELEVANT_IDS) and not row.has((*columns.TEXT, "candidates"))
-
-
-def unread_label_notices(path: Path) -> list[str]:
-    """Name the columns that look like labels, beside the one that is read."""
-    if path.is_dir():
-        return []
-    wanted: columns.Names = ()
-    if is_query_log(path):
-        row = next(query_rows(path), LabelledRow({}, ""))
-    else:
-        row = next(read_labelled_rows(path))
-        wanted = columns.CLICKED if is_click_log(path) else (*columns.GRADE, *columns.CLASS)
-    used = [name for name in wanted if row.names([name])][:1]
-    used += ["grades"] if row.has(["candidates"]) else []
-    unread = row.unread_labels([*used, *columns.RELEVANT_IDS])
-    return [f"{path}: the column {name!r} looks like a label, and is not used." for name in unread]
 
 
 def read_pairs(path: Path) -> list[Pair]:
@@ -118,7 +87,7 @@ def _group(query: str, query_id: str, candidates: Sequence[_LabelledText]) -> Gr
         query,
         [one.text for one in candidates],
         [one.label for one in candidates],
-        scores if len(scores) == len(candidates) else None,
+        scores if len(scores) == len(candidates) else (),
         id=query_id,
         text_ids=[one.id if named else str(n) for n, one in enumerate(candidates, 1)],
         has_ids=named,
@@ -138,7 +107,7 @@ def _listed(row: LabelledRow) -> Group:
     candidates = [_candidate(one, (*columns.ID, *columns.TEXT_ID)) for one in listed]
     query_id = row.identifier((*columns.ID, *columns.QUERY_ID))
     return dataclasses.replace(
-        _group(row.filled(columns.QUERY), query_id, candidates), grades=grades
+        _group(row.filled(columns.QUERY), query_id, candidates), grades=grades or ()
     )
 
 

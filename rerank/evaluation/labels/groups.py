@@ -7,20 +7,25 @@ from typing import Any
 from rerank.ranking.candidates import Candidates, read_candidates
 from rerank.vectors.source import CALLERS_ENCODER, EncoderInfo, Similarities
 
+_BY_TEXT = (
+    "texts", "labels", "first_stage_scores", "teacher_scores", "text_ids", "cosines", "metadata",
+    "title_ends",
+)  # fmt: skip
+
 
 @dataclass
 class Group:
-    """Each list has one entry per text; None means that the source gives no such values."""
+    """Each list has one entry per text, or is empty if the source gives no such values."""
 
     query: str
     texts: list[str]
-    labels: Sequence[float] | None = None
-    first_stage_scores: list[float] | None = None
-    teacher_scores: list[float] | None = None
+    labels: Sequence[float] = ()
+    first_stage_scores: Sequence[float] = ()
+    teacher_scores: Sequence[float] = ()
     id: str = ""
-    text_ids: list[str] | None = None
-    grades: list[float] | None = None  # of every relevant document, retrieved or not
-    cosines: list[float] | None = None  # a sentence encoder's
+    text_ids: Sequence[str] = ()
+    grades: Sequence[float] = ()  # of every relevant document, retrieved or not
+    cosines: Sequence[float] = ()  # a sentence encoder's
     encoder: EncoderInfo = CALLERS_ENCODER
     # With clicks: the ids that users were shown, and how much the question counts.
     shown: frozenset[str] | None = None
@@ -29,32 +34,25 @@ class Group:
     sure: dict[str, float] | None = None  # how surely each judged document is right, from 0 to 1
     searched: str | None = None  # the index that gave the texts
     has_ids: bool = True  # and not just positions
-    metadata: list[Any] | None = field(default=None, compare=False)  # each text's other fields
+    metadata: Sequence[Any] = field(default=(), compare=False)  # each text's other fields
+    title_ends: Sequence[int] = ()  # a FAQ's entry is answered by its title
 
     def hits(self) -> Candidates:
         """Return the texts as `Reranker.rank` takes them."""
-        scored = zip(self.texts, self.first_stage_scores or [], strict=True)
+        scored = zip(self.texts, self.first_stage_scores, strict=True)
         hits: list[dict[str, Any]] = [{"text": text, "_score": score} for text, score in scored]
-        ids = self.text_ids if self.has_ids else None
+        ids = self.text_ids if self.has_ids else ()
         for key, column in (("_id", ids), ("metadata", self.metadata)):
             for hit, value in zip(hits, column or (), strict=False):
                 hit[key] = value
         candidates = read_candidates(hits, "text")
         candidates.searched = self.searched
-        if self.cosines is not None:
+        if self.cosines:
             candidates.similarities = Similarities(self.cosines, self.encoder)
         return candidates
 
     def only(self, positions: Sequence[int]) -> "Group":
         """Keep these texts, in this order."""
-        names = (
-            "labels",
-            "first_stage_scores",
-            "teacher_scores",
-            "cosines",
-            "text_ids",
-            "metadata",
-        )
-        lists = {name: getattr(self, name) for name in names}
-        moved = {name: [values[n] for n in positions] for name, values in lists.items() if values}
-        return replace(self, texts=[self.texts[n] for n in positions], **moved)  # type: ignore[arg-type]
+        lists = {name: values for name in _BY_TEXT if (values := getattr(self, name))}
+        moved: Any = {name: [values[n] for n in positions] for name, values in lists.items()}
+        return replace(self, **moved)

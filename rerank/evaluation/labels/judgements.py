@@ -2,8 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,9 +17,12 @@ from rerank.evaluation.labels.queries import TEXTS, read_topics
 from rerank.indexer.readers import read_rows
 from rerank.indexer.records import SENTENCE_MARK
 from rerank.progress import timed_calls
-from rerank.ranking.hits import read_hits
+from rerank.ranking.hits import ReadHit
 from rerank.ranking.memory import same_question
+from rerank.scorers.base import BaseScorer
+from rerank.search.as_json import title_end
 from rerank.search.relaxation import Found
+from rerank.search.searcher import Searcher, candidates_of
 
 # TREC's have a spare column.
 _BARE_QRELS = re.compile(r"([^\s,]+)\s+(?:\S+\s+)?(\S+)\s+(-?\d+(?:[.,]\d*)?)(?:\s+#.*)?")
@@ -96,44 +99,41 @@ def search_corpus(
 ) -> list[Group]:
     """Run BM25, in memory, over a BEIR folder's corpus."""
     corpus = list(read_labelled_rows(beir_file(folder, "corpus")))
-    rows = [
-        (row.filled(columns.ID), f"{row.identifier(['title'])} {row.text(columns.TEXT)}".strip())
-        for row in corpus
-    ]
-    search, groups = TextSearch([text for _, text in rows], language), []
+    ids = [row.filled(columns.ID) for row in corpus]
+    titles = [row.identifier(["title"]) for row in corpus]
+    texts = [f"{titles[n]} {row.text(columns.TEXT)}".strip() for n, row in enumerate(corpus)]
+    search, groups = TextSearch(texts, language), []
     for question in questions:
         found = search.top(question.text, depth)
-        groups.append(question.with_candidates([(*rows[n], score) for n, score in found]))
-        groups[-1].metadata = [_other_fields(corpus[n].data) for n, _ in found]
+        group = question.with_candidates([(ids[n], texts[n], score) for n, score in found])
+        group.metadata = [_other_fields(corpus[n].data) for n, _ in found]
+        group.title_ends = [
+            min(len(texts[n]), len(titles[n]) + 1) if titles[n] else 0 for n, _ in found
+        ]
+        groups.append(group)
     return groups
 
 
 def search_index(
-    search: Callable[[str], Found], questions: Sequence[JudgedQuery]
-) -> tuple[list[Group], list[Group], list[float], list[str]]:
-    """Return the models' groups, plain BM25's, each search's seconds, and the index's notices."""
-    text_id = judged_id(questions)
-
-    def group_of(question: JudgedQuery, hits: list[Any], fields: list[str]) -> Group:
-        found = read_hits(hits, fields)
-        group = question.with_candidates(
-            [(text_id(hit.id), hit.text, hit.first_stage_score or 0.0) for hit in found]
-        )
-        return replace(group, metadata=[_other_fields(hit.get("_source", {})) for hit in hits])
-
-    search(questions[0].text)  # opens the index, or the connection
-    results, seconds = timed_calls("Searching", search, [(each.text,) for each in questions])
-    groups, plain, notices = [], [], []
-    for question, (asked, found, _, bm25, own, _) in zip(questions, results, strict=True):
-        group = group_of(question, found.hits, found.fields)
-        group.query, group.searched = asked, own.searched
-        if own.similarities:
-            group.cosines, group.encoder = list(own.similarities.values), own.similarities.encoder
-        groups.append(group)
-        plain.append(group_of(question, bm25, found.fields))
-        notices += found.notices
+    searcher: Searcher,
+    questions: Sequence[JudgedQuery],
+    scorer: BaseScorer | None,
+    depth: int | None,
+) -> tuple[list[Group], list[Found], list[float]]:
+    """Return the groups that `scorer` would be given, their searches, and each one's seconds."""
+    calls = [(searcher, question.text, scorer, depth) for question in questions]
+    candidates_of(*calls[0])  # opens the index, or the connection
+    searches, seconds = timed_calls("Searching", candidates_of, calls)
+    groups = with_hits(questions, (search.candidates.hits for search in searches))
+    for group, search in zip(groups, searches, strict=True):
+        found = search.candidates
+        group.query, group.searched = search.question, found.searched
+        group.metadata = [_other_fields(hit.get("_source", {})) for hit in found]
+        group.title_ends = [title_end(hit, search.found.fields) for hit in found.hits]
+        if own := found.similarities:
+            group.cosines, group.encoder = list(own.values), own.encoder
     check_ids(questions, groups)
-    return groups, plain, seconds, notices
+    return groups, searches, seconds
 
 
 def _other_fields(source: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -141,15 +141,21 @@ def _other_fields(source: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**own, **source} if isinstance(own, dict) else source
 
 
-def judged_id(questions: Sequence[JudgedQuery]) -> Callable[[Any], str]:
+def with_hits(questions: Sequence[JudgedQuery], found: Iterable[Sequence[ReadHit]]) -> list[Group]:
     """A sentence stands for its document, unless the judgements name sentences."""
     by_sentence = any(_SENTENCE_ID.search(key) for question in questions for key in question.grades)
-    return str if by_sentence else lambda hit_id: _SENTENCE_ID.sub("", str(hit_id))
+
+    def candidate(hit: ReadHit) -> tuple[str, str, float]:
+        text_id = str(hit.id) if by_sentence else _SENTENCE_ID.sub("", str(hit.id))
+        return text_id, hit.text, hit.first_stage_score or 0.0
+
+    each = zip(questions, found, strict=True)
+    return [question.with_candidates(list(map(candidate, hits))) for question, hits in each]
 
 
 def check_ids(questions: Sequence[JudgedQuery], groups: Sequence[Group]) -> None:
     judged = {text_id for question in questions for text_id in question.grades}
-    seen = [text_id for group in groups for text_id in group.text_ids or []]
+    seen = [text_id for group in groups for text_id in group.text_ids]
     if seen and judged and judged.isdisjoint(seen):
         raise InputError(
             f"No hit has an id that the judgements name: they have ids such as {min(judged)!r}, "

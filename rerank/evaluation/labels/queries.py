@@ -7,25 +7,12 @@ from pathlib import Path
 
 from rerank.errors import InputError
 from rerank.evaluation.labels import columns
-from rerank.evaluation.labels.columns import LabelledRow, first_row, read_labelled_rows
+from rerank.evaluation.labels.columns import LabelledRow, read_labelled_rows
 from rerank.indexer.readers import read_rows
 
 IDS = (*columns.ID, *columns.QUERY_ID)
 TEXTS = (*columns.QUERY, "text")
 _TOPIC = re.compile(r"([^\s]+)\t([^\t]+)")
-_JUDGEMENTS = ("candidates", "qas", *columns.POSITIVE, *columns.RELEVANT_IDS, *columns.GRADE[:-1])
-
-
-def is_query_log(path: Path) -> bool:
-    """Whether it has queries, and nothing that was found for them."""
-    if path.is_dir():
-        return False
-    if _is_lines(path):
-        return True
-    row = first_row(path)
-    if row is None or row.has(_JUDGEMENTS):
-        return False
-    return not row.has(columns.TEXT) if row.has(columns.QUERY) else row.has(["text"])
 
 
 def read_query_log(log: str | os.PathLike[str] | Iterable[str] | None) -> list[str]:
@@ -69,7 +56,7 @@ def read_topics(path: Path) -> dict[str, LabelledRow]:
 
 
 def query_rows(path: Path) -> Iterator[LabelledRow]:
-    if _is_lines(path):
+    if is_lines(path):
         for data, where in read_rows(path, format="lines"):
             topic = _TOPIC.fullmatch(data["text"])
             yield LabelledRow({"id": topic[1], "text": topic[2]} if topic else data, where)
@@ -79,7 +66,7 @@ def query_rows(path: Path) -> Iterator[LabelledRow]:
         yield from read_labelled_rows(path)
 
 
-def _is_lines(path: Path) -> bool:
+def is_lines(path: Path) -> bool:
     """A text file may still hold JSON, or a table with a header."""
     if not {".txt", ".log"}.intersection(path.suffixes) or _first_line(path).startswith(("{", "[")):
         return False

@@ -18,9 +18,8 @@ from rerank.text.sentences import sentence_spans
 MAX_CHARACTERS = 1400  # a teacher's cost grows with length, and most answers come before this
 _CHARACTERS_PER_HAN = 2.8  # of English, to say as much
 _HELD_OUT_ONE_IN = 16
-_ANALYSER = (
-    1  # like most first stages, it knows only an identifier's parts, so it finds similar ones
-)
+# Like most first stages, it knows only an identifier's parts, so it finds similar ones.
+_ANALYSER = 1
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,10 @@ class Sentence:
     text: str
 
 
+@dataclass
 class Collection:
-    def __init__(self, documents: list[Document], questions: list[Query]) -> None:
-        self.documents = documents
-        self.questions = questions
+    documents: list[Document]
+    questions: list[Query]
 
     @cached_property
     def sentences(self) -> list[Sentence]:

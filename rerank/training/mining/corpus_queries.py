@@ -37,12 +37,9 @@ def sample_documents(records: Iterable[Mapping[str, Any]], random: Random) -> li
 
 def _document(title: str, text: str) -> Document:
     """A text that opens with a question, as one from a foreign index may, has that as its title."""
-    opening = None if title else _OPENING_QUESTION.match(text)
-    return (
-        Document(opening.group(), text[opening.end() :].strip())
-        if opening
-        else Document(title, text)
-    )
+    if not title and (opening := _OPENING_QUESTION.match(text)):
+        return Document(opening.group(), text[opening.end() :].strip())
+    return Document(title, text)
 
 
 def corpus_groups(documents: list[Document], log: list[str], seed: int) -> Iterator[Group]:
@@ -59,7 +56,7 @@ def corpus_groups(documents: list[Document], log: list[str], seed: int) -> Itera
     title_of = {document.full_text: document.title for document in documents}
     for group in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams))):
         if not group.id:
-            group.id, group.labels = title_of.get(group.texts[0]) or group.query, None
+            group.id, group.labels = title_of.get(group.texts[0]) or group.query, []
         yield group
 
 

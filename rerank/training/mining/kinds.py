@@ -70,7 +70,7 @@ def _sentence_group(collection: Collection, question: Query, size: int, random: 
     for sentence in (collection.sentences[position] for position in chosen):
         title = collection.documents[sentence.document].title if titled else ""
         texts.append(f"{title} {sentence.text}".strip())
-    labels = None if answer is None else [int(position == answer) for position in chosen]
+    labels = [] if answer is None else [int(position == answer) for position in chosen]
     shares = _bm25_shares(collection.sentence_search, question.text, chosen)
     return Group(question.text, texts, labels, shares)
 
@@ -162,7 +162,7 @@ def _passage_group(collection: Collection, question: Query, size: int, random: R
         int(position == answer or question.grades.get(position, 0) > 0) for position in chosen
     ]
     shares = _bm25_shares(collection.passage_search, question.text, chosen)
-    return Group(question.text, texts, None if answer is None else labels, shares)
+    return Group(question.text, texts, [] if answer is None else labels, shares)
 
 
 def _passages(collection: Collection, size: int, random: Random) -> Iterator[Group]:
@@ -260,7 +260,7 @@ def _phrases(collection: Collection, size: int, random: Random) -> Iterator[Grou
         query = queries.keywords(sentence.text, random)
         chosen = choose([], search.top(query, DEPTH), len(sentences), size, random)
         texts = [sentences[position].text for position in chosen]
-        yield Group(query, texts, None, _bm25_shares(search, query, chosen))
+        yield Group(query, texts, [], _bm25_shares(search, query, chosen))
 
 
 def _questions(collection: Collection, size: int, random: Random) -> Iterator[Group]:
@@ -274,7 +274,7 @@ def _questions(collection: Collection, size: int, random: Random) -> Iterator[Gr
         drawn = choose([], found, len(every), size, random)
         chosen = [position for position in drawn if every[position].text != question.text]
         texts = [every[position].text for position in chosen]
-        yield Group(query, texts, None, _bm25_shares(search, query, chosen))
+        yield Group(query, texts, [], _bm25_shares(search, query, chosen))
 
 
 def _codes(collection: Collection, size: int, random: Random) -> Iterator[Group]:
