@@ -74,7 +74,7 @@ class Claims:
         is_taken = held and held.file not in own and held.file not in self._sync.pruned
         if is_taken or record.id in holders or record.id in self._written:
             record.id = placed_id(record.id, spelt(full_path(file.found.path)))
-            self._account.notes.add(f"{file.found.path}: another source has the same passages")
+            self._account.note(f"{file.found.path}: another source has the same passages")
         self._written.add(record.id)
 
     def _other_file(self, file: File, record: Record, holders: dict[str, Record]) -> object:

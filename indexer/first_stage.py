@@ -61,7 +61,9 @@ class FirstStage:
         found = self.index.search(
             Wanted(question, int(depth), _as_filters(filters or {}), encode, wider, near)
         )
-        return found.unscored() if wider else found
+        if wider:  # a relaxed query's scores order its hits, but are not BM25's for the question
+            found.hits = [hit | {"_score": 0.0} for hit in found.hits]
+        return found
 
 
 def _as_filters(filters: Mapping[str, Any]) -> Filters:

@@ -10,16 +10,15 @@ from typing import Any
 
 from rerank.errors import BackendError, InputError
 from rerank.indexer.claims import Claims, RecordBatch
-from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.notices import Account, LoadReport
 from rerank.indexer.protocol import Check, Index, Writer
-from rerank.indexer.readers.files import Found, checked_options, files_under
+from rerank.indexer.readers.files import FORMATS, Found, files_under
 from rerank.indexer.reading import File, Reader, weight
 from rerank.indexer.records import Record
 from rerank.indexer.sources import Options
 from rerank.indexer.stamp import is_like, new_stamp
 from rerank.indexer.sync import Policy, Sync
-from rerank.indexer.vectors import Encoding
+from rerank.indexer.vectors import Encoding, TextEncoder
 from rerank.indexer.word_forms import languages_of
 from rerank.progress import progress_bar
 
@@ -74,7 +73,10 @@ class Loader:
         """Check the paths and the options, before anything is locked."""
         self._files, self._account.on_message = files, files.on_message
         self._given |= {key: value for key, value in options.items() if value or value is False}
-        checked_options(format=self._given.get("format"))
+        if (format := options.get("format")) and format not in FORMATS:
+            raise InputError(
+                f"There is no format {format!r}. The formats are: {', '.join(FORMATS)}."
+            )
         for path in files.paths:
             if not (self._policy.prune or Path(path).exists()):
                 files_under(path)  # which raises, unless it is standard input
@@ -104,7 +106,7 @@ class Loader:
             raise
         if batch:
             yield claims.granted(batch)
-        self._account.notes.finish()
+        self._account.sum_up_notes()
         self._claims = claims
 
     def run(

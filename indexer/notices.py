@@ -33,8 +33,10 @@ class LoadReport:
 
 class Account:
     def __init__(self) -> None:
-        self.report, self.notes = LoadReport(), Notes(self.notice)
+        self.report = LoadReport()
         self.on_message: Callable[[str], None] | None = None  # gets each error and notice at once
+        self._repeats: dict[str, list[str]] = {}  # by what a note says, the other places
+        self._place, self._count = "", 0
 
     def notice(self, message: str) -> None:
         self._keep(message, self.report.notices)
@@ -49,16 +51,8 @@ class Account:
         if self.on_message:
             self.on_message(message)
 
-
-class Notes:
-    """Says each thing about a file once, and then of how many more files it holds."""
-
-    def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell = tell
-        self._repeats: dict[str, list[str]] = {}  # by fact, the other places
-        self._place, self._count = "", 0
-
-    def add(self, message: str) -> None:
+    def note(self, message: str) -> None:
+        """Say each thing about a file once. `sum_up_notes` says of how many more files it holds."""
         place, _, fact = message.partition(": ")
         if (fact or message) in self._repeats:
             if fact and not fact.startswith(_ROUTINE):
@@ -70,11 +64,10 @@ class Notes:
             self._repeats.setdefault("has more notices like those above", []).append(place)
             return
         self._repeats[fact or message] = []
-        self._tell(message)
+        self.notice(message)
 
-    def finish(self) -> None:
+    def sum_up_notes(self) -> None:
         for fact, places in self._repeats.items():
             if named := list(dict.fromkeys(places)):
                 listed = ", ".join(named[:_FILES_NAMED]) + ", …" * (len(named) > _FILES_NAMED)
-                self._tell(f"{len(named):,} more file(s): {fact}. They are {listed}")
-        self._repeats.clear()
+                self.notice(f"{len(named):,} more file(s): {fact}. They are {listed}")

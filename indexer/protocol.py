@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from rerank.errors import InputError
-from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
-from rerank.indexer.vectors import Encoding, QuestionEncoder, Vector
+from rerank.indexer.vectors import Encoding, QuestionEncoder, TextEncoder, Vector
 
 # Every key must match; a key matches if any of its values does.
 Filters = Mapping[str, Sequence[str]]
@@ -43,10 +42,6 @@ class Retrieved:
     matched: int  # how many are BM25's
     encoding: Encoding | None = None  # if the index has vectors, and the question got one
     vectors: Sequence[Vector | None] = ()  # then one for each hit
-
-    def unscored(self) -> "Retrieved":
-        """A relaxed query's scores order its hits, but are not BM25's for the question."""
-        return replace(self, hits=[hit | {"_score": 0.0} for hit in self.hits])
 
     def followed_by(self, other: "Retrieved") -> "Retrieved":
         hits, both = self.hits + other.hits, [*self.vectors, *other.vectors]

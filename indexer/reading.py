@@ -1,7 +1,7 @@
 """Files and rows as records, with an account of every row that gives none."""
 
+import functools
 import itertools
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -14,7 +14,8 @@ from rerank.indexer.columns import MissingColumnError, RecordBuilder, content_id
 from rerank.indexer.limits import MAX_SPLIT_CHARACTERS
 from rerank.indexer.notices import Account
 from rerank.indexer.readers.ahead import read_files
-from rerank.indexer.readers.files import Found, checked_options, document_name
+from rerank.indexer.readers.files import Found, document_name
+from rerank.indexer.readers.rows import InputFile
 from rerank.indexer.records import Record
 from rerank.indexer.sources import Options
 
@@ -48,16 +49,16 @@ class File:
 class Reader:
     def __init__(self, account: Account) -> None:
         self._account = account
-        self._builders: dict[str, RecordBuilder] = {}
+        self._builder = functools.cache(functools.partial(RecordBuilder, on_note=account.note))
         self._file = File(Found(None, ""), {})
 
     def files(
         self, files: Sequence[File], on_bytes: Callable[[int], None] = lambda _: None
     ) -> Iterator[tuple[File, Iterator[Record]]]:
         """Take each file's records before the next file."""
-        hooks = {"on_error": self._fail, "on_note": self._account.notes.add, "on_skip": self._skip}
+        hooks = {"on_error": self._fail, "on_note": self._account.note, "on_skip": self._skip}
         for how, run in itertools.groupby(files, lambda file: _how_to_read(file.options)):
-            alike, options = list(run), checked_options(**how, **hooks, on_bytes=on_bytes)
+            alike, options = list(run), InputFile("", **how, **hooks, on_bytes=on_bytes)
             every = read_files([file.found for file in alike], options)
             with closing(every):  # type: ignore[type-var]
                 for file, (_, rows) in zip(alike, every, strict=True):
@@ -65,7 +66,9 @@ class Reader:
 
     def records(self, file: File, rows: Iterable[tuple[Any, str]]) -> Iterator[Record]:
         """Turn (row, place) pairs into records, counting the rows that give none."""
-        self._file, builder = file, self._builder(file.options)
+        self._file, options = file, file.options
+        names = tuple(options.get("field", ())), options.get("title_field"), options.get("id_field")
+        builder = self._builder(*names, split=bool(options.get("split")))
         any_good = False
         held: list[str] = []
         for row, where in rows:
@@ -73,7 +76,7 @@ class Reader:
                 if (record := builder.record(row, where)) is None:
                     self._account.report.empty += 1
                     continue
-                _apply(file.options, record)
+                _apply(options, record)
             except InputError as error:
                 if any_good or not isinstance(error, MissingColumnError):
                     self._fail(f"{where}: {error}")
@@ -94,14 +97,6 @@ class Reader:
             yield from self.records(file, rows)
         except InputError as error:
             file.has_failed, file.damage = True, error
-
-    def _builder(self, options: Options) -> RecordBuilder:
-        names = options.get("field", ()), options.get("title_field"), options.get("id_field")
-        if (key := json.dumps([names, split := bool(options.get("split"))])) not in self._builders:
-            self._builders[key] = RecordBuilder(
-                *names, split=split, on_note=self._account.notes.add
-            )
-        return self._builders[key]
 
     def _skip(self, *_: str) -> None:
         self._account.report.left_out += 1

@@ -3,9 +3,9 @@
 An embedded index keeps it in its manifest, and one on a server in its mapping's `_meta`.
 """
 
-import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from rerank.errors import BackendError, InputError
@@ -48,7 +48,8 @@ def checked(name: str, stamp: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def new_stamp(encoding: Encoding | None, stems: Sequence[str] = ()) -> dict[str, Any]:
-    return FORMATS[-1] | {"stems": list(stems)} | (encoding.stamped() if encoding else {})
+    vectors = {"vectors": asdict(encoding)} if encoding else {}
+    return FORMATS[-1] | {"stems": list(stems)} | vectors
 
 
 def is_like(stamp: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
@@ -77,11 +78,6 @@ def facts_of(stamp: Mapping[str, Any]) -> dict[str, Any]:
             "rerank index --no-vectors (or --vectors, to add those too)"
         )
     return facts
-
-
-def server_stamp(name: str, stamp: dict[str, Any]) -> dict[str, Any]:
-    """`index` is the new concrete index behind the alias `name`. A user's clone has another."""
-    return stamp | {"name": name, "index": f"{name}-rerank-{os.urandom(6).hex()}"}
 
 
 def stamp_of(index: Mapping[str, Any]) -> dict[str, Any]:

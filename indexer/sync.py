@@ -183,7 +183,7 @@ class Sync:
             return []
         return [
             File(found, given, top.joinpath(*found.path.parts[depth:]), *_hash_and_size(found))
-            for found in files_under(path, self._account.notes.add, may_be_empty=prune)
+            for found in files_under(path, self._account.note, may_be_empty=prune)
             if found.path
         ]
 
@@ -244,7 +244,7 @@ class Sync:
         new = [file for file in files if file.bytes_hash and file not in known]
         for number, (file, held) in enumerate(self._renames.pairs(gone, new).items()):
             was = location(held) if number < _FEW else "another file, which is gone"
-            self._account.notes.add(f"{file.found.path}: takes the place of {was}")
+            self._account.note(f"{file.found.path}: takes the place of {was}")
             self.sources.move(*self._renamed_part(location(held), file))
             self.successors[held] = file
             self._deleted.discard(held)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from rerank.errors import require
 from rerank.indexer.records import StoredFields
+from rerank.progress import progress_bar
 from rerank.text.markup import without_markup
 
 Vector = NDArray[np.int8]
 Vectors = Mapping[int, Vector]  # by key
+Progress = Callable[[int, int], None]  # takes how many more were found in a cache, and encoded
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,6 @@ class Encoding:
         own = stamp.get("vectors")
         return cls(**own | {"files": tuple(own["files"])}) if own else None
 
-    def stamped(self) -> dict[str, Any]:
-        return {"vectors": asdict(self)}
-
     def facts(self) -> dict[str, Any]:
         return {"encoder": self.encoder, "revision": self.revision, "dimension": self.dimension}
 
@@ -47,6 +46,29 @@ class Encoding:
 
 # Gives a question's vector for an index's encoding, or None if it cannot.
 QuestionEncoder = Callable[[Encoding], Vector | None]
+
+
+@dataclass
+class TextEncoder:
+    """`encode` keeps its work in a cache, so none is done twice even if the load is killed."""
+
+    encoding: Encoding
+    encode: Callable[[Sequence[str], list[str], None, Progress], list[Vector]]
+    encoded: int = 0
+    notices: list[str] = field(default_factory=list)
+
+    def vectors(self, texts: Mapping[int, str]) -> dict[int, Vector]:
+        """Take and return values by key."""
+        if not texts:
+            return {}
+        with progress_bar("Encoding", len(texts)) as advance:
+
+            def done(cached: int, encoded: int) -> None:
+                self.encoded += encoded
+                advance(cached + encoded)
+
+            vectors = self.encode(list(texts.values()), self.notices, None, done)
+        return dict(zip(texts, vectors, strict=True))
 
 
 def text_of(source: StoredFields) -> str:

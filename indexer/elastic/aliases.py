@@ -4,6 +4,7 @@ A replacement is built behind a staging alias of its own. Writes require that al
 removes it, so a run whose alias was taken away can neither recreate its index nor swap it in.
 """
 
+import os
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,7 @@ from elasticsearch import ApiError, BadRequestError, Elasticsearch, NotFoundErro
 
 from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer.elastic import mapping
-from rerank.indexer.stamp import check_name, checked, server_stamp, stamp_of
+from rerank.indexer.stamp import check_name, checked, stamp_of
 
 _WRITE_INDEX = {"is_write_index": True}
 
@@ -45,7 +46,8 @@ class Generations:
 
     def create(self, new: dict[str, Any], *, staged: bool) -> dict[str, Any]:
         """Return the stamp of a new index, behind the name itself or behind a staging alias."""
-        stamp = server_stamp(self._name, new)
+        # `index` is the concrete index behind the alias `name`. A user's clone has another.
+        stamp = new | {"name": self._name, "index": f"{self._name}-rerank-{os.urandom(6).hex()}"}
         if "vectors" in stamp:
             # Serverless refuses to leave fields out of `_source`. OpenSearch may lack its plugin.
             for kind, hidden in (

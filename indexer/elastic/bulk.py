@@ -4,8 +4,7 @@ The client's helper retries only 429s. It cannot split a request that is too lar
 server to come back, or tell a busy server from a full disk, which is also a 429.
 """
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 from threading import Thread
@@ -23,7 +22,7 @@ _ACTIONS_PER_REQUEST = 5_000
 # A shard gives each request one thread, so a large batch goes in several at once.
 _REQUESTS_AT_ONCE, _LEAST_ACTIONS_TO_SHARE = 3, 250
 # One status per item keeps their positions, and saves parsing the rest.
-_REPLY_FIELDS = ("errors", "items.*.status", "items.*.error")
+_REPLY_FIELDS = ("items.*.status", "items.*.error")
 
 
 class Action(NamedTuple):
@@ -37,13 +36,11 @@ def send(client: Elasticsearch, alias: str, actions: Sequence[Action]) -> dict[s
     The actions must be for different documents, as they may arrive in any order.
     """
     refused: dict[str, str] = {}
-
-    def send_part(start: int) -> None:
-        for chunk in _chunks(actions[start : start + size]):
-            _send_chunk(client, alias, chunk, refused)
-
     size = max(_LEAST_ACTIONS_TO_SHARE, -(-len(actions) // _REQUESTS_AT_ONCE))
-    parts = [in_background(partial(send_part, start)) for start in range(0, len(actions), size)]
+    parts = [
+        in_background(partial(_send_part, client, alias, actions[start : start + size], refused))
+        for start in range(0, len(actions), size)
+    ]
     wait(parts)  # so that nothing is still being written when a failure is reported
     for part in parts:
         part.result()
@@ -64,68 +61,36 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return outcome
 
 
-def _chunks(actions: Iterable[Action]) -> Iterator[list[Action]]:
-    chunk: list[Action] = []
-    size = 0
-    for action in actions:
-        if chunk and (
-            size + len(action.lines) > _BYTES_PER_REQUEST or len(chunk) == _ACTIONS_PER_REQUEST
-        ):
-            yield chunk
-            chunk, size = [], 0
-        chunk.append(action)
-        size += len(action.lines)
-    if chunk:
-        yield chunk
-
-
-def _send_chunk(
+def _send_part(
     client: Elasticsearch, alias: str, actions: Sequence[Action], refused: dict[str, str]
 ) -> None:
-    pauses = iter(faults.WRITE_PAUSES)
-    while True:
+    """Halve what is too large for one request, by our limits or by the server's."""
+    size, middle = sum(len(action.lines) for action in actions), len(actions) // 2
+    if not middle or (size <= _BYTES_PER_REQUEST and len(actions) <= _ACTIONS_PER_REQUEST):
         try:
-            reply = _request(client, alias, actions)
+            return faults.retried(partial(_attempt, client, alias, list(actions), refused))
         except ApiError as error:
             if error.status_code != 413:
                 raise
-            if len(actions) == 1:
-                refused[actions[0].record_id] = (
-                    "it is larger than the server or its proxy accepts (413); "
-                    "split it, or raise http.max_content_length"
-                )
-            else:
-                _send_chunk(client, alias, actions[: len(actions) // 2], refused)
-                _send_chunk(client, alias, actions[len(actions) // 2 :], refused)
-            return
-        if not reply["errors"]:
-            return
-        actions, why = _to_repeat(alias, actions, reply["items"], refused)
-        if not actions:
-            return
-        if (pause := next(pauses, None)) is None:
-            raise BackendError(
-                f"The server keeps putting off writes to {alias!r} ({why}). "
-                "Check the cluster's load and health, then load the same records again."
-            )
-        time.sleep(pause)
-
-
-def _request(client: Elasticsearch, alias: str, actions: Sequence[Action]) -> Any:
-    body: Any = b"".join(action.lines for action in actions)
-    # require_alias: a write to a deleted index must not create a new one with no mapping.
-    return faults.retried(
-        lambda: client.bulk(
-            index=alias, operations=body, require_alias=True, filter_path=_REPLY_FIELDS
+    if middle:
+        _send_part(client, alias, actions[:middle], refused)
+        _send_part(client, alias, actions[middle:], refused)
+    else:
+        refused[actions[0].record_id] = (
+            "it is larger than the server or its proxy accepts (413); "
+            "split it, or raise http.max_content_length"
         )
-    )
 
 
-def _to_repeat(
-    alias: str, actions: Sequence[Action], items: list[dict[str, Any]], refused: dict[str, str]
-) -> tuple[list[Action], str]:
+def _attempt(
+    client: Elasticsearch, alias: str, pending: list[Action], refused: dict[str, str]
+) -> None:
+    """If the server puts some actions off, leave only those in `pending`, for the next attempt."""
+    body: Any = b"".join(action.lines for action in pending)
+    # require_alias: a write to a deleted index must not create a new one with no mapping.
+    reply = client.bulk(index=alias, operations=body, require_alias=True, filter_path=_REPLY_FIELDS)
     again, last_cause = [], ""
-    for action, item in zip(actions, items, strict=True):
+    for action, item in zip(pending, reply["items"], strict=True):
         [outcome] = item.values()
         if "error" not in outcome:
             continue
@@ -144,4 +109,9 @@ def _to_repeat(
             last_cause = why
         else:
             refused[action.record_id] = f"the server refused it ({why})"
-    return again, last_cause
+    if again:
+        pending[:] = again
+        raise faults.PartialReplyError(
+            f"The server keeps putting off writes to {alias!r} ({last_cause}). "
+            "Check the cluster's load and health, then load the same records again."
+        )

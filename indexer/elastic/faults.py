@@ -21,7 +21,7 @@ _READ_PAUSES: Sequence[float] = (0.05, 0.2)
 
 
 class PartialReplyError(BackendError):
-    """Some shards failed or ran out of time."""
+    """Some shards failed or ran out of time, or some writes were put off."""
 
 
 def cause(error: Any) -> str:

@@ -1,6 +1,5 @@
 """An index in Elasticsearch: one that rerank made, or any other, which is only read."""
 
-import itertools
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -18,7 +17,7 @@ from rerank.indexer.elastic import faults, lock, mapping
 from rerank.indexer.elastic.aliases import Generations
 from rerank.indexer.elastic.client import address
 from rerank.indexer.elastic.searching import ReplacedError, Search, completed, frequencies
-from rerank.indexer.elastic.writer import ElasticWriter, refresh, remove_records
+from rerank.indexer.elastic.writer import ElasticWriter, in_parts, refresh, remove_records
 from rerank.indexer.protocol import Check, Retrieved, Wanted, ignored_fields
 from rerank.indexer.records import ORIGIN, SOURCE_KEYS, WHOLE_TEXT, Record
 from rerank.indexer.stamp import facts_of
@@ -27,7 +26,6 @@ from rerank.indexer.values import as_text
 _MAPPING_CACHE_SECONDS = 30
 # A search that is running when a swap deletes the old index fails with any of these.
 _CAUGHT_IN_A_SWAP = (400, 404, 500)
-_VALUES_PER_REQUEST = 5_000
 _RECORD_KEYS = [*SOURCE_KEYS, WHOLE_TEXT, ORIGIN]
 _SCROLL_TIME = "1h"  # a reader may encode thousands of sentences between two pages
 _ONE_PER_RECORD = {"bool": {"must_not": [{"term": {mapping.LATER: {"value": True}}}]}}
@@ -56,12 +54,11 @@ class ElasticIndex:
 
     def search(self, wanted: Wanted) -> Retrieved:
         with faults.explained(self.client, self.name):
-            cached = self._cache.mapped if time.monotonic() < self._cache.expires else None
-            for mapped in [cached, None] if cached else [None]:
+            for fields in (self._known_fields, self._mapped_fields):
                 # The mapping may have changed, and a message that lists fields must come from
                 # what this client may see, so the last attempt's error is the one to raise.
                 try:
-                    return self._search(mapped or self._mapped_fields(), wanted)
+                    return self._search(fields(), wanted)
                 except (InputError, ReplacedError, ApiError) as error:
                     if isinstance(error, ApiError) and error.status_code not in _CAUGHT_IN_A_SWAP:
                         raise
@@ -100,8 +97,7 @@ class ElasticIndex:
         with faults.explained(self.client, self.name):
             is_own = self._known_fields().own_format
         field = ("document" if is_own else "_id") if ids else mapping.FILTERS
-        values = iter(ids or terms)
-        while some := list(itertools.islice(values, _VALUES_PER_REQUEST)):
+        for some in in_parts(ids or terms):
             yield from self._records({"terms": {field: some}})
 
     def without_origin(self) -> Iterator[Record]:

@@ -1,5 +1,6 @@
 """Loading into Elasticsearch."""
 
+import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -14,41 +15,42 @@ from rerank.errors import BackendError, IndexNotFoundError
 from rerank.indexer import analysis
 from rerank.indexer.elastic import bulk, faults, mapping
 from rerank.indexer.elastic.aliases import Generations, staging_alias
-from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.protocol import OnRefused
 from rerank.indexer.records import ORIGIN, SENTENCE_MARK, Record, StoredFields, candidates
 from rerank.indexer.stamp import check_encoding
-from rerank.indexer.vectors import Encoding, Vector, key_of, text_of
+from rerank.indexer.vectors import Encoding, TextEncoder, Vector, key_of, text_of
 
 Sources = dict[str, dict[str, StoredFields]]  # by a record's id, and then by a candidate's
 
 _VALUES_PER_REQUEST = 5_000
 
 
+def in_parts(values: Iterable[Any]) -> Iterator[list[Any]]:
+    """A server limits the values of one `terms` query."""
+    rest = iter(values)
+    return iter(lambda: list(itertools.islice(rest, _VALUES_PER_REQUEST)), [])
+
+
 def stored_candidates(client: Elasticsearch, alias: str, ids: Collection[str]) -> dict[str, str]:
     """Map each candidate of these records, as of the last refresh, to its record."""
     query = {"query": {"terms": {"document": list(ids)}}, "_source": {"includes": ["document"]}}
-    return {hit["_id"]: hit["_source"]["document"] for hit in scan(client, query, index=alias)}
+    hits = faults.retried(lambda: list(scan(client, query, index=alias))) if ids else []
+    return {hit["_id"]: hit["_source"]["document"] for hit in hits}
 
 
-def deletions(stored: Iterable[tuple[str, str]]) -> list[bulk.Action]:
-    return [
-        bulk.Action(record_id, _line({"delete": {"_id": identifier}}))
-        for identifier, record_id in stored
-    ]
+def deletions(stored: dict[str, str], keys: Iterable[str]) -> list[bulk.Action]:
+    return [bulk.Action(stored[key], _line({"delete": {"_id": key}})) for key in keys]
 
 
 def remove_records(client: Elasticsearch, alias: str, ids: Collection[str]) -> set[str]:
     """Return the ids that were there at the last refresh."""
-    found, listed = set[str](), list(ids)
-    for start in range(0, len(listed), _VALUES_PER_REQUEST):
-        some = listed[start : start + _VALUES_PER_REQUEST]
-        stored = faults.retried(partial(stored_candidates, client, alias, some))
+    found = set[str]()
+    for some in in_parts(ids):
+        stored = stored_candidates(client, alias, some)
         # A record's first candidate goes last, as a sync finds the others by it.
         firsts = {key for key, own in stored.items() if key in (own, f"{own}{SENTENCE_MARK}1")}
         for step in (stored.keys() - firsts, firsts):
-            actions = deletions((key, stored[key]) for key in step)
-            for record_id, why in bulk.send(client, alias, actions).items():
+            for record_id, why in bulk.send(client, alias, deletions(stored, step)).items():
                 raise BackendError(f"Cannot remove {record_id!r}: {why}.")
         found.update(stored.values())
     return found
@@ -114,7 +116,9 @@ class ElasticWriter:
                     records = self._without_clashes(records, sources)
                 ids = {record.id for record in records}
                 written = {identifier for record_id in ids for identifier in sources[record_id]}
-                stale = self._stale(ids.intersection(repeated) if self._fresh else ids, written)
+                updated = ids.intersection(repeated) if self._fresh else ids
+                stored = stored_candidates(self._client, self._alias, updated)
+                stale = deletions(stored, stored.keys() - written)
         steps = self._steps(records, sources, stale)
         self._in_flight = records, bulk.in_background(partial(self._send, steps))
 
@@ -216,19 +220,12 @@ class ElasticWriter:
         return [record for record in records if record.id not in causes]
 
     def _having(self, index: str, field: str, values: list[Any], **options: Any) -> Iterator[Any]:
-        for start in range(0, len(values), _VALUES_PER_REQUEST):
-            some = values[start : start + _VALUES_PER_REQUEST]
+        for some in in_parts(values):
             query = {"terms": {field: some}}
             search = partial(
                 self._client.search, index=index, query=query, size=len(some), **options
             )
             yield from faults.complete(faults.retried(search))["hits"]["hits"]
-
-    def _stale(self, ids: Collection[str], written: set[str]) -> list[bulk.Action]:
-        if not ids:
-            return []
-        stored = faults.retried(lambda: stored_candidates(self._client, self._alias, ids))
-        return deletions(item for item in stored.items() if item[0] not in written)
 
     def _steps(
         self, records: Sequence[Record], sources: Sources, stale: list[bulk.Action]

@@ -41,8 +41,14 @@ def _link_or_copy(source: Path, target: Path) -> None:
         os.link(source, target)
     except OSError:
         shutil.copy(source, target)
-        with target.open("r+b") as file:
-            os.fsync(file.fileno())
+
+
+def _to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class IndexFolder:
@@ -144,10 +150,7 @@ class IndexFolder:
         generation = self.path / f"data-{os.urandom(6).hex()}"
         generation.mkdir(parents=True)
         manifest = stamp | {"generation": generation.name}
-        with (generation / _DRAFT).open("w", encoding="utf-8") as file:
-            file.write(json.dumps(manifest, indent=2) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
+        (generation / _DRAFT).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
         for path in data_files(base) if base else ():
             _link_or_copy(path, generation / path.name)
         return generation
@@ -157,13 +160,12 @@ class IndexFolder:
         for path in generation.glob("*.json"):
             with suppress(OSError):  # some file systems have no modes
                 shutil.copymode(generation / _DRAFT, path)
+        for path in data_files(generation):
+            if path.stat().st_nlink == 1:  # the others are the last generation's too
+                _to_disk(path)
         (generation / _DRAFT).replace(self.path / _MANIFEST)
         if os.name == "posix":  # the swap must reach the disk before the old files go
-            descriptor = os.open(self.path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            _to_disk(self.path)
 
     def _sweep(self) -> None:
         """Delete generations that were replaced or never finished."""

@@ -14,11 +14,10 @@ from rerank.indexer.embedded import searching
 from rerank.indexer.embedded.folder import IndexFolder, data_files
 from rerank.indexer.embedded.snapshot import Snapshot, records_from, schema
 from rerank.indexer.embedded.writer import EmbeddedWriter, saved_sources
-from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.protocol import Check, OnRefused, Retrieved, Wanted, check_own, ignored_fields
 from rerank.indexer.records import Record
 from rerank.indexer.stamp import check_encoding, facts_of
-from rerank.indexer.vectors import Encoding
+from rerank.indexer.vectors import Encoding, TextEncoder
 
 _OPEN_ATTEMPTS = 20
 

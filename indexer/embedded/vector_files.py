@@ -80,8 +80,6 @@ class VectorFiles:
                 file, np.lib.format.header_data_from_array_1_0(array)
             )
             file.write(array.data)
-            file.flush()
-            os.fsync(file.fileno())
 
     def _open(self, name: str) -> None:
         keys, vectors = (

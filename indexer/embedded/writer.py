@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -16,9 +15,8 @@ from rerank.indexer import analysis
 from rerank.indexer.embedded.folder import IndexFolder
 from rerank.indexer.embedded.snapshot import Snapshot, next_position, open_index, schema
 from rerank.indexer.embedded.vector_files import VectorFiles
-from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record, StoredFields, candidates
-from rerank.indexer.vectors import key_of, text_of
+from rerank.indexer.vectors import TextEncoder, key_of, text_of
 from rerank.limits import usable_cores
 
 _WRITER_THREADS = min(4, usable_cores())
@@ -84,10 +82,7 @@ class EmbeddedWriter:
     def remember(self, sources: str) -> None:
         with self._folder.explained():
             (path := self._generation / _SOURCES).unlink(missing_ok=True)  # it may be a hard link
-            with path.open("w", encoding="ascii") as file:
-                file.write(sources)
-                file.flush()
-                os.fsync(file.fileno())
+            path.write_text(sources, "ascii")
 
     def flush(self) -> None:
         """tantivy refuses no record, so there is nothing to wait for."""

@@ -62,19 +62,10 @@ def read_rows(path: str | os.PathLike[str], **options: Any) -> Iterator[Row]:
     The options are the fields of `InputFile`. Without `on_error`, the first bad row raises
     InputError. Damage after which a file cannot be read always raises.
     """
-    given = checked_options(**options)
+    given = InputFile("", **options)
     with closing(Worker()) as worker:
         for found in files_under(path, given.on_note):
             yield from read_file(found, given, worker)
-
-
-def checked_options(**options: Any) -> InputFile:
-    given = InputFile("", **options)
-    if given.format not in (None, *FORMATS):
-        raise InputError(
-            f"There is no format {given.format!r}. The formats are: {', '.join(FORMATS)}."
-        )
-    return given
 
 
 def files_under(

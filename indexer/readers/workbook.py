@@ -8,12 +8,10 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
 from decimal import ROUND_HALF_UP, Context, Decimal
-from typing import IO, Any
+from typing import Any
 
 import openpyxl
-from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 
@@ -31,6 +29,12 @@ from rerank.indexer.readers.tables import (
 
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 _HIDDEN = re.compile(rb"<(?:\w+:)?(?:row|col)\s(?=[^>]*\bhidden=[\"'][1t])([^>]*)")
+# A formula that no spreadsheet program has calculated looks like an empty cell.
+_UNCALCULATED = re.compile(
+    rb"<(?:\w+:)?c\s(?![^>]*\bt=[\"'](?!n))[^>]*?\br=[\"'][A-Z]+(\d+)[^>]*>\s*"
+    rb"<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*"
+    rb"(?:<(?:\w+:)?v\s*/>|<(?:\w+:)?v></[^>]*>)?\s*</(?:\w+:)?c>"
+)
 # In a number's format: quoted or escaped text, a currency, and what only pads or colours.
 _LITERAL = r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|[_*].|\[[A-Za-z]+\d*\]'
 _TEXT = rf"(?:{_LITERAL}|[^\w#?@.,;\[\"\\/])*"
@@ -41,15 +45,13 @@ _LAST_ROW = 1_048_576  # Excel's own
 
 
 def workbook_rows(content: bytes, file: InputFile) -> Iterator[Row]:
-    return named_rows(_cells(io.BytesIO(content), file), file)
-
-
-def _cells(stream: IO[bytes], file: InputFile) -> Iterator[tuple[CellTexts, str]]:
     try:
-        with closing(_load(stream, values=True)) as book:
-            sheet = _choose(book, file)
-            file.note(f"sheet {sheet.title!r}")
-            yield from _sheet_cells(stream, sheet, file)
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            stream = io.BytesIO(content)
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+        sheet = _choose(book, file)
+        file.note(f"sheet {sheet.title!r}")
+        yield from named_rows(_cells(sheet, file), file)
     except RerankError:
         raise
     except ZIP_DAMAGE as error:
@@ -57,12 +59,6 @@ def _cells(stream: IO[bytes], file: InputFile) -> Iterator[tuple[CellTexts, str]
             f"{file.name} is not an xlsx workbook, or is damaged ({error}). "
             "Save it again as xlsx or CSV."
         ) from error
-
-
-def _load(stream: IO[bytes], *, values: bool) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about styles and extensions that we do not read
-        return openpyxl.load_workbook(stream, read_only=True, data_only=values, keep_links=False)
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
@@ -99,36 +95,29 @@ def _top(sheet: Any) -> list[CellTexts]:
     return list(itertools.islice(filter(any, rows), HEADER_SEARCH_ROWS))
 
 
-def _sheet_cells(stream: IO[bytes], sheet: Any, file: InputFile) -> Iterator[tuple[CellTexts, str]]:
-    formulas = None
+def _cells(sheet: Any, file: InputFile) -> Iterator[tuple[CellTexts, str]]:
     with sheet._get_source() as source:  # a read-only sheet does not list these
         widest, merged = 0, _MergedCells(xml := source.read())
     hidden_rows, hidden_columns = _hidden(b"" if file.keep_drafts else xml)
+    uncalculated_rows = set(map(int, _UNCALCULATED.findall(xml)))
     left_out: set[int] = set()
-    with ExitStack() as stack:
-        for number, row in _rows(sheet):
-            where = f"{file.name}, row {number}"
-            cells = [_text(cell) for cell in row]
-            cells = merged.filled(cells, number) if any(cells) else cells
-            if number in hidden_rows and any(cells) and file.leaves_out(where, "hidden row"):
-                continue
-            # A formula that no spreadsheet program has calculated looks like an empty cell.
-            if blanks := [n for n, cell in enumerate(row) if _is_stored_blank(cell)]:
-                if formulas is None:
-                    book = stack.enter_context(closing(_load(stream, values=False)))
-                    formulas = _rows(book[sheet.title])
-                twin = next(cells for at, cells in formulas if at == number)
-                if any(twin[n].data_type == "f" for n in blanks):
-                    file.fail(where, "a formula has no value; open the workbook and save it")
-                    continue
-            for at in (hidden_columns - merged.id_columns).intersection(range(len(cells))):
-                if cells[at] and at not in left_out:
-                    left_out.add(at)
-                    file.on_skip(f"{file.name}, column {at + 1}", "hidden column")
-                cells[at] = ""
-            if filled := width(cells):
-                widest = max(widest, filled)  # a sheet leaves out a row's last empty cells
-                yield cells[:filled] + [""] * (widest - filled), where
+    for number, row in _rows(sheet):
+        where = f"{file.name}, row {number}"
+        cells = [_text(cell) for cell in row]
+        cells = merged.filled(cells, number) if any(cells) else cells
+        if number in hidden_rows and any(cells) and file.leaves_out(where, "hidden row"):
+            continue
+        if number in uncalculated_rows:
+            file.fail(where, "a formula has no value; open the workbook and save it")
+            continue
+        for at in (hidden_columns - merged.id_columns).intersection(range(len(cells))):
+            if cells[at] and at not in left_out:
+                left_out.add(at)
+                file.on_skip(f"{file.name}, column {at + 1}", "hidden column")
+            cells[at] = ""
+        if filled := width(cells):
+            widest = max(widest, filled)  # a sheet leaves out a row's last empty cells
+            yield cells[:filled] + [""] * (widest - filled), where
 
 
 def _hidden(xml: bytes) -> tuple[set[int], set[int]]:
@@ -163,10 +152,6 @@ class _MergedCells:
             if at < len(cells) and at not in self.id_columns:
                 self._open[at] = cells[at], last
         return cells
-
-
-def _is_stored_blank(cell: Any) -> bool:
-    return isinstance(cell, ReadOnlyCell) and cell.value is None and cell.data_type == "n"
 
 
 def _text(cell: Any) -> str:

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from rerank.errors import ModelError, RerankError, require
 from rerank.forking import Lock
-from rerank.indexer.encoding import TextEncoder
 from rerank.indexer.records import Record
-from rerank.indexer.vectors import Encoding, Vector
+from rerank.indexer.vectors import Encoding, TextEncoder, Vector
 from rerank.settings import Settings
 from rerank.text.language import language_of
 from rerank.vectors.encoder_files import ENGLISH, MULTILINGUAL, fetch_encoder

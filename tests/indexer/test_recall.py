@@ -119,13 +119,17 @@ def test_the_model_reads_all_of_a_small_index_within_the_filters(ranking_searche
     assert not ranking_searcher.ask("tallest volcano", filters={"shop": "b"}).answered
 
 
-def test_a_question_with_enough_hits_costs_one_request(es_proxy, es_index):
+def test_a_question_with_enough_hits_costs_one_search(es_proxy, es_index):
     searcher, sent = Searcher(es_index, es=es_proxy.url), []
     searcher.add(FILLER)
     searcher.ask("filler")
     es_proxy.handle = lambda request: sent.append(request) or es_proxy.forward(request)
     searcher.ask("filler defualtdict")
-    assert len(sent) == 1
+    # The second counts the words that the answer lacks, for its confidence.
+    assert [request.path.partition("?")[0].rpartition("/")[2] for request in sent] == [
+        "_search",
+        "_msearch",
+    ]
 
 
 def test_a_field_of_another_index_takes_a_boost_and_close_spellings(es_client, es_index):
