@@ -19,8 +19,15 @@ _SAMPLE_BYTES = 1 << 20
 _LONGEST_SKIP = 16 * MAX_RECORD_CHARACTERS
 # Some code page fits any bytes, so chardet always names one. Below this, it has found no language.
 _LEAST_CONFIDENCE = 0.1
-# ftfy knows garbled UTF-8 and Chinese, but not Mac Roman or Russian that is read as Windows-1252.
-_NO_WORD = re.compile("[a-z][À-ÖØ-ÞŠŒŽŸ]|[À-ÿ]{5}")
+# chardet takes some short Western texts for these, which no program writes today.
+_OBSOLETE = ("hp-roman8", "iso8859-4")
+# ftfy knows garbled UTF-8 and Chinese, but not another code page that is read as Windows-1252.
+# That puts a capital or a sign inside a word, or letters where no Western language has them.
+_NOT_WESTERN = re.compile(
+    "[a-z][À-ÖØ-ÞŠŒŽŸ]|[a-z][¡-¬¯-³¸-¿ƒˆ‡‰‹š][a-zà-ÿ]|[À-ÿ]{4}|[ÐÝÞðýþ]|[ìù][a-z]|õ(?!e)"
+)
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
+_MOST_NOT_WESTERN = 0.05  # of the characters outside ASCII, as a long file has some odd names
 
 
 class _CountedStream(io.RawIOBase):
@@ -99,7 +106,9 @@ class DecodedText:
 def _detected(sample: bytes, file: InputFile) -> str:
     import chardet
 
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, compat_names=False)
+    found = chardet.detect(
+        sample, max_bytes=_SAMPLE_BYTES, compat_names=False, exclude_encodings=_OBSOLETE
+    )
     encoding = found["encoding"] or ""
     if encoding == "ascii" or encoding.startswith("utf"):
         return encoding.replace("ascii", "utf-8")  # which may come after the sample
@@ -108,7 +117,8 @@ def _detected(sample: bytes, file: InputFile) -> str:
     text = sample.decode(encoding, "ignore") if encoding else ""
     is_plausible = found["confidence"] >= _LEAST_CONFIDENCE
     if text == sample.decode("cp1252", "ignore"):  # as it is in several code pages
-        encoding, is_plausible = "cp1252", not _NO_WORD.search(text)
+        odd, allowed = _NOT_WESTERN.findall(text), _MOST_NOT_WESTERN * len(_NOT_ASCII.findall(text))
+        encoding, is_plausible = "cp1252", len(odd) <= allowed or found["language"] == "is"
     if not (text and is_plausible) or is_bad(text):
         raise InputError(
             f"{file.name} is not text, or its encoding cannot be detected. Name its --encoding, "

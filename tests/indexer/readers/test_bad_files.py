@@ -88,6 +88,23 @@ def test_a_formula_without_a_value_is_not_an_empty_cell(load):
 
 
 @pytest.mark.parametrize(
+    ("cell", "is_bad"),
+    [
+        (b'<c r="B2"><f>1+1</f></c>', True),
+        (b'<c s="0" r="B2" t="n"><f t="shared" si="0"/><v></v></c>', True),
+        (b'<c r="B2"><f>1+1</f><v>2</v></c>', False),
+        (b'<c r="B2" t="str"><f>""</f><v></v></c>', False),
+    ],
+)
+def test_a_formula_has_a_value_or_none_however_it_is_written(load, cell, is_bad):
+    source = zipfile.ZipFile(io.BytesIO(workbook(S=[["id", "text"], [1, 77]])))
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b'<c r="B2" t="n"><v>77</v></c>', cell))
+    assert len(load("a.xlsx", content.getvalue()).errors) == is_bad
+
+
+@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("a.csv", "Frage,Antwort\nWie?,So.\n", "one of 'frage', 'antwort' with --field"),

@@ -21,6 +21,7 @@ TEXTS = {
     "apostrophes": [f"It’s so. {text}" for text in ENGLISH],
     "one accent": [*ENGLISH, "Ask at the café."],
     "french": ["Où est la bibliothèque? Elle est à côté de l’église, près du marché."] * 50,
+    "icelandic": ["Það þarf að afkalka ketilinn í hverjum mánuði með ediki og vatni."] * 50,
     "polish": ["Czajnik należy odkamieniać co miesiąc, używając octu i wody."] * 50,
     "simplified": list(map(opencc.OpenCC("t2s").convert, CHINESE)),
     "traditional": list(map(opencc.OpenCC("s2tw").convert, CHINESE)),
@@ -38,6 +39,7 @@ def saved(texts, encoding):
         ("one accent", "cp1252"),
         ("french", "cp1252"),
         ("french", "mac-roman"),
+        ("icelandic", "cp1252"),
         ("polish", "cp1250"),
         ("simplified", "gbk"),
         ("traditional", "big5"),
@@ -59,13 +61,21 @@ def test_a_text_may_start_as_a_binary_format_does(load, start, encoding):
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [("保修期", "gbk"), ("保修期", "big5"), ("für", "mac-roman"), ("Гарантия", "cp1251")],
-)
+    [
+        ("保修期", "gbk"), ("保修期", "big5"), ("für", "mac-roman"), ("möglich", "mac-roman"),
+        ("Гарантия", "cp1251"), ("başarısız", "cp1254"), ("pełni", "cp1250"), ("idővel", "cp1250"),
+    ],
+)  # fmt: skip
 def test_a_foreign_word_in_english_is_refused_and_not_garbled(load, word, encoding):
     content = saved(texts := [*ENGLISH, f"It says {word} there."], encoding)
     with pytest.raises(InputError, match="--encoding"):
         load("a.csv", content)
     assert load("a.csv", content, encoding=encoding).texts[-1] == texts[-1]
+
+
+def test_an_odd_name_does_not_get_a_long_western_text_refused(load):
+    texts = [*TEXTS["apostrophes"], "Ask Guðmundur for the McÉ form."]
+    assert load("a.csv", saved(texts, "cp1252")).texts[-1] == texts[-1]
 
 
 def test_utf8_with_one_damaged_byte_is_refused_and_not_garbled(load):
