@@ -82,11 +82,8 @@ class Claims:
         sync = self._sync
         if held := self._held.get(record.id):
             now = sync.successors.get(held.file)
-            if (
-                held.file in sync.pruned
-                or now in self._inputs
-                or (now and now.version != held.version)
-            ):
+            is_outdated = now in self._inputs or (now and now.version != held.version)
+            if is_outdated or held.file in sync.pruned:
                 return None
             other, content = sync.holdings.location(held.file), held.content
         elif (holder := holders.get(record.id)) and holder.origin:

@@ -80,10 +80,9 @@ class Holdings:
         origin = record.origin
         assert origin
         files = self.files[origin.source]
-        if not (file := files.get(origin.path)):
-            file = files[origin.path] = HeldFile(
-                origin.source, origin.path, origin.kind != "passage"
-            )
+        if origin.path not in files:
+            files[origin.path] = HeldFile(origin.source, origin.path, origin.kind != "passage")
+        file = files[origin.path]
         file.counts[origin.version] += 1
         if origin.is_last:
             file.totals[origin.version] = origin.number + 1

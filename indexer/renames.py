@@ -3,18 +3,16 @@
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rerank.indexer.analysis import WORD
 from rerank.indexer.holdings import HeldFile, Holdings, top_heading
-from rerank.indexer.reading import File
+from rerank.indexer.notices import Account
+from rerank.indexer.reading import File, Reader
 from rerank.indexer.records import Record
 from rerank.indexer.sources import Options, Sources, is_empty_folder, is_gone
-
-# Reads files without a word of what it meets.
-QuietRead = Callable[[Sequence[File]], Iterator[tuple[File, Iterator[Record]]]]
 
 _SKETCH_SIZE = 128
 _LEAST_SHARED = 0.5
@@ -52,10 +50,8 @@ class _Sketch:
 
 
 class Renames:
-    def __init__(
-        self, holdings: Holdings, sources: Sources, given: Options, read: QuietRead
-    ) -> None:
-        self._holdings, self._sources, self._given, self._read = holdings, sources, given, read
+    def __init__(self, holdings: Holdings, sources: Sources, given: Options) -> None:
+        self._holdings, self._sources, self._given = holdings, sources, given
 
     def new_root(self, source: str, top: Path, files: Sequence[File]) -> Path | None:
         """Return where a folder that is gone has moved, if `files`, found at `top`, show it."""
@@ -136,7 +132,7 @@ class Renames:
             replace(file, options=self._sources.options_of(path) | self._given): file
             for file, path in {f: self._holdings.location(held) for f, held in candidates}.items()
         }
-        for trial, records in self._read(list(trials)):
+        for trial, records in Reader(Account()).files(list(trials)):  # an account no one reads
             for record in records:
                 sketches[trials[trial]].add(record, is_row=record.kind == "row")
         for file, held in candidates:

@@ -21,7 +21,7 @@ from rerank.indexer.holdings import HeldFile, Holdings, is_passage, spelt, top_h
 from rerank.indexer.notices import Account
 from rerank.indexer.protocol import Index
 from rerank.indexer.readers.files import Found, document_name, files_under, full_path
-from rerank.indexer.reading import File, Reader, has_own_id
+from rerank.indexer.reading import File, has_own_id
 from rerank.indexer.records import Origin, Record
 from rerank.indexer.renames import Renames
 from rerank.indexer.sources import Options, Sources, as_typed, is_empty_folder, is_gone
@@ -61,7 +61,7 @@ class Sync:
         if policy.prune and not self.has_sources:
             raise InputError("Only files can be pruned. Give the path of a folder or a file.")
         self.holdings = Holdings(index if self.has_sources else None, self.sources)
-        self._renames = Renames(self.holdings, self.sources, given, Reader(Account()).files)
+        self._renames = Renames(self.holdings, self.sources, given)
         self.earlier: dict[File, list[HeldFile]] = defaultdict(list)  # what each file replaces
         self.successors: dict[HeldFile, File] = {}  # the same, the other way round
         self.pruned: set[HeldFile] = set()

@@ -12,6 +12,8 @@ from rerank.indexer.protocol import Filters, Retrieved, Wanted, own_retrieved
 from rerank.indexer.records import SOURCE_KEYS, own_hit
 from rerank.indexer.vectors import Vector
 
+Clauses = list[tuple[Occur, Query]]
+
 # Up to this many candidates that pass the filters are each looked up. More are found by a scan.
 _FEW_CANDIDATES = 2_000
 
@@ -51,7 +53,7 @@ def _unscored(query: Query) -> tuple[Occur, Query]:
     return Occur.Must, Query.const_score_query(query, 0)
 
 
-def _allowed(filters: Filters, snapshot: Snapshot) -> list[tuple[Occur, Query]]:
+def _allowed(filters: Filters, snapshot: Snapshot) -> Clauses:
     clauses = []
     for key, values in filters.items():
         terms = [analysis.filter_term(key, value) for value in values]
@@ -61,16 +63,16 @@ def _allowed(filters: Filters, snapshot: Snapshot) -> list[tuple[Occur, Query]]:
     return clauses
 
 
-def _within(query: Query, allowed: list[tuple[Occur, Query]]) -> Query:
+def _within(query: Query, allowed: Clauses) -> Query:
     return Query.boolean_query([(Occur.Must, query), *allowed]) if allowed else query
 
 
+def _passing(snapshot: Snapshot, allowed: Clauses) -> int:
+    return snapshot.count(Query.boolean_query(allowed)) if allowed else snapshot.searcher.num_docs
+
+
 def _nearest(
-    snapshot: Snapshot,
-    vector: Vector,
-    words: Query,
-    allowed: list[tuple[Occur, Query]],
-    wanted: Wanted,
+    snapshot: Snapshot, vector: Vector, words: Query, allowed: Clauses, wanted: Wanted
 ) -> Found:
     """Return the nearest candidates that pass the filters, with their BM25 scores."""
 
@@ -80,7 +82,7 @@ def _nearest(
 
     assert snapshot.encoding
     total, stored = snapshot.searcher.num_docs, len(snapshot.vectors)
-    passing = snapshot.count(Query.boolean_query(allowed)) if allowed else total
+    passing = _passing(snapshot, allowed)
     if passing <= (_FEW_CANDIDATES if allowed else wanted.nearest):
         found = among(Query.all_query(), passing + 1)
     else:
@@ -97,9 +99,7 @@ def _nearest(
     return [found[at] for at in order[: wanted.nearest]]
 
 
-def _wider(
-    snapshot: Snapshot, query: str, allowed: list[tuple[Occur, Query]], wanted: Wanted
-) -> Found:
+def _wider(snapshot: Snapshot, query: str, allowed: Clauses, wanted: Wanted) -> Found:
     """Close spellings, words' halves and single Han characters; then all of a small index."""
 
     def having(term: str) -> tuple[Occur, Query]:
@@ -118,9 +118,6 @@ def _wider(
         clauses += [Query.term_query(schema(), "characters", one, "basic") for one in characters]
     loose = Query.boolean_query([(Occur.Should, clause) for clause in clauses])
     everything = [_unscored(Query.all_query()), *allowed, (Occur.Should, loose)]
-    passing = (
-        snapshot.count(Query.boolean_query(allowed)) if allowed else snapshot.searcher.num_docs
-    )
-    if passing <= SMALL_INDEX:
+    if _passing(snapshot, allowed) <= SMALL_INDEX:
         return snapshot.search(Query.boolean_query(everything), SMALL_INDEX)
     return snapshot.search(_within(loose, allowed), wanted.depth)

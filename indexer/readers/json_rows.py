@@ -57,10 +57,7 @@ def _rows(values: PlacedValues, file: InputFile) -> Iterator[Row]:
 
 
 def _is_bulk_order(value: dict[str, Any]) -> bool:
-    if len(value) != 1:
-        return False
-    [(order, details)] = value.items()
-    return order in _BULK_ORDERS and isinstance(details, dict)
+    return len(value) == 1 and any(isinstance(value.get(verb), dict) for verb in _BULK_ORDERS)
 
 
 def _bulk_row(

@@ -17,7 +17,7 @@ from rerank.indexer.readers.grids import Cell, table_blocks
 from rerank.indexer.readers.inline import tidy
 from rerank.indexer.readers.pdf_glyphs import Span
 from rerank.indexer.readers.pdf_margins import without_contents, without_running_heads
-from rerank.indexer.readers.pdf_tables import Table, lines_and_tables
+from rerank.indexer.readers.pdf_tables import Extent, Table, extent_of, lines_and_tables, overlap
 from rerank.indexer.readers.pdf_text import BULLETS, MARKER, Page, read_page
 from rerank.indexer.readers.rows import InputFile
 from rerank.text.blocks import Block
@@ -198,17 +198,12 @@ class _Layout:
     def _mended(self, found: re.Match[str]) -> str:
         """Keep the hyphen of a range, a code, a name, or a compound whose whole is not a word."""
         one, two = found.groups()
-        if not (one.isalpha() and two[:1].isalpha()) or (
-            two[0].isupper() and (one + two).lower() not in self._words
-        ):
-            return f"{one}-{two}"
-        is_compound = f"{one}-{two}".lower() in self._words or self._words >= {
-            one.lower(),
-            two.lower(),
-        }
-        return (
-            f"{one}-{two}" if is_compound and (one + two).lower() not in self._words else one + two
-        )
+        whole, compound, words = one + two, f"{one}-{two}", self._words
+        if not (one.isalpha() and two[:1].isalpha()):
+            return compound
+        is_compound = compound.lower() in words or {one.lower(), two.lower()} <= words
+        keeps_hyphen = (two[0].isupper() or is_compound) and whole.lower() not in words
+        return compound if keeps_hyphen else whole
 
 
 def _is_item(text: str) -> bool:
@@ -224,14 +219,11 @@ def _texts(row: list[list[Span]]) -> list[str]:
 
 
 def _same_columns(one: Table, two: Table) -> bool:
-    def extents(table: Table) -> list[tuple[float, float]]:
-        columns = (
-            [line for lines in column for line in lines] for column in zip(*table, strict=True)
-        )
-        return [(min(s.left for s in own), max(s.right for s in own)) for own in columns if own]
+    def extents(table: Table) -> list[Extent]:
+        columns = (list(itertools.chain(*column)) for column in zip(*table, strict=True))
+        return [extent_of(lines) for lines in columns if lines]
 
-    ours, theirs = extents(one[:1] + one[-20:]), extents(two)
-    is_aligned = all(a[0] < b[1] and b[0] < a[1] for a, b in zip(ours, theirs, strict=False))
+    is_aligned = all(map(overlap, extents(one[:1] + one[-20:]), extents(two)))
     has_own_header = all(line.is_bold for lines in two[0] for line in lines)
     return (
         len(one[0]) == len(two[0])

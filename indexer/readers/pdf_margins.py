@@ -63,11 +63,8 @@ def _in_margins(page: Page) -> Iterator[list[Span]]:
 
 def _marks(line: list[Span], heading_size: float) -> Iterator[Hashable]:
     """Yield what would be the same on other pages. A number may only count the pages."""
-    text, page, height = (
-        " ".join(s.text for s in line).lower(),
-        line[0].page,
-        round(line[0].baseline),
-    )
+    text = " ".join(span.text for span in line).lower()
+    page, height = line[0].page, round(line[0].baseline)
     yield height, text
     parts = _NUMBER.split(text[:200])
     if line[0].size < heading_size or not any(parts[::2]):  # not "Lesson 3" on the third page

@@ -30,11 +30,11 @@ def lines_and_tables(spans: list[Span], heading_size: float) -> Iterator[Span | 
     yield from _by_columns(loose)
 
 
-def _extent(stack: Stack) -> Extent:
+def extent_of(stack: Stack) -> Extent:
     return min(span.left for span in stack), max(span.right for span in stack)
 
 
-def _overlap(one: Extent, two: Extent) -> bool:
+def overlap(one: Extent, two: Extent) -> bool:
     return one[0] < two[1] and two[0] < one[1]
 
 
@@ -45,7 +45,7 @@ def _is_beside(one: Span, two: Span) -> bool:
 
 def _is_under(one: Span, two: Span, most: float) -> bool:
     is_near = one.size / 2 < one.baseline - two.baseline < most * one.size
-    return is_near and _overlap((one.left, one.right), (two.left, two.right))
+    return is_near and overlap((one.left, one.right), (two.left, two.right))
 
 
 def _rows(spans: list[Span]) -> list[list[Stack]]:
@@ -107,8 +107,8 @@ def _table_at(rows: list[list[Stack]], start: int, heading_size: float) -> Table
 def _fitted(columns: list[Extent], row: list[Stack]) -> list[Extent]:
     """Return the columns widened for a row, or none if it does not fit them."""
     wider, taken = list(columns), list[int]()
-    for extent in map(_extent, row):
-        under = [at for at, column in enumerate(columns) if _overlap(column, extent)]
+    for extent in map(extent_of, row):
+        under = [at for at, column in enumerate(columns) if overlap(column, extent)]
         taken += [_column_of(extent, columns)] if under else []
         if not under:
             wider.append(extent)
@@ -124,14 +124,14 @@ def _column_of(extent: Extent, columns: list[Extent]) -> int:
     """Of those that it overlaps, the one that starts nearest."""
     return min(
         range(len(columns)),
-        key=lambda at: (not _overlap(columns[at], extent), abs(columns[at][0] - extent[0])),
+        key=lambda at: (not overlap(columns[at], extent), abs(columns[at][0] - extent[0])),
     )
 
 
 def _in_columns(row: list[Stack], columns: list[Extent]) -> list[Stack]:
     cells: list[Stack] = [[] for _ in columns]
     for stack in row:
-        cells[_column_of(_extent(stack), columns)] += stack
+        cells[_column_of(extent_of(stack), columns)] += stack
     return cells
 
 
@@ -172,7 +172,7 @@ def _is_below(span: Span, key: Span) -> bool:
 def _is_column(run: Stack, first: Stack, last: Stack | None) -> bool:
     own = [span for span in run if not _is_below(span, first[-1])]
     keys = [key for key in first if key.baseline < run[0].baseline + key.size / 2]
-    if len(own) < 2 or len(keys) < 2 or own[0].left < _extent(last or keys)[1]:
+    if len(own) < 2 or len(keys) < 2 or own[0].left < extent_of(last or keys)[1]:
         return False
     heights = {round(key.baseline) + near for key in keys for near in (-1, 0, 1)}
     level = sum(round(span.baseline) in heights for span in own)
