@@ -1,4 +1,4 @@
-"""Limits on files, records and first-stage queries. docs/limits.md lists them."""
+"""Limits on files, records and first-stage queries. docs/reference/limits.md lists them."""
 
 MAX_RECORD_CHARACTERS = 16_000_000
 MAX_SPLIT_CHARACTERS = 100_000_000

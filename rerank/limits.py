@@ -1,4 +1,4 @@
-"""Limits on one ranking call. docs/limits.md lists these beside those on files and requests."""
+"""Limits on one ranking call. docs/reference/limits.md lists these, and all the others."""
 
 import numbers
 import os

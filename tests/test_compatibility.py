@@ -1,4 +1,4 @@
-"""The promises of docs/compatibility.md. Never regenerate a fixture to make these pass."""
+"""The promises of docs/upgrading.md. Never regenerate a fixture to make these pass."""
 
 import functools
 import json

@@ -1,70 +1,111 @@
-"""The manual's examples run, its links lead somewhere, and it names every flag."""
+"""The manual's examples run, its links lead somewhere, and it stays short and current."""
 
 import re
 import shlex
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from rerank.cli import main
-from tests.public_surface import flags
+from tests import reference
+from tests.manual import ROOT, Reader, blocks, examples
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, BENCHMARKS = ROOT / "README.md", ROOT / "docs/benchmarks.md"
+MANUAL = [README, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*MANUAL, *sorted(ROOT.glob("docs/reference/*.md"))]
+WITH_EXAMPLES = [page for page in PAGES[1:] if page.name != BENCHMARKS.name and [*examples(page)]]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def test_the_readmes_commands_print_what_it_shows(monkeypatch):
     monkeypatch.chdir(ROOT)
-    install, *commands = map(shlex.split, blocks(PAGES[0], "sh")[0].replace("\\\n", "").split("&&"))
+    install, *commands = map(shlex.split, blocks(README, "sh")[0].split("&&"))
     assert install == ["pip", "install", "."]  # .ci/run does that in a new environment
     for program, *arguments in commands:
         done = CliRunner().invoke(main, arguments, prog_name=program, env={"COLUMNS": "100"})
         assert done.exit_code == 0, done.output
-    assert done.stdout.split() == blocks(PAGES[0], "text")[0].split()
+    assert done.stdout.split() == blocks(README, "text")[0].split()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_python_examples_print_what_their_comments_say(page, monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    code = "\n".join(blocks(ROOT / page, "python"))
-    exec(code, {})
-    promised = re.findall(r"^print\(.*\)  # (.*)$", code, re.M)
-    assert promised
-    assert capsys.readouterr().out.splitlines() == promised
+def test_the_readmes_proxy_and_python(es_url, es_index, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with closing(Reader(monkeypatch, es_url, es_index)) as reader:
+        load = "rerank index examples/shop/products.jsonl --es localhost:9200 --index shop"
+        install, serve, search = blocks(README, "sh")[1].replace("YOUR-INDEX", "shop").splitlines()
+        for line in (load, install, serve, search):
+            reader.follow("sh", "", line)
+        assert re.search('"_id":"(.*?)"', reader.output)[1] == "toaster-4"
+        reader.follow("python", "", *blocks(README, "python"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def needs_a_cluster(page):
+    return any("localhost:9200" in code for *_, code in examples(page))
+
+
+def follow(page, reader):
+    with closing(reader):
+        for example in examples(page):
+            if example[2].startswith("rerank evaluate to-grade.csv"):
+                grade(Path("to-grade.csv"))
+            reader.follow(*example)
+
+
+def grade(sheet):
+    rows = enumerate(sheet.read_text("utf-8").splitlines(keepends=True))
+    sheet.write_text("".join(row.replace(',"",', f',"{n % 3}",') for n, row in rows), "utf-8")
+
+
+@pytest.mark.parametrize("page", [p for p in WITH_EXAMPLES if not needs_a_cluster(p)], ids=name_of)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow(page, Reader(monkeypatch))
+
+
+@pytest.mark.parametrize("page", list(filter(needs_a_cluster, WITH_EXAMPLES)), ids=name_of)
+def test_the_examples_run_on_a_cluster(page, es_url, es_index, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow(page, Reader(monkeypatch, es_url, es_index))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
+    broken = []
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
 
 
-def table(page, header):
-    """The rows of the page's table whose first line holds `header`."""
-    lines = re.search(rf"^\|.*{header}.*\n(\|.*\n)+", page.read_text("utf-8"), re.M)[0]
-    names, _, *rows = ([c.strip() for c in line.split("|")[1:-1]] for line in lines.splitlines())
-    return [dict(zip(names, row, strict=True)) for row in rows]
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8").lower(), re.M)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
-def test_the_readmes_milliseconds_are_those_of_the_benchmarks():
-    rows = table(ROOT / "docs/benchmarks.md", "p50 ms \\| p99 ms")
-    (speed,) = [row for row in rows if list(row.values())[:3] == ["sentences", "100", "2"]]
-    columns = ["abcnn3", "with vectors", "cascade", "TinyBERT-L2, int8 ONNX", "MiniLM-L6"]
-    times = [float(speed["p50 ms"]) * float(re.sub("[,×†]", "", speed[name])) for name in columns]
-    shown = [list(row.values())[-1] for row in table(PAGES[0], "ms for 100 sentences")]
-    assert shown == ["", speed["p50 ms"], *(f"{ms:,.0f}" for ms in times)]
+def test_every_page_is_in_a_table_of_contents():
+    for contents, folder in ((README, "docs"), (ROOT / "docs/reference/README.md", ".")):
+        pages = {*(contents.parent / folder).glob("*.md")} - {contents}
+        links = re.findall(r"^\|.*?\]\(([^)#]*)\)", contents.read_text("utf-8"), re.M)
+        assert pages <= {contents.parent / link for link in links}
 
 
-def test_every_flag_is_in_the_manual():
-    manual = " ".join(page.read_text("utf-8") for page in PAGES)
-    named = {*re.findall(r"--[a-z-]+", manual), "ARGUMENT"}
-    assert [pair for pair in flags() if pair[1] not in named and len(pair[1]) > 2] == []
+def test_the_files_that_the_pages_name_exist():
+    named = re.compile(r"`((?:rerank|indexer|tests|benchmarks|configs|docker)/[a-z_/.-]*)`")
+    paths = {path for page in PAGES for path in named.findall(page.read_text("utf-8"))}
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_manual_is_short():
+    words = {page: len(page.read_text("utf-8").split()) for page in MANUAL}
+    assert sum(words.values()) - words[BENCHMARKS] <= 13_500
+    assert sum(words.values()) <= 16_000
+
+
+def test_the_generated_reference_is_current():
+    stale = [path.name for path, text in reference.pages() if path.read_text("utf-8") != text]
+    assert stale == [], "Run python -m tests.reference"

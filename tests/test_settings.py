@@ -102,7 +102,7 @@ def test_the_example_and_the_docs_have_every_setting(monkeypatch):
     names = {field.name for field in dataclasses.fields(Settings)}
     uncommented = re.sub(r"(?m)^# (\w+ = |\[)", r"\1", EXAMPLE.read_text())
     assert tomllib.loads(uncommented).keys() == names
-    page = (ROOT / "docs/command-line.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/settings.md").read_text(encoding="utf-8")
     assert {name for name in names if f"`{name}`" not in page} == set()
 
     defaults = load_settings()

@@ -1,1 +1,1 @@
-"""The reproductions in docs/papers.md."""
+"""The reproductions in docs/reference/papers.md."""

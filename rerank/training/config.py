@@ -28,7 +28,7 @@ TEACHER_DEFAULTS: dict[str, Any] = {
 
 
 class Config(BaseModel):
-    """docs/training.md describes each key."""
+    """docs/reference/training.md describes each key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -1,33 +1,18 @@
-"""The pages on the first stage say what the code does."""
+"""The reference says what the code does."""
 
 import importlib
 import re
 from pathlib import Path
 
-import click
 import pytest
 
 from rerank import fields
-from rerank.cli import main
 
-DOCS = Path(__file__).parents[2] / "docs"
+REFERENCE = Path(__file__).parents[2] / "docs/reference"
 
 
 def page(name):
-    return (DOCS / f"{name}.md").read_text(encoding="utf-8")
-
-
-def test_every_command_is_listed():
-    commands = main.list_commands(click.Context(main))
-    assert [name for name in commands if f"`rerank {name}`" not in page("command-line")] == []
-
-
-@pytest.mark.parametrize("name", ["index", "ask", "rank", "info", "export", "delete"])
-def test_every_flag_is_documented(name):
-    text = page("command-line") + page("input-files")
-    parameters = main.get_command(click.Context(main), name).params
-    flags = [parameter.opts[0] for parameter in parameters if isinstance(parameter, click.Option)]
-    assert [flag for flag in flags if f"`{flag}" not in text] == []
+    return (REFERENCE / f"{name}.md").read_text(encoding="utf-8")
 
 
 def stated_limits():

@@ -12,7 +12,7 @@ from tests.ranking.support import ANSWER, KETTLE, QUESTION, as_hits, filler, ord
 def test_the_answer_overtakes_better_bm25_scores(reranker):
     ranking = reranker.rank(QUESTION, as_hits(KETTLE))
     assert (ranking[0].text, ranking[0].id, ranking[0].index) == (ANSWER, "d2", 2)
-    assert ranking[0].relevance > 0.3  # what docs/models.md promises of a good answer
+    assert ranking[0].relevance > 0.3  # what docs/ranking.md promises of a good answer
     assert ranking.answered
     assert ranking.notices == []
 

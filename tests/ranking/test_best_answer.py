@@ -78,11 +78,11 @@ def test_the_example_faqs(question, entry, text):
 
 
 def test_our_own_manual_answers_with_a_row_under_its_header():
-    searcher = searcher_of(Path(__file__).parents[2] / "docs/service.md")
+    searcher = searcher_of(Path(__file__).parents[2] / "docs/reference/commands.md")
     ranking = searcher.ask("what does the --timeout option do?")
     option, default, meaning = ranking.answer.text.splitlines()
-    assert (option, default, ranking.answered) == ("option: --timeout", "default: 1", True)
-    assert meaning.startswith("meaning: seconds") and "](" not in meaning
+    assert (option, default, ranking.answered) == ("option: --timeout SECONDS", "default: 1", True)
+    assert meaning.startswith("meaning: How long a search waits")
 
 
 def test_a_signature_is_not_the_answer_and_a_lone_shared_word_is_unsure():

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 
 from jsonschema import Draft4Validator
 
-_DOCS = Path(__file__).parents[2] / "docs/service.md"
+_DOCS = Path(__file__).parents[2] / "docs/reference/http.md"
 _COMMON_PARAMETERS = {"error_trace", "filter_path", "human", "pretty"}
 
 

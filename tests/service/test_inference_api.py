@@ -1,4 +1,4 @@
-"""Replays what Elasticsearch would send once the requests in docs/service.md are made."""
+"""Replays what Elasticsearch would send after the requests in docs/reference/http.md."""
 
 import json
 from string import Template
@@ -16,7 +16,7 @@ ENDPOINTS = [body for body in REQUESTS if "service" in body]
 def call(service, endpoint, query, texts):
     """Return the scores by index, sending and reading as that kind of endpoint does."""
     settings = endpoint["service_settings"]
-    path = urlsplit(settings["url"]).path
+    path = urlsplit(settings["url"])._replace(scheme="", netloc="").geturl()
     if endpoint["service"] == "hugging_face":
         headers = {"Authorization": f"Bearer {settings['api_key']}"}
         reply = service.post(path, json={"texts": texts, "query": query}, headers=headers)

@@ -1,7 +1,7 @@
 """Every kind of request that rerank sends fits Elasticsearch's OpenAPI spec.
 
 It records the indexer and the service at work on a real server, and adds the requests of
-docs/service.md. RERANK_TEST_ES_SPEC names the spec's JSON file, which is in output/openapi of
+docs/reference/http.md. RERANK_TEST_ES_SPEC names the spec's JSON file, from output/openapi of
 github.com/elastic/elasticsearch-specification.
 """
 
