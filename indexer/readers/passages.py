@@ -8,6 +8,7 @@ from urllib.parse import quote
 from rerank.errors import InputError
 from rerank.indexer.limits import MAX_RECORD_CHARACTERS, TOO_LONG
 from rerank.indexer.readers.rows import InputFile, PassageData, Row
+from rerank.indexer.values import clean_text
 from rerank.text.blocks import Block, as_markdown
 
 # Under one heading, paragraphs join until a passage is this long.
@@ -82,6 +83,7 @@ class Passage:
         self._section_is_empty = False
 
     def add(self, number: int, line: str) -> None:
+        line = clean_text(line)  # as it will be stored, so that the offsets hold
         if not self._lines:
             if not line:
                 return

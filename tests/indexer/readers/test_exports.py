@@ -192,6 +192,11 @@ def test_each_block_of_a_passage_knows_its_line(load):
     assert source_at({"source": "https://a.example:8080", "line": 3}, 0) == "https://a.example:8080"
 
 
+def test_decomposed_accents_do_not_shift_the_lines(load):
+    [record] = load("a.md", "Cafe\u0301 cre\u0300me.\n\nTea.").records
+    assert line_at(record["metadata"], record["text"].index("Tea")) == 3
+
+
 def test_a_linked_folder_is_read_once(tmp_path):
     for name in ("docs/real", "shared"):
         (tmp_path / name).mkdir(parents=True)
