@@ -59,7 +59,12 @@ def language_of(query: str, texts: Sequence[str] = ()) -> str:
         return languages[best[0]]
     every = _likelihoods([query, *texts[:_TEXTS]], _BYTES)
     votes = every[1:] - every[1:].max(1, keepdims=True)
-    return languages[(every[0] + votes.clip(-_VOTES / max(1, len(votes))).sum(0)).argmax()]
+    total = every[0] + votes.clip(-_VOTES / max(1, len(votes))).sum(0)
+    # No vote can make a Thai question English: a search across languages has such hits.
+    asked = every[0] - _table().prior
+    if not _ASCII_WORD.search(query.lower()) and (asked > asked[0]).any():
+        total[asked <= asked[0]] = -np.inf
+    return languages[total.argmax()]
 
 
 def script_of_language(language: str) -> str:

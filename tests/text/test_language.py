@@ -36,6 +36,8 @@ GERMAN = ["Der Wasserkocher hat zwei Jahre Garantie.", "Entkalken Sie ihn einmal
         ("ja", "東京駅", ["東京駅構内図"]),
         ("ko", "환불", ["환불"]),
         ("th", "วิธีคืนสินค้า", ENGLISH),
+        ("th", "ตะกรัน", ENGLISH * 4),
+        ("ko", "물때", ENGLISH * 4),
         ("el", "πώς επιστρέφω", ENGLISH * 4),
         ("en", "β blockers 5 µg", []),
         ("en", "what does ευχαριστώ mean in English", ENGLISH),
