@@ -63,7 +63,7 @@ class Fetched:
 
     def candidates(self) -> Candidates:
         plan, hits = self.plan, self.hits
-        texts = [" ".join(plan.fields.text(hit)) for hit in hits]
+        texts = [" ".join(filter(None, plan.fields.text(hit))) for hit in hits]
         own = read_candidates(texts, None, plan.first_stage, plan.settings.first_stage_weight)
         own.similarities, own.searched = self.similarities, plan.searched
         own.language = plan.settings.language
