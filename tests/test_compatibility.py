@@ -41,8 +41,10 @@ def test_a_settings_file_of_format_1_is_read_whole(monkeypatch):
 
 @functools.cache
 def reranker_of(name, engine):
+    """The language is named, as some cases are in none."""
     folder = ModelFolder(FIXTURES / name)
-    return Reranker(folder.path if engine == "default" else scorer_on(folder, engine))
+    model = folder.path if engine == "default" else scorer_on(folder, engine)
+    return Reranker(model, language="en")
 
 
 @pytest.mark.parametrize(("name", "engine"), RUNS)

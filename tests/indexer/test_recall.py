@@ -108,7 +108,7 @@ def test_colloquial_chinese_finds_its_entry_and_off_topic_does_not(ranking_searc
     ranking_searcher.add(others)
     assert "退" in ranking_searcher.ask("咋退")[0].text
     assert "保修" in ranking_searcher.ask("质保多久")[0].text
-    assert not ranking_searcher.ask("长城有多长？").answered
+    assert not ranking_searcher.ask("珠穆朗玛峰有多高？").answered
 
 
 def test_the_model_reads_all_of_a_small_index_within_the_filters(ranking_searcher):

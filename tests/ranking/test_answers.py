@@ -102,6 +102,7 @@ def test_forms_of_one_text_score_alike(reranker, plain, variant):
 
 
 def test_shipped_weights_are_small_and_carry_their_terms(model):
-    assert sum(path.stat().st_size for path in SHIPPED_ROOT.rglob("*.*")) < 40e6
+    for folder, most in ((model, 20e6), ("languages", 40e6)):
+        assert 0 < sum(path.stat().st_size for path in (SHIPPED_ROOT / folder).iterdir()) < most
     card = (ModelFolder(model).path / "README.md").read_text()
     assert all(term in card for term in ("CC BY-SA", "MS MARCO", "Apache-2.0", "model-labelled"))

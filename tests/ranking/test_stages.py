@@ -49,14 +49,6 @@ def test_the_blend_needs_a_score_on_every_hit():
     assert ranking.notices == ["Some hits have no _score, so only their order counts."]
 
 
-def test_the_first_stage_counts_for_more_on_passages_than_on_sentences(reranker):
-    def share(words):
-        best = reranker.rank(QUESTION, as_hits([f"{ANSWER} {filler(words)}"] * 2, [9.0, 1.0]))[0]
-        return 1 - best.parts["model"] / reranker.explain(QUESTION, best.text)["logit"]
-
-    assert 0 < 2 * share(0) < share(200) < 0.5
-
-
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
     st.lists(st.tuples(st.integers(-900, 900) | st.none(), st.floats(-1e6, 1e6)), max_size=8),

@@ -67,6 +67,7 @@ def share_right(reranker: Reranker, kind: str, questions: int) -> float:
         question, sentence = frames[number % len(frames)]
         codes = random.sample(sorted(near(random)), _SENTENCES)
         wanted = random.randrange(_SENTENCES)
-        ranking = reranker.rank(question.format(codes[wanted]), list(map(sentence.format, codes)))
+        texts = list(map(sentence.format, codes))
+        ranking = reranker.rank(question.format(codes[wanted]), texts, first_stage_weight=0)
         right += ranking[0].index == wanted and ranking[0].score > ranking[1].score
     return right / questions

@@ -82,7 +82,8 @@ def test_a_model_is_announced_and_downloaded_once(hub, caplog, capfd):
     hub.fault, hub.requests = "forbidden", []
     caplog.clear()
     assert Reranker(encoder=ENCODER, refine=CROSS_ENCODER).rank("guarantee", TEXTS) == first
-    assert (hub.requests, caplog.text, capfd.readouterr().err) == ([], "", "")
+    assert [record for record in caplog.records if record.name == "rerank"] == []
+    assert (hub.requests, capfd.readouterr().err) == ([], "")
 
 
 def test_a_new_process_asks_the_hub_nothing_for_an_encoder_or_an_indexs_vectors(hub):

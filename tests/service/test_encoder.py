@@ -93,7 +93,7 @@ def test_the_nearest_pass_the_filters(knn_url, theirs, encoder):
     ("path", "has_encoder", "error", "message"),
     [
         ("others", True, ModelError, "did not make the vectors in others"),
-        ("text", True, InputError, "no dense_vector field 'text'. It has: .*cosine"),
+        ("text", True, InputError, "no dense_vector or knn_vector field 'text'. It has: .*cosine"),
         ("cosine", False, ModelError, "--encoder"),
     ],
 )

@@ -127,7 +127,7 @@ def test_metrics_count_by_route_and_never_by_path(serve):
 
 def test_openapi_describes_the_routes_and_their_bodies(faq_service):
     paths = faq_service.get("/openapi.json").json()["paths"]
-    posts = {"/{index}/_search", "/rerank", "/v1/rerank", "/v2/rerank", "/ask"}
-    assert paths.keys() == posts | {"/health", "/_rerank/ready", "/metrics", "/info"}
+    posts = {"/{index}/_search", "/rerank", "/v1/rerank", "/v2/rerank", "/ask", "/read"}
+    assert paths.keys() == posts | {"/describe", "/health", "/_rerank/ready", "/metrics", "/info"}
     body = paths["/rerank"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     assert body["required"] == ["query", "texts"]

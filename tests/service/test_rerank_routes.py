@@ -65,7 +65,7 @@ def test_a_score_does_not_depend_on_its_batch(faq_service, relevance):
         assert alone["score"] == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("query", [QUERY, "какая гарантия", "???"])
+@pytest.mark.parametrize("query", [QUERY, "การรับประกัน", "???"])
 def test_every_index_comes_back_with_a_float(faq_service, query):
     texts = ["", None, "lone \ud800", "🙂", TEXTS[1]]
     body = json.dumps({"query": query, "documents": texts, "return_documents": True})

@@ -111,17 +111,23 @@ def test_a_certificate_is_trusted_by_its_cas_fingerprint_or_not_at_all(secured, 
 def test_the_page_asks_with_the_credentials_that_are_typed_into_it(secured, serve, page):  # noqa: F811
     where, loaders_key = secured
     page.goto(str(serve(**where, index="faq").base_url))
-    box = page.get_by_label("Elasticsearch authorization")
+    user, secret = map(page.get_by_label, ("Elasticsearch user", "Password or API key"))
+
+    def sign_in(name, password):
+        user.fill(name)
+        secret.fill(password)
+        page.get_by_role("button", name="Sign in").click()
+
     ask(page, "kettle")
-    expect(page.get_by_role("alert")).to_contain_text("“Elasticsearch authorization” is empty")
-    expect(box).to_be_focused()
-    for login, fault in (("reader:wrong", "was not accepted"), (loaders_key, "read privilege")):
-        box.fill(login)
-        ask(page, "kettle")
+    expect(page.get_by_role("alert")).to_contain_text("Sign in to Elasticsearch")
+    for login, fault in (
+        (("reader", "wrong"), "not accept"),
+        (("", loaders_key), "read privilege"),
+    ):
+        sign_in(*login)
         expect(page.get_by_role("alert")).to_contain_text(fault)
         expect(page.locator("#lead")).to_be_hidden()
-    box.fill(":".join(READER))
-    ask(page, "kettle")
+    sign_in(*READER)
     expect(page.locator("#answer")).to_contain_text("kettle")
     expect(page.locator("#after .hit")).to_have_count(2)
     assert READER[1] not in page.url

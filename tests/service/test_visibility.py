@@ -192,7 +192,7 @@ def test_clicks_join_the_request_log(serve, es_url, shop, tmp_path):
     service.get(f"/{shop}/_search?q=name:and&size=30")
     reply = service.get(f"/{shop}/_search?q=name:kettle&from=2&size=2")
     clicks.write_text(f"request_id,doc_id\n{reply.headers['x-rerank-id']},8\n")
-    rows = [row.data for row in shown_rows(log, clicks, [])]
+    rows = [row.data for row in shown_rows(log, clicks, shop, [])]
     shown = [(row["query"], row["doc_id"], row["position"], row["clicked"]) for row in rows]
     assert [row for row in shown if row[0] == "kettle" or row[3]] == [
         ("kettle", "9", 3, 0),
