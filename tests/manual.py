@@ -80,6 +80,7 @@ class Reader:
                     wait_until(lambda: "Reloaded" in Path("service.log").read_text())
 
     def serve(self, line):
+        line = line.partition(" #")[0]
         self.close()
         command = _in_bash(f"{line} --port 0 --timeout 25")  # the machine may be busy
         with (log := Path("service.log")).open("wb") as output:

@@ -34,7 +34,9 @@ _FORMATS = (
 @click.option("--force", is_flag=True, help="Go on with a removal that looks like an accident.")
 @click.option("--overwrite", is_flag=True, help="Let rows replace another file's rows, by id.")
 @click.option("--forget", is_flag=True, help="Drop the flags that the index remembers for FILE.")
-@click.option("--format", type=click.Choice(_FORMATS), metavar="NAME", help=", ".join(_FORMATS))
+@click.option(
+    "--format", type=click.Choice(_FORMATS), metavar="NAME", help=f"One of {', '.join(_FORMATS)}."
+)
 @click.option("--encoding", metavar="NAME", help="The files' encoding, such as cp1252 or gbk.")
 @click.option("--delimiter", metavar="CHAR", help="Between a table's cells: a character, or tab.")
 @click.option("--columns", metavar="A,B", help="The names for a table that has no header row.")

@@ -20,7 +20,12 @@ _MODULES = ("fastapi", "uvicorn", "httptools", "prometheus_client", "aiohttp", "
 @click.option(
     "--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. [default: 127.0.0.1]"
 )
-@options.count("--port", type=click.IntRange(0, 65535), default=8000, help="[default: 8000]")
+@options.count(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    help="The port to listen on. [default: 8000]",
+)
 @options.count("--workers", default=1, help="Processes, at most one for each core. [default: 1]")
 @click.option(
     "--forward",
