@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -56,10 +56,13 @@ class Reader:
         self, files: Sequence[File], on_bytes: Callable[[int], None] = lambda _: None
     ) -> Iterator[tuple[File, Iterator[Record]]]:
         """Take each file's records before the next file."""
-        hooks = {"on_error": self._fail, "on_note": self._account.note, "on_skip": self._skip}
+        note = self._account.note
+        hooks = InputFile(
+            "", on_error=self._fail, on_note=note, on_skip=self._skip, on_bytes=on_bytes
+        )
         for how, run in itertools.groupby(files, lambda file: _how_to_read(file.options)):
-            alike, options = list(run), InputFile("", **how, **hooks, on_bytes=on_bytes)
-            every = read_files([file.found for file in alike], options)
+            alike = list(run)
+            every = read_files([file.found for file in alike], replace(hooks, **how))
             with closing(every):  # type: ignore[type-var]
                 for file, (_, rows) in zip(alike, every, strict=True):
                     yield file, self._until_damage(file, rows)
