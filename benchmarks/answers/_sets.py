@@ -172,7 +172,7 @@ def _manual(folders: Folders, name: str) -> AnswerSet:
 def _flags(folders: Folders, name: str) -> AnswerSet:
     manual = _MANUALS.get(name.removesuffix("-flags"))
     paths = sorted(folders.docs.glob(manual)) if manual else [ROOT / "docs"]
-    files = (file for path in paths for file in (path, *path.glob("*.md"), *path.glob("*.html")))
+    files = (file for path in paths for file in (path, *path.rglob("*.md"), *path.glob("*.html")))
     texts = (file.read_text("utf-8") for file in files if file.is_file())
     flags = sorted({flag for text in texts for flag in _DEFINED_FLAG.findall(text)})
     questions = [Question(f"What does {flag} do?", partial(_defines, flag)) for flag in flags]
