@@ -278,7 +278,7 @@ class Sync:
         if is_gone(top):
             cause = f"{top} is not there"
         elif empty := next((folder for folder in nearest if folder not in filled), None):
-            cause = f"{empty} is empty, as a share is that is not mounted"
+            cause = f"{empty} is empty, like a share that is not mounted"
         elif len(deleted) > max(_FEW, len(held) / 2):
             cause = f"most of the files of {top} are gone"
         else:

@@ -104,24 +104,18 @@ def document_name(path: str) -> str:
 def _walk(
     path: Path, on_note: Callable[[str], None], on_error: Callable[[OSError], None]
 ) -> Iterator[Path]:
-    """Linked folders come last, so that one with two names is read once, under its own."""
-    tops, seen = [path], set(path.resolve().parents)
-    for top in tops:
-        for folder, inner, names in os.walk(top, onerror=on_error):
-            if (real := Path(folder).resolve()) in seen:
-                on_note(f"{folder}: skipped, as it leads to a folder that is read or lies above")
-                inner.clear()
-                continue
-            seen.add(real)
-            inner[:] = sorted(name for name in inner if not name.startswith(_UNREAD_FOLDERS))
-            if "searchindex.js" in names and (copies := _SPHINX_FOLDERS.intersection(inner)):
-                on_note(f"{folder}: built by Sphinx, so {', '.join(sorted(copies))} are skipped")
-                inner[:] = sorted(set(inner) - copies)
-            if Path(folder).name == "search" and _MKDOCS_COPY in names:
-                on_note(f"{folder}: built by MkDocs, so {_MKDOCS_COPY} is skipped")
-                names.remove(_MKDOCS_COPY)
-            tops += filter(Path.is_symlink, (Path(folder, name) for name in inner))
-            yield from (Path(folder, name) for name in names if not name.startswith((".", "~$")))
+    for folder, inner, names in os.walk(path, onerror=on_error):
+        inner[:] = sorted(name for name in inner if not name.startswith(_UNREAD_FOLDERS))
+        if "searchindex.js" in names and (copies := _SPHINX_FOLDERS.intersection(inner)):
+            on_note(f"{folder}: built by Sphinx, so {', '.join(sorted(copies))} are skipped")
+            inner[:] = sorted(set(inner) - copies)
+        if Path(folder).name == "search" and _MKDOCS_COPY in names:
+            on_note(f"{folder}: built by MkDocs, so {_MKDOCS_COPY} is skipped")
+            names.remove(_MKDOCS_COPY)
+        # A link may lead to files that were never meant for those who search.
+        for link in filter(Path.is_symlink, (Path(folder, name) for name in inner)):
+            on_note(f"{link}: skipped, as it is a link to a folder. To read it, name it too")
+        yield from (Path(folder, name) for name in names if not name.startswith((".", "~$")))
 
 
 def full_path(path: Path) -> Path:

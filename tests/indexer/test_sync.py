@@ -297,12 +297,14 @@ def test_two_files_rows_do_not_overwrite_each_other(searcher, place, tmp_path, l
 
 
 @embedded
-def test_a_linked_subfolder_is_read_once(searcher, tmp_path):
+def test_a_linked_subfolder_is_read_only_when_named_and_then_stays(searcher, tmp_path):
     folder = write(tmp_path / "docs", a_md="One.")
     for name in ("shared", "twice"):
         (folder / name).symlink_to(write(tmp_path / "elsewhere", b_md="Two."))
-    for path in (folder, folder / "shared", folder):
-        searcher.add(path)
+    searcher.add(folder)
+    assert texts(searcher) == ["One."]
+    for path in (folder / "shared", folder):
+        searcher.add(path, prune=True)
         assert texts(searcher) == ["One.", "Two."]
 
 

@@ -197,12 +197,12 @@ def test_decomposed_accents_do_not_shift_the_lines(load):
     assert line_at(record["metadata"], record["text"].index("Tea")) == 3
 
 
-def test_a_linked_folder_is_read_once(tmp_path):
+def test_a_linked_folder_is_named_and_not_read(tmp_path):
     for name in ("docs/real", "shared"):
         (tmp_path / name).mkdir(parents=True)
         (tmp_path / name / "a.md").write_text(name)
     for link, target in (("alias", "real"), ("more", "../shared"), ("up", ".."), ("real/x", "..")):
         (tmp_path / "docs" / link).symlink_to(target)
     loaded = Loaded(tmp_path / "docs")
-    assert [one["metadata"]["document"] for one in loaded.records] == ["more/a.md", "real/a.md"]
-    assert all(name in " ".join(loaded.notes) for name in ("alias", "up"))
+    assert [one["metadata"]["document"] for one in loaded.records] == ["real/a.md"]
+    assert all(name in " ".join(loaded.notes) for name in ("alias", "more", "up"))
