@@ -36,7 +36,8 @@ _DETAIL = re.compile(r"(?:variant|seller)?sku|mpn|brand|vendor|colou?r|size|opti
 JOINED_TITLE_NAMES = ("title", "question")
 JOINED_TEXT_NAMES = ("text", "answer", "content", "body")
 JOINED_NAMES = (*JOINED_TITLE_NAMES, *JOINED_TEXT_NAMES)
-USUAL_NAMES = tuple(dict.fromkeys((*JOINED_NAMES, *TEXT_NAMES, *TITLE_NAMES)))
+_HIT_TITLES, _HIT_TEXTS = (*TITLE_NAMES, "name"), (*TEXT_NAMES, "description")
+USUAL_NAMES = tuple(dict.fromkeys((*JOINED_NAMES, *_HIT_TEXTS, *_HIT_TITLES)))
 
 BOOST = re.compile(r"\^([0-9]+(?:\.[0-9]+)?)$")  # after a field's name, as in "name^3"
 
@@ -76,11 +77,11 @@ def key_named(keys: Sequence[str], names: Iterable[str]) -> str | None:
 
 def usual_paths(filled: Sequence[str]) -> Sequence[str]:
     """Given the keys under which a hit has text, return those to read when none was named."""
-    text = key_named(filled, TEXT_NAMES)
+    text = key_named(filled, _HIT_TEXTS)
     if not text or any(name in filled for name in JOINED_TEXT_NAMES):
         return JOINED_NAMES
     titles = [name for name in JOINED_TITLE_NAMES if name in filled]
-    return [*(titles or filter(None, [key_named(filled, TITLE_NAMES)])), text]
+    return [*(titles or filter(None, [key_named(filled, _HIT_TITLES)])), text]
 
 
 def without_boosts(fields: Iterable[str]) -> list[str]:

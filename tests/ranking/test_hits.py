@@ -88,6 +88,7 @@ def test_a_whole_response_is_ranked_and_comes_back_in_its_shape(reranker, wrap):
         ({"_source": {"answer": "b", "question": "a"}}, None, "a b"),
         ({"page_content": "a", "metadata": {}}, None, "a"),
         ({"_score": 1.0, "_source": {"答案": "b", "问题": "a"}}, None, "a b"),
+        ({"_source": {"description": "b", "name": "a", "sku": "c"}}, None, "a b"),
         ({"text": " ", "Page Content": "a", 1: "b"}, None, "a"),
         ({"title": "a", "page_content": "b", "subject": "c"}, None, "a b"),
         ({"_score": 1.0, "_source": {"title": "a", "page_content": "b"}}, None, "a b"),
