@@ -3,7 +3,6 @@
 import argparse
 import ast
 import importlib
-import json
 import statistics
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +22,6 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "against": {"type": Path, "metavar": "CHECKOUT", "help": "another, with its kernel built"},
     "es": {"metavar": "URL", "required": True, "help": "see docs/benchmarks.md"},
     "opensearch": {"action": "store_true", "help": "if that server is OpenSearch"},
-    "save": {"type": Path, "help": "a JSON file for `speed plot`"},
 }
 
 
@@ -67,9 +65,3 @@ def print_with_means(names: Iterable[str], rows: Mapping[str, Sequence[float]]) 
     print_header([*names, "mean"])
     for title, figures in rows.items():
         print_row(title, *figures, statistics.fmean(figures))
-
-
-def save_figures(file: Path, figures: Mapping[str, float]) -> None:
-    """Add them to those that the file has."""
-    saved = json.loads(file.read_text()) if file.exists() else {}
-    file.write_text(json.dumps(saved | dict(figures), indent=2) + "\n")

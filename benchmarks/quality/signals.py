@@ -4,12 +4,11 @@ The cross-encoder has 8-bit weights.
 """
 
 import argparse
-from statistics import fmean
 
-from benchmarks.command import parser_for, print_with_means, save_figures
+from benchmarks.command import parser_for, print_with_means
 from benchmarks.quality._corpora import OPTIONS, Corpora, cosines_of
 from benchmarks.sets import SUITES, Remembered, Sets, figure, figure_of_scores, fused, read_suite
-from rerank.ranking.reranker import configured_reranker
+from rerank.ranking.reranker import Reranker, configured_reranker
 from rerank.scorers.loading import default_cross_encoder
 from rerank.settings import Settings
 
@@ -39,14 +38,13 @@ def with_stage(signal: str, sets: Sets, given: argparse.Namespace) -> list[float
 
 
 def main() -> None:
-    parser = parser_for(__doc__, *OPTIONS, "save")
+    parser = parser_for(__doc__, *OPTIONS)
     parser.add_argument("--suites", nargs="+", default=list(SUITES), choices=[*SUITES, "dev"])
     parser.add_argument("--signals", nargs="+", default=_SIGNALS, choices=_SIGNALS)
     given = parser.parse_args()
     for suite in given.suites:
         sets = read_suite(given.data, suite, given.limit)
-        rows = with_vectors(Corpora(given), sets) if "vectors" in given.signals else {}
+        rows = {"neither": [figure(*own, Reranker(given.model)) for own in sets.items()]}
+        rows |= with_vectors(Corpora(given), sets) if "vectors" in given.signals else {}
         rows |= {own: with_stage(own, sets, given) for own in given.signals if own != "vectors"}
         print_with_means([suite, *sets], rows)
-        if given.save and suite == "suite/en":
-            save_figures(given.save, {title: fmean(own) for title, own in rows.items()})

@@ -4,16 +4,15 @@ A model is a shipped one, a folder, or a cross-encoder's hub id.
 """
 
 from pathlib import Path
-from statistics import fmean
 
-from benchmarks.command import parser_for, print_with_means, save_figures
+from benchmarks.command import parser_for, print_with_means
 from benchmarks.sets import SUITES, Remembered, figure, read_suite
 from rerank import Reranker
 from rerank.scorers.light.folder import MANIFEST, SHIPPED
 
 
 def main() -> None:
-    parser = parser_for(__doc__, "data", "limit", "cache", "save")
+    parser = parser_for(__doc__, "data", "limit", "cache")
     parser.add_argument("--suites", nargs="+", default=list(SUITES), choices=[*SUITES, "dev"])
     parser.add_argument("--models", nargs="+", default=["none", *SHIPPED])
     parser.add_argument("--first-stage-weight", type=float)
@@ -30,5 +29,3 @@ def main() -> None:
                 bare = [figure(*own, reranker, scores=False) for own in sets.items()]
                 rows[f"{title}, bare texts"] = bare
         print_with_means([suite, *sets], rows)
-        if given.save and suite == "suite/en":
-            save_figures(given.save, {title: fmean(own) for title, own in rows.items()})

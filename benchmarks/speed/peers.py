@@ -19,7 +19,7 @@ import numpy as np
 import torch
 
 from benchmarks.checkouts import PAUSE
-from benchmarks.command import parser_for, print_header, print_row, save_figures
+from benchmarks.command import parser_for, print_header, print_row
 from benchmarks.sets import MINILM, TINYBERT
 from benchmarks.speed import _peers, kernel
 from benchmarks.speed._texts import KINDS, Hits, Rank, Texts, seconds_of
@@ -96,7 +96,7 @@ def ratio(times: Times, ours: Times) -> str:
 
 
 def main() -> None:
-    parser = parser_for(__doc__, "data", "limit", "cache", "save")
+    parser = parser_for(__doc__, "data", "limit", "cache")
     parser.set_defaults(limit=_ROUNDS)
     parser.add_argument("--hits", type=int, nargs="+", default=[100, 10])
     parser.add_argument("--kinds", nargs="+", default=["sentences", "abstracts"], choices=KINDS)
@@ -122,7 +122,4 @@ def main() -> None:
         )
         own = (f"{1000 * s:,.1f}" for s in np.percentile([*times["decatt"].values()], [50, tail]))
         print_row(kind, size, threads, *own, *(ratio(times[n], times["decatt"]) for n in names))
-        if given.save and (kind, size, threads) == ("sentences", 100, max(given.threads)):
-            medians = {name: 1000 * np.median([*own.values()]) for name, own in times.items()}
-            save_figures(given.save, medians)
     kernel.print_shares(every, given.limit, given.pause)
