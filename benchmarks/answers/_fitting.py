@@ -23,7 +23,7 @@ _CHOICE = (
 )
 _CONFIDENCE = (
     "bias model coverage pairs flag share span_share faq no_identifier no_number "
-    "defines pointer short absent"
+    "defines pointer short absent absent_in_faq"
 )
 # What a question counts for, if not 1: real manuals count for most, and hint3's FAQ is made up.
 _COUNTS = {"hint3": 0.3, "aws-more": 3, "postgresql": 3, "postgresql-flags": 3, "gym-zh": 3}

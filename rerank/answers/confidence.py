@@ -51,4 +51,6 @@ def evidence_for(
         "no_number": no_number,
         "absent": size * max((missing[word] for word in absent), default=0) ** 3,
     }
+    # A FAQ has each question in one wording, so it lacks the words of many others.
+    evidence["absent_in_faq"] = evidence["absent"] * best.is_faq
     return best.features | evidence, absent
