@@ -31,7 +31,8 @@ buildah build --pull-never --format docker --file docker/Dockerfile --tag rerank
 root=$(buildah mount "$(buildah from --pull-never localhost/rerank)")
 config() { buildah inspect --type image --format "$1" localhost/rerank; }
 user=$(config '{{.Docker.Config.User}}')
-mapfile -t variables < <(config '{{join .Docker.Config.Env "\n"}}')
+environment=$(config '{{range .Docker.Config.Env}}{{println .}}{{end}}')
+mapfile -t variables <<<"$environment"
 
 # As `docker run --read-only --tmpfs /tmp --volume data:/data` would, in the process of its caller.
 cp -a "$root/data" "$work/data"
