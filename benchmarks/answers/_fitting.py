@@ -32,6 +32,7 @@ _UNANSWERABLE_COUNTS = 1.5
 # The labels go by words, so they pass a pointer that names its topic. And few of the questions
 # have a word that their index lacks, or ask for a number that it does not give.
 _MOST = {"pointer": -1.0, "no_number": -2.0, "absent": -3.0}
+_LEAST = {"flag": 3.5}  # likewise, few flags have a sentence that rivals their own entry
 
 
 class Case(NamedTuple):
@@ -113,7 +114,8 @@ def _matrix(rows: Sequence[Features], names: Features) -> np.ndarray:
 
 
 def _minimised(loss: Callable[[np.ndarray], float], prior: Features, pull: float) -> Features:
-    start, bounds = np.array(list(prior.values())), [(None, _MOST.get(name)) for name in prior]
+    start = np.array(list(prior.values()))
+    bounds = [(_LEAST.get(name), _MOST.get(name)) for name in prior]
     best = minimize(
         lambda own: loss(own) + pull * ((own - start) ** 2).sum() / 2, start, bounds=bounds
     )
