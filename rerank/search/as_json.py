@@ -6,7 +6,7 @@ from typing import Any
 
 from rerank.errors import InputError
 from rerank.fields import TITLE_NAMES, folded
-from rerank.indexer.readers.places import source_at
+from rerank.indexer.places import source_at
 from rerank.indexer.records import is_own_hit
 from rerank.ranking.hits import ReadHit, read_hits, source_of
 from rerank.ranking.results import Answer, BestAnswer, RankedHit, Ranking

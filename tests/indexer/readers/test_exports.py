@@ -6,8 +6,8 @@ import pytest
 
 from rerank.fields import link_of
 from rerank.indexer.loading import Loader
+from rerank.indexer.places import line_at, source_at
 from rerank.indexer.readers import read_rows
-from rerank.indexer.readers.places import line_at, source_at
 from tests.indexer.readers.support import Loaded, workbook
 from tests.indexer.readers.test_documents import titled
 
