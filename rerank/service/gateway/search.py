@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote_plus
 
 from fastapi import Request, Response
 
-from rerank.proxy.planning import OWN_PARAMETERS, is_all_json, own_parameters
+from rerank.proxy.planning import OWN_HEADERS, OWN_PARAMETERS, is_all_json, own_parameters
 from rerank.proxy.rewriting import written
 from rerank.service.config import ServiceConfig
 from rerank.service.deployment import Deployment
@@ -50,7 +50,14 @@ class SearchProxy:
     async def search(
         self, caller: Caller, route: Route, query: str, request: Request, body: bytes
     ) -> Response:
-        models, headers = self._deployment.models, request.headers
+        models, trace, headers = self._deployment.models, current_trace.get(), request.headers
+        if self._deployment.pool.is_full() and self._can_go_unread(route, query, headers, body):
+            response = await forward(caller, request.method, _without((), route.path, query), body)
+            trace.names = models.current.names
+            trace.outcomes, trace.fallbacks = ["overloaded"], [("model", "overloaded")]
+            exists = response.status_code == 200
+            self._metrics.searched(route.indexes, trace.names, "overloaded", exists=exists)
+            return response
         parameters = own_parameters(dict(parse_qsl(query, keep_blank_values=True)), headers)
         arm = self._rollout.arm_of(headers, models)
         reranks = arm in ("rerank", "challenger")
@@ -97,6 +104,16 @@ class SearchProxy:
         else:
             write({})
         return response
+
+    def _can_go_unread(
+        self, route: Route, query: str, headers: Mapping[str, str], body: bytes
+    ) -> bool:
+        """Under overload most searches are forwarded, and to read them would starve the model."""
+        if self._log or self._rollout.is_on(self._deployment.models) or route.kind != "search":
+            return False
+        has_ours = "rerank" in unquote_plus(query) or any(map(headers.get, OWN_HEADERS.values()))
+        is_paged = b"search_after" in body or "scroll" in route.path + query
+        return not (has_ours or is_paged or route.is_template)
 
     def _record(
         self, batch: Batch, outcomes: Outcomes, arm: str, names: list[Names], *, is_accepted: bool
