@@ -106,6 +106,18 @@ def test_the_manual_is_short():
     assert sum(words.values()) <= 16_000
 
 
+def test_the_readmes_figures_are_those_of_the_benchmarks():
+    def cells(page, start):
+        row = next(line for line in page.read_text("utf-8").splitlines() if line.startswith(start))
+        return [cell.strip(" ×").replace(",", "") for cell in row.split("|")[2:-1]]
+
+    readme = ROOT / "README.md"
+    _, ours, _, tinybert, _, minilm = map(float, cells(BENCHMARKS, "| sentences | 100 |"))
+    assert cells(readme, "| `decatt`") == [*cells(BENCHMARKS, "| **`decatt`"), str(ours)]
+    for peer, ratio in (("| TinyBERT", tinybert), ("| MiniLM", minilm)):
+        assert float(cells(readme, peer)[-1]) == pytest.approx(ours * ratio, abs=1)
+
+
 def test_the_generated_reference_is_current():
     stale = [path.name for path, text in reference.pages() if path.read_text("utf-8") != text]
     assert stale == [], "Run python -m tests.reference"

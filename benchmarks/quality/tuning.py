@@ -7,11 +7,7 @@ from random import Random
 import numpy as np
 
 from benchmarks.command import parser_for, print_header, print_row
-from benchmarks.sets import (
-    SUITES,
-    figure,
-    read_set,
-)
+from benchmarks.sets import SUITES, figure, read_set
 from rerank import Reranker
 from rerank.evaluation.contest import Contest, measured_once
 from rerank.evaluation.labels.groups import Group
@@ -30,24 +26,20 @@ def halves(groups: list[Group]) -> Iterator[tuple[list[Group], list[Group]]]:
     yield drawn[1::2], drawn[::2]
 
 
-def on_labels(sets: dict[str, list[Group]], rerankers: dict[str, Reranker]) -> None:
-    columns = ("shipped", "gain", "profiles of 2")
-    print_header(["set", *(f"{title}: {own}" for title in rerankers for own in columns)])
-    every = []
+def on_labels(sets: dict[str, list[Group]], reranker: Reranker) -> None:
+    print_header(["set", "shipped", "gain", "profiles written, of 2"])
+    reranker, every = measured_once(reranker), []
     for name, groups in sets.items():
-        cells: list[object] = []
-        for reranker in map(measured_once, rerankers.values()):
-            before, after, written = [], [], 0
-            for seen, unseen in halves(groups):
-                profile = Tuner(Contest.with_bm25(seen), reranker).tuned("ndcg@10")[0]
-                written += bool(profile)
-                before.append(figure(name, unseen, reranker))
-                after.append(figure(name, unseen, changed(reranker, profile=profile or Profile())))
-            every.append([np.mean(before), gain := np.mean(after) - np.mean(before)])
-            cells += [float(np.mean(before)), f"{gain:+.3f}", written]
-        print_row(name, *cells)
-    means = np.reshape(every, (len(sets), -1, 2)).mean(0)
-    print_row("mean", *(cell for a, b in means for cell in (float(a), f"{b:+.4f}", "")))
+        before, after, written = [], [], 0
+        for seen, unseen in halves(groups):
+            profile = Tuner(Contest.with_bm25(seen), reranker).tuned("ndcg@10")[0]
+            written += bool(profile)
+            before.append(figure(name, unseen, reranker))
+            after.append(figure(name, unseen, changed(reranker, profile=profile or Profile())))
+        every.append([shipped := float(np.mean(before)), gain := np.mean(after) - shipped])
+        print_row(name, shipped, f"{gain:+.3f}", written)
+    shipped, gain = np.mean(every, 0).tolist()
+    print_row("mean", shipped, f"{gain:+.3f}", "")
 
 
 def on_random_labels(sets: dict[str, list[Group]], reranker: Reranker) -> None:
@@ -65,8 +57,9 @@ def on_random_labels(sets: dict[str, list[Group]], reranker: Reranker) -> None:
 
 
 def main() -> None:
-    given = parser_for(__doc__, "data", "limit", "cache").parse_args()
+    given = parser_for(__doc__, "data", "limit", "cache", "encoder").parse_args()
     sets = {n: read_set(given.data, n, given.limit) for names in SUITES.values() for n in names}
-    encoder = configured_reranker(Settings(home=str(given.cache / "benchmark")), encoder=True)
-    on_labels(sets, {"decatt": Reranker(), "encoder": encoder})
-    on_random_labels(sets, Reranker())
+    settings = Settings(home=str(given.cache / "benchmark"))
+    reranker = configured_reranker(settings, encoder=given.encoder)
+    on_labels(sets, reranker)
+    on_random_labels(sets, reranker)
