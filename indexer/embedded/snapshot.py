@@ -77,9 +77,9 @@ class Snapshot:
 
     def sample(self, count: int) -> list[Record]:
         """Take runs of records from evenly spaced positions."""
-        end, runs = next_position(self.searcher), range(_RUNS_SAMPLED)
-        size = count if self.count(records_from(0)) <= count else count // _RUNS_SAMPLED
-        pages = (self._page(records_from(end * run // _RUNS_SAMPLED), size) for run in runs)
+        runs = 1 if self.count(records_from(0)) <= count else _RUNS_SAMPLED
+        end = next_position(self.searcher)
+        pages = (self._page(records_from(end * run // runs), count // runs) for run in range(runs))
         return [self._record(address) for address in dict(itertools.chain(*pages)).values()]
 
     def records(self, among: Query | None = None) -> Iterator[Record]:
