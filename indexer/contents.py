@@ -1,11 +1,9 @@
 """What an index holds: a passage's neighbours, and a description for those who search it."""
 
-import json
 import re
 import textwrap
 from collections import Counter, defaultdict
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from rerank.errors import BackendError, InputError
@@ -15,6 +13,7 @@ from rerank.indexer.holdings import source_path
 from rerank.indexer.protocol import Index
 from rerank.indexer.readers.rows import PassageData
 from rerank.indexer.records import SENTENCE_MARK, Record
+from rerank.indexer.sources import public_names
 
 _MOST_NEIGHBOURS = 100  # on each side
 _SAMPLE = 1_000
@@ -80,11 +79,5 @@ def _in_place_of_title(record: Record) -> str:
 
 def _source_names(index: Index) -> list[str]:
     with suppress(BackendError):  # credentials that may only read do not show them
-        if saved := index.sources():
-            table = json.loads(saved)
-            names = (
-                table["options"].get(root, {}).get("base_url") or Path(root).name
-                for root in table["roots"].values()
-            )
-            return list(dict.fromkeys(names))[:_SOURCES]
+        return public_names(index.sources())[:_SOURCES]
     return []

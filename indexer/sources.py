@@ -17,7 +17,7 @@ class Sources:
     """A record names its source by an id, so a source moves by a change to this table alone."""
 
     def __init__(self, saved: str = "") -> None:
-        table = json.loads(saved or '{"roots": {}, "options": {}}')
+        table = _table(saved)
         self.roots = {source: Path(root) for source, root in table["roots"].items()}
         self._options: dict[Path, Options] = {Path(at): own for at, own in table["options"].items()}
         # Folders that may only have held files which were loaded one by one.
@@ -126,6 +126,20 @@ class Sources:
 
     def _find_key(self, path: Path) -> Path:
         return _real(path) if os.path.isdir(path) else Path(self.place(path))  # noqa: PTH112
+
+
+def public_names(saved: str) -> list[str]:
+    """Name each source by its base URL or its last part, without touching the disk."""
+    table = _table(saved)
+    names = (
+        table["options"].get(root, {}).get("base_url") or Path(root).name
+        for root in table["roots"].values()
+    )
+    return list(dict.fromkeys(names))
+
+
+def _table(saved: str) -> dict[str, Any]:
+    return json.loads(saved) if saved else {"roots": {}, "options": {}}
 
 
 def as_typed(path: Path) -> Path:
