@@ -8,7 +8,7 @@ import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import unquote
 
 from rerank.fields import leaves, without_boosts
@@ -43,7 +43,6 @@ OWN_PARAMETERS = {  # each with its type and description, for OpenAPI
 OWN_HEADERS = {name: f"x-{name.replace('_', '-')}" for name in OWN_PARAMETERS}
 
 _OTHER_FORMATS = ("yaml", "cbor", "smile")
-_FIRST_STAGES = ("bm25", "vector", "hybrid")
 _RERANKING_RETRIEVERS = {"text_similarity_reranker", "rescorer"}
 # These are applied to the re-ranked page, and not by the server.
 _APPLIED_HERE = ("from", "size", "filter_path", "pretty")
@@ -222,7 +221,7 @@ def own_parameters(parameters: Mapping[str, str], headers: Mapping[str, str]) ->
 
 
 def _overridden(settings: Settings, parameters: Mapping[str, str]) -> Settings:
-    if (kind := parameters.get("rerank_first_stage")) not in (None, *_FIRST_STAGES):
+    if (kind := parameters.get("rerank_first_stage")) not in (None, *get_args(FirstStageKind)):
         message = f"rerank_first_stage must be bm25, vector or hybrid, not {str(kind)[:20]!r}."
         raise RefusedError(422, message)
     language = parameters.get("rerank_language") or None
