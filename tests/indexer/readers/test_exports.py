@@ -198,10 +198,10 @@ def test_decomposed_accents_do_not_shift_the_lines(load):
 
 
 def test_a_linked_folder_is_named_and_not_read(tmp_path):
-    for name in ("docs/real", "shared"):
+    for name in ("docs/real", "other"):
         (tmp_path / name).mkdir(parents=True)
         (tmp_path / name / "a.md").write_text(name)
-    for link, target in (("alias", "real"), ("more", "../shared"), ("up", ".."), ("real/x", "..")):
+    for link, target in (("alias", "real"), ("more", "../other"), ("up", ".."), ("real/x", "..")):
         (tmp_path / "docs" / link).symlink_to(target)
     loaded = Loaded(tmp_path / "docs")
     assert [one["metadata"]["document"] for one in loaded.records] == ["real/a.md"]
