@@ -54,7 +54,8 @@ def cases(groups: list[Group], cache: Path | None) -> Iterator[Case]:
     questions = [group.query for group in groups]
     names = ENCODERS["en" if sum(map(has_han, questions)) < len(groups) / 2 else "other"]
     cosines = [_cosines(name, questions, corpus, cache) for name in names] if cache else []
-    counts = Counter(word for text in corpus for word in set(_LONG_WORD.findall(text.lower())))
+    # Sorted, as words are drawn from it and a set's order differs from run to run.
+    counts = Counter(sorted(w for text in corpus for w in set(_LONG_WORD.findall(text.lower()))))
     random = Random(0)
     for number, group in enumerate(groups):
         group = replace(group, grades=relevant_grades(group), text_ids=None, metadata=None)
