@@ -1,14 +1,15 @@
 """Where a call's time goes on one thread, and how near the kernel is to its arithmetic limit.
 
+The kernel finds the words, makes rows for the new ones, and runs the network. "Again" is the same
+call to it once more, when every word has its row, and the processor's caches are warm.
+
 The limit is the network's multiply-adds at the rate of large float32 matrices in the same run.
-The kernel's products have 16 bits, of which a register holds twice as many, so the last column
-takes twice that rate. "Words" is finding them, and making vectors for new ones.
+Most of the kernel's products have 16 bits, of which a register holds twice as many, so the last
+column takes twice that rate.
 """
 
 import time
 import timeit
-from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,28 +25,29 @@ _WIDTH, _DIMENSION = 48, 192
 
 
 def parts_of(texts: Texts, works: list[Work], pause: float) -> list[list[float]]:
-    """Return each call's seconds in words, the kernel and the rest, and its multiply-adds."""
-    reranker, spent, rows = Reranker(threads=1), Counter[str](), []
+    """Return each call's seconds outside the kernel, in it and again, and its multiply-adds."""
+    reranker, calls, rows = Reranker(threads=1), [], []
     reranker.rank(*texts.warm_up)
+    scorer = reranker.cascade.model.scorer
+    score = scorer._engine.score
 
-    def counted(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            started = time.perf_counter()
-            result = function(*arguments)
-            spent[part] += time.perf_counter() - started
-            jobs.extend(arguments[1] if part == "kernel" else ())
-            return result
+    def timed(*arguments: Any) -> Any:
+        started = time.perf_counter()
+        result = score(*arguments)
+        calls.append((time.perf_counter() - started, arguments))
+        return result
 
-        return call
-
-    scorer, jobs = reranker.cascade.model.scorer, []
-    scorer._job = counted("words", scorer._job)
-    scorer._engine.run = counted("kernel", scorer._engine.run)
-    for work in works:
-        rest = seconds_of(reranker.rank, work, pause) - spent.total()
-        needed = sum(multiply_adds(len(job.query), job.lengths) for job in jobs)
-        rows.append([spent.pop("words"), spent.pop("kernel"), rest, needed])
-        jobs.clear()
+    scorer._engine.score = timed
+    for query, hits in works:
+        whole, first = seconds_of(reranker.rank, (query, hits), pause), list(calls)
+        for _, arguments in first:
+            timed(*arguments)
+        cold, again = (sum(own for own, _ in part) for part in (first, calls[len(first) :]))
+        counts = [len(scorer.tokeniser.words(hit["text"])) for hit in hits]
+        lengths = np.minimum(counts, scorer.info.window)
+        needed = multiply_adds(len(scorer.query_words(query)), lengths)
+        rows.append([whole - cold, cold, again, needed])
+        calls.clear()
     return rows
 
 
@@ -77,12 +79,12 @@ def matrix_speed() -> float:
 
 
 def print_shares(every: dict[str, Texts], calls: int, pause: float) -> None:
-    parts = ["words ms", "kernel ms", "the rest ms", "limit ms"]
-    print_header(["100 hits, one thread", *parts, "the kernel's share of it", "at 16 bits"])
+    parts = ["Python ms", "kernel ms", "again ms", "limit ms"]
+    print_header(["100 hits, one thread", *parts, "its share of again", "at 16 bits"])
     for kind, texts in every.items():
         rows = np.vstack([parts_of(texts, works, pause) for works in texts.passes(100, calls)])
         rows[:, 3] /= matrix_speed()
-        share = np.median(rows[:, 3] / rows[:, 1])
+        share = np.median(rows[:, 3] / rows[:, 2])
         milliseconds = (f"{1000 * own:.2f}" for own in np.median(rows, 0))
         print_row(kind, *milliseconds, f"{share:.0%}", f"{share / 2:.0%}")
 

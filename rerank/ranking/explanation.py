@@ -39,11 +39,12 @@ def explain_pair(scorer: LightScorer, query: str, text: str, language: str) -> d
         for j in links:
             target = {"text": text[slice(*text_spans[j])], "text_span": list(text_spans[j])}
             alignment.append(word | target | {"weight": round(float(related[j]), 4)})
+    (logit,) = scorer.calibrated([window.output])
     scored = scorer.reads(language) and not scorer.cannot_read(query) and bool(text.strip())
     return {
         "alignment": alignment,
         "unmatched": unmatched,
         "window": [text_spans[0][0], text_spans[-1][1]] if text_spans else [0, 0],
-        "logit": window.logit if scored else None,
-        "relevance": float(sigmoid(np.array(window.logit))) if scored else None,
+        "logit": logit if scored else None,
+        "relevance": float(sigmoid(np.array(logit))) if scored else None,
     }

@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 def stem_ids(words: list[str], language: str = "en") -> NDArray[np.int64]:
     """Return positive ids that are equal where two lower-case words have the same stem."""
-    stems = stems_of(words, language)
+    return ids_of(stems_of(words, language))
+
+
+def ids_of(stems: list[str]) -> NDArray[np.int64]:
     return np.fromiter(map(zlib.crc32, map(str.encode, stems)), np.int64, len(stems)) + 1
 
 

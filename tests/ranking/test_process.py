@@ -94,8 +94,10 @@ def test_the_word_cache_is_bounded(monkeypatch, word_length):
     monkeypatch.setattr(light, "_CACHED_WORDS", 500)
     monkeypatch.setattr(light, "_CACHED_CHARACTERS", 50_000)
     scorer = load_scorer("decatt")
-    for call in range(200):
-        scorer.score("kettle", [f"{'x' * word_length}{call}y{n}" for n in range(5)])
+    for call in range(600):
+        texts = [f"{'x' * word_length}{'y' * call}{n}" for n in range(5)]
+        scorer.score("kettle", texts)
+        scorer.meanings(texts)
         assert len(scorer._table) < 510
         assert scorer._table.characters < 80_000
 

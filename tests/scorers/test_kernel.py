@@ -11,6 +11,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from rerank.scorers.base import Request
+from rerank.scorers.light.lexicon import Lexicon
 from rerank.scorers.light.scorer import LightScorer, open_engine
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable
 from rerank.scorers.light.words import fold
@@ -89,10 +91,45 @@ def test_more_distinct_words_than_the_table_first_holds():
     again, _ = table.read(texts)
     assert (again[:60_000] == rows[:60_000]).all()
     assert (table.terms[again & ROW_MASK] == table.terms[rows & ROW_MASK]).all()
-    fresh = engine_of(f"decatt {ANY_KERNEL}").new_table(TOKENISER)
-    assert (
-        fresh.encoded[fresh.rows(["0", "69999"])] == table.encoded[rows[[0, -1]] & ROW_MASK]
-    ).all()
+
+
+def test_a_score_is_the_same_from_the_table_and_from_rows_that_it_had_no_room_for():
+    engine = engine_of(f"decatt {ANY_KERNEL}")
+    texts = [" ".join(map(str, range(start, start + 300))) for start in range(0, 70_000, 300)]
+    overflowing, roomy = engine.new_table(TOKENISER), engine.new_table(TOKENISER)
+    outputs = overflowing.score(["17 69999", *texts], 2).outputs
+    assert len(overflowing) >= 70_000
+    for table in (overflowing, roomy, roomy):
+        assert (
+            table.score(["17 69999", texts[0], texts[-1]], 1).outputs == outputs[:: len(texts) - 1]
+        )
+
+
+@pytest.mark.parametrize("model", ["decatt", "model-v1"])
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.lists(st.text() | st.text(_HARD_CHARACTERS), min_size=2, max_size=4))
+def test_texts_and_their_listed_words_score_as_python_reads_them(model, texts):
+    query, *texts = texts
+    kernel, graph = scorer_of(f"{model} {ANY_KERNEL}"), scorer_of(f"{model} onnx")
+    found = kernel.score(query, texts)
+    assert found == pytest.approx(graph.score(query, texts), abs=KERNEL_TOLERANCE)
+    listed = kernel.query_words(query), list(map(kernel.tokeniser.words, texts))
+    assert kernel.calibrated(kernel.outputs([listed])[0][:, 0].tolist()) == found
+
+
+@pytest.mark.parametrize("model", ["decatt", "model-v1"])
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(300, 2500), st.lists(st.tuples(st.floats(0, 1), st.sampled_from(KETTLE))))
+def test_the_kernel_chooses_the_windows_that_python_does(model, length, answers):
+    words = filler(length).split()
+    for place, answer in answers[:8]:
+        words.insert(int(place * length), answer)
+    request = Request(QUESTION, [" ".join(words)])
+    (found,), (expected,) = (
+        scorer_of(f"{model} {engine}").score_many([request]) for engine in (ANY_KERNEL, "onnx")
+    )
+    assert found.logits == pytest.approx(expected.logits, abs=KERNEL_TOLERANCE)
+    assert (found.notices, found.mean_words) == (expected.notices, expected.mean_words)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -112,19 +149,24 @@ def test_sixteen_bits_hold_weights_of_any_size(variant, factor):
         assert found == pytest.approx(expected, abs=KERNEL_TOLERANCE)
 
 
+@pytest.mark.parametrize("method", ["canonical_forms", "stems"])
 @pytest.mark.parametrize(
-    "damage", [{"words": [9]}, {"query": [-1]}, {"starts": [1]}, {"lengths": [2]}, {"starts": []}]
+    ("fault", "error"),
+    [(lambda *_: [], ValueError), (lambda *_: 1 / 0, ZeroDivisionError), (lambda *_: 1, TypeError)],
 )
-def test_the_kernel_refuses_rows_and_slices_that_do_not_exist(damage):
-    engine = engine_of(f"decatt {ANY_KERNEL}")
-    table, parts = (
-        engine.new_table(TOKENISER),
-        {"query": [1], "words": [1], "starts": [0], "lengths": [1]},
-    )
-    table.rows(["kettle"])
-    job = kernel_module().Job(**{k: np.array(v, np.int64) for k, v in (parts | damage).items()})
+def test_a_call_that_fails_half_way_leaves_no_wrong_row(monkeypatch, method, fault, error):
+    engine, texts = engine_of(f"decatt {ANY_KERNEL}"), [QUESTION, "naïve café", *KETTLE * 40]
+    table = engine.new_table(TOKENISER)
+    with monkeypatch.context() as patch, pytest.raises(error):
+        patch.setattr(Lexicon, method, fault)
+        table.score(texts, 3)
+    assert table.score(texts, 3) == engine.new_table(TOKENISER).score(texts, 1)
+
+
+@pytest.mark.parametrize("limits", [(0, 48, 64), (2**20, 48, 64), (320, 48, -1)])
+def test_the_kernel_refuses_limits_that_it_has_no_room_for(limits):
     with pytest.raises(ValueError, match="do not fit"):
-        engine.run(table, [job], None)
+        kernel_module().EncodedTable(TOKENISER, engine_of(f"decatt {ANY_KERNEL}")._network, limits)
 
 
 def test_only_the_fused_shape_takes_the_kernel():

@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -6,43 +9,39 @@ from rerank.scorers.light.lexicon import Floats, Ints
 DECATT: int
 ABCNN: int
 WIDTH: int
-ENCODED_WIDTH: int
+TABLE_ROWS: int
 BLOCK: int
 MAX_LENGTH: int
 ABCNN_LENGTH: int
 
 def variant_names() -> list[str]: ...
+def size_of_row(dimension: int, /) -> int: ...
+def open_model(
+    variant: int,
+    architecture: int,
+    dimension: int,
+    network: Floats,
+    rows: NDArray[np.uint8],
+    slots: Ints,
+    seed: int,
+    simplified: NDArray[np.int32],
+    lexicon: tuple[Any, ...],
+    pack: tuple[Any, ...],
+    format_version: int,
+    window: int,
+    focus: int,
+    longest_query: int,
+    /,
+) -> object: ...
 def score(
-    variant: int,
-    architecture: int,
-    dimension: int,
-    network: Floats,
-    vocabulary_size: int,
-    codes: NDArray[np.int8],
-    scales: Floats,
-    known_weights: Floats,
-    known_idf: Floats,
-    table: NDArray[np.void],
-    query: Ints,
-    words: Ints,
-    starts: Ints,
-    lengths: Ints,
-    out: Floats,
+    model: object,
+    query_and_texts: tuple[str, ...],
+    are_listed: bool,
     threads: int,
+    forms_of: Callable[[list[str]], list[str]],
+    stems_of: Callable[[list[str], list[str]], list[str]],
     /,
-) -> None: ...
-def encode_words(
-    variant: int,
-    architecture: int,
-    dimension: int,
-    network: Floats,
-    vectors: Floats,
-    idf: Floats,
-    weights: Floats,
-    terms: Ints,
-    table: NDArray[np.void],
-    /,
-) -> None: ...
+) -> tuple[list[float], int, int, int, int]: ...
 def remember(
     slots: Ints, seed: int, unseen: tuple[str, ...], first: int, words: Ints, /
 ) -> None: ...
@@ -61,13 +60,7 @@ def find_rows(
 ) -> None: ...
 def spell_words(
     dimension: int,
-    vocabulary_size: int,
-    codes: NDArray[np.int8],
-    scales: Floats,
-    known_weights: Floats,
-    known_idf: Floats,
-    slots: Ints,
-    seed: int,
+    lexicon: tuple[Any, ...],
     folded_words: tuple[str, ...],
     vectors: Floats,
     idf: Floats,

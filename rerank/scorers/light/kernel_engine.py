@@ -1,17 +1,20 @@
 """The shipped networks on their fused C kernel. Importing fails where no compiler built that."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
-from rerank.scorers.base import check_deadline
+from rerank.scorers.base import Request, check_deadline
 from rerank.scorers.light import _kernel
-from rerank.scorers.light.engine import Job
+from rerank.scorers.light.engine import Listed, Scored
 from rerank.scorers.light.folder import ModelFolder
 from rerank.scorers.light.kernel_table import KernelTable
 from rerank.scorers.light.kernel_weights import aligned_zeros, packed
-from rerank.scorers.light.lexicon import Floats, Ints
+from rerank.scorers.light.lexicon import Floats, new_index
 from rerank.scorers.light.onnx_engine import OnnxEngine
+from rerank.scorers.light.packs import PackLexicon
 from rerank.scorers.light.table import WordTable
-from rerank.scorers.light.tokeniser import Tokeniser
+from rerank.scorers.light.tokeniser import Tokeniser, without_question_marks
 
 _ARCHITECTURES = {
     "lexical-decatt": _kernel.DECATT,
@@ -21,7 +24,6 @@ _ARCHITECTURES = {
 }
 _OPTIONS = {"width": _kernel.WIDTH, "max_length": _kernel.ABCNN_LENGTH}
 VARIANTS = _kernel.variant_names()  # the instruction sets that this processor has, slowest first
-_WORDS_PER_THREAD = 400  # fewer do not repay starting one
 
 Network = tuple[int, int, int, Floats]  # variant, architecture, dimension and packed weights
 
@@ -38,32 +40,35 @@ def fits(folder: ModelFolder) -> bool:
 
 
 class EncodedTable(KernelTable):
-    """Keeps a word's vector, and all of the network's work on the word alone, in 16 bits."""
+    """Also holds the kernel's own rows: a word's vector, and the network's work on it alone."""
 
-    def __init__(self, tokeniser: Tokeniser, network: Network) -> None:
+    def __init__(self, tokeniser: Tokeniser, network: Network, limits: tuple[int, ...]) -> None:
         super().__init__(tokeniser)
-        self._network, self._dimension = network, self._lexicon.dimension
-        self._vectors = self._vectors[:, :0].copy()
-        fields = [  # as Row in kernel/layout.h
-            ("term", "i8"), ("weight", "f4"), ("idf", "f4"), ("vector_unit", "f4"),
-            ("encoded_unit", "f4"), ("unused", "V40"), ("encoded", "i2", _kernel.ENCODED_WIDTH),
-            ("vector", "i2", self._dimension),
-        ]  # fmt: skip
-        self.encoded = aligned_zeros(len(self.terms), np.dtype(fields))
+        lexicon, self._encoded = self._lexicon, 0
+        size = _kernel.TABLE_ROWS * _kernel.size_of_row(lexicon.dimension)
+        pack = lexicon.pack.for_kernel if isinstance(lexicon, PackLexicon) else ()
+        self._model = _kernel.open_model(
+            *network,
+            aligned_zeros(size, np.uint8),
+            *new_index(_kernel.TABLE_ROWS),
+            self.simplified,
+            lexicon.for_kernel,
+            pack,
+            tokeniser.format_version,
+            *limits,
+        )
 
-    def vectors(self, rows: Ints) -> Floats:
-        return self.encoded["vector"][rows] * self.encoded["vector_unit"][rows, None]
+    def __len__(self) -> int:
+        return max(self._size, self._encoded)
 
-    def _fill(self, rows: slice, words: list[str]) -> None:
-        vectors, terms, idf, weights = self._lexicon.describe(words)
-        self.terms[rows], self.idf[rows], self.weights[rows] = terms, idf, weights
-        _kernel.encode_words(*self._network, vectors, idf, weights, terms, self.encoded[rows])
-
-    def _grow(self, capacity: int) -> None:
-        super()._grow(capacity)
-        grown = aligned_zeros(capacity, self.encoded.dtype)
-        grown[: len(self)] = self.encoded[: len(self)]
-        self.encoded = grown
+    def score(self, texts: Sequence[str], threads: int, *, are_listed: bool = False) -> Scored:
+        """The first text is the query. Listed ones have a line for each of their words."""
+        lexicon = self._lexicon
+        plain = tuple(lexicon.with_plain_marks(texts))
+        outputs, query_words, words, partly_read, self._encoded = _kernel.score(
+            self._model, plain, are_listed, threads, lexicon.canonical_forms, lexicon.stems
+        )
+        return Scored(outputs, query_words, words, partly_read)
 
 
 class KernelEngine(OnnxEngine):
@@ -78,20 +83,26 @@ class KernelEngine(OnnxEngine):
         try:
             weights = packed(folder.weights(), architecture, folder.info.format_version)
             self._network = VARIANTS.index(variant), architecture, folder.lexicon.dimension, weights
-            self.new_table(folder.tokeniser).rows(["word"])
+            self.new_table(folder.tokeniser)
         except (KeyError, ValueError, IndexError) as error:
             raise folder.misfit(error) from error
 
     def new_table(self, tokeniser: Tokeniser) -> WordTable:
-        return EncodedTable(tokeniser, self._network)
+        limits = self._info.window, self.focus, self._info.max_query_words
+        return EncodedTable(tokeniser, self._network, limits)
 
-    def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
+    def score(
+        self, table: WordTable, requests: Sequence[Request], deadline: float | None
+    ) -> list[Scored]:
         assert isinstance(table, EncodedTable)
-        check_deadline(deadline)
-        size = len(table)  # first: another thread may be growing the arrays
-        logits = np.empty((len(job.lengths), 1), np.float32)
-        threads = max(1, min(self._threads, len(logits), len(job.words) // _WORDS_PER_THREAD))
-        lexicon = table.tokeniser.lexicon
-        known, seen = len(lexicon.vocabulary), table.encoded[:size]
-        _kernel.score(*self._network, known, *lexicon.columns, seen, *job, logits, threads)
-        return logits
+        scored = []
+        for query, texts in requests:
+            check_deadline(deadline)
+            scored.append(table.score((without_question_marks(query), *texts), self._threads))
+        return scored
+
+    def outputs(self, table: WordTable, pairs: Iterable[Listed]) -> list[Floats]:
+        assert isinstance(table, EncodedTable)
+        lines = (["\n".join(words) for words in (query, *texts)] for query, texts in pairs)
+        scored = (table.score(own, self._threads, are_listed=True) for own in lines)
+        return [np.array(own.outputs, np.float32)[:, None] for own in scored]

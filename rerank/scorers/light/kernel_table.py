@@ -18,14 +18,14 @@ class KernelTable(WordTable):
         super().__init__(tokeniser)
         assert tokeniser.lexicon.index
         self._index, self._vocabulary = new_index(_INDEXED_WORDS), tokeniser.lexicon.index
-        self._simplified = np.arange(COMMON_HAN.start, COMMON_HAN.stop, dtype=np.int32)
+        self.simplified = np.arange(COMMON_HAN.start, COMMON_HAN.stop, dtype=np.int32)
         forms = tokeniser.simplified
-        self._simplified[[old - COMMON_HAN.start for old in forms]] = list(forms.values())
+        self.simplified[[old - COMMON_HAN.start for old in forms]] = list(forms.values())
 
     def read(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
         words, ends = np.empty(sum(map(len, texts)), np.int64), np.empty(len(texts), np.int64)
         unseen: list[str] = []
-        indexes = *self._index, *self._vocabulary, self._simplified
+        indexes = *self._index, *self._vocabulary, self.simplified
         plain = tuple(self._lexicon.with_plain_marks(texts))
         _kernel.find_rows(self.tokeniser.format_version, *indexes, plain, words, ends, unseen)
         words = words[: ends[-1] if texts else 0]

@@ -5,13 +5,14 @@ import os
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerank.forking import cached_property
 from rerank.scorers.light.words import fold
-from rerank.text.stems import stem_ids
+from rerank.text.stems import ids_of, stems_of
 
 try:
     from rerank.scorers.light import _kernel
@@ -102,6 +103,10 @@ class Lexicon:
     def columns(self) -> tuple[NDArray[np.int8], Floats, Floats, Floats]:
         return self.codes, self.scales, self.weights, self.idf
 
+    @property
+    def for_kernel(self) -> tuple[Any, ...]:
+        return len(self.vocabulary), *self.columns, *(self.index or ())
+
     def knows(self, word: str) -> bool:
         return word in self.rows
 
@@ -110,13 +115,16 @@ class Lexicon:
         return texts
 
     def terms(self, words: Sequence[str]) -> Ints:
-        return stem_ids(self.canonical_forms(words))
+        return ids_of(self.stems(words, self.canonical_forms(words)))
+
+    def stems(self, words: Sequence[str], canonical: list[str]) -> list[str]:
+        return stems_of(canonical, "en")
 
     def describe(self, words: Sequence[str]) -> tuple[Floats, Ints, Floats, Floats]:
         """Return vectors (words, dimension), and terms, IDF and weights (words,)."""
         canonical = self.canonical_forms(words)
         vectors, idf, weights = self.spelt(canonical)
-        return vectors, stem_ids(canonical), idf, weights
+        return vectors, ids_of(self.stems(words, canonical)), idf, weights
 
     def spelt(self, canonical: list[str]) -> tuple[Floats, Floats, Floats]:
         """Return vectors, IDF and weights. A word that is not listed is the sum of its pieces."""
@@ -124,7 +132,7 @@ class Lexicon:
         if self.index:
             vectors = np.empty((count, self.dimension), np.float32)
             idf, weights = np.empty((2, count), np.float32)
-            known = self.dimension, unknown_row, *self.columns, *self.index
+            known = self.dimension, self.for_kernel
             _kernel.spell_words(*known, tuple(canonical), vectors, idf, weights)
             return vectors, idf, weights
         rows = np.array([self.rows.get(word, unknown_row) for word in canonical], np.int64)

@@ -50,6 +50,7 @@ class OnnxEngine(Engine):
     name = "ONNX Runtime"
 
     def __init__(self, folder: ModelFolder, threads: int | None) -> None:
+        super().__init__(folder)
         self._path = folder.path
         self._graph = folder.read(GRAPH)
         self._threads = threads or min(_DEFAULT_THREADS, usable_cores())
@@ -62,14 +63,14 @@ class OnnxEngine(Engine):
         return self._output("alignment", arrays) if "alignment" in outputs else None
 
     def _run_job(self, table: WordTable, job: Job, deadline: float | None) -> Floats:
-        query, texts = padded([job.query]), job.texts()
+        query, texts = padded([job.query]), job.texts
 
         def score(batch: Ints) -> Floats:
             check_deadline(deadline)
             text = padded([texts[position] for position in batch.tolist()])
             return self._output("logits", table.arrays(query, text[None]))[0]
 
-        batches = list(length_sorted_batches(job.lengths, _WORDS_PER_BATCH))
+        batches = list(length_sorted_batches(np.array(list(map(len, texts))), _WORDS_PER_BATCH))
         outputs = in_threads(score, batches, self._threads)
         return np.concatenate(outputs)[np.argsort(np.concatenate(batches))]
 

@@ -18,8 +18,8 @@ import safetensors.numpy
 from rerank.errors import ModelError
 from rerank.forking import delaying_forks
 from rerank.scorers.light.folder import SHIPPED_ROOT
-from rerank.scorers.light.lexicon import Floats, Ints, Lexicon
-from rerank.text.stems import stem_ids, stems_of
+from rerank.scorers.light.lexicon import Floats, Lexicon
+from rerank.text.stems import stems_of
 from rerank.text.unicode import normalised
 
 FORMAT_VERSION = 1
@@ -74,23 +74,26 @@ class PackLexicon(Lexicon):
     def knows(self, word: str) -> bool:
         return word in self.rows or folded_forms([word])[0] in self.pack.rows
 
-    def terms(self, words: Sequence[str]) -> Ints:
-        stems = folded_forms(stems_of(lower_forms(words), self.language))
-        return stem_ids(list(map(self.aliases.get, stems, stems)), "")
-
-    def describe(self, words: Sequence[str]) -> tuple[Floats, Ints, Floats, Floats]:
-        """A word that neither lexicon lists is the sum of the pack's pieces."""
+    def canonical_forms(self, words: Sequence[str]) -> list[str]:
         folded = folded_forms(words)
-        folded = list(map(self.aliases.get, folded, folded))
-        vectors, idf, weights = self.pack.spelt(folded)
+        return list(map(self.aliases.get, folded, folded))
+
+    def stems(self, words: Sequence[str], canonical: list[str]) -> list[str]:
+        return self.canonical_forms(stems_of(lower_forms(words), self.language))
+
+    def spelt(self, canonical: list[str]) -> tuple[Floats, Floats, Floats]:
+        """A word that neither lexicon lists is the sum of the pack's pieces."""
+        vectors, idf, weights = self.pack.spelt(canonical)
         own, general = self.pack.rows, self.rows
         others = [
             at
-            for at, word in enumerate(folded)
+            for at, word in enumerate(canonical)
             if word not in own and (word in general or not word.isalpha())
         ]
-        vectors[others], idf[others], weights[others] = self.spelt([folded[at] for at in others])
-        return vectors, self.terms(words), idf, weights
+        vectors[others], idf[others], weights[others] = super().spelt(
+            [canonical[at] for at in others]
+        )
+        return vectors, idf, weights
 
     def with_plain_marks(self, texts: Sequence[str]) -> Sequence[str]:
         arabic = "ا" in self.pack.rows

@@ -3,25 +3,22 @@
 import bisect
 import copy
 import itertools
-import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rerank.errors import require
 from rerank.scorers.base import BaseScorer, Request, Scores, check_deadline
-from rerank.scorers.light.engine import Engine, Job
+from rerank.scorers.light.engine import Engine, Listed, Scored
 from rerank.scorers.light.folder import ModelFolder
-from rerank.scorers.light.lexicon import HAS_KERNEL, Floats, Ints, unit
+from rerank.scorers.light.lexicon import HAS_KERNEL, Floats, unit
 from rerank.scorers.light.onnx_engine import OnnxEngine
 from rerank.scorers.light.packs import lexicon_for
 from rerank.scorers.light.table import ROW_BITS, ROW_MASK, WordTable, padded
 from rerank.scorers.light.tokeniser import parts_of, without_question_marks
-from rerank.scorers.light.windows import FOCUS, MAX_WINDOWS, choose_windows, window_starts
+from rerank.scorers.light.windows import MAX_WINDOWS, choose_windows, is_partly_read
 from rerank.text.language import script_of_language
 
 # These bound memory, whatever the size and the number of calls.
@@ -57,29 +54,8 @@ def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine
 class Window(NamedTuple):
     start: int  # in words
     words: list[str]
-    logit: float
+    output: float  # the network's, not yet calibrated
     text_length: int  # in words
-
-
-@dataclass
-class _Tally:
-    """What is known so far of one request."""
-
-    query: str
-    logits: NDArray[np.float64]
-    query_words: int = 0
-    words: int = 0
-    windows: int = 0
-    partly_read: int = 0
-    huge: list[int] = field(default_factory=list)  # the positions of such texts
-
-
-class _Work(NamedTuple):
-    """Some of one request's texts, waiting for the engine."""
-
-    tally: _Tally
-    texts: Sequence[str]
-    first: int  # position in the request
 
 
 class LightScorer(BaseScorer):
@@ -87,45 +63,27 @@ class LightScorer(BaseScorer):
         self.info = folder.info
         self.answer_threshold = folder.info.answer_threshold
         self.tokeniser = folder.tokeniser
-        self._engine, self._focus = engine, FOCUS[folder.info.format_version]
+        self._engine = engine
         self._table, self._process = engine.new_table(self.tokeniser), os.getpid()
         self._plain, self._views = self, {"en": self, "zh": self}  # which all its views share
 
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
-        tallies = [_Tally(query, np.full(len(texts), -np.inf)) for query, texts in requests]
-        for step in self._steps(requests, tallies):
+        if len(requests) == 1 and _is_one_step(requests[0].texts):
+            return [self._scores(*self._engine.score(self._current_table(), requests, deadline))]
+        parts: list[list[Scored]] = [[] for _ in requests]
+        for step in _steps(requests):
             check_deadline(deadline)
-            table = self._current_table()
-            jobs, owners = zip(*(self._job(work, table) for work in step), strict=True)
-            outputs = self._engine.run(table, jobs, deadline)
-            for work, own, output in zip(step, owners, outputs, strict=True):
-                logits = work.tally.logits[work.first : work.first + len(work.texts)]
-                if own is None:
-                    logits[:] = self._calibrated(output)
-                else:
-                    np.maximum.at(logits, own, self._calibrated(output))
-        for request, tally in zip(requests, tallies, strict=True):
-            for at in tally.huge:
-                check_deadline(deadline)
-                window = self.best_window(request.query, request.texts[at])
-                tally.logits[at] = window.logit
-                tally.words += len(window.words)
-                tally.partly_read += self._is_partly_read(window.text_length)
-        return list(map(self._scores, requests, tallies))
+            scored = self._engine.score(self._current_table(), list(step.values()), deadline)
+            for number, part in zip(step, scored, strict=True):
+                parts[number].append(part)
+        joined = (self._joined(*own, deadline) for own in zip(requests, parts, strict=True))
+        return list(map(self._scores, joined))
 
-    def outputs(
-        self, pairs: Iterable[tuple[list[str], list[list[str]]]], deadline: float | None = None
-    ) -> list[Floats]:
+    def outputs(self, pairs: Iterable[Listed]) -> list[Floats]:
         """Run the network on queries and their texts, given as words that fit its limits."""
-        table = self._current_table()
-        jobs = []
-        for query, texts in pairs:
-            words = table.rows(list(itertools.chain.from_iterable(texts)))
-            lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-            jobs.append(Job(table.rows(query), words, np.cumsum(lengths) - lengths, lengths))
-        return self._engine.run(table, jobs, deadline)
+        return self._engine.outputs(self._current_table(), pairs)
 
     def meanings(self, texts: Sequence[str]) -> Floats:
         """Return each text's weighted sum of word vectors, at unit length: a rough encoder's."""
@@ -173,11 +131,11 @@ class LightScorer(BaseScorer):
         term_of = dict(zip(distinct, lexicon.terms(parts_of(distinct)).tolist(), strict=True))
         terms = np.fromiter(map(term_of.__getitem__, words), np.int64, len(words))
         _, asked, idf, _ = lexicon.describe(parts_of(query_words))
-        chosen = choose_windows(asked, idf, terms, self.info.window, focus * self._focus)
+        chosen = choose_windows(asked, idf, terms, self.info.window, focus * self._engine.focus)
         windows = [words[span] for span in chosen]
-        logits = self._calibrated(self.outputs([(query_words, windows)])[0])
-        best = int(logits.argmax())
-        return Window(chosen[best].start, windows[best], float(logits[best]), len(words))
+        outputs = self.outputs([(query_words, windows)])[0][:, 0]
+        best = int(outputs.argmax())
+        return Window(chosen[best].start, windows[best], float(outputs[best]), len(words))
 
     def excerpt(self, query: str, text: str) -> str:
         spans = self.tokeniser.spans(text)
@@ -198,8 +156,9 @@ class LightScorer(BaseScorer):
         )
         return None if alignment is None else alignment[0, 0], similarity
 
-    def _calibrated(self, output: Floats) -> np.ndarray:
-        return output[:, 0].astype(np.float64) * self.info.logit_scale + self.info.logit_shift
+    def calibrated(self, outputs: list[float]) -> list[float]:
+        scale, shift = self.info.logit_scale, self.info.logit_shift
+        return [output * scale + shift for output in outputs]
 
     def _current_table(self) -> WordTable:
         """Start afresh when the cache is full, or after a fork, which may catch it half written."""
@@ -210,68 +169,59 @@ class LightScorer(BaseScorer):
             self._process = os.getpid()
         return table
 
-    def _scores(self, request: Request, tally: _Tally) -> Scores:
+    def _joined(self, request: Request, parts: list[Scored], deadline: float | None) -> Scored:
+        """Put a request's steps together, and read its huge texts."""
+        outputs = [output for part in parts for output in part.outputs]
+        words, partly_read = sum(p.words for p in parts), sum(p.partly_read for p in parts)
+        for at, text in enumerate(request.texts):
+            if len(text) >= _HUGE_TEXT:
+                check_deadline(deadline)
+                window = self.best_window(request.query, text)
+                outputs[at], words = window.output, words + len(window.words)
+                partly_read += is_partly_read(window.text_length, self.info.window)
+        return Scored(outputs, parts[0].query_words if parts else 0, words, partly_read)
+
+    def _scores(self, scored: Scored) -> Scores:
         info, notices = self.info, []
-        if tally.query_words > info.max_query_words:
+        if scored.query_words > info.max_query_words:
             notices.append(
                 f"The model read only the question's first {info.max_query_words} words."
             )
-        if tally.partly_read:
+        if scored.partly_read:
             notices.append(
-                f"Long texts ({tally.partly_read}) were searched whole for the question's "
+                f"Long texts ({scored.partly_read}) were searched whole for the question's "
                 f"words, and the model read the best {MAX_WINDOWS} windows of "
                 f"{info.window} words in each."
             )
-        mean_words = tally.words / (tally.windows or 1)
-        return Scores(tally.logits, notices, info.first_stage_weight, mean_words)
+        logits, mean_words = (
+            self.calibrated(scored.outputs),
+            scored.words / (len(scored.outputs) or 1),
+        )
+        return Scores(np.array(logits), notices, info.first_stage_weight, mean_words)
 
-    def _steps(self, requests: Sequence[Request], tallies: list[_Tally]) -> Iterator[list[_Work]]:
-        """Gather the requests' texts into steps of bounded size. Huge ones are read apart."""
-        step: list[_Work] = []
-        room = _CHARACTERS_PER_STEP
-        for (query, texts), tally in zip(requests, tallies, strict=True):
-            if max(map(len, texts), default=0) >= _HUGE_TEXT:
-                tally.huge = [at for at, text in enumerate(texts) if len(text) >= _HUGE_TEXT]
-                texts = [text if len(text) < _HUGE_TEXT else "" for text in texts]
-            ends = list(itertools.accumulate([len(text) + 1 for text in texts], initial=0))
-            start = 0
-            while start < len(texts):
-                end = min(len(texts), bisect.bisect(ends, ends[start] + room))
-                step.append(_Work(tally, texts[start:end], start))
-                room -= ends[end] - ends[start] + len(query)
-                start = end
-                if room < 0:
-                    yield step
-                    step, room = [], _CHARACTERS_PER_STEP
-        if step:
-            yield step
 
-    def _job(self, work: _Work, table: WordTable) -> tuple[Job, Ints | None]:
-        """Return the windows to score and, unless each text is one, the text of each.
+def _is_one_step(texts: Sequence[str]) -> bool:
+    size = sum(map(len, texts)) + len(texts)
+    return 0 < size <= _CHARACTERS_PER_STEP and (
+        size < _HUGE_TEXT or max(map(len, texts)) < _HUGE_TEXT
+    )
 
-        After a pause, a call to numpy costs more than a loop over a hundred numbers.
-        """
-        tally, window = work.tally, self.info.window
-        words, ends = table.read([without_question_marks(tally.query), *work.texts])
-        tally.query_words, *later = edges = ends.tolist()
-        query = words[: min(tally.query_words, self.info.max_query_words)]
-        lengths = list(map(operator.sub, later, edges))
-        tally.windows += len(lengths)
-        if max(lengths) <= window:
-            tally.words += sum(lengths)
-            return Job(query, words, ends[:-1], np.array(lengths, np.int64)), None
-        asked, spans = (table.terms[query & ROW_MASK], table.idf[query & ROW_MASK]), []
-        for owner, (start, length) in enumerate(zip(edges, lengths, strict=False)):
-            tally.words += min(length, window)
-            if length <= window:
-                spans.append((start, length, owner))
-                continue
-            tally.partly_read += self._is_partly_read(length)
-            terms = table.terms[words[start : start + length] & ROW_MASK]
-            chosen = choose_windows(*asked, terms, window, self._focus)
-            spans += [(start + own.start, own.stop - own.start, owner) for own in chosen]
-        starts, sizes, owners = np.array(spans, np.int64).T.copy()
-        return Job(query, words, starts, sizes), owners
 
-    def _is_partly_read(self, length: int) -> bool:
-        return len(window_starts(length, self.info.window)) > MAX_WINDOWS
+def _steps(requests: Sequence[Request]) -> Iterator[dict[int, Request]]:
+    """Gather parts of requests, by number, into steps of bounded size. Huge texts are blank."""
+    step: dict[int, Request] = {}
+    room = _CHARACTERS_PER_STEP
+    for number, (query, texts) in enumerate(requests):
+        texts = [text if len(text) < _HUGE_TEXT else "" for text in texts]
+        ends = list(itertools.accumulate([len(text) + 1 for text in texts], initial=0))
+        start = 0
+        while start < len(texts):
+            end = min(len(texts), bisect.bisect(ends, ends[start] + room))
+            step[number] = Request(query, texts[start:end])
+            room -= ends[end] - ends[start] + len(query)
+            start = end
+            if room < 0:
+                yield step
+                step, room = {}, _CHARACTERS_PER_STEP
+    if step:
+        yield step

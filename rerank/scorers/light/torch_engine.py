@@ -42,11 +42,12 @@ def batch_of_pairs(
 
 class TorchEngine(Engine):
     def __init__(self, folder: ModelFolder, device: torch.device) -> None:
+        super().__init__(folder)
         self.name, self._device = f"torch on {device}", device
         self._network = load_network(folder).to(device)
 
     def run(self, table: WordTable, jobs: Sequence[Job], deadline: float | None) -> list[Floats]:
-        pairs = [(job.query, text) for job in jobs for text in job.texts()]
+        pairs = [(job.query, text) for job in jobs for text in job.texts]
 
         def outputs(positions: Ints) -> Floats:
             batch = batch_of_pairs(self._device, table, [pairs[at] for at in positions])
@@ -54,7 +55,7 @@ class TorchEngine(Engine):
 
         sizes = np.array([len(query) + len(text) for query, text in pairs])
         every = run_in_batches(outputs, sizes, _WORDS_PER_BATCH, deadline)
-        return np.split(every, np.cumsum([len(job.lengths) for job in jobs])[:-1])
+        return np.split(every, np.cumsum([len(job.texts) for job in jobs])[:-1])
 
     def align(self, arrays: Arrays) -> Floats | None:
         with torch.inference_mode():

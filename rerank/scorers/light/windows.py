@@ -16,6 +16,10 @@ def window_starts(length: int, window: int) -> list[int]:
     return [*range(0, length - window, max(1, window * 3 // 4)), length - window]
 
 
+def is_partly_read(length: int, window: int) -> bool:
+    return len(window_starts(length, window)) > MAX_WINDOWS
+
+
 def choose_windows(
     query_terms: Ints, query_idf: Floats, terms: Ints, window: int, focus: int
 ) -> list[slice]:

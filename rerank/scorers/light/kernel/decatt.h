@@ -3,102 +3,124 @@
  * A row of `told` has what a query word tells the text words that attend to it, the same after
  * compare_text's weights for it, and all of compare_query that needs no attention. */
 
-/* x += relu(context), for a block. Leaves F(x), the attend layer's output, in `hidden`. */
-INLINE void OWN(add_context)(float *x, const float *context, const Network *net, Scratch *s, int rows) {
-    EACH(k, rows * WIDTH) AT(x, k) += RELU(AT(context, k));
-    short_product(ROWS(s->hidden, WIDTH), ROWS(net->attend + WIDTH * WIDTH, 0), ROWS(x, WIDTH), s->attend, rows,
-                  WIDTH, WIDTH, s->spare);
-    EACH(k, rows * WIDTH) AT(s->hidden, k) = RELU(AT(s->hidden, k));
-}
-
 static TARGET void OWN(prepare_decatt)(const Network *net, Scratch *s) {
-    float *most = s->pooled, *room = s->factors + net->dimension * s->M / 2;
-    s->compare_query = factor_of(room, ROWS(net->compare_query, WIDTH), 2 * WIDTH, WIDTH);
-    s->compare_text = factor_of(room + WIDTH * WIDTH, ROWS(net->compare_text, WIDTH), 2 * WIDTH, WIDTH);
-    s->attend = factor_of(room + 2 * WIDTH * WIDTH, ROWS(net->attend, WIDTH), WIDTH, WIDTH);
-    linear(s->wide, s->a - WIDTH, WIDTH, s->m, net->query_context, 3 * WIDTH, WIDTH);
-    OWN(add_context)(s->a, s->wide, net, s, s->m);
+    float *most = s->pooled;
+    linear(s->hidden, s->a - WIDTH, WIDTH, s->m, net->query_context, 3 * WIDTH, WIDTH);
+    EACH(k, s->m * WIDTH) AT(s->a, k) += RELU(AT(s->hidden, k));
+    linear(s->hidden, s->a, WIDTH, s->m, net->attend, WIDTH, WIDTH);
     for (int i = 0; i < s->m; i++) {
-        for (int k = 0; k < WIDTH; k++) s->query_by_column[k * s->M + i] = s->hidden[i * WIDTH + k] / 8;
+        for (int k = 0; k < WIDTH; k++) s->query_by_column[k * s->M + i] = at_least(s->hidden[i * WIDTH + k], 0) / 8;
         EACH(k, WIDTH) AT(most, k) = i ? vmax(AT(most, k), AT(s->a, i * WIDTH + k)) : AT(s->a, k);
     }
+    s->attending = factor_of(s->factors + net->dimension * s->M / 2, ROWS(s->query_by_column, s->M), WIDTH, s->m);
     linear(s->joined, most, 0, 1, net->intent, WIDTH, TAPS);
     OWN(weigh_query)(net, s, s->joined);
 }
 
-/* Both softmaxes, each with the NULL word. `by_text_word` holds the learned scores. */
-static TARGET void OWN(attend)(const Network *net, Scratch *s) {
-    const int N = s->N, m = s->m;
-    float *scores = s->over_query, *over_text = s->over_text;
-    const Vector null = splat(10 * *net->null_score);
-    OWN(transpose)(scores, s);
-    for (int row = 0; row < m * N; row += N) {
-        Vector most = null, total = {0};
-        EACH(j, N) {
-            AT(scores, row + j) += 10 * *net->cosine_weight * AT(s->cosines, row + j)
-                                   + (AT(s->mask, j) - 1) * 1e4f;
-            most = vmax(most, AT(scores, row + j));
-        }
-        const float highest = lane_max(most);
-        EACH(j, N) total += AT(over_text, row + j) = vexp(AT(scores, row + j) - highest);
-        const float scale = 1 / (lane_sum(total) + vexp(null - highest)[0]);
-        EACH(j, N) AT(over_text, row + j) *= scale;
+/* The steps below take up to BLOCK of the text's words, from `first` on, so that all their work
+ * stays in the nearest cache. */
+
+/* Leave the words, with their context, in `b`. */
+INLINE void OWN(add_context)(const Network *net, Scratch *s, int first, int rows) {
+    float *const b = s->b + first * WIDTH, *const context = s->hidden;
+    const Factor features = OWN(convolve_text)(context, net, s, first, rows);
+    for (int r = 0; r < rows; r++) {
+        const Row *row = s->rows[first + r];
+        const float unit = row->encoded_unit;
+        EACH(k, WIDTH) AT(b, r * WIDTH + k) = unit * widened(row->encoded + k) + RELU(AT(context, r * WIDTH + k));
     }
-    EACH(j, N) {
+    short_product(ROWS(b, WIDTH), ROWS(b, WIDTH), TRANSPOSED(features, TEXT_FEATURES), net->packed.text_features, rows,
+                  TEXT_FEATURES, &s->ahead);
+}
+
+/* Leave the words' attention scores in `scores`, and return their softmax over the query and the
+ * NULL word, a column for each. */
+INLINE Factor OWN(attend_to_query)(const Network *net, Scratch *s, Left words, int first, int rows) {
+    const int N = s->N, M = s->M, m = s->m;
+    const Vector null = splat(10 * *net->null_score), cosine_weight = splat(10 * *net->cosine_weight);
+    float *const scores = s->scores + first, *const shares = s->spare;
+    const float *const cosines = s->cosines + first;
+    short_product(ROWS(s->hidden, WIDTH), ROWS(net->attend + WIDTH * WIDTH, 0), words, net->packed.attend, rows, WIDTH, &s->ahead);
+    narrow_product(ROWS(s->by_text_word, M), ROWS(s->zeros, 0), rows_of(s->spare, s->hidden, rows, WIDTH, 0),
+                   s->attending, rows, m);
+    EACH(j, BLOCK) {
+        const Bits inside = AT(s->mask, first + j) > 0;
+        const Vector outside = WHERE(~inside, splat(-1e9f));
         Vector most = null, total = {0};
-        for (int at = j; at < m * N; at += N) most = vmax(most, AT(scores, at));
-        for (int at = j; at < m * N; at += N) total += AT(scores, at) = vexp(AT(scores, at) - most);
+        transpose(ROWS(scores + j, N), ROWS(s->by_text_word + j * M, M), m);
+        for (int at = j; at < m * N; at += N)
+            most = vmax(most, AT(scores, at) = WHERE(inside, AT(scores, at) + cosine_weight * AT(cosines, at)) + outside);
+        for (int i = 0; i < m; i++) total += AT(shares, i * BLOCK + j) = vexp(AT(scores, i * N + j) - most);
         const Vector scale = 1 / (total + vexp(null - most));
-        for (int at = j; at < m * N; at += N) AT(scores, at) *= scale;
+        for (int i = 0; i < m; i++) AT(shares, i * BLOCK + j) *= scale;
     }
+    return pack_columns(s->joined + BLOCK * WIDTH, ROWS(shares, BLOCK), m, BLOCK, 1 / LONGEST);
 }
 
-/* Pool the text words' comparisons with the query words that they attend to. */
-static TARGET void OWN(compare_text)(const Network *net, Scratch *s, float *mean, float *most) {
-    /* A row of `joined` is a word, its product with what it is told, and their comparison. */
-    const Rows view = ROWS(s->joined + 2 * WIDTH, TAPS);
-    float total = 0, weights[BLOCK] = {0};
-    for (int first = 0; first < s->n; first += BLOCK) {
-        const int rows = at_most(BLOCK, s->n - first);
-        product(ROWS(s->joined + WIDTH, TAPS), ROWS(net->compare_text_bias, 0),
-                BY_COLUMN(s->over_query + first, s->N), ROWS(s->told, TAPS), rows, s->m, 2 * WIDTH);
-        for (int r = 0; r < rows; r++)
-            EACH(k, WIDTH)
-                AT(s->joined, r * TAPS + WIDTH + k) *= AT(s->joined, r * TAPS + k) = AT(s->b, (first + r) * WIDTH + k);
-        short_product(view, view, ROWS(s->joined, TAPS), s->compare_text, rows, 2 * WIDTH, WIDTH, s->spare);
-        for (int r = 0; r < rows; r++) weights[r] = to_scalar(view.at + r * TAPS, 0, net->salience, WIDTH);
-        EACH(r, BLOCK) {
-            const Vector above_least = RELU(AT(weights, r) + MOST_SALIENCE);
-            const Vector factor = vexp(-RELU(2 * MOST_SALIENCE - above_least)) * expf(MOST_SALIENCE);
-            AT(weights, r) = (AT(s->lead, first + r) + *net->least_lead) * factor;
-        }
-        total += OWN(pool)(mean, most, view, weights, rows, 0);
+/* Pool the words' comparisons with the query words that they attend to. Returns their weight. */
+INLINE float OWN(compare_text)(const Network *net, Scratch *s, Factor told, int first, int rows, float *mean, float *most) {
+    const float *const b = s->b + first * WIDTH;
+    float *const view = s->joined, *const both = s->hidden, weights[BLOCK], salience[BLOCK * LANES] = {0};
+    const Rows viewed = ROWS(view, WIDTH);
+    const Factor aligned = {ROWS(told.rows.at + WIDTH, told.rows.step), told.unit};
+    const Left words = rows_of(s->room, b, rows, WIDTH, NO_FLOOR);
+    short_product(viewed, ROWS(net->compare_text_bias, 0), words, net->packed.compare_own, rows, WIDTH, &s->ahead);
+    const Factor shares = OWN(attend_to_query)(net, s, words, first, rows);
+    short_product(ROWS(both, WIDTH), ROWS(s->zeros, 0), TRANSPOSED(shares, 0), told, rows, s->m, &s->ahead);
+    EACH(k, rows * WIDTH) AT(both, k) *= AT(b, k);
+    const Left products = rows_of(s->room, both, rows, WIDTH, NO_FLOOR);
+    short_product(viewed, viewed, TRANSPOSED(shares, 0), aligned, rows, s->m, &s->ahead);
+    short_product(viewed, viewed, products, net->packed.compare_both, rows, WIDTH, &s->ahead);
+    for (int r = 0; r < rows; r++) {
+        Vector sum = {0};
+        EACH(k, WIDTH) sum += RELU(AT(view, r * WIDTH + k)) * AT(net->salience, k);
+        AT(salience, r * LANES) = sum;
     }
-    OWN(to_mean)(mean, total);
+    EACH(r, BLOCK) {
+        const Vector above_least = RELU(fold(salience + r * LANES, SUM) + (net->salience[WIDTH] + MOST_SALIENCE));
+        const Vector factor = vexp(-RELU(2 * MOST_SALIENCE - above_least)) * expf(MOST_SALIENCE);
+        AT(weights, r) = (AT(s->lead, first + r) + *net->least_lead) * factor;
+    }
+    return OWN(pool)(mean, most, viewed, weights, rows, 0);
 }
 
-static TARGET void OWN(compare_query)(const Network *net, Scratch *s, float *mean, float *most) {
+/* The same for the query's words, once all of `scores` is known. */
+INLINE void OWN(compare_query)(const Network *net, Scratch *s, float *mean, float *most) {
+    const int N = s->N, m = s->m;
+    const Vector null = splat(10 * *net->null_score);
     const Rows view = ROWS(s->told + 2 * WIDTH, TAPS);
-    product(ROWS(s->joined, 2 * WIDTH), ROWS(s->zeros, 0), BY_ROW(s->over_text, s->N), ROWS(s->b, WIDTH),
-            s->m, s->n, WIDTH);
-    for (int i = 0; i < s->m; i++)
+    float *const scores = s->scores, *const joined = s->joined, *const highest = s->room, *const scales = highest + s->M;
+    for (int i = 0; i < m; i++) {
+        Vector own = null;
+        EACH(j, N) own = vmax(own, AT(scores, i * N + j));
+        AT(TALLY(s, TIMES, i), 0) = own;
+    }
+    EACH(i, m) AT(highest, i) = fold(TALLY(s, TIMES, i), MOST);
+    for (int i = 0; i < m; i++) {
+        const Vector own = splat(highest[i]);
+        Vector total = {0};
+        EACH(j, N) total += AT(scores, i * N + j) = vexp(AT(scores, i * N + j) - own);
+        AT(TALLY(s, TIMES, i), 0) = total;
+    }
+    EACH(i, m) AT(scales, i) = 1 / (fold(TALLY(s, TIMES, i), SUM) + vexp(null - AT(highest, i)));
+    product(ROWS(joined, 2 * WIDTH), ROWS(s->zeros, 0), BY_ROW(scores, N), ROWS(s->b, WIDTH), m, s->n, WIDTH);
+    for (int i = 0; i < m; i++)
         EACH(k, WIDTH)
-            AT(s->joined, (2 * i + 1) * WIDTH + k) = AT(s->joined, 2 * i * WIDTH + k) * AT(s->a, i * WIDTH + k);
-    short_product(view, view, ROWS(s->joined, 2 * WIDTH), s->compare_query, s->m, 2 * WIDTH, WIDTH, s->spare);
-    OWN(to_mean)(mean, OWN(pool)(mean, most, view, s->importance, s->m, 0));
+            AT(joined, (2 * i + 1) * WIDTH + k) = (AT(joined, 2 * i * WIDTH + k) *= scales[i]) * AT(s->a, i * WIDTH + k);
+    short_product(view, view, rows_of(s->spare, joined, m, 2 * WIDTH, NO_FLOOR), net->packed.compare_query, m,
+                  2 * WIDTH, &s->ahead);
+    OWN(to_mean)(mean, OWN(pool)(mean, most, view, s->importance, m, 0));
 }
 
 /* `pooled` comes zeroed. */
-static TARGET void OWN(compare_decatt)(const Network *net, const Table *table, const int64_t *words,
-                                       Scratch *s, float *pooled) {
-    OWN(convolve_text)(net, table, words, s, NULL);
-    for (int first = 0; first < s->n; first += BLOCK) {
+static TARGET void OWN(compare_decatt)(const Network *net, Scratch *s, float *pooled) {
+    const Factor told = factor_of(s->told_room, ROWS(s->told, TAPS), s->m, 2 * WIDTH);
+    float total = 0;
+    for (int first = 0; first < s->N; first += BLOCK) {
         const int rows = at_most(BLOCK, s->n - first);
-        OWN(add_context)(s->b + first * WIDTH, s->wide + (first + 1) * WIDTH, net, s, rows);
-        product(ROWS(s->by_text_word + first * s->M, s->M), ROWS(s->zeros, 0), BY_ROW(s->hidden, WIDTH),
-                ROWS(s->query_by_column, s->M), rows, WIDTH, s->m);
+        OWN(add_context)(net, s, first, rows);
+        total += OWN(compare_text)(net, s, told, first, rows, pooled + 2 * WIDTH, pooled + 3 * WIDTH);
     }
-    OWN(attend)(net, s);
-    OWN(compare_text)(net, s, pooled + 2 * WIDTH, pooled + 3 * WIDTH);
+    OWN(to_mean)(pooled + 2 * WIDTH, total);
     OWN(compare_query)(net, s, pooled, pooled + WIDTH);
 }

@@ -13,6 +13,10 @@ enum { P_TOPIC, P_LEAD_TOPIC, P_MATCHED_LEAD, P_TEXT_LENGTH, P_QUERY_IDF, P_MISS
        PAIR_FEATURES };
 enum { NEAR_START, NEAR_END, WORDS_BEFORE, IDF_SO_FAR, OWN_WEIGHT, PLACE_FEATURES };
 
+/* What match() gathers over a text for each query word: the first three are summed. */
+enum { TIMES, LOOSE, CLOSE, NEAREST, EARLY, BIGRAM, WHOLE, DENSE, TALLIES };
+typedef enum { SUM, MOST } Folding;
+
 enum { DECATT, ABCNN };
 enum { WIDTH = 48, PRIOR_WIDTH = 16, HEAD_WIDTH = 64, ABCNN_LENGTH = 320 };
 enum { TAPS = 3 * WIDTH, ENCODED_WIDTH = WIDTH + TAPS }; /* a word, and its three shares in a convolution */
@@ -23,14 +27,12 @@ enum { REACH = 14 }; /* of the widest sum over nearby words */
 
 enum { CODE = 1 << 30, UNLISTED = 1 << 29 }; /* bits of a whole's id, as in lexicon.py */
 
-/* A word is its row in a Table, with the id of its whole in the bits above. */
-#define ROW_OF(word) ((int64_t)(uint32_t)(word))
-#define WHOLE_OF(word) ((int32_t)((word) >> 32))
-
 #define FADE 0.75f
 #define UNRELATED 0.45f
 #define MOST_SALIENCE 8.f
 #define LONGEST 32000.f
+#define NO_FLOOR (-INFINITY)
+#define LOG_2 0.693147181f
 #define ROUNDER 0x1.8p23f /* added to a float, it leaves the nearest whole number in the low bits */
 #define PADDED(size) (((size) + BLOCK - 1) / BLOCK * BLOCK)
 
@@ -47,7 +49,11 @@ typedef struct { const float *at; int row_step, column_step; } Strided;
 #define BY_ROW(array, step) ((Strided){array, step, 1})
 #define BY_COLUMN(array, step) ((Strided){array, 1, step})
 
-typedef struct { Rows rows; float unit; } Factor; /* a matrix that is ready for short_product() */
+/* The two sides of a short_product(). A unit is what 1 stands for. */
+typedef struct { Strided lanes; float unit; } Left;
+typedef struct { Rows rows; float unit; } Factor;
+#define TRANSPOSED(factor, first) \
+    ((Left){BY_COLUMN((factor).rows.at + (first) / PER_LANE * (factor).rows.step, (factor).rows.step), (factor).unit})
 typedef int32_t Pair __attribute__((aligned(2), may_alias));
 
 /* (inputs, outputs), then the bias if it has one. */
@@ -55,12 +61,15 @@ typedef float *Layer;
 
 typedef struct {
     int architecture, dimension, pooled;
-    Layer word_hidden, word_output, place, surroundings, importance, text_features, query_words,
+    Layer word_hidden, word_output, place, surroundings, importance, text_features, feature_taps, query_words,
         query_features, convolution_bias, prior_hidden, prior_output, prior_weights, head_hidden,
         head_output;
-    Layer query_context, intent, attend, cosine_weight, null_score, compare_query, compare_text,
+    Layer query_context, intent, attend, cosine_weight, null_score, compare_query, compare_own, compare_both,
         compare_text_bias, salience, least_lead; /* DecAtt's */
     Layer channels;                              /* ABCNN's */
+    struct {
+        Factor word_hidden, word_output, text_features, feature_taps, attend, compare_query, compare_own, compare_both;
+    } packed;
 } Network;
 
 typedef struct { /* The rows from `words` on are random, for words that cannot be spelled */
@@ -72,36 +81,56 @@ typedef struct { /* The rows from `words` on are random, for words that cannot b
 
 /* A word that has been seen. All of it is in one place, since fetching it costs more than using it. */
 typedef struct {
-    int64_t term;
-    float weight, idf, vector_unit, encoded_unit; /* a unit is what 1 stands for */
-    char unused[40];                              /* so that the rest starts a cache line */
-    int16_t encoded[ENCODED_WIDTH];               /* the network's work on the word alone */
-    int16_t vector[];                             /* (dimension) */
+    uint32_t term;
+    float weight, idf, vector_unit, encoded_unit;
+    _Alignas(64) int16_t encoded[ENCODED_WIDTH]; /* the network's work on the word alone */
+    int16_t vector[];                            /* (dimension) */
 } Row;
 
+static const Row NO_WORD; /* beyond a text's ends */
+
+static inline size_t row_size(int dimension) { return sizeof(Row) + PADDED(dimension / 2) * sizeof(float); }
+
+static inline Row *row_at(const void *rows, size_t number, int dimension) {
+    return (Row *)((char *)rows + number * row_size(dimension));
+}
+
 typedef struct {
-    char *rows;
-    Lexicon lexicon;
-} Table;
+    union {
+        uint64_t hash; /* until it has been looked up */
+        const Row *row;
+    };
+    int32_t start, whole; /* its offset in its text, and the id of its whole */
+} Word;
 
-static inline size_t row_size(int dimension) { return sizeof(Row) + dimension * sizeof(int16_t); }
+typedef struct {
+    Word *words;
+    int count;
+} Words;
 
-static inline Row *row_at(const Table *table, int64_t word) {
-    return (Row *)(table->rows + ROW_OF(word) * row_size(table->lexicon.dimension));
+/* Words whose rows are to come from memory while other work goes on. A burst of them would stall it. */
+typedef struct {
+    const Word *next, *end;
+    size_t size; /* of a row */
+} Ahead;
+
+static inline void fetch_ahead(Ahead *ahead) {
+    if (ahead->next >= ahead->end) return;
+    const char *row = (const char *)ahead->next++->row;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < ahead->size; at += 64) __builtin_prefetch(row + at, 0, 2);
 }
 
-static inline void prefetch_row(const Table *table, int64_t word) {
-    for (size_t at = 0; at < row_size(table->lexicon.dimension); at += 64)
-        __builtin_prefetch((char *)row_at(table, word) + at, 0, 2);
-}
-
-typedef struct { /* each text is a slice of `words` */
-    Network network;
-    Table table;
-    const int64_t *query, *words, *words_end, *starts, *lengths;
+typedef struct { /* a query, and the parts of texts that are scored against it */
+    const Network *network;
+    const Lexicon *lexicon;
+    Words query, *windows;
     float *logits;
-    int query_length, texts, longest, next_text;
+    int window_count, longest, next_window;
 } Job;
+
+/* Return a number that no other thread gets. */
+static inline int take(int *next) { return __atomic_fetch_add(next, 1, __ATOMIC_RELAXED); }
 
 typedef struct { float **array; size_t size; } Part;
 
@@ -127,7 +156,8 @@ static size_t unpack(Network *net, float *weights, int architecture, int dimensi
         {&net->place, (PLACE_FEATURES + 1) * WIDTH},
         {&net->surroundings, (2 * WIDTH + 1) * WIDTH},
         {&net->importance, WIDTH + 1},
-        {&net->text_features, TEXT_FEATURES * ENCODED_WIDTH},
+        {&net->text_features, TEXT_FEATURES * WIDTH},
+        {&net->feature_taps, 3 * TEXT_FEATURES * WIDTH},
         {&net->query_words, WIDTH * TAPS},
         {&net->query_features, QUERY_FEATURES * TAPS},
         {&net->convolution_bias, WIDTH},
@@ -143,8 +173,9 @@ static size_t unpack(Network *net, float *weights, int architecture, int dimensi
         {&net->cosine_weight, 1},
         {&net->null_score, 1},
         {&net->compare_query, 2 * WIDTH * WIDTH},
-        {&net->compare_text, 2 * WIDTH * WIDTH},
-        {&net->compare_text_bias, 2 * WIDTH},
+        {&net->compare_own, WIDTH * WIDTH},
+        {&net->compare_both, WIDTH * WIDTH},
+        {&net->compare_text_bias, WIDTH},
         {&net->salience, WIDTH + 1},
         {&net->least_lead, 1},
     }, of_abcnn = {&net->channels, ABCNN_LENGTH * TAPS};
@@ -153,70 +184,79 @@ static size_t unpack(Network *net, float *weights, int architecture, int dimensi
                               weights + used);
 }
 
+/* The floats that a network's packed factors take. */
+static size_t packed_size(int dimension) {
+    return (dimension * 2 * WIDTH + 2 * WIDTH * ENCODED_WIDTH + 4 * TEXT_FEATURES * WIDTH + 5 * WIDTH * WIDTH) / 2;
+}
+
 /* One thread's working memory. M and N are the padded lengths of the query and of a text.
  * Matrix products round rows up to a group; the surplus rows hold values that nothing reads. */
 typedef struct {
     int m, M, n, N;
+    Ahead ahead;
     float query_idf_sum, query_weight_sum;
     float *zeros;
     /* Once a query. */
     float *query_vectors;           /* (dimension, M) */
-    float *factors;                 /* room for the four below */
-    Factor asked, attend, compare_query, compare_text;
+    float *factors;                 /* room for the two below */
+    Factor asked, attending;
     float *topic;                   /* (dimension) */
     float *a;                       /* (M, WIDTH) */
     float *query_by_column;         /* (WIDTH, M) */
     float *told_by_query;           /* (M, TAPS) */
-    float *query_idf, *query_weights, *importance; /* (M) */
+    float *query_idf, *query_weights, *query_codes, *importance; /* (M) */
     /* Once a text. */
-    float *spare;                   /* for the left side of any short_product() */
+    float *spare, *room;            /* for the sides of any product */
     int16_t *meanings;              /* (GROUP, dimension) */
     float *text_topic, *lead_topic; /* (dimension) */
     float *by_text_word;            /* (N, M) */
-    float *cosines, *soft, *over_text, *over_query; /* (m, N) */
-    float *same, *same_before;      /* (1 + N) */
-    float *same_whole;              /* (N) */
-    float *mask, *lead, *decay, *text_idf, *text_weights, *text_codes; /* (N) */
+    float *cosines, *soft, *scores; /* (M, N) */
+    float *tallies;                 /* (TALLIES, M, BLOCK) */
+    const Row **rows;               /* (2 + N + 3) */
+    int32_t *text_terms;            /* (1 + N) */
+    int32_t *text_wholes;           /* (N) */
+    float *mask;                    /* (1 + N) */
+    float *lead, *decay, *text_idf, *text_weights; /* (N) */
     float *covered;                 /* (REACH + N + REACH) */
-    float *text_features;           /* (TEXT_FEATURES, N) */
-    float *query_features;          /* (M, QUERY_FEATURES) */
-    float *told;                    /* (M, TAPS) */
-    float *b, *wide;                /* (N, WIDTH) */
+    float *text_features;           /* (TEXT_FEATURES, BLOCK + N + BLOCK) */
+    float *query_features;          /* (QUERY_FEATURES, M) */
+    float *told, *told_room;        /* (M, TAPS), and room for it as a factor */
+    float *b;                       /* (N, WIDTH) */
     float *hidden, *joined;         /* (M, WIDTH) and (M, TAPS), or a block of the text */
     float *pooled;                  /* (GROUP, POOLED_STEP) */
-    int64_t *text_terms;            /* (N) */
-    int32_t *text_wholes;           /* (N) */
     float pair[PAIR_FEATURES];
 } Scratch;
 
+#define FEATURE_STEP(s) ((s)->N + 2 * BLOCK)
+
 /* Return the bytes that `s` needs. Given that much `memory`, also make it ready there. */
-static size_t lay_out(Scratch *s, const Job *job, void *memory) {
+static size_t lay_out(Scratch *s, int dimension, int query_length, int longest, void *memory) {
     /* A wide convolution gives two more rows than it takes. */
-    const size_t M = PADDED(job->query_length + 2), N = PADDED(job->longest + 2), D = job->network.dimension;
-    const size_t longer = M > N ? M : N;
-    float *terms, *wholes, *meanings;
+    const size_t M = PADDED(query_length + 2), N = PADDED(longest + 2), D = dimension;
+    float *rows, *terms, *wholes, *meanings;
     const Part parts[] = {
-        {&s->zeros, M + ENCODED_WIDTH}, {&s->query_vectors, D * M}, {&s->topic, D},
-        {&s->a, (M + 2) * WIDTH}, {&s->query_by_column, WIDTH * M}, {&s->told_by_query, M * TAPS},
-        {&s->query_idf, M}, {&s->query_weights, M}, {&s->importance, M}, {&meanings, GROUP * D / 2},
-        {&s->factors, (D * M + 5 * WIDTH * WIDTH) / 2}, {&s->spare, GROUP * D + M * WIDTH},
+        {&s->zeros, M + ENCODED_WIDTH}, {&s->query_vectors, D * M}, {&s->factors, (D + WIDTH) * M / 2},
+        {&s->topic, D}, {&s->a, (M + 2) * WIDTH}, {&s->query_by_column, WIDTH * M}, {&s->told_by_query, M * TAPS},
+        {&s->query_idf, M}, {&s->query_weights, M}, {&s->query_codes, M}, {&s->importance, M},
+        {&s->spare, GROUP * D + M * WIDTH}, {&s->room, M * WIDTH}, {&meanings, GROUP * D / 2},
         {&s->text_topic, D}, {&s->lead_topic, D}, {&s->by_text_word, N * M},
-        {&s->cosines, M * N}, {&s->soft, M * N}, {&s->over_text, M * N}, {&s->over_query, M * N},
-        {&s->same, 1 + N}, {&s->same_before, 1 + N}, {&s->same_whole, N}, {&s->mask, N},
+        {&s->cosines, M * N}, {&s->soft, M * N}, {&s->scores, M * N}, {&s->tallies, TALLIES * M * BLOCK},
+        {&rows, 2 * (N + 5)}, {&terms, BLOCK + N}, {&wholes, N}, {&s->mask, BLOCK + N},
         {&s->lead, N}, {&s->decay, N}, {&s->text_idf, N}, {&s->text_weights, N},
-        {&s->text_codes, N}, {&s->covered, N + 2 * REACH}, {&s->text_features, TEXT_FEATURES * N},
-        {&s->query_features, M * QUERY_FEATURES}, {&s->told, M * TAPS}, {&s->b, N * WIDTH},
-        {&s->wide, longer * WIDTH}, {&s->hidden, M * WIDTH}, {&s->joined, M * TAPS},
-        {&s->pooled, GROUP * POOLED_STEP}, {&terms, 2 * N}, {&wholes, N},
+        {&s->covered, N + 2 * BLOCK}, {&s->text_features, TEXT_FEATURES * (N + 2 * BLOCK)},
+        {&s->query_features, QUERY_FEATURES * M}, {&s->told, M * TAPS}, {&s->told_room, M * WIDTH},
+        {&s->b, N * WIDTH}, {&s->hidden, M * WIDTH}, {&s->joined, M * TAPS}, {&s->pooled, GROUP * POOLED_STEP},
     };
     float *aligned = on_a_line(memory);
     const size_t size = place_parts(parts, sizeof parts / sizeof(Part), aligned) * sizeof(float);
     if (memory) {
         memset(aligned, 0, size);
-        s->a += WIDTH, s->text_terms = (int64_t *)terms, s->text_wholes = (int32_t *)wholes;
+        s->a += WIDTH, s->mask += BLOCK, s->covered += BLOCK;
+        s->text_terms = (int32_t *)terms + BLOCK, s->text_wholes = (int32_t *)wholes;
+        s->rows = (const Row **)rows + 2, s->rows[-2] = s->rows[-1] = &NO_WORD;
         s->meanings = (int16_t *)meanings;
-        s->m = job->query_length, s->M = PADDED(s->m + !s->m);
-        for (size_t j = 0; j < N; j++) s->decay[j] = 1 / (1 + (j / 12.f) * (j / 12.f));
+        s->m = query_length, s->M = PADDED(s->m + !s->m), s->ahead.size = row_size(dimension);
+        for (int j = 0; j < (int)N; j++) s->decay[j] = 1 / (1 + (j / 12.f) * (j / 12.f));
     }
     return size + BLOCK * sizeof(float);
 }

@@ -20,6 +20,7 @@
 #include "words.h"
 #include "spelling.h"
 #include "wholes.h"
+#include "windows.h"
 
 #ifdef __aarch64__
 #define MANY_REGISTERS 1
@@ -62,15 +63,16 @@
 
 typedef struct {
     const char *name;
-    Work *score;
-    int (*encode_words)(const Network *, const float *, const float *, const float *, const int64_t *, size_t,
-                        const Table *);
+    void (*pack_network)(Network *, float *);
+    void (*encode_words)(const Network *, const Spelling *, int, void *, float *);
+    void (*score)(Job *, void *);
 } Variant;
 
 static Variant variants[5]; /* that this processor can run, slowest first */
 static int variant_count;
 
-#define ADD_VARIANT(name, own) variants[variant_count++] = (Variant){name, score_##own, encode_words_##own}
+#define ADD_VARIANT(name, own) \
+    variants[variant_count++] = (Variant){name, pack_network_##own, encode_words_##own, score_##own}
 
 static void find_variants(void) {
     variant_count = 0;
@@ -96,104 +98,116 @@ enum { NEW_WORDS_WORTH_THE_GIL = 1024, CHARACTERS_WORTH_THE_GIL = 65536 };
 
 #define COUNT(buffer, type) ((size_t)(buffer).len / sizeof(type))
 
-static int fits_vectors(int dimension) { return dimension > 0 && dimension <= MAX_LENGTH && dimension % BLOCK == 0; }
-
-static int read_network(Network *network, int variant, int architecture, int dimension, const Py_buffer *weights) {
-    return variant >= 0 && variant < variant_count && fits_vectors(dimension)
-           && (architecture == DECATT || architecture == ABCNN)
-           && unpack(network, weights->buf, architecture, dimension) == COUNT(*weights, float);
-}
-
-/* `arrays` are its codes, scales, weights and IDF. */
-static int read_lexicon(Lexicon *lexicon, Py_ssize_t words, int dimension, const Py_buffer *arrays) {
-    const Py_buffer codes = arrays[0], scales = arrays[1], weights = arrays[2], idf = arrays[3];
-    const size_t rows = COUNT(scales, float);
-    *lexicon = (Lexicon){codes.buf, scales.buf, weights.buf, idf.buf, words, rows, dimension};
-    return (size_t)words < rows && rows <= INT_MAX && COUNT(codes, int8_t) == rows * dimension
-           && COUNT(weights, float) == rows && COUNT(idf, float) == rows;
-}
-
-static int words_exist(const Py_buffer *buffer, size_t rows) {
-    const int64_t *given = buffer->buf;
-    for (size_t i = 0; i < COUNT(*buffer, int64_t); i++)
-        if (given[i] < 0 || (size_t)ROW_OF(given[i]) >= rows) return 0;
-    return 1;
-}
-
-static int rows_exist(const Py_buffer *buffer, size_t rows) {
-    const int64_t *given = buffer->buf;
-    for (size_t i = 0; i < COUNT(*buffer, int64_t); i++)
-        if ((uint64_t)given[i] >= rows) return 0;
-    return 1;
-}
-
-static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated) {
-    while (count--) PyBuffer_Release(&buffers[count]);
-    if (!valid) return PyErr_Format(PyExc_ValueError, "the arrays do not fit the network");
-    if (!allocated) return PyErr_Occurred() ? NULL : PyErr_NoMemory();
-    Py_RETURN_NONE;
-}
-
-static PyObject *score(PyObject *module, PyObject *arguments) {
-    enum { NETWORK, CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, TABLE, QUERY, WORDS, STARTS, LENGTHS, OUT, BUFFERS };
-    Py_buffer b[BUFFERS];
-    int variant, architecture, dimension, threads;
-    Py_ssize_t known;
-    if (!PyArg_ParseTuple(arguments, "iiiy*ny*y*y*y*y*y*y*y*y*w*i", &variant, &architecture, &dimension,
-                          b, &known, b + 1, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, b + 10, &threads))
-        return NULL;
-    const size_t rows = fits_vectors(dimension) ? b[TABLE].len / row_size(dimension) : 0, texts = COUNT(b[LENGTHS], int64_t);
-    const size_t words = COUNT(b[WORDS], int64_t), longest = architecture == ABCNN ? ABCNN_LENGTH : MAX_LENGTH;
-    Job job = {{0}, {b[TABLE].buf}, b[QUERY].buf, b[WORDS].buf, (int64_t *)b[WORDS].buf + words, b[STARTS].buf,
-               b[LENGTHS].buf, b[OUT].buf, COUNT(b[QUERY], int64_t), texts};
-    int valid = read_network(&job.network, variant, architecture, dimension, &b[NETWORK])
-                && read_lexicon(&job.table.lexicon, known, dimension, &b[CODES])
-                && COUNT(b[QUERY], int64_t) <= longest && texts <= INT_MAX / 2 && threads > 0
-                && COUNT(b[OUT], float) == texts && words_exist(&b[QUERY], rows)
-                && words_exist(&b[WORDS], rows) && rows_exist(&b[LENGTHS], longest + 1)
-                && COUNT(b[STARTS], int64_t) == texts && rows_exist(&b[STARTS], words + 1);
-    for (int text = 0; valid && text < job.texts; text++) {
-        valid = (size_t)(job.starts[text] + job.lengths[text]) <= words;
-        if (job.lengths[text] > job.longest) job.longest = job.lengths[text];
-    }
-    return finish(b, BUFFERS, valid, valid && in_threads(variants[variant].score, &job, threads));
-}
-
-static PyObject *encode_words(PyObject *module, PyObject *arguments) {
-    enum { NETWORK, VECTORS, IDF, WEIGHTS, TERMS, TABLE, BUFFERS };
-    Py_buffer b[BUFFERS];
-    int variant, architecture, dimension, allocated = 0;
-    if (!PyArg_ParseTuple(arguments, "iiiy*y*y*y*y*w*", &variant, &architecture, &dimension, b, b + 1, b + 2, b + 3,
-                          b + 4, b + 5))
-        return NULL;
-    Network network;
-    const Table table = {b[TABLE].buf, {.dimension = dimension}};
-    const size_t count = COUNT(b[IDF], float);
-    const int valid = read_network(&network, variant, architecture, dimension, &b[NETWORK])
-                      && COUNT(b[VECTORS], float) == count * dimension && COUNT(b[WEIGHTS], float) == count
-                      && COUNT(b[TERMS], int64_t) == count && COUNT(b[TABLE], char) == count * row_size(dimension);
-    if (valid) {
-        PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-        allocated = variants[variant].encode_words(&network, b[VECTORS].buf, b[IDF].buf, b[WEIGHTS].buf,
-                                                   b[TERMS].buf, count, &table);
-        if (state) PyEval_RestoreThread(state);
-    }
-    return finish(b, BUFFERS, valid, allocated);
-}
-
-/* Each function below takes an index and a tuple of strings, which no other thread can change. */
-static int read_index(Index *index, const Py_buffer *slots, uint64_t seed, PyObject *strings) {
-    const size_t size = COUNT(*slots, uint64_t);
-    *index = (Index){slots->buf, size - 1, seed};
+/* Strings come in a tuple, which no other thread can change. */
+static int are_strings(PyObject *strings) {
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(strings); i++)
-        if (!PyUnicode_Check(PyTuple_GET_ITEM(strings, i)) || PyUnicode_GET_LENGTH(PyTuple_GET_ITEM(strings, i)) > INT_MAX / 2)
+        if (!PyUnicode_Check(PyTuple_GET_ITEM(strings, i)) || PyUnicode_GET_LENGTH(PyTuple_GET_ITEM(strings, i)) > INT_MAX / 4)
             return 0;
-    return size && !(size & (size - 1));
+    return PyTuple_GET_SIZE(strings) <= INT_MAX / 8;
 }
 
 static Text text_in(PyObject *strings, size_t place) {
     return place < (size_t)PyTuple_GET_SIZE(strings) ? text_of(PyTuple_GET_ITEM(strings, place)) : (Text){0};
 }
+
+#include "call.h"
+
+static int fits_vectors(int dimension) { return dimension > 0 && dimension <= MAX_LENGTH && dimension % BLOCK == 0; }
+
+static int read_index(Index *index, const Py_buffer *slots, uint64_t seed) {
+    const size_t size = COUNT(*slots, uint64_t);
+    *index = (Index){slots->buf, size - 1, seed};
+    return size && !(size & (size - 1));
+}
+
+enum { CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, KNOWN_SLOTS, VOCABULARY_BUFFERS };
+
+/* Read Lexicon.for_kernel. The caller zeroes the buffers first, and releases them whatever happens. */
+static int read_vocabulary(Vocabulary *known, PyObject *given, int dimension, Py_buffer *b) {
+    Py_ssize_t words;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(given, "ny*y*y*y*y*K", &words, b, b + 1, b + 2, b + 3, b + 4, &seed)) return 0;
+    const size_t rows = COUNT(b[SCALES], float);
+    known->lexicon = (Lexicon){b[CODES].buf, b[SCALES].buf, b[KNOWN_WEIGHTS].buf, b[KNOWN_IDF].buf, words, rows, dimension};
+    return fits_vectors(dimension) && (size_t)words < rows && rows <= INT_MAX && COUNT(b[CODES], int8_t) == rows * dimension
+           && COUNT(b[KNOWN_WEIGHTS], float) == rows && COUNT(b[KNOWN_IDF], float) == rows
+           && read_index(&known->index, &b[KNOWN_SLOTS], seed);
+}
+
+static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated) {
+    while (count--) PyBuffer_Release(&buffers[count]);
+    if (PyErr_Occurred()) return NULL;
+    if (!valid) return PyErr_Format(PyExc_ValueError, "the arrays do not fit the network");
+    if (!allocated) return PyErr_NoMemory();
+    Py_RETURN_NONE;
+}
+
+enum { NETWORK, TABLE, SEEN, FORMS, GENERAL, PACK = GENERAL + VOCABULARY_BUFFERS, MODEL_BUFFERS = PACK + VOCABULARY_BUFFERS };
+
+typedef struct {
+    Model model;
+    Py_buffer buffers[MODEL_BUFFERS]; /* which it points into */
+} OpenModel;
+
+static const char MODEL[] = "rerank model"; /* the name of its capsule */
+
+static void free_model(OpenModel *open) {
+    for (int i = 0; i < MODEL_BUFFERS; i++) PyBuffer_Release(open->buffers + i);
+    free(open->model.packed), free(open);
+}
+
+static void close_model(PyObject *capsule) { free_model(PyCapsule_GetPointer(capsule, MODEL)); }
+
+static int read_model(Model *model, PyObject *arguments, Py_buffer *b) {
+    int variant, architecture, dimension;
+    unsigned long long seed;
+    PyObject *general, *pack;
+    if (!PyArg_ParseTuple(arguments, "iiiy*w*w*Ky*O!O!iiii", &variant, &architecture, &dimension, b + NETWORK, b + TABLE,
+                          b + SEEN, &seed, b + FORMS, &PyTuple_Type, &general, &PyTuple_Type, &pack, &model->format,
+                          &model->window, &model->focus, &model->longest_query))
+        return 0;
+    const int longest = architecture == ABCNN ? ABCNN_LENGTH : MAX_LENGTH;
+    const int valid = variant >= 0 && variant < variant_count && (architecture == DECATT || architecture == ABCNN)
+                      && read_vocabulary(&model->general, general, dimension, b + GENERAL)
+                      && (!PyTuple_GET_SIZE(pack) || read_vocabulary(&model->pack, pack, dimension, b + PACK))
+                      && unpack(&model->network, b[NETWORK].buf, architecture, dimension) == COUNT(b[NETWORK], float)
+                      && COUNT(b[TABLE], char) == TABLE_ROWS * row_size(dimension) && b[TABLE].buf == on_a_line(b[TABLE].buf)
+                      && read_index(&model->seen, b + SEEN, seed) && model->seen.mask >= 2 * TABLE_ROWS - 1
+                      && COUNT(b[FORMS], int32_t) == COMMON_HAN && model->window > 0 && model->window <= longest
+                      && model->longest_query >= 0 && model->longest_query <= longest;
+    if (!valid) return 0;
+    model->variant = variants + variant, model->rows = b[TABLE].buf;
+    model->wholes = (Wholes){model->general.index, b[FORMS].buf};
+    if (!(model->packed = malloc((packed_size(dimension) + BLOCK) * sizeof(float)))) return PyErr_NoMemory(), 0;
+    model->variant->pack_network(&model->network, on_a_line(model->packed));
+    return 1;
+}
+
+static PyObject *open_model(PyObject *module, PyObject *arguments) {
+    OpenModel *open = calloc(1, sizeof *open);
+    if (!open) return PyErr_NoMemory();
+    PyObject *capsule = read_model(&open->model, arguments, open->buffers) ? PyCapsule_New(open, MODEL, close_model) : NULL;
+    if (capsule) return capsule;
+    free_model(open);
+    return finish(NULL, 0, 0, 1);
+}
+
+static PyObject *score(PyObject *module, PyObject *arguments) {
+    PyObject *capsule, *texts, *forms_of, *stems_of;
+    int is_listed, threads;
+    if (!PyArg_ParseTuple(arguments, "OO!piOO", &capsule, &PyTuple_Type, &texts, &is_listed, &threads, &forms_of, &stems_of))
+        return NULL;
+    OpenModel *open = PyCapsule_GetPointer(capsule, MODEL);
+    if (!open || !PyTuple_GET_SIZE(texts) || !are_strings(texts)) return finish(NULL, 0, 0, 1);
+    return run_call(&open->model, texts, is_listed, threads, forms_of, stems_of);
+}
+
+static PyObject *size_of_row(PyObject *module, PyObject *arguments) {
+    int dimension;
+    return PyArg_ParseTuple(arguments, "i", &dimension) ? PyLong_FromSize_t(row_size(dimension)) : NULL;
+}
+
+/* The rest finds and spells words for the other engines. */
 
 /* Index unseen words under the rows from `first` on, and give those rows to `words` that wait for them. */
 static PyObject *remember(PyObject *module, PyObject *arguments) {
@@ -205,7 +219,7 @@ static PyObject *remember(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "w*KO!Iw*", b, &seed, &PyTuple_Type, &unseen, &first, b + 1)) return NULL;
     Index index;
     int64_t *words = b[WORDS].buf;
-    if (!read_index(&index, &b[SLOTS], seed, unseen)) return finish(b, BUFFERS, 0, 1);
+    if (!read_index(&index, &b[SLOTS], seed) || !are_strings(unseen)) return finish(b, BUFFERS, 0, 1);
     for (size_t i = 0; i < (size_t)PyTuple_GET_SIZE(unseen); i++) {
         if (first + i > index.mask / 2 || first + i >= ROW_MASK) break; /* it is full */
         prefetch_slot(&index, hash_of(&index, text_in(unseen, i + LOOK_AHEAD)));
@@ -230,12 +244,12 @@ static PyObject *find_rows(PyObject *module, PyObject *arguments) {
     Wholes known = {.simplified = b[SIMPLIFIED].buf};
     const size_t count = PyTuple_GET_SIZE(texts);
     size_t characters = 0, total = 0;
-    int valid = read_index(&index, &b[SLOTS], seed, texts) && COUNT(b[ENDS], int64_t) == count
-                && read_index(&known.vocabulary, &b[VOCABULARY], vocabulary_seed, texts)
+    int valid = read_index(&index, &b[SLOTS], seed) && are_strings(texts) && COUNT(b[ENDS], int64_t) == count
+                && read_index(&known.vocabulary, &b[VOCABULARY], vocabulary_seed)
                 && COUNT(b[SIMPLIFIED], int32_t) == COMMON_HAN;
     for (size_t i = 0; valid && i < count; i++) characters += text_in(texts, i).length;
     if (!valid || characters > COUNT(b[WORDS], int64_t)) return finish(b, BUFFERS, 0, 1);
-    Found *found = malloc((characters + 1) * sizeof(Found));
+    Word *found = malloc((characters + 1) * sizeof(Word));
     if (!found) return finish(b, BUFFERS, 1, 0);
 
     int64_t *words = b[WORDS].buf, *ends = b[ENDS].buf;
@@ -256,29 +270,26 @@ static PyObject *find_rows(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *spell_words(PyObject *module, PyObject *arguments) {
-    enum { CODES, SCALES, KNOWN_WEIGHTS, KNOWN_IDF, SLOTS, VECTORS, IDF, WEIGHTS, BUFFERS };
-    Py_buffer b[BUFFERS];
+    enum { VECTORS = VOCABULARY_BUFFERS, IDF, WEIGHTS, BUFFERS };
+    Py_buffer b[BUFFERS] = {{0}};
     int dimension;
-    unsigned long long seed;
-    Py_ssize_t known;
-    PyObject *words;
-    if (!PyArg_ParseTuple(arguments, "iny*y*y*y*y*KO!w*w*w*", &dimension, &known, b, b + 1, b + 2, b + 3, b + 4,
-                          &seed, &PyTuple_Type, &words, b + 5, b + 6, b + 7))
+    PyObject *given, *words;
+    if (!PyArg_ParseTuple(arguments, "iO!O!w*w*w*", &dimension, &PyTuple_Type, &given, &PyTuple_Type, &words, b + VECTORS,
+                          b + IDF, b + WEIGHTS))
         return NULL;
-    Index index;
-    Lexicon lexicon;
+    Vocabulary known;
     const size_t count = PyTuple_GET_SIZE(words);
-    const int valid = fits_vectors(dimension) && read_lexicon(&lexicon, known, dimension, &b[CODES])
-                      && read_index(&index, &b[SLOTS], seed, words)
-                      && COUNT(b[IDF], float) == count && COUNT(b[WEIGHTS], float) == count
-                      && COUNT(b[VECTORS], float) == count * dimension;
+    const int valid = read_vocabulary(&known, given, dimension, b) && are_strings(words) && COUNT(b[IDF], float) == count
+                      && COUNT(b[WEIGHTS], float) == count && COUNT(b[VECTORS], float) == count * dimension;
     if (valid) {
         float *vectors = b[VECTORS].buf, *idf = b[IDF].buf, *weights = b[WEIGHTS].buf;
+        Spelling waiting[GROUP];
         PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-        for (size_t i = 0; i < count; i++) {
-            prefetch_spelling(&index, &lexicon, text_in(words, i + 4), text_in(words, i + 8));
-            const int64_t row = spell(&index, &lexicon, text_in(words, i), vectors + i * dimension);
-            idf[i] = lexicon.idf[row], weights[i] = lexicon.weights[row];
+        for (size_t i = 0; i < count + GROUP; i++) {
+            const size_t found = i - GROUP;
+            prefetch_slot(&known.index, hash_of(&known.index, text_in(words, i + GROUP)));
+            if (i >= GROUP) sum_pieces(waiting + i % GROUP, vectors + found * dimension, idf + found, weights + found);
+            if (i < count) spell(waiting + i % GROUP, &known, text_in(words, i));
         }
         if (state) PyEval_RestoreThread(state);
     }
@@ -295,15 +306,16 @@ static PyObject *variant_names(PyObject *module, PyObject *arguments) {
 }
 
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
-static PyMethodDef methods[] = {METHOD(score), METHOD(encode_words), METHOD(remember), METHOD(find_rows),
+static PyMethodDef methods[] = {METHOD(open_model), METHOD(score), METHOD(size_of_row), METHOD(remember), METHOD(find_rows),
                                 METHOD(spell_words), METHOD(variant_names), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {
     find_variants();
+    make_checksums();
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddIntMacro(module, DECATT) || PyModule_AddIntMacro(module, ABCNN)
-                   || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, ENCODED_WIDTH)
+                   || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, TABLE_ROWS)
                    || PyModule_AddIntMacro(module, BLOCK) || PyModule_AddIntMacro(module, MAX_LENGTH)
                    || PyModule_AddIntMacro(module, ABCNN_LENGTH)))
         Py_CLEAR(module);

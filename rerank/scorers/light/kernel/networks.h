@@ -10,34 +10,47 @@
 #include "abcnn.h"
 #include "decatt.h"
 
-/* Score the texts that no other thread has taken yet. `memory` has room for one Scratch. */
+/* Return all of a window's logit but the head's part, and leave the head's inputs in `pooled`.
+ * Meanwhile the rows of the words that come `next` are fetched. */
+INLINE float OWN(score_window)(const Job *job, Scratch *s, Words window, Words next, float *pooled) {
+    const Network *net = job->network;
+    s->n = window.count, s->N = PADDED(s->n + !s->n);
+    OWN(read_text)(job->lexicon, window.words, s);
+    s->ahead.next = next.words, s->ahead.end = next.words + next.count;
+    OWN(match)(job->query.words, s);
+    const float prior = OWN(prior)(net, s);
+    product(ROWS(s->told, TAPS), ROWS(s->told_by_query, TAPS), BY_COLUMN(s->query_features, s->M),
+            ROWS(net->query_features, TAPS), s->m, QUERY_FEATURES, TAPS);
+    EACH(k, net->pooled) AT(pooled, k) = splat(0);
+    memcpy(pooled + net->pooled, s->pair, sizeof s->pair);
+    (net->architecture == DECATT ? OWN(compare_decatt) : OWN(compare_abcnn))(net, s, pooled);
+    return prior;
+}
+
+/* Score the windows that no other thread has taken yet. `memory` has room for one Scratch. */
 static TARGET void OWN(score)(Job *job, void *memory) {
-    const Network *net = &job->network;
-    const Table *table = &job->table;
+    const Network *net = job->network;
+    int taken[GROUP], count = 0, next = take(&job->next_window); /* which wait for the head */
+    if (next >= job->window_count) return;
     Scratch scratch = {0}, *s = &scratch;
-    lay_out(s, job, memory);
-    OWN(read_query)(net, table, job->query, s);
+    lay_out(s, net->dimension, job->query.count, job->longest, memory);
+    s->ahead.next = job->query.words, s->ahead.end = job->query.words + job->query.count;
+    while (s->ahead.next < s->ahead.end) fetch_ahead(&s->ahead);
+    s->ahead.next = job->windows[next].words, s->ahead.end = s->ahead.next + job->windows[next].count;
+    for (int r = 0; r < GROUP; r++) fetch_ahead(&s->ahead);
+    OWN(read_query)(net, job->lexicon, job->query.words, s);
     if (net->architecture == DECATT) OWN(prepare_decatt)(net, s);
     else OWN(weigh_query)(net, s, s->zeros);
 
-    int waiting[GROUP], count = 0; /* for the head */
-    for (int text; (text = __atomic_fetch_add(&job->next_text, 1, __ATOMIC_RELAXED)) < job->texts;) {
-        const int64_t *words = job->words + job->starts[text];
-        float *pooled = s->pooled + count * POOLED_STEP;
-        s->n = job->lengths[text];
-        s->N = PADDED(s->n + !s->n);
-        OWN(read_text)(net, table, words, job->words_end, s);
-        OWN(match)(table, job->query, s);
-        job->logits[text] = OWN(prior)(net, s);
-        product(ROWS(s->told, TAPS), ROWS(s->told_by_query, TAPS), BY_ROW(s->query_features, QUERY_FEATURES),
-                ROWS(net->query_features, TAPS), s->m, QUERY_FEATURES, TAPS);
-        memset(pooled, 0, net->pooled * sizeof(float));
-        memcpy(pooled + net->pooled, s->pair, sizeof s->pair);
-        (net->architecture == DECATT ? OWN(compare_decatt) : OWN(compare_abcnn))(net, table, words, s, pooled);
-        waiting[count++] = text;
-        if (count == GROUP) OWN(add_head)(net, s, waiting, count, job->logits), count = 0;
+    for (float logits[GROUP]; next < job->window_count;) {
+        const Words window = job->windows[taken[count] = next];
+        const int is_last = (next = take(&job->next_window)) >= job->window_count;
+        logits[count] = OWN(score_window)(job, s, window, is_last ? (Words){window.words} : job->windows[next],
+                                          s->pooled + count * POOLED_STEP);
+        if (++count < GROUP && !is_last) continue;
+        OWN(add_head)(net, s, logits, count);
+        for (; count; count--) job->logits[taken[count - 1]] = logits[count - 1];
     }
-    OWN(add_head)(net, s, waiting, count, job->logits);
 }
 
 #undef LANES

@@ -1,96 +1,120 @@
-/* Sharing a job between threads that last only as long as it does. */
-enum { MOST_HELPERS = 63, TRIES_BEFORE_SLEEPING = 4000 };
+/* Sharing a call's steps between threads that last only as long as it does. */
+enum { MOST_THREADS = 64, TRIES_BEFORE_NAPPING = 4000, NAP_MICROSECONDS = 50 };
+enum { DISMISSED = -1 };
 
-typedef void Work(Job *job, void *memory);
+/* Does the parts of a step that no other thread has taken yet. The caller is thread 0. */
+typedef void Work(void *call, int thread);
 
-/* On a busy machine a helper may start after the job has ended. The caller does not wait for that:
- * whichever takes `turn` first keeps the other out, and the last to leave frees it. */
+/* On a busy machine a helper may start after the call has ended. The caller waits only for those
+ * that are at work, and the last to leave frees the team. */
 typedef struct {
+    void *call;
     Work *work;
-    Job *job;
-    void *memory;
-    PyThread_type_lock turn;
-    int owners;
+    int step; /* odd while a step is open */
+    int at_work, arrived, members;
+    PyThread_type_lock never_free; /* to wait for it is to nap */
 #ifdef __GLIBC__
     cpu_set_t allowed;
 #endif
-} Helper;
+} Team;
 
-static void leave(Helper *helper) {
-    if (__atomic_sub_fetch(&helper->owners, 1, __ATOMIC_ACQ_REL)) return;
-    PyThread_free_lock(helper->turn);
-    free(helper);
+#define LOAD(shared) __atomic_load_n(&(shared), __ATOMIC_SEQ_CST)
+#define ADD(shared, amount) __atomic_add_fetch(&(shared), amount, __ATOMIC_SEQ_CST)
+
+/* Most waits inside a call end sooner than a sleeper would wake. */
+static void wait_a_little(Team *team, int *tries) {
+    if (*tries == TRIES_BEFORE_NAPPING) {
+        PyThread_acquire_lock_timed(team->never_free, NAP_MICROSECONDS, 0);
+        return;
+    }
+    ++*tries;
+#ifdef __x86_64__
+    _mm_pause();
+#else
+    for (volatile int idle = 0; idle < 20; idle++) continue;
+#endif
+}
+
+static void leave(Team *team) {
+    if (ADD(team->members, -1)) return;
+    PyThread_release_lock(team->never_free);
+    PyThread_free_lock(team->never_free);
+    free(team);
 }
 
 static void help(void *argument) {
-    Helper *helper = argument;
-    if (PyThread_acquire_lock(helper->turn, NOWAIT_LOCK)) {
-        helper->work(helper->job, helper->memory);
-        PyThread_release_lock(helper->turn);
+    Team *team = argument;
+    const int thread = ADD(team->arrived, 1);
+    for (int done = 0, tries = 0, step; (step = LOAD(team->step)) != DISMISSED;) {
+        if (step % 2 == 0 || step == done) {
+            wait_a_little(team, &tries);
+            continue;
+        }
+        ADD(team->at_work, 1);
+        if (LOAD(team->step) == step) team->work(team->call, thread);
+        ADD(team->at_work, -1);
+        done = step, tries = 0;
     }
-    leave(helper);
+    leave(team);
 }
 
 #ifdef __GLIBC__
-static void *help_anywhere(void *helper) {
-    sched_setaffinity(0, sizeof(cpu_set_t), &((Helper *)helper)->allowed);
-    help(helper);
+static void *help_anywhere(void *team) {
+    sched_setaffinity(0, sizeof(cpu_set_t), &((Team *)team)->allowed);
+    help(team);
     return NULL;
 }
 
 /* After a pause, Linux may queue a new thread behind its parent rather than wake an idle core. So
  * a helper starts on any core but the caller's, and is then free to move. */
-static int start_elsewhere(Helper *helper) {
+static int start_elsewhere(Team *team) {
     pthread_attr_t attributes;
     pthread_t thread;
     const int here = sched_getcpu();
-    if (here < 0 || sched_getaffinity(0, sizeof(cpu_set_t), &helper->allowed) || pthread_attr_init(&attributes))
-        return 0;
-    cpu_set_t others = helper->allowed;
+    if (here < 0 || pthread_attr_init(&attributes)) return 0;
+    cpu_set_t others = team->allowed;
     CPU_CLR(here, &others);
     const int started = CPU_COUNT(&others) && !pthread_attr_setaffinity_np(&attributes, sizeof others, &others)
                         && !pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED)
-                        && !pthread_create(&thread, &attributes, help_anywhere, helper);
+                        && !pthread_create(&thread, &attributes, help_anywhere, team);
     pthread_attr_destroy(&attributes);
     return started;
 }
 #else
-static int start_elsewhere(Helper *helper) { return 0; }
+static int start_elsewhere(Team *team) { return 0; }
 #endif
 
-/* Returns NULL if the system has no thread to give. */
-static Helper *start_helper(Work *work, Job *job, void *memory) {
-    Helper *helper = malloc(sizeof *helper);
-    if (!helper) return NULL;
-    *helper = (Helper){work, job, memory, PyThread_allocate_lock(), 2};
-    if (helper->turn
-        && (start_elsewhere(helper) || PyThread_start_new_thread(help, helper) != PYTHREAD_INVALID_THREAD_ID))
-        return helper;
-    if (helper->turn) PyThread_free_lock(helper->turn);
-    free(helper);
-    return NULL;
+/* Returns NULL where the caller is to work alone. It may get fewer helpers than it asked for. */
+static Team *start_team(void *call, int threads) {
+    Team *team = threads > 1 ? malloc(sizeof *team) : NULL;
+    if (!team) return NULL;
+    *team = (Team){.call = call, .members = 1, .never_free = PyThread_allocate_lock()};
+    if (!team->never_free) return free(team), NULL;
+    PyThread_acquire_lock(team->never_free, NOWAIT_LOCK);
+#ifdef __GLIBC__
+    sched_getaffinity(0, sizeof(cpu_set_t), &team->allowed);
+#endif
+    while (--threads) {
+        ADD(team->members, 1);
+        if (start_elsewhere(team) || PyThread_start_new_thread(help, team) != PYTHREAD_INVALID_THREAD_ID) continue;
+        ADD(team->members, -1);
+        break;
+    }
+    return team;
 }
 
-/* A helper that is at work ends within one text, which is often sooner than a sleeper would wake. */
-static void dismiss(Helper *helper) {
-    for (int tries = 0; !PyThread_acquire_lock(helper->turn, tries == TRIES_BEFORE_SLEEPING);) tries++;
-    leave(helper);
+/* Let the helpers begin. The caller may do something else before it joins them. */
+static void open_step(Team *team, Work *work) {
+    if (team) team->work = work, ADD(team->step, 1);
 }
 
-/* Call with the GIL, which it releases. Returns 0 if memory ran out. */
-static int in_threads(Work *work, Job *job, int threads) {
-    Scratch unused;
-    Helper *helpers[MOST_HELPERS];
-    const size_t size = lay_out(&unused, job, NULL);
-    threads = at_most(threads, 1 + MOST_HELPERS);
-    char *memory = malloc(size * threads);
-    if (!memory) return 0;
-    int count = 0;
-    while (count + 1 < threads && (helpers[count] = start_helper(work, job, memory + (count + 1) * size))) count++;
-    Py_BEGIN_ALLOW_THREADS
-    work(job, memory);
-    while (count--) dismiss(helpers[count]);
-    Py_END_ALLOW_THREADS
-    free(memory);
-    return 1;
+/* Keep further helpers out, and wait for those that are at work. */
+static void close_step(Team *team) {
+    if (!team) return;
+    ADD(team->step, 1);
+    for (int tries = 0; LOAD(team->at_work);) wait_a_little(team, &tries);
+}
+
+static void dismiss(Team *team) {
+    if (team) __atomic_store_n(&team->step, DISMISSED, __ATOMIC_SEQ_CST), leave(team);
 }

@@ -3,10 +3,15 @@
 #define Bits OWN(Bits)
 #define splat OWN(splat)
 #define vmax OWN(vmax)
+#define raised OWN(raised)
 #define vexp OWN(vexp)
+#define vlog OWN(vlog)
 #define vtanh OWN(vtanh)
 #define lane_sum OWN(lane_sum)
 #define lane_max OWN(lane_max)
+#define zip OWN(zip)
+#define transpose OWN(transpose)
+#define fold OWN(fold)
 #define tile OWN(tile)
 #define product OWN(product)
 #define linear OWN(linear)
@@ -15,7 +20,13 @@
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define AT(array, offset) (*(Vector *)((array) + (offset)))
+#define BITS_AT(array, offset) ((Bits)AT(array, offset))
 #define EACH(index, size) for (int index = 0; index < (size); index += LANES)
+#ifdef __clang__ /* which would apply a count before inlining, when the bounds are not yet constants */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
 #define RELU(x) vmax(x, splat(0))
 
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
@@ -36,14 +47,22 @@ INLINE Vector vmax(Vector x, Vector y) {
 #endif
 }
 
+INLINE Vector raised(Vector x, float floor) { return floor > NO_FLOOR ? vmax(x, splat(floor)) : x; }
+
 /* For x <= 0: 2^k times a Taylor series in the rest. The floor keeps products clear of
  * subnormal numbers, which are slow. */
 INLINE Vector vexp(Vector x) {
     x = vmax(x, splat(-40));
-    const Bits k = __builtin_convertvector(x * 1.44269504f - 0.5f, Bits);
-    const Vector r = x - __builtin_convertvector(k, Vector) * 0.693147181f;
-    const Vector high = 1 / 24.f + r * (1 / 120.f + r * (1 / 720.f));
-    return (1 + r * (1 + r * (0.5f + r * (1 / 6.f + r * high)))) * (Vector)((k + 127) << 23);
+    const Vector k = x * 1.44269504f + ROUNDER, r = x - (k - ROUNDER) * LOG_2;
+    const Vector power = 1 + r * (1 + r * (0.5f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f)))));
+    return (Vector)((Bits)power + ((Bits)k << 23));
+}
+
+/* For x >= 1: its exponent, and the series of atanh in the rest, which is within a factor √2 of 1. */
+INLINE Vector vlog(Vector x) {
+    const Bits k = ((Bits)x - (Bits)splat(0.70710678f)) >> 23;
+    const Vector rest = (Vector)((Bits)x - (k << 23)), y = (rest - 1) / (rest + 1), yy = y * y;
+    return __builtin_convertvector(k, Vector) * LOG_2 + y * (2 + yy * (2 / 3.f + yy * (2 / 5.f + yy * (2 / 7.f))));
 }
 
 INLINE Vector vtanh(Vector x) {
@@ -69,6 +88,45 @@ INLINE float lane_max(Vector x) {
         for (int i = 0; i < half; i++) x[i] = at_least(x[i], x[half + i]);
     return x[0];
 #endif
+}
+
+/* Take the lanes of x and y in turns. */
+INLINE void zip(Vector x, Vector y, Vector *first, Vector *second) {
+#if LANES == 16
+    const Bits turns = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    *first = _mm512_permutex2var_ps(x, (__m512i)turns, y), *second = _mm512_permutex2var_ps(x, (__m512i)(turns + 8), y);
+#elif LANES == 8
+    const __m256 low = _mm256_unpacklo_ps(x, y), high = _mm256_unpackhi_ps(x, y);
+    *first = _mm256_permute2f128_ps(low, high, 0x20), *second = _mm256_permute2f128_ps(low, high, 0x31);
+#else
+    *first = (Vector){x[0], y[0], x[1], y[1]}, *second = (Vector){x[2], y[2], x[3], y[3]};
+#endif
+}
+
+/* Write the first `rows` columns of `in`, which has LANES rows, as rows. Surplus ones follow. */
+static TARGET void transpose(Rows out, Rows in, int rows) {
+    EACH(first, rows) {
+        Vector x[LANES], y[LANES];
+        UNROLLED for (int r = 0; r < LANES; r++) x[r] = AT(in.at, r * in.step + first);
+        UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
+            UNROLLED for (int r = 0; r < LANES / 2; r++) zip(x[r], x[r + LANES / 2], y + 2 * r, y + 2 * r + 1);
+            UNROLLED for (int r = 0; r < LANES; r++) x[r] = y[r];
+        }
+        UNROLLED for (int r = 0; r < LANES; r++) AT(out.at, (first + r) * out.step) = x[r];
+    }
+}
+
+/* Return lane_sum() or lane_max() of LANES vectors, one in each lane, for a fraction of the work. */
+static TARGET Vector fold(const float *vectors, Folding how) {
+    Vector x[LANES], first, second;
+    UNROLLED for (int r = 0; r < LANES; r++) x[r] = AT(vectors, r * LANES);
+    UNROLLED for (int round = 1; round <= __builtin_ctz(LANES); round++)
+        UNROLLED for (int r = 0, half = LANES >> round; r < half; r++) {
+            zip(x[r], x[r + half], &first, &second);
+            if (how == SUM) x[r] = first + second;
+            else x[r] = vmax(first, second);
+        }
+    return x[0];
 }
 
 /* `rows` by `vectors` of a product. Both are constants, so that the sums stay in registers. */
@@ -108,7 +166,7 @@ INLINE void linear(float *out, const float *in, int step, int rows, Layer layer,
 /* A layer with one output, after a ReLU if `floor` is 0. */
 INLINE float to_scalar(const float *in, float floor, Layer layer, int inputs) {
     Vector sum = {0};
-    EACH(k, inputs) sum += vmax(AT(in, k), splat(floor)) * AT(layer, k);
+    EACH(k, inputs) sum += raised(AT(in, k), floor) * AT(layer, k);
     return lane_sum(sum) + layer[inputs];
 }
 

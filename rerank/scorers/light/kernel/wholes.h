@@ -39,14 +39,14 @@ static int64_t code_id(const Wholes *known, Text text, int start, int end, int j
             c = '.';
         }
         hash = absorb(hash, c);
-        checksum = with_byte(checksum, c - 'A' < 26 ? c | 32 : c);
+        checksum = with_byte(checksum, lower(c));
     }
     const int64_t row = row_of(&known->vocabulary, hash);
     return CODE | (row < 0 ? UNLISTED | ~checksum % UNLISTED : row + 1);
 }
 
 /* Write the parts of the chain at `*at`, move past it, and return their number. */
-static int read_chain(const Index *index, const Wholes *known, Text text, int *at, Found *found) {
+static int read_chain(const Index *index, const Wholes *known, Text text, int *at, Word *found) {
     const int start = *at;
     int count = 0, next = start, end, first_end = 0, last_start;
     int has_digit = 0;
@@ -76,26 +76,25 @@ static int read_chain(const Index *index, const Wholes *known, Text text, int *a
 }
 
 /* Most chains are one run of ASCII letters. If the one at `*at` is, write it and move past it. */
-static inline int read_plain_word(const Index *index, Text text, int *at, Found *found) {
+static inline __attribute__((always_inline)) int read_plain_word(const Index *index, Text text, int *at, Word *found) {
     uint64_t hash = index->seed;
     int end = *at;
     Py_UCS4 c;
     for (; ((c = char_at(text, end)) | 32) - 'a' < 26; end++) hash = absorb(hash, c | 32);
     const int ends_chain = c == ' ' || c == ',' || c == ')' || (c == '.' && char_at(text, end + 1) == ' ');
     if (end == *at || !ends_chain || narrow_at(text, *at - 1) == '.') return 0;
-    *found = (Found){hash, *at};
+    *found = (Word){.hash = hash, .start = *at};
     *at = end + 1;
     return 1;
 }
 
 /* As find_words(), and also write the id of each word's whole. Needs no GIL. */
-static int find_wholes(const Index *index, const Wholes *known, Text text, Found *found) {
+static int find_wholes(const Index *index, const Wholes *known, Text text, Word *found) {
     int count = 0;
     for (int at = 0; at < text.length;) {
-        if (read_plain_word(index, text, &at, found + count)) {
-            count++;
-            continue;
-        }
+        /* With its kind a constant, reading a character takes no branch. */
+        if (text.kind == 1) while (read_plain_word(index, (Text){text.data, 1, text.length}, &at, found + count)) count++;
+        if (text.kind == 2) while (read_plain_word(index, (Text){text.data, 2, text.length}, &at, found + count)) count++;
         const int first = class_of(narrow_at(text, at));
         if (first == LETTER || first == DIGIT) {
             count += read_chain(index, known, text, &at, found + count);
@@ -108,6 +107,21 @@ static int find_wholes(const Index *index, const Wholes *known, Text text, Found
         } else {
             at++;
         }
+    }
+    return count;
+}
+
+/* The same for words that Python has found: a line for each, with its whole after a space. */
+static int find_listed(const Index *index, const Wholes *known, Text text, int format, Word *found) {
+    int count = 0;
+    for (int at = 0, end; at < text.length; at = end + 1, count++) {
+        int is_ascii = 1;
+        const int start = 1 + find_word(index, text, at, format, found + count);
+        for (end = start - 1; end < text.length && char_at(text, end) != '\n'; end++) is_ascii &= char_at(text, end) < 128;
+        if (end <= start) continue;
+        const Text whole = slice_of(text, start, end);
+        const int64_t row = row_of(&known->vocabulary, hash_of(&known->vocabulary, whole));
+        found[count].whole = CODE * is_ascii | (row < 0 ? UNLISTED | checksum_of(whole) % UNLISTED : row + 1);
     }
     return count;
 }

@@ -10,9 +10,10 @@ typedef struct {
     uint64_t *slots, mask, seed;
 } Index;
 
+static inline Py_UCS4 lower(Py_UCS4 c) { return c - 'A' < 26 ? c | 32 : c; }
+
 static inline uint64_t absorb(uint64_t hash, Py_UCS4 character) {
-    if (character - 'A' < 26) character |= 32; /* "The" and "the" share a row */
-    hash = (hash ^ character) * UINT64_C(0x9E3779B97F4A7C15);
+    hash = (hash ^ lower(character)) * UINT64_C(0x9E3779B97F4A7C15); /* "The" and "the" share a row */
     return hash ^ hash >> 32;
 }
 
@@ -54,6 +55,10 @@ static inline __attribute__((always_inline)) Py_UCS4 char_at(Text text, int at) 
                                                                         : ((Py_UCS4 *)text.data)[at];
 }
 
+static inline Text slice_of(Text text, int start, int end) {
+    return (Text){(const char *)text.data + (size_t)start * text.kind, text.kind, end - start};
+}
+
 static uint64_t hash_of(const Index *index, Text word) {
     uint64_t hash = index->seed;
     for (int at = 0; at < word.length; at++) hash = absorb(hash, char_at(word, at));
@@ -89,19 +94,13 @@ static int read_word(const Index *index, Text text, int start, int format, uint6
     return end;
 }
 
-/* All words are found before any is looked up, so that the waits for memory overlap. */
-typedef struct {
-    uint64_t hash;
-    int32_t start, whole;
-} Found;
-
-static inline int find_word(const Index *index, Text text, int start, int format, Found *found) {
-    *found = (Found){.start = start};
+static inline int find_word(const Index *index, Text text, int start, int format, Word *found) {
+    *found = (Word){.start = start};
     return read_word(index, text, start, format, &found->hash);
 }
 
 /* Find each of format 1's words, and return their number. Needs no GIL. */
-static int find_words(const Index *index, Text text, Found *found) {
+static int find_words(const Index *index, Text text, Word *found) {
     int count = 0;
     for (int at = 0; at < text.length;) {
         const int first = class_of(narrow(char_at(text, at)));
@@ -113,8 +112,9 @@ static int find_words(const Index *index, Text text, Found *found) {
 #define UNSEEN INT64_MIN /* marks a word whose row is, so far, its place in a list of unseen words */
 enum { LOOK_AHEAD = 16 };
 
-/* Write the words, and return how many are unseen. Needs no GIL. */
-static size_t look_up(const Index *index, const Found *found, size_t count, int64_t *words) {
+/* Write the words, and return how many are unseen. All are found before any is looked up, so that
+ * the waits for memory overlap. Needs no GIL. */
+static size_t look_up(const Index *index, const Word *found, size_t count, int64_t *words) {
     size_t unseen = 0;
     for (size_t i = 0; i < count; i++) {
         if (i + LOOK_AHEAD < count) prefetch_slot(index, found[i + LOOK_AHEAD].hash);
@@ -126,7 +126,7 @@ static size_t look_up(const Index *index, const Found *found, size_t count, int6
 }
 
 /* Append a text's unseen words that are not yet `listed`. Return 0 with an exception set on failure. */
-static int list_unseen(const Index *listed, PyObject *text, int format, const Found *found, int64_t *words,
+static int list_unseen(const Index *listed, PyObject *text, int format, const Word *found, int64_t *words,
                        int count, PyObject *unseen) {
     for (int i = 0; i < count; i++) {
         if (words[i] >= 0) continue;
