@@ -94,8 +94,8 @@ def _held_out_sentences(folder: Path, qrels: str) -> list[Group]:
 
 def fused(logits: np.ndarray, group: Group, weight: float) -> np.ndarray:
     """Mix logits with the group's BM25 scores as the ranking does, without its constraints."""
-    bm25 = standardised(np.array(group.first_stage_scores), logits)
-    return (1 - weight) * logits + weight * bm25
+    bm25 = standardised(list(group.first_stage_scores), list(logits))
+    return (1 - weight) * np.array(logits) + weight * np.array(bm25)
 
 
 def figure(name: str, groups: Sequence[Group], reranker: Reranker, *, scores: bool = True) -> float:

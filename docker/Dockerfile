@@ -6,7 +6,7 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/rerank \
  && /opt/rerank/bin/pip install --no-cache-dir ".[serve,vectors]" \
- && /opt/rerank/bin/python -I -c "import rerank.scorers.light._kernel" \
+ && /opt/rerank/bin/python -I -c "import rerank.scorers.light._kernel, rerank.ranking._shortcuts" \
  && /opt/rerank/bin/pip uninstall --yes pip
 
 FROM python:3.12-slim

@@ -21,7 +21,8 @@ from rerank.evaluation.labels.groups import Group
 from rerank.ranking import cascade, first_stage_weight
 from rerank.ranking.first_stage_weight import FITTED, LARGEST_FEATURE, LARGEST_LOG_ODDS
 from rerank.ranking.ordering import Ordering
-from rerank.ranking.signals import Measured, first_stage, pair_logits, sigmoid
+from rerank.ranking.signals import Measured, first_stage, pair_logits
+from rerank.ranking.values import sigmoid
 
 GRID = np.linspace(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS, 25)
 _DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
@@ -47,7 +48,7 @@ def examples_of(every: Iterable[Case], reranker: Reranker) -> list[Example]:
     examples = []
 
     def recorded(ordering: Ordering, hits: Measured) -> float:
-        weights, given = sigmoid(GRID)[:, None], first_stage(hits)
+        weights, given = np.array(sigmoid(list(GRID)))[:, None], first_stage(hits)
         fused = (1 - weights) * pair_logits(hits) + weights * given
         orders = np.argsort(-np.vstack([fused, given]), axis=1, kind="stable")[:, :10]
         ideal = np.sort(case.group.grades or [1])[::-1][:10]

@@ -12,7 +12,6 @@ from rerank.evaluation.judge import Judge, with_grades
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import answerable, question_metrics, ranked_order
 from rerank.progress import timed_calls
-from rerank.ranking.candidates import Values
 from rerank.ranking.memory import index_of
 from rerank.ranking.reranker import Reranker, changed
 from rerank.ranking.results import Ranking
@@ -72,7 +71,7 @@ def index_names(searched: str, hits: Iterable[Any]) -> list[str]:
     return list(dict.fromkeys([searched, *filter(None, map(index_of, hits))]))
 
 
-def per_question(ordered: Sequence[Group]) -> tuple[list[Group], dict[str, Values]]:
+def per_question(ordered: Sequence[Group]) -> tuple[list[Group], dict[str, np.ndarray]]:
     """Return the answerable questions as they are counted, and each metric for each of them."""
     ranked = [_collapsed(ordered[n]) for n in answerable(ordered)]
     each = question_metrics(ranked, [-np.arange(len(group.texts)) for group in ranked])

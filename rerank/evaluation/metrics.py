@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from rerank.errors import InputError
 from rerank.evaluation.labels.groups import Group
-from rerank.ranking.candidates import Values
 
 METRICS = ("map", "mrr", "ndcg@10", "p@1")
 _DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
@@ -52,7 +51,7 @@ def _pair_hash(query: str, text: str) -> int:
     return int.from_bytes(hashlib.blake2b(pair, digest_size=7).digest())
 
 
-def question_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> dict[str, Values]:
+def question_metrics(groups: Sequence[Group], scores: Sequence[ArrayLike]) -> dict[str, np.ndarray]:
     """Return each of `METRICS` for each group. A group with nothing relevant scores 0."""
     rows = [_metrics_of(group, own) for group, own in zip(groups, scores, strict=True)]
     return dict(zip(METRICS, np.array(rows, np.float64).reshape(-1, len(METRICS)).T, strict=True))
@@ -105,12 +104,12 @@ def paired_bootstrap(values: ArrayLike, baseline: ArrayLike) -> Interval:
     return Interval(float(gains.mean()), float(low), float(high))
 
 
-def chance_of_gain(values: Values, baseline: Values) -> float:
+def chance_of_gain(values: np.ndarray, baseline: np.ndarray) -> float:
     """Return the share of resamples in which the mean is above `baseline`'s."""
     return float((_resampled_means(values - baseline) > 0).mean())
 
 
-def _resampled_means(gains: Values) -> Values:
+def _resampled_means(gains: np.ndarray) -> np.ndarray:
     random = np.random.default_rng(0)
     draws = (random.integers(len(gains), size=len(gains)) for _ in range(_RESAMPLES))
     return np.array([gains[draw].mean() for draw in draws])

@@ -15,7 +15,6 @@ from rerank.evaluation.answers import Answers
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import Interval, paired_bootstrap
 from rerank.evaluation.thresholds import Triggering
-from rerank.ranking.candidates import Values
 
 
 class Latency(NamedTuple):
@@ -53,7 +52,7 @@ class System:
     answering: Answering | None = None
     moved: Moved | None = None
     # For a ranker, one entry for each question that has a relevant document.
-    per_question: dict[str, Values] = field(default_factory=dict, repr=False)
+    per_question: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     ranked: list[Group] = field(default_factory=list, repr=False)
     answers: Answers | None = None  # what `ask` would make of these rankings
 

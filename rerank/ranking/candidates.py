@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rerank.errors import InputError
 from rerank.limits import MAX_QUERY_CHARACTERS, check_range
@@ -16,11 +15,11 @@ from rerank.vectors.source import Similarities
 if TYPE_CHECKING:
     from rerank.ranking.constraints import Boosts
 
-Values = NDArray[np.float64]  # one for each hit
 FirstStageKind = Literal["bm25", "vector", "hybrid"]
 
 AUTO = "auto"  # as a language: found from the question and the hits
 
+_KINDS = get_args(FirstStageKind)
 _LANGUAGE = re.compile(r"([a-z]{2,3})(?:[-_]\w{2,8})*")
 _LARGEST_COSINE = 1.05  # quantised vectors can give a little over 1
 
@@ -54,9 +53,9 @@ def read_candidates(
 ) -> Candidates:
     """What the caller states here replaces what `hits` says, if that is `Candidates` already."""
     check_range("first_stage_weight", weight, most=1)
-    if first_stage not in get_args(FirstStageKind):
+    if first_stage not in _KINDS:
         raise InputError(f'first_stage must be "bm25", "vector" or "hybrid", not {first_stage!r}.')
-    is_read = isinstance(hits, Candidates)
+    is_read = type(hits) is Candidates
     own: Candidates = dataclasses.replace(hits) if is_read else Candidates(read_hits(hits, field))
     if first_stage != "bm25":
         own.first_stage = first_stage

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from rerank.ranking.candidates import AUTO, Values, checked_language
+from rerank.ranking.candidates import AUTO, checked_language
 from rerank.ranking.first_stage_weight import evidence_of, first_stage_weight
 from rerank.ranking.ordering import Ordering
 from rerank.ranking.profile import Profile
 from rerank.ranking.reading import spelling_of
-from rerank.ranking.signals import Measured, pair_logits, sigmoid, weighted
+from rerank.ranking.signals import Measured, pair_logits, weighted
 from rerank.ranking.stage import OnFallback, Stage
+from rerank.ranking.values import Values, picked, place, scaled, sigmoid
 from rerank.scorers.base import Scores
 from rerank.text.language import language_of
 from rerank.vectors.source import CALLERS_ENCODER, EncoderInfo
@@ -45,7 +44,7 @@ class Cascade:
             self._read(ordering)
         if self.model:
             for ordering, scores in self.model.run(orderings, Ordering.texts, deadline):
-                ordering.judged, ordering.logits[ordering.order] = scores, scores.logits
+                ordering.judged = scores
         for ordering in orderings:
             self._first_order(ordering)
         if self.encoder:
@@ -77,7 +76,7 @@ class Cascade:
             found = None
         unread = ordering.skipped == "unreadable-query"
         if found and (ordering.judged or (unread and found.encoder.multilingual)):
-            self._fuse(ordering, np.array(found.values)[ordering.order], found.encoder)
+            self._fuse(ordering, picked(list(found.values), ordering.order), found.encoder)
         elif ordering.judged:
             self._fuse(ordering, None, CALLERS_ENCODER)
         else:
@@ -112,11 +111,10 @@ class Cascade:
         own, given = ordering.candidates, ordering.first_stage_scores(ordering.order)
         head = ordering.order[: None if similarities is None else len(similarities)]
         is_bm25 = given is not None and own.first_stage == "bm25"
-        measured = ordering.logits[head], evidence_of(given, head), is_bm25, similarities, by.name
+        measured = ordering.logits(head), evidence_of(given, head), is_bm25, similarities, by.name
         hits = Measured(ordering.query, own, head, self.profile, *measured)
         if for_all:
-            for at, relevance in zip(head, sigmoid(pair_logits(hits)).tolist(), strict=True):
-                ordering.relevance[at] = relevance
+            place(ordering.relevance, head, sigmoid(pair_logits(hits)))
         ordering.weight, ordering.skipped = own.weight, None
         if ordering.weight is None:
             ordering.weight = first_stage_weight(ordering, hits)
@@ -127,7 +125,7 @@ class Cascade:
         weight = self.profile.of_cross_encoder(name, beside_vectors="vector" in ordering.latest)
         if weight is not None and ordering.judged:
             parts = {name: part[: len(scores.logits)] for name, part in ordering.latest.items()}
-            parts["refine"] = weight * scores.logits
+            parts["refine"] = scaled(scores.logits, weight)
         ordering.reorder(parts, ordering.first_stage_scores(ordering.order), above=True)
 
     def _excerpts(self, ordering: Ordering) -> list[str]:

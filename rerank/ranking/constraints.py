@@ -1,13 +1,14 @@
 """What outranks any sum of signals: exact identifiers, score gaps and boosts."""
 
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rerank.ranking.candidates import Values
 from rerank.ranking.identifiers import IdentifierMatches
-from rerank.ranking.signals import Parts
+from rerank.ranking.signals import Parts, summed
+from rerank.ranking.values import Values, scaled
 
 # BM25 alone seldom falls this many times from one hit to the next, and a boost usually does.
 SCORE_GAP = 6
@@ -22,13 +23,13 @@ class Boosts(NamedTuple):
     mode: str = "multiply"  # or "sum", "max", "min", or "linear" for both a sum and a product
     alone: Sequence[float] = ()  # for the last three, each hit's score without its text's
 
-    def order(self, ranked: list[int], text_scores: Values) -> list[int]:
+    def order(self, ranked: list[int], given: Values) -> list[int]:
         """Give each hit the text score that belongs to its new rank, and then its own boost back.
 
         So a boost meets scores of the size that it was tuned on. No hit crosses a place where the
         cluster's scores, or the factors, differ by a score gap.
         """
-        scores, earned = np.array(self.scores), np.empty_like(text_scores)
+        scores, text_scores, earned = np.array(self.scores), np.array(given), np.empty(len(given))
         earned[ranked] = np.sort(text_scores)[::-1]
         cuts = _is_gap(scores[:-1], scores[1:])
         if self.mode in ("max", "min"):
@@ -56,32 +57,37 @@ def constrained(
     The scores are those of all the hits in their order, of which `positions` are the first.
     """
     parts = dict(parts)
+
+    def add(name: str, values: np.ndarray) -> None:
+        parts[name] = (values + parts.get(name, 0)).tolist()
+
     for exact, near in codes.exact_and_similar(positions):
-        total = np.add.reduce(list(parts.values()))
+        total = np.array(summed(parts))
         if (excess := total[near].max() + _MARGIN - total[exact].max()) > 0:
-            parts["near_miss"] = parts.get("near_miss", 0) - excess * near
+            add("near_miss", -excess * near)
     if first_stage_scores is not None and (tiers := _tiers(first_stage_scores)) is not None:
-        lifts = _lifts(np.add.reduce(list(parts.values())), tiers[: len(positions)])
+        lifts = _lifts(np.array(summed(parts)), tiers[: len(positions)])
         if lifts.any():
-            parts["first_stage"] = parts.get("first_stage", 0) + lifts
+            add("first_stage", lifts)
     return parts
 
 
-def _is_gap(higher: Values, lower: Values) -> np.ndarray:
+def _is_gap(higher: np.ndarray, lower: np.ndarray) -> np.ndarray:
     """A score of 0 marks a hit that BM25 did not find, not one that was pushed down."""
     return (lower > 0) & (higher >= SCORE_GAP * lower)
 
 
 def _tiers(scores: Values) -> np.ndarray | None:
     """Return the number of score gaps above each hit, or None if there are none."""
-    if (lowest := min(own := scores.tolist())) > 0 and max(own) < SCORE_GAP * lowest:
+    own = sorted(scores)
+    if own[0] > 0 and not any(map(operator.ge, own[1:], scaled(own, SCORE_GAP))):
         return None
-    rising = np.sort(scores)
+    rising = np.array(own)
     edges = rising[:-1][_is_gap(rising[1:], rising[:-1])]
     return len(edges) - np.searchsorted(edges, scores) if len(edges) else None
 
 
-def _lifts(logits: Values, tiers: np.ndarray) -> Values:
+def _lifts(logits: np.ndarray, tiers: np.ndarray) -> np.ndarray:
     """Return the least that must be added to each logit for every tier to stay above the next."""
     added, highest = np.zeros_like(logits), -np.inf
     for tier in np.unique(tiers)[::-1]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rerank.errors import ModelError
-from rerank.ranking.signals import sigmoid
+from rerank.ranking.values import sigmoid
 from rerank.scorers.light.scorer import LightScorer
 from rerank.scorers.light.tokeniser import without_question_marks
 
@@ -39,12 +39,11 @@ def explain_pair(scorer: LightScorer, query: str, text: str, language: str) -> d
         for j in links:
             target = {"text": text[slice(*text_spans[j])], "text_span": list(text_spans[j])}
             alignment.append(word | target | {"weight": round(float(related[j]), 4)})
-    (logit,) = scorer.calibrated([window.output])
     scored = scorer.reads(language) and not scorer.cannot_read(query) and bool(text.strip())
     return {
         "alignment": alignment,
         "unmatched": unmatched,
         "window": [text_spans[0][0], text_spans[-1][1]] if text_spans else [0, 0],
-        "logit": logit if scored else None,
-        "relevance": float(sigmoid(np.array(logit))) if scored else None,
+        "logit": window.logit if scored else None,
+        "relevance": sigmoid([window.logit])[0] if scored else None,
     }

@@ -11,10 +11,8 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from rerank.ranking.candidates import Values
-from rerank.ranking.signals import Measured, mean_and_spread
+from rerank.ranking.signals import Measured
+from rerank.ranking.values import Values, dot, mean_and_spread, scaled
 from rerank.scorers.light.folder import SHIPPED_ROOT
 
 if TYPE_CHECKING:
@@ -31,7 +29,7 @@ _SHIPPED_WEIGHT = 0.3  # the `first_stage_weight` in model.json for which it was
 
 def evidence_of(scores: Values | None, positions: Sequence[int]) -> Values:
     """Return what the first stage thinks of these hits: its scores, or failing those its order."""
-    return -np.log1p(positions) if scores is None else scores[: len(positions)]
+    return [-math.log1p(at) for at in positions] if scores is None else scores[: len(positions)]
 
 
 def first_stage_weight(ordering: "Ordering", hits: Measured) -> float:
@@ -56,22 +54,23 @@ def features(ordering: "Ordering", hits: Measured) -> dict[str, float]:
     assert ordering.judged
     logits, kind = ordering.judged.logits, ordering.candidates.first_stage
     given = evidence_of(ordering.first_stage_scores(ordering.read), ordering.read)
-    own, (mean, spread) = logits.tolist(), mean_and_spread(given)
-    second, best = sorted([min(own), *own])[-2:]
+    mean, spread = mean_and_spread(given)
+    others = list(logits)
+    others.remove(best := max(logits))
     return {
         "has_scores": ordering.has_scores,
         "stated_vector": kind == "vector",
         "stated_hybrid": kind == "hybrid",
         # Cosines lie close together, and BM25's scores do not.
         "score_spread": ordering.has_scores * min(1, spread / (abs(mean) + 1e-9)) ** 0.5,
-        "few_hits": len(own) ** -0.5,
+        "few_hits": len(logits) ** -0.5,
         "length": math.log1p(ordering.judged.mean_words),
         "question_length": math.log(len(ordering.asked.encode(errors="replace"))),
         "unmatched": ordering.spelling.unmatched,
         "best_logit": best,
-        "margin": best - second,
+        "margin": best - max(others, default=best),
         "logit_spread": mean_and_spread(logits)[1],
-        "first_hits_lag": own[given.argmax()] - best,
+        "first_hits_lag": logits[given.index(max(given))] - best,
         "agreement": _agreement(given, logits),
         "has_vectors": hits.similarities is not None,
         "vectors_agreement": _agreement(hits.first_stage, hits.similarities),
@@ -82,22 +81,27 @@ def _agreement(first: Values, second: Values | None) -> float:
     """Return their correlation, shrunk towards 0 where they are so few that it may be chance."""
     if second is None:
         return 0
-    first, second = first - first.sum() / len(first), second - second.sum() / len(first)
-    sizes = math.sqrt(first.dot(first)) * math.sqrt(second.dot(second))
-    correlation = float(first.dot(second)) / (sizes + 1e-9)
+    (first_mean, first_spread), (_, spread) = mean_and_spread(first), mean_and_spread(second)
+    together = dot(scaled(first, 1, first_mean), second)
+    correlation = together / (len(first) * first_spread * spread + 1e-9)
     return 0 if math.isnan(correlation) else correlation * (len(first) - 1) / (len(first) + 3)
 
 
 def _log_odds(features: dict[str, float]) -> float:
-    names, mean, spread, hidden, bias, output, direct = _network()
-    inputs = (np.array([features[name] for name in names]) - mean) / spread
-    inputs = np.minimum(np.maximum(inputs, -LARGEST_FEATURE), LARGEST_FEATURE)
-    total = float(np.tanh(inputs @ hidden + bias[1:]) @ output + inputs @ direct + bias[0])
+    scales, hidden, direct, total = _network()
+    most = LARGEST_FEATURE
+    inputs = [(features[name] - mean) / spread for name, mean, spread in scales]
+    inputs = [most if own > most else -most if own < -most else own for own in inputs]
+    for weights, bias, output in hidden:
+        total += output * math.tanh(dot(inputs, weights) + bias)
+    total += dot(inputs, direct)
     return min(LARGEST_LOG_ODDS, max(-LARGEST_LOG_ODDS, total))
 
 
 @functools.cache
 def _network() -> tuple[Any, ...]:
     fitted = json.loads(FITTED.read_bytes())
-    arrays = ("mean", "spread", "hidden", "bias", "output", "direct")
-    return fitted["features"], *(np.array(fitted[name]) for name in arrays)
+    scales = zip(fitted["features"], fitted["mean"], fitted["spread"], strict=True)
+    by_unit, (bias, *biases) = zip(*fitted["hidden"], strict=True), fitted["bias"]
+    hidden = zip(map(list, by_unit), biases, fitted["output"], strict=True)
+    return list(scales), list(hidden), fitted["direct"], bias

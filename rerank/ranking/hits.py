@@ -25,6 +25,11 @@ from rerank.fields import (
 )
 from rerank.limits import MAX_HITS, MAX_TEXT_CHARACTERS
 
+try:
+    from rerank.ranking._shortcuts import plain_hits
+except ImportError:  # no compiler built it
+    plain_hits = None  # type: ignore[assignment]
+
 Field = str | Sequence[str] | Callable[[Any], Any] | None
 
 _LARGEST_SCORE = 1e100  # whose square is still finite
@@ -64,8 +69,11 @@ def source_of(metadata: Mapping[str, Any]) -> str:
 
 def read_hits(hits: Any, field: Field) -> list[ReadHit]:
     hits, paths = _as_list(hits), _paths(field)
-    if not callable(field) and (simple := _simple(hits, paths)):
-        return simple
+    if plain_hits is not None and not callable(field) and "." not in "".join(paths):
+        titles = len(JOINED_TITLE_NAMES) if field is None else 0
+        limits = MAX_TEXT_CHARACTERS, _LARGEST_SCORE
+        if plain := plain_hits(tuple(hits), tuple(paths), titles, *limits, ReadHit):
+            return plain
     candidates: list[ReadHit] = []
     mappings, field_found = [], False
     for hit in hits:
@@ -87,62 +95,6 @@ def read_hits(hits: Any, field: Field) -> list[ReadHit]:
     if not (callable(field) or field_found or any(candidate.text for candidate in candidates)):
         _refuse_unreadable(hits, mappings, paths)
     return candidates
-
-
-def _simple(hits: list[Any], paths: Sequence[str]) -> list[ReadHit] | None:
-    """Read the commonest shapes column by column, which is several times as fast.
-
-    They are strings, or dicts whose texts are strings in top-level fields.
-    """
-    nothing: list[Any] = [None] * len(hits)
-    if _all_are(hits, str):
-        ids, texts, scores = nothing, hits, nothing
-    elif _all_are(hits, dict):
-        keys = set(itertools.chain(*hits))
-        ids = [hit.get("_id", hit.get("id")) for hit in hits]
-        key = "_score" if "_score" in keys else "score"
-        texts, scores = _simple_texts(hits, keys, paths), [hit.get(key) for hit in hits]
-        if key in keys and not (_all_are(scores, float) and math.hypot(*scores) < _LARGEST_SCORE):
-            return None
-    else:
-        return None
-    if not (_all_have_text(texts) and max(map(len, texts)) <= MAX_TEXT_CHARACTERS):
-        return None
-    columns = zip(hits, ids, texts, scores, strict=True)
-    return list(map(tuple.__new__, itertools.repeat(ReadHit), columns))
-
-
-def _simple_texts(hits: list[Any], keys: set[Any], paths: Sequence[str]) -> list[str]:
-    """Return none where any hit needs a closer look."""
-    sources = hits
-    if "fields" in keys or "." in "".join(paths):
-        return []
-    if "_source" in keys:
-        sources = [hit.get("_source") for hit in hits]
-        if not (keys.isdisjoint(paths) and _all_are(sources, dict)):
-            return []
-        keys = set(itertools.chain(*sources))
-    found = [path for path in paths if path in keys]
-    columns = [[source.get(path) for source in sources] for path in found]
-    if not set(map(type, itertools.chain(*columns))) <= {str, type(None)}:
-        return []
-    # With only a title there, another usual name may have the text.
-    if paths is JOINED_NAMES and not any(
-        path in JOINED_TEXT_NAMES and _all_have_text(column)
-        for path, column in zip(found, columns, strict=True)
-    ):
-        return []
-    if len(columns) == 1:
-        return columns[0]
-    return [" ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
-
-
-def _all_are(values: list[Any], kind: type) -> bool:
-    return set(map(type, values)) == {kind}
-
-
-def _all_have_text(texts: list[str]) -> bool:
-    return bool(texts) and all(texts) and not any(map(str.isspace, texts))
 
 
 def with_score(hit: Any, score: float) -> Any:

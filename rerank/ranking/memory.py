@@ -113,12 +113,12 @@ class Memory:
 
     def repeated(
         self, question: str, hits: Sequence[ReadHit], searched: str | None = None
-    ) -> np.ndarray | None:
+    ) -> list[float] | None:
         """How surely each hit is right, if this very question was judged."""
         if not (one := self._repeats.get(same_question(question[: LONGEST_QUESTION + 1]))):
             return None
         known = {**one.ids, **one.texts}
-        return np.array([known.get(key, 0) for key in self._keys(hits, searched)], np.float64)
+        return [known.get(key, 0.0) for key in self._keys(hits, searched)]
 
 
 def index_of(hit: Any) -> str | None:

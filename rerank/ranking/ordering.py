@@ -1,23 +1,25 @@
 """One call's order, from the first stage's to the final one."""
 
 import itertools
+import operator
 from collections.abc import Callable
-
-import numpy as np
+from typing import Any
 
 from rerank.answers.verdict import verdict
 from rerank.fields import listed
-from rerank.ranking.candidates import Candidates, Values
+from rerank.ranking.candidates import Candidates
 from rerank.ranking.constraints import constrained
 from rerank.ranking.identifiers import IdentifierMatches
 from rerank.ranking.reading import readable_text
 from rerank.ranking.results import HitsOnDemand, RankedHit, Ranking, SkipReason
-from rerank.ranking.signals import Parts, sigmoid
+from rerank.ranking.signals import Parts, summed
 from rerank.ranking.spelling import Spelling
+from rerank.ranking.values import Values, picked, place, scaled, sigmoid
 from rerank.scorers.base import Scores
 
 _POSITIONS_NAMED = 10
 _BELOW = 0.99
+_SCORE_OF = operator.attrgetter("first_stage_score")
 
 
 class Ordering:
@@ -38,16 +40,18 @@ class Ordering:
         )
         self.left_out = ""  # why the model was
         self.final = not self.order  # no later stage may run
-        self.relevance: list[float | None] = [None] * len(hits)
-        self.judged: Scores | None = None  # by the model
-        self.logits = np.zeros(len(hits))  # its logits, by position among the candidates
-        self.latest: Parts = {}  # of the hits that were last put in order, in that order
-        self._unreadable = sorted({*range(len(hits))} - {*self.read}) if "" in self._texts else []
-        self._scores = np.zeros(len(hits))
-        self._parts: list[tuple[list[int], Parts]] = []  # of each sorting, with its hits
+        self.relevance: list[Any] = [None] * len(hits)  # by position among the candidates
+        self.judged: Scores | None = None  # by the model, of the hits that were read
+        self._scores = [0.0] * len(hits)
+        self._sortings: list[Parts] = []  # by position, with None for a hit that was left out
+        self._last_sorted = 0  # hits
         self._identifiers = IdentifierMatches(query, self._texts)
-        self._given = np.array([hit.first_stage_score for hit in hits], np.float64)  # None is NaN
-        unscored = np.count_nonzero(np.isnan(self._given[self.read]))
+        self._given: list[Any] = list(map(_SCORE_OF, hits))
+        self._unreadable: list[int] = []
+        unscored = self._given.count(None)
+        if len(self.read) < len(hits):
+            self._unreadable = [at for at, text in enumerate(self._texts) if not text]
+            unscored = picked(self._given, self.read).count(None)
         self.has_scores = not unscored
         if 0 < unscored < len(self.read):
             self.notices.append("Some hits have no _score, so only their order counts.")
@@ -59,17 +63,31 @@ class Ordering:
     def asked(self) -> str:
         return self.spelling.query
 
+    @property
+    def latest(self) -> Parts:
+        """The parts of the hits that were last put in order, in that order."""
+        parts, count = self._sortings[-1] if self._sortings else {}, self._last_sorted
+        return {name: picked(values, self.order[:count]) for name, values in parts.items()}
+
     def texts(self, count: int | None = None) -> list[str]:
-        return list(map(self._texts.__getitem__, self.order[:count]))
+        return picked(self._texts, self.order[:count])
+
+    def logits(self, positions: list[int]) -> Values:
+        if not self.judged:
+            return [0.0] * len(positions)
+        if positions == self.read:
+            return self.judged.logits
+        return picked(self._by_position(self.read, self.judged.logits), positions)
 
     def first_stage_scores(self, positions: list[int]) -> Values | None:
-        return self._given[positions] if self.has_scores else None
+        return picked(self._given, positions) if self.has_scores else None
 
     def keep_first_stage(self) -> None:
         """Keep the order given, with the hits' own scores where those agree with it."""
         given = self.first_stage_scores(self.order)
-        usable = given is not None and (given >= 0).all() and (np.diff(given) <= 0).all()
-        self._scores[self.order] = given if usable else 1 / np.arange(1, len(self.order) + 1)
+        if given is None or not all(map(operator.ge, given, [*given[1:], 0])):
+            given = [1 / rank for rank in range(1, len(self.order) + 1)]
+        place(self._scores, self.order, list(map(float, given)))
 
     def reorder(self, parts: Parts, given: Values | None, *, above: bool = False) -> None:
         """Sort the first hits by the sum of their parts. Ties keep the input's order.
@@ -80,21 +98,21 @@ class Ordering:
         head = self.order[: len(next(iter(parts.values())))]
         if self.candidates.weight != 0:
             parts = constrained(parts, head, self._identifiers, given)
-        self._parts.append((head, parts))
-        total, positions = np.add.reduce(list(parts.values())), np.array(head)
-        scores, rest = sigmoid(total), self.order[len(head) :]
+        self._sortings.append({name: self._by_position(head, own) for name, own in parts.items()})
+        self._last_sorted, totals = len(head), summed(parts)
+        scores, rest = sigmoid(totals), self.order[len(head) :]
         if above:
-            scores += self._scores.max() if self.skipped else 1
-        elif rest and (highest := self._scores[rest].max()) > 0:
-            self._scores[rest] *= min(1, _BELOW * scores.min() / highest)
-        self._scores[positions] = scores
-        best_first = np.lexsort((positions, -total))
-        self.order[: len(head)] = positions[best_first].tolist()
-        self.latest = {name: values[best_first] for name, values in parts.items()}
+            scores = scaled(scores, 1, -max(self._scores) if self.skipped else -1)
+        elif rest and (highest := max(lower := picked(self._scores, rest))) > 0:
+            place(self._scores, rest, scaled(lower, min(1, _BELOW * min(scores) / highest)))
+        place(self._scores, head, scores)
+        total_at = self._by_position(head, totals).__getitem__
+        self.order[: len(head)] = sorted(sorted(head), key=total_at, reverse=True)
 
     def ranking(self, threshold: float, min_relevance: float | None, top_n: int | None) -> Ranking:
         order = self.order + self._unreadable
-        known = [own for own in self.relevance if own is not None]
+        known = picked(self.relevance, self.read)  # which all of them have, or none
+        known = [] if not known or known[0] is None else known
         answered, _, why = verdict(
             max(known, default=None), threshold, self._identifiers.only_similar
         )
@@ -114,27 +132,28 @@ class Ordering:
     def _with_boosts(self, order: list[int]) -> list[int]:
         """The scores stay with the places, so that they still fall."""
         own = self.candidates
-        if own.boosts is None or own.weight == 0:
+        if own.boosts is None or own.weight == 0 or None in self._given:
             return order
-        if np.isnan(text_scores := self._given).any():
-            return order
-        boosted = own.boosts.order(order, text_scores)
-        self._scores[boosted] = self._scores[order]
+        boosted = own.boosts.order(order, self._given)
+        place(self._scores, boosted, picked(self._scores, order))
         return boosted
 
+    def _by_position(self, positions: list[int], values: Values) -> list[Any]:
+        place(every := [None] * len(self._texts), positions, values)
+        return every
+
     def _hit_maker(self) -> Callable[[int], RankedHit]:
-        read, scores, relevance = self.candidates.hits, self._scores.tolist(), self.relevance
-        sortings = [
-            (dict(zip(head, itertools.count())), {n: own.tolist() for n, own in parts.items()})
-            for head, parts in reversed(self._parts)
-        ]
+        read, scores, relevance = self.candidates.hits, self._scores, self.relevance
+        sortings = self._sortings[::-1]
 
         def make(at: int) -> RankedHit:
-            hit, key, text, given = read[at]
-            for places, columns in sortings:
-                if (place := places.get(at)) is not None:
-                    parts = {name: own[place] for name, own in columns.items()}
-                    return RankedHit(at, key, text, hit, scores[at], relevance[at], given, parts)
-            return RankedHit(at, key, text, hit, scores[at], relevance[at], given, {})
+            (hit, key, text, given), parts = read[at], {}
+            for columns in sortings:
+                for name in columns:
+                    if (part := columns[name][at]) is not None:
+                        parts[name] = part
+                if parts:
+                    break
+            return RankedHit(at, key, text, hit, scores[at], relevance[at], given, parts)
 
         return make

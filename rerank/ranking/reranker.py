@@ -27,6 +27,7 @@ from rerank.ranking.ordering import Ordering
 from rerank.ranking.reading import readable_text, shipped_scorer
 from rerank.ranking.results import RankedHit, Ranking
 from rerank.ranking.stage import Stage
+from rerank.ranking.values import place
 from rerank.scorers.base import BaseScorer
 from rerank.scorers.light.folder import SHIPPED
 from rerank.scorers.light.scorer import LightScorer
@@ -240,11 +241,11 @@ def pair_relevances(
     ]
     encoder = None if cascade.encoder_top else cascade.encoder
     dataclasses.replace(cascade, cross_encoder=None, encoder=encoder).run(orderings, deadline)
-    relevances: dict[int, float | None] = {}
+    relevances: list[float | None] = [None] * len(read)
     for positions, ordering in zip(by_language.values(), orderings, strict=True):
-        relevances.update(zip(positions, ordering.relevance, strict=True))
+        place(relevances, positions, ordering.relevance)
     notices = dict.fromkeys(notice for own in orderings for notice in own.notices)
-    return [relevances[at] for at in range(len(read))], list(notices)
+    return relevances, list(notices)
 
 
 def explain_hit(reranker: Reranker, ranking: Ranking, ranked: RankedHit) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What `Reranker.rank` returns."""
 
-import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -145,8 +144,9 @@ class Ranking(Sequence[RankedHit]):
 
     def with_hits(self, hits: Iterable[RankedHit], **changes: Any) -> "Ranking":
         """Return a copy that has other hits, and other values for the attributes named."""
-        twin = copy.copy(self)
-        vars(twin).update({"_hits": tuple(hits), "notices": list(self.notices)} | changes)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _hits=tuple(hits), notices=list(self.notices))
+        vars(twin).update(changes)
         return twin
 
     def to_hits(self) -> list[Any]:

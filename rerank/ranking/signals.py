@@ -1,15 +1,15 @@
 """The signals, each a number for every hit in log-odds, and their weighted sum."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from rerank.ranking.candidates import Candidates, Values
+from rerank.ranking.candidates import Candidates
 from rerank.ranking.field_signals import value_of
 from rerank.ranking.hits import ReadHit
 from rerank.ranking.profile import FIELD, Profile
+from rerank.ranking.values import Values, added, mean_and_spread, scaled
 
 Parts = dict[str, Values]  # by the name of a signal or a constraint
 
@@ -39,14 +39,15 @@ def model(hits: Measured) -> Values:
     if hits.similarities is None:
         return hits.logits
     weight = hits.profile.of_encoder(hits.encoder).model
-    return np.where(np.isnan(hits.similarities), 1, weight) * hits.logits
+    both = zip(hits.logits, hits.similarities, strict=True)
+    return [logit if math.isnan(cosine) else weight * logit for logit, cosine in both]
 
 
 def vector(hits: Measured) -> Values | None:
     if hits.similarities is None:
         return None
     _, weight, neutral = hits.profile.of_encoder(hits.encoder)
-    return np.nan_to_num(weight * (hits.similarities - neutral))
+    return [0.0 if math.isnan(own) else weight * (own - neutral) for own in hits.similarities]
 
 
 def first_stage(hits: Measured) -> Values:
@@ -55,7 +56,9 @@ def first_stage(hits: Measured) -> Values:
 
 def memory(hits: Measured) -> Values | None:
     known = hits.profile.memory
-    return known.likeness(hits.query, hits.read, hits.candidates.searched) if known else None
+    return (
+        known.likeness(hits.query, hits.read, hits.candidates.searched).tolist() if known else None
+    )
 
 
 def repeat(hits: Measured) -> Values | None:
@@ -64,7 +67,7 @@ def repeat(hits: Measured) -> Values | None:
 
 
 def field(hits: Measured, path: str) -> Values:
-    return hits.profile.scales[path].signal([value_of(own.hit, path) for own in hits.read])
+    return hits.profile.scales[path].signal([value_of(own.hit, path) for own in hits.read]).tolist()
 
 
 SIGNALS: dict[str, Callable[[Measured], Values | None]] = {
@@ -81,27 +84,21 @@ def weighted(hits: Measured, first: float) -> Parts:
         else:  # the cross-encoder's logit is added later
             values = field(hits, name.removeprefix(FIELD)) if name.startswith(FIELD) else None
         if values is not None:
-            parts[name] = weight * factors.get(name, first < 1) * values
+            parts[name] = scaled(values, weight * factors.get(name, first < 1))
     return parts
 
 
 def pair_logits(hits: Measured) -> Values:
     """What is known from the question and each text alone. Its sigmoid is the relevance."""
-    return model(hits) if (more := vector(hits)) is None else model(hits) + more
+    return model(hits) if (more := vector(hits)) is None else added(model(hits), more)
 
 
 def standardised(scores: Values, logits: Values, is_bm25: bool = True) -> Values:
     """Centre the scores and give them the logits' spread, so that their own scale is moot."""
     mean, spread = mean_and_spread(scores)
     spread = max(spread, is_bm25 * _LEAST_SPREAD_SHARE * abs(mean), 1e-12)
-    return max(mean_and_spread(logits)[1], 1e-3) / spread * (scores - mean)
+    return scaled(scores, max(mean_and_spread(logits)[1], 1e-3) / spread, mean)
 
 
-def sigmoid(logits: Values) -> Values:
-    return np.exp(-np.logaddexp(0, -logits))
-
-
-def mean_and_spread(values: Values) -> tuple[float, float]:
-    """On a call's few values, NumPy's `mean` and `std` take several times as long."""
-    mean = math.fsum(own := values.tolist()) / len(own)
-    return mean, math.dist(own, [mean] * len(own)) / math.sqrt(len(own))
+def summed(parts: Parts) -> Values:
+    return functools.reduce(added, parts.values())

@@ -14,6 +14,11 @@ from rerank.forking import cached_property
 from rerank.text.chinese import HAN
 from rerank.text.stems import stems_of
 
+try:
+    from rerank.ranking._shortcuts import absent_words
+except ImportError:  # no compiler built it
+    absent_words = None  # type: ignore[assignment]
+
 HITS_READ, _LONG_HITS_READ = 25, 10
 _CHARACTERS_READ, _LONG = 1_500, 500  # of each hit
 _MOST_WORDS = 32  # of the question
@@ -55,13 +60,23 @@ def respelt(
     hits_read: int | None = HITS_READ,
 ) -> Spelling:
     """`texts` are in the first stage's order. `is_word` tells a real word from a typo."""
+    best = [text[:_CHARACTERS_READ] for text in texts[:hits_read]]
+    if hits_read and sum(map(len, best)) > _LONG * hits_read:
+        del best[_LONG_HITS_READ:]
+    if absent_words is not None and (found := absent_words(query, best)):
+        absent, unmatched = found
+        if all(map(is_word, absent)):
+            return Spelling(query, [], len("".join(unmatched)) / (len(query) or 1))
+    return _corrected(query, texts, best, is_word, language)
+
+
+def _corrected(
+    query: str, texts: Sequence[str], best: list[str], is_word: Callable[[str], bool], language: str
+) -> Spelling:
     pattern = _ASCII_TOKEN if query.isascii() else _TOKEN
     tokens = list(itertools.islice(pattern.finditer(query), _MOST_WORDS))
     if not tokens:
         return Spelling(query, [])
-    best = [text[:_CHARACTERS_READ] for text in texts[:hits_read]]
-    if hits_read and sum(map(len, best)) > _LONG * hits_read:
-        del best[_LONG_HITS_READ:]
     hits = _Hits(best, for_ascii=query.isascii())
     words = [_plain(token[0]) for token in tokens]
     changes, parts, unmatched, done = [], list[str](), [], 0

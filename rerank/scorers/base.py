@@ -25,7 +25,7 @@ class Request(NamedTuple):
 
 @dataclass
 class Scores:
-    logits: NDArray[np.float64]  # one per text
+    logits: list[float]  # one per text
     notices: list[str] = field(default_factory=list)
     # Only a light model gives these, and only with them is the first stage's weight estimated.
     first_stage_weight: float | None = None  # as its folder has it
@@ -53,7 +53,7 @@ class BaseScorer:
     steady = True  # whether its time follows from the texts' size, as it does not with a cache
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
-        return self.score_many([Request(query, texts)])[0].logits.tolist()
+        return self.score_many([Request(query, texts)])[0].logits
 
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
@@ -90,7 +90,7 @@ class CustomScorer(BaseScorer):
     ) -> list[Scores]:
         return [Scores(self._logits(request, deadline)) for request in requests]
 
-    def _logits(self, request: Request, deadline: float | None) -> NDArray[np.float64]:
+    def _logits(self, request: Request, deadline: float | None) -> list[float]:
         check_deadline(deadline)
         returned = self._scorer.score(request.query, list(request.texts))
         expected = (
@@ -98,7 +98,7 @@ class CustomScorer(BaseScorer):
             f"its {len(request.texts)} texts"
         )
         try:
-            logits = np.array([float(logit) for logit in returned])
+            logits = [float(logit) for logit in returned]
         except (TypeError, ValueError) as error:
             raise ModelError(f"{expected}: {error}.") from error
         if len(logits) != len(request.texts) or not np.isfinite(logits).all():

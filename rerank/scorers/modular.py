@@ -45,7 +45,7 @@ class ModularScorer(BaseScorer):
             lengths = np.array([len(query) + len(text) for query, text in pairs])
             every = run_in_batches(logits, lengths, self._budget, deadline) if pairs else lengths
         ends = np.cumsum([len(request.texts) for request in requests])
-        return [Scores(own.astype(np.float64)) for own in np.split(every, ends[:-1])]
+        return [Scores(own.tolist()) for own in np.split(every, ends[:-1])]
 
     def _logits(self, pairs: list[tuple[str, str]]) -> Floats:
         raw = torch.nn.Identity()

@@ -107,7 +107,7 @@ class TransformerScorer(BaseScorer):
     def score_many(
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
-        results = [Scores(np.full(len(request.texts), -np.inf)) for request in requests]
+        results = [Scores([-np.inf] * len(request.texts)) for request in requests]
         waiting: list[tuple[Scores, int, Pair]] = []
         for request, scores in zip(requests, results, strict=True):
             for owner, pair in self._pairs(request, scores.notices):
@@ -141,7 +141,7 @@ class TransformerScorer(BaseScorer):
         score = self._in_batches if self._batch_tokens else self._one_by_one
         logits = score([pair for _, _, pair in waiting], deadline)
         for (scores, owner, _), logit in zip(waiting, logits, strict=True):
-            scores.logits[owner] = max(scores.logits[owner], logit)
+            scores.logits[owner] = max(scores.logits[owner], float(logit))
         waiting.clear()
 
     def _in_batches(self, pairs: list[Pair], deadline: float | None) -> Floats:

@@ -81,7 +81,7 @@ def with_answers(
             return None  # the ranking's notices say so already
         ordering = Ordering(question.text, read_candidates(texts))
         for _, scores in cascade.cross_encoder.run([ordering], Ordering.texts, deadline):
-            return list(scores.logits.clip(-_SUREST, _SUREST))
+            return [min(max(logit, -_SUREST), _SUREST) for logit in scores.logits]
         notices.append("The answer was chosen without the cross-encoder: it was late or failed.")
         return None
 

@@ -8,7 +8,7 @@ import numpy as np
 from rerank.evaluation.labels.groups import Group
 from rerank.evaluation.metrics import ranked_order, relevant_grades
 from rerank.evaluation.thresholds import Verdict, platt_scaling, suggest_threshold
-from rerank.ranking.signals import sigmoid
+from rerank.ranking.values import sigmoid
 from rerank.scorers.light.folder import ModelInfo
 from rerank.training.student import Student
 
@@ -29,7 +29,7 @@ def calibrated(
     slope, offset = platt_scaling(before, np.concatenate(labels))
     scale, shift = slope * info.logit_scale, slope * info.logit_shift + offset
     info = replace(info, logit_scale=scale, logit_shift=shift)
-    highest = sigmoid(scale * np.array([own.max() for own in logits]) + shift)
+    highest = sigmoid([scale * float(own.max()) + shift for own in logits])
     if not unanswerable:
         verdicts = [
             Verdict(top, grades[ranked_order(group, own)[0]] > 0, bool(relevant_grades(group)))
@@ -37,11 +37,11 @@ def calibrated(
         ]
         return replace(info, answer_threshold=suggest_threshold(verdicts)[0])
     thresholds = np.arange(1, 200)[:, None] / 200
-    kept, refused = (highest >= thresholds).mean(1), {}
+    kept, refused = (thresholds <= highest).mean(1), {}
     for kind, own in unanswerable.items():
         if own:
             wrong = np.array([each.max() for each in student.scores(student.encode(own))])
-            refused[f"{kind}_refused"] = (sigmoid(scale * wrong + shift) < thresholds).mean(1)
+            refused[f"{kind}_refused"] = (thresholds > sigmoid(list(scale * wrong + shift))).mean(1)
     best = (_REFUSAL_COST * kept + sum(refused.values()) / max(1, len(refused))).argmax()
     rates = {"held_out_kept": kept[best]} | {kind: rate[best] for kind, rate in refused.items()}
     training = info.training | {name: round(float(rate), 3) for name, rate in rates.items()}

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from rerank.evaluation.labels.groups import Group
 from rerank.models.registry import build_network
-from rerank.ranking.candidates import Values
 from rerank.scorers.base import length_sorted_batches
 from rerank.scorers.light.folder import TOKENISERS, ModelFolder, ModelInfo
 from rerank.scorers.light.lexicon import Ints, Lexicon
@@ -79,7 +78,7 @@ class Student:
             outputs.append(self.network(batch)[:, 0])
         return torch.cat(outputs)[torch.from_numpy(np.argsort(np.concatenate(passes)))]
 
-    def scores(self, examples: Sequence[Example]) -> list[Values]:
+    def scores(self, examples: Sequence[Example]) -> list[np.ndarray]:
         """Return a ranker's `logits` for each example, without gradients."""
         with torch.no_grad():
             logits = self.logits(examples)[:, 0].cpu().double().numpy()

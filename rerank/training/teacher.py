@@ -41,7 +41,7 @@ class Teacher:
 
         def logits(pairs: list[Input]) -> list[float]:
             results = self._scorer.score_many([Request(query, [text]) for query, text in pairs])
-            return [float(scores.logits[0]) for scores in results]
+            return [scores.logits[0] for scores in results]
 
         found = self._kept(
             [(group.query, text) for group in groups for text in group.texts], logits

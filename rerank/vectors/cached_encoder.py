@@ -70,7 +70,7 @@ class CachedEncoder(BaseScorer):
     ) -> list[Scores]:
         asked = [Comparison(query, texts, deadline=deadline) for query, texts in requests]
         return [
-            Scores(np.array(self.similarities(one).values), list(dict.fromkeys(one.notices)))
+            Scores(list(self.similarities(one).values), list(dict.fromkeys(one.notices)))
             for one in asked
         ]
 

@@ -71,7 +71,7 @@ def test_a_score_may_be_any_kind_of_number(kind):
 
 def test_a_new_signal_needs_only_its_function_and_a_weight(monkeypatch):
     def brevity(hits):
-        return -np.array([len(hits.candidates.hits[at].text) for at in hits.positions], float)
+        return [-len(hit.text) for hit in hits.read]
 
     monkeypatch.setitem(SIGNALS, "brevity", brevity)
     reranker, texts = Reranker(Numbers()), ["1.000", "0"]

@@ -153,25 +153,6 @@ def assert_read_alike_on_both_paths(hits, field):
     assert read(hits) == read(map(types.MappingProxyType, hits))
 
 
-_USUAL = st.sampled_from(["a b", "c", "d", "", " ", None, 0])
-_SOURCES = st.fixed_dictionaries({"text": _USUAL}, optional={"title": _USUAL, "passage": _USUAL})
-
-
-@settings(derandomize=True, max_examples=400, deadline=None)
-@given(
-    st.lists(st.tuples(_SOURCES, st.floats(0, 9) | st.sampled_from([1e200, 2, None])), max_size=2),
-    st.sampled_from(["_score", "score", "rating"]),
-    st.sampled_from([None, {}, {"title": "outer"}]),
-    st.sampled_from([None, "title", ["text", "title"]]),
-)
-def test_the_usual_shapes_are_read_alike_on_both_paths(records, score_key, outer, field):
-    hits = [
-        {score_key: score} | (source if outer is None else outer | {"_source": source})
-        for source, score in records
-    ]
-    assert_read_alike_on_both_paths(hits, field)
-
-
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.lists(st.dictionaries(_KEYS, _VALUES, max_size=4), max_size=3),

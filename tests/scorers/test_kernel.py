@@ -97,11 +97,11 @@ def test_a_score_is_the_same_from_the_table_and_from_rows_that_it_had_no_room_fo
     engine = engine_of(f"decatt {ANY_KERNEL}")
     texts = [" ".join(map(str, range(start, start + 300))) for start in range(0, 70_000, 300)]
     overflowing, roomy = engine.new_table(TOKENISER), engine.new_table(TOKENISER)
-    outputs = overflowing.score(["17 69999", *texts], 2).outputs
+    outputs = overflowing.score(["17 69999", *texts], 2).logits
     assert len(overflowing) >= 70_000
     for table in (overflowing, roomy, roomy):
         assert (
-            table.score(["17 69999", texts[0], texts[-1]], 1).outputs == outputs[:: len(texts) - 1]
+            table.score(["17 69999", texts[0], texts[-1]], 1).logits == outputs[:: len(texts) - 1]
         )
 
 
@@ -114,7 +114,7 @@ def test_texts_and_their_listed_words_score_as_python_reads_them(model, texts):
     found = kernel.score(query, texts)
     assert found == pytest.approx(graph.score(query, texts), abs=KERNEL_TOLERANCE)
     listed = kernel.query_words(query), list(map(kernel.tokeniser.words, texts))
-    assert kernel.calibrated(kernel.outputs([listed])[0][:, 0].tolist()) == found
+    assert kernel._engine.calibrated(kernel.outputs([listed])[0]) == pytest.approx(found, abs=1e-12)
 
 
 @pytest.mark.parametrize("model", ["decatt", "model-v1"])
@@ -166,7 +166,9 @@ def test_a_call_that_fails_half_way_leaves_no_wrong_row(monkeypatch, method, fau
 @pytest.mark.parametrize("limits", [(0, 48, 64), (2**20, 48, 64), (320, 48, -1)])
 def test_the_kernel_refuses_limits_that_it_has_no_room_for(limits):
     with pytest.raises(ValueError, match="do not fit"):
-        kernel_module().EncodedTable(TOKENISER, engine_of(f"decatt {ANY_KERNEL}")._network, limits)
+        kernel_module().EncodedTable(
+            TOKENISER, engine_of(f"decatt {ANY_KERNEL}")._network, (*limits, 1, 0)
+        )
 
 
 def test_only_the_fused_shape_takes_the_kernel():

@@ -31,6 +31,8 @@ def open_model(
     window: int,
     focus: int,
     longest_query: int,
+    logit_scale: float,
+    logit_shift: float,
     /,
 ) -> object: ...
 def score(

@@ -28,7 +28,7 @@ class Job(NamedTuple):
 
 
 class Scored(NamedTuple):
-    outputs: list[float]  # of each text's best window, not yet calibrated
+    logits: list[float]  # of each text's best window
     query_words: int
     words: int  # in one window of each text
     partly_read: int  # texts
@@ -56,7 +56,7 @@ class Engine:
             read.append((len(asked), list(map(len, own)), firsts))
         return [
             Scored(
-                np.maximum.reduceat(outputs[:, 0], firsts).tolist(),
+                np.maximum.reduceat(self.calibrated(outputs), firsts).tolist(),
                 query_words,
                 sum(min(length, window) for length in lengths),
                 sum(is_partly_read(length, window) for length in lengths),
@@ -70,6 +70,9 @@ class Engine:
         """The words must fit the network's limits."""
         jobs = [Job(table.rows(query), list(map(table.rows, texts))) for query, texts in pairs]
         return self.run(table, jobs, None)
+
+    def calibrated(self, outputs: Floats) -> np.ndarray:
+        return outputs[:, 0].astype(np.float64) * self._info.logit_scale + self._info.logit_shift
 
     def run(self, table: WordTable, jobs: Sequence[Job], deadline: float | None) -> list[Floats]:
         """Return each job's outputs, (texts, classes)."""

@@ -26,6 +26,7 @@ _OPTIONS = {"width": _kernel.WIDTH, "max_length": _kernel.ABCNN_LENGTH}
 VARIANTS = _kernel.variant_names()  # the instruction sets that this processor has, slowest first
 
 Network = tuple[int, int, int, Floats]  # variant, architecture, dimension and packed weights
+Limits = tuple[int, int, int, float, float]  # window, focus, query; a logit's scale and shift
 
 
 def fits(folder: ModelFolder) -> bool:
@@ -42,7 +43,7 @@ def fits(folder: ModelFolder) -> bool:
 class EncodedTable(KernelTable):
     """Also holds the kernel's own rows: a word's vector, and the network's work on it alone."""
 
-    def __init__(self, tokeniser: Tokeniser, network: Network, limits: tuple[int, ...]) -> None:
+    def __init__(self, tokeniser: Tokeniser, network: Network, limits: Limits) -> None:
         super().__init__(tokeniser)
         lexicon, self._encoded = self._lexicon, 0
         size = _kernel.TABLE_ROWS * _kernel.size_of_row(lexicon.dimension)
@@ -62,13 +63,16 @@ class EncodedTable(KernelTable):
         return max(self._size, self._encoded)
 
     def score(self, texts: Sequence[str], threads: int, *, are_listed: bool = False) -> Scored:
-        """The first text is the query. Listed ones have a line for each of their words."""
+        """The first text is the query.
+
+        Listed ones have a line for each of their words, and get the network's own outputs.
+        """
         lexicon = self._lexicon
         plain = tuple(lexicon.with_plain_marks(texts))
-        outputs, query_words, words, partly_read, self._encoded = _kernel.score(
+        logits, query_words, words, partly_read, self._encoded = _kernel.score(
             self._model, plain, are_listed, threads, lexicon.canonical_forms, lexicon.stems
         )
-        return Scored(outputs, query_words, words, partly_read)
+        return Scored(logits, query_words, words, partly_read)
 
 
 class KernelEngine(OnnxEngine):
@@ -88,7 +92,8 @@ class KernelEngine(OnnxEngine):
             raise folder.misfit(error) from error
 
     def new_table(self, tokeniser: Tokeniser) -> WordTable:
-        limits = self._info.window, self.focus, self._info.max_query_words
+        info = self._info
+        limits = info.window, self.focus, info.max_query_words, info.logit_scale, info.logit_shift
         return EncodedTable(tokeniser, self._network, limits)
 
     def score(
@@ -105,4 +110,4 @@ class KernelEngine(OnnxEngine):
         assert isinstance(table, EncodedTable)
         lines = (["\n".join(words) for words in (query, *texts)] for query, texts in pairs)
         scored = (table.score(own, self._threads, are_listed=True) for own in lines)
-        return [np.array(own.outputs, np.float32)[:, None] for own in scored]
+        return [np.array(own.logits, np.float32)[:, None] for own in scored]

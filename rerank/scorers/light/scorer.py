@@ -54,7 +54,7 @@ def open_engine(folder: ModelFolder, device: str, threads: int | None) -> Engine
 class Window(NamedTuple):
     start: int  # in words
     words: list[str]
-    output: float  # the network's, not yet calibrated
+    logit: float
     text_length: int  # in words
 
 
@@ -64,6 +64,7 @@ class LightScorer(BaseScorer):
         self.answer_threshold = folder.info.answer_threshold
         self.tokeniser = folder.tokeniser
         self._engine = engine
+        self._learnt = {_CODES.get(own, own) for own in self.info.training.get("languages") or ()}
         self._table, self._process = engine.new_table(self.tokeniser), os.getpid()
         self._plain, self._views = self, {"en": self, "zh": self}  # which all its views share
 
@@ -100,11 +101,9 @@ class LightScorer(BaseScorer):
 
     def reads(self, language: str) -> bool:
         """A model that names no languages may have learnt any that its scripts can write."""
-        if self.in_language(language) is not self._plain:
+        if language in self._learnt or self.in_language(language) is not self._plain:
             return True
-        if learnt := self.info.training.get("languages"):
-            return language in [_CODES.get(name, name) for name in learnt]
-        return script_of_language(language) in self.info.scripts
+        return not self._learnt and script_of_language(language) in self.info.scripts
 
     def in_language(self, language: str) -> "LightScorer":
         """Its pack is opened on first use. Without one, this is the model as it was trained."""
@@ -133,9 +132,9 @@ class LightScorer(BaseScorer):
         _, asked, idf, _ = lexicon.describe(parts_of(query_words))
         chosen = choose_windows(asked, idf, terms, self.info.window, focus * self._engine.focus)
         windows = [words[span] for span in chosen]
-        outputs = self.outputs([(query_words, windows)])[0][:, 0]
-        best = int(outputs.argmax())
-        return Window(chosen[best].start, windows[best], float(outputs[best]), len(words))
+        logits = self._engine.calibrated(self.outputs([(query_words, windows)])[0])
+        best = int(logits.argmax())
+        return Window(chosen[best].start, windows[best], float(logits[best]), len(words))
 
     def excerpt(self, query: str, text: str) -> str:
         spans = self.tokeniser.spans(text)
@@ -156,10 +155,6 @@ class LightScorer(BaseScorer):
         )
         return None if alignment is None else alignment[0, 0], similarity
 
-    def calibrated(self, outputs: list[float]) -> list[float]:
-        scale, shift = self.info.logit_scale, self.info.logit_shift
-        return [output * scale + shift for output in outputs]
-
     def _current_table(self) -> WordTable:
         """Start afresh when the cache is full, or after a fork, which may catch it half written."""
         table = self._table
@@ -171,15 +166,15 @@ class LightScorer(BaseScorer):
 
     def _joined(self, request: Request, parts: list[Scored], deadline: float | None) -> Scored:
         """Put a request's steps together, and read its huge texts."""
-        outputs = [output for part in parts for output in part.outputs]
+        logits = [logit for part in parts for logit in part.logits]
         words, partly_read = sum(p.words for p in parts), sum(p.partly_read for p in parts)
         for at, text in enumerate(request.texts):
             if len(text) >= _HUGE_TEXT:
                 check_deadline(deadline)
                 window = self.best_window(request.query, text)
-                outputs[at], words = window.output, words + len(window.words)
+                logits[at], words = window.logit, words + len(window.words)
                 partly_read += is_partly_read(window.text_length, self.info.window)
-        return Scored(outputs, parts[0].query_words if parts else 0, words, partly_read)
+        return Scored(logits, parts[0].query_words if parts else 0, words, partly_read)
 
     def _scores(self, scored: Scored) -> Scores:
         info, notices = self.info, []
@@ -193,11 +188,8 @@ class LightScorer(BaseScorer):
                 f"words, and the model read the best {MAX_WINDOWS} windows of "
                 f"{info.window} words in each."
             )
-        logits, mean_words = (
-            self.calibrated(scored.outputs),
-            scored.words / (len(scored.outputs) or 1),
-        )
-        return Scores(np.array(logits), notices, info.first_stage_weight, mean_words)
+        mean_words = scored.words / (len(scored.logits) or 1)
+        return Scores(scored.logits, notices, info.first_stage_weight, mean_words)
 
 
 def _is_one_step(texts: Sequence[str]) -> bool:

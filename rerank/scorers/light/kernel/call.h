@@ -12,6 +12,7 @@ typedef struct {
     Vocabulary general, pack; /* the second has no words where the language has no pack */
     Wholes wholes;
     int format, window, focus, longest_query;
+    double scale, shift; /* from the network's output to a logit */
     Index seen;
     void *rows, *packed;
     size_t row_count;
@@ -56,6 +57,7 @@ static void read_texts(void *argument, int thread) {
     Call *call = argument;
     const Model *model = call->model;
     const Index *seen = &model->seen;
+    model->variant->wake();
     for (int at; (at = take(&call->next_reading)) < call->reading_count;) {
         Reading *own = call->readings + at;
         const Text later = call->readings[at_most(at + call->threads, call->reading_count - 1)].text;
@@ -246,7 +248,7 @@ static PyObject *outcome_of(const Call *call) {
         while (end > own->first_window) best = at_least(call->job.logits[--end], best);
         words += at_most(own->found.count, window);
         partly_read += window_count(own->found.count, window, window_step(window)) > MAX_WINDOWS;
-        PyObject *logit = PyFloat_FromDouble(best);
+        PyObject *logit = PyFloat_FromDouble(call->is_listed ? best : best * call->model->scale + call->model->shift);
         if (logit) PyList_SET_ITEM(logits, at - 1, logit);
         else Py_CLEAR(logits);
     }
@@ -255,6 +257,7 @@ static PyObject *outcome_of(const Call *call) {
 
 /* Returns 0 with an exception set, or with none if memory ran out. */
 static int run_steps(Call *call, PyObject *texts, PyObject *forms_of, PyObject *stems_of) {
+    call->model->variant->wake();
     const Py_ssize_t bytes = place_readings(call, texts);
     if (bytes < 0) return 0;
     call->threads = Py_MAX(1, Py_MIN(Py_MIN(call->threads, MOST_THREADS), Py_MIN(call->reading_count - 1, bytes / BYTES_PER_THREAD)));

@@ -63,6 +63,7 @@
 
 typedef struct {
     const char *name;
+    void (*wake)(void);
     void (*pack_network)(Network *, float *);
     void (*encode_words)(const Network *, const Spelling *, int, void *, float *);
     void (*score)(Job *, void *);
@@ -72,7 +73,7 @@ static Variant variants[5]; /* that this processor can run, slowest first */
 static int variant_count;
 
 #define ADD_VARIANT(name, own) \
-    variants[variant_count++] = (Variant){name, pack_network_##own, encode_words_##own, score_##own}
+    variants[variant_count++] = (Variant){name, wake_##own, pack_network_##own, encode_words_##own, score_##own}
 
 static void find_variants(void) {
     variant_count = 0;
@@ -162,9 +163,9 @@ static int read_model(Model *model, PyObject *arguments, Py_buffer *b) {
     int variant, architecture, dimension;
     unsigned long long seed;
     PyObject *general, *pack;
-    if (!PyArg_ParseTuple(arguments, "iiiy*w*w*Ky*O!O!iiii", &variant, &architecture, &dimension, b + NETWORK, b + TABLE,
+    if (!PyArg_ParseTuple(arguments, "iiiy*w*w*Ky*O!O!iiiidd", &variant, &architecture, &dimension, b + NETWORK, b + TABLE,
                           b + SEEN, &seed, b + FORMS, &PyTuple_Type, &general, &PyTuple_Type, &pack, &model->format,
-                          &model->window, &model->focus, &model->longest_query))
+                          &model->window, &model->focus, &model->longest_query, &model->scale, &model->shift))
         return 0;
     const int longest = architecture == ABCNN ? ABCNN_LENGTH : MAX_LENGTH;
     const int valid = variant >= 0 && variant < variant_count && (architecture == DECATT || architecture == ABCNN)

@@ -10,6 +10,15 @@
 #include "abcnn.h"
 #include "decatt.h"
 
+/* After a pause, wide vectors run at a third of their speed for the first 0.1 ms. Start that early. */
+static TARGET void OWN(wake)(void) {
+    volatile float seed = 0.5f;
+    Vector sums[GROUP] = {0}, x = splat(seed);
+    for (int round = 0; round < 16; round++)
+        UNROLLED for (int r = 0; r < GROUP; r++) sums[r] = sums[r] * x + splat(r);
+    for (int r = 0; r < GROUP; r++) seed = lane_sum(sums[r]);
+}
+
 /* Return all of a window's logit but the head's part, and leave the head's inputs in `pooled`.
  * Meanwhile the rows of the words that come `next` are fetched. */
 INLINE float OWN(score_window)(const Job *job, Scratch *s, Words window, Words next, float *pooled) {
