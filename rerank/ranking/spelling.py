@@ -64,9 +64,9 @@ def respelt(
     if hits_read and sum(map(len, best)) > _LONG * hits_read:
         del best[_LONG_HITS_READ:]
     if absent_words is not None and (found := absent_words(query, best)):
-        absent, unmatched = found
-        if all(map(is_word, absent)):
-            return Spelling(query, [], len("".join(unmatched)) / (len(query) or 1))
+        doubtful, unmatched = found
+        if all(map(is_word, doubtful)):
+            return _spelling(query, [], unmatched, is_word)
     return _corrected(query, texts, best, is_word, language)
 
 
@@ -104,9 +104,15 @@ def _corrected(
             done = end
         elif len(own := token[0]) >= _SHORTEST and _plain(f" {own[:_STEM]}") not in hits.plain:
             unmatched.append(own.lower())
-    used = "".join(parts) + query[done:]
+    return _spelling("".join(parts) + query[done:], changes, unmatched, is_word)
+
+
+def _spelling(
+    used: str, changes: list[tuple[str, str]], unmatched: list[str], is_word: Callable[[str], bool]
+) -> Spelling:
     unknown = [word for word in unmatched if word.isalpha() and not is_word(word)]
-    return Spelling(used, changes, *(len("".join(own)) / len(used) for own in (unmatched, unknown)))
+    size = len(used) or 1
+    return Spelling(used, changes, len("".join(unmatched)) / size, len("".join(unknown)) / size)
 
 
 class _Hits:

@@ -103,7 +103,17 @@ def test_the_usual_shapes_of_hits_take_the_shortcut():
 
 
 _WORDS = "kettle Kettles kettel ket tle tea pot teapot tea-pot the a 750 ml 750ml 1.5 1,5l x2 what"
-_PIECES = st.sampled_from([*_WORDS.split(), "x" * 41, "12345abcde"])
+_PIECES = st.sampled_from(
+    [
+        *_WORDS.split(),
+        "x" * 41,
+        "\u212aett\u00e9l",
+        "teakettles",
+        "taekettlez",
+        "teapots",
+        "12345abcde",
+    ]
+)
 _GAPS = st.sampled_from([*"    ", *"\n\0-.?'\"(", ", ", ") ", "", "s "])
 
 
@@ -112,7 +122,7 @@ def _texts(gaps):
 
 
 @settings(derandomize=True, max_examples=2000, deadline=None)
-@given(_texts(_GAPS), st.lists(_texts(_GAPS | st.sampled_from("é水\ud800\x1c")), max_size=3))
+@given(_texts(_GAPS), st.lists(_texts(_GAPS | st.sampled_from("é水\ud800\x1c\xa0")), max_size=3))
 @example("the " * 32 + "kettel", ["the kettle"])
 def test_a_question_is_spelt_alike(query, texts):
     is_word = {"kettle", "kettles", "teapot", "what", "tea", "pot"}.__contains__
@@ -123,4 +133,4 @@ def test_a_question_is_spelt_alike(query, texts):
 
 def test_a_question_that_needs_no_change_takes_the_shortcut():
     found = _shortcuts.absent_words("What boils the kettle in 1999?", ["The kettle boiled."])
-    assert found == (["what", "boils"], ["what", "boils", "1999"])
+    assert found == ([], ["what", "boils", "1999"])

@@ -12,4 +12,7 @@ static PyMethodDef methods[] = {METHOD(plain_hits), METHOD(absent_words), METHOD
                                 METHOD(added), METHOD(dot), METHOD(sigmoid), METHOD(mean_and_spread), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_shortcuts", NULL, 0, methods};
 
-PyMODINIT_FUNC PyInit__shortcuts(void) { return make_names() ? PyModule_Create(&definition) : NULL; }
+PyMODINIT_FUNC PyInit__shortcuts(void) {
+    make_plain_bytes();
+    return make_names() ? PyModule_Create(&definition) : NULL;
+}

@@ -1,6 +1,6 @@
 /* respelt() of spelling.py, for a question in ASCII whose words the hits do not spell otherwise.
  * It returns None where they may. */
-enum { MOST_WORDS = 32, SHORTEST = 4, LONGEST_WORD = 40, STEM = 5, LONGEST_UNIT = 4 };
+enum { MOST_WORDS = 32, SHORTEST = 4, SHORTEST_WITH_TWO_TYPOS = 8, LONGEST_WORD = 40, STEM = 5, LONGEST_UNIT = 4 };
 enum { MARGIN = 2 * LONGEST_WORD + 4 }; /* so that no comparison reads past the hits */
 
 static inline int is_letter(unsigned c) { return (c | 32) - 'a' < 26; }
@@ -11,15 +11,23 @@ static inline int is_space(unsigned c) { return c == ' ' || c - '\t' < 5; }
 
 static inline int is_in(char c, const char *set) { return c && strchr(set, c); }
 
-/* As _plain(), but with one byte for any character beyond ASCII. A surrogate is written as "?". */
+enum { OTHER_LETTER = 128, OTHER_SPACE }; /* which _plain() keeps, and only split() takes for a gap */
+
+/* As _plain(), but with one byte for any character. A surrogate is written there as "?". */
 static inline Py_UCS1 plain(Py_UCS4 c) {
-    if (c > 127) return c - 0xD800 < 0x800 ? ' ' : 128;
+    if (c > 127 || c - 0x1C < 4) return c - 0xD800 < 0x800 ? ' ' : Py_UNICODE_ISSPACE(c) ? OTHER_SPACE : OTHER_LETTER;
     return is_letter(c) ? c | 32 : is_space(c) || (c - '!' < 94 && !is_digit(c)) ? ' ' : c;
+}
+
+static Py_UCS1 plain_bytes[256];
+
+static void make_plain_bytes(void) {
+    for (int c = 0; c < 256; c++) plain_bytes[c] = plain(c);
 }
 
 typedef struct {
     Py_UCS1 *text;
-    int *starts, count; /* of its words */
+    int *starts, count, size; /* of its words, and its own */
 } Hits;
 
 static int read_hits(Hits *hits, PyObject *texts) {
@@ -35,13 +43,13 @@ static int read_hits(Hits *hits, PyObject *texts) {
         PyObject *own = PyList_GET_ITEM(texts, i);
         const Py_ssize_t length = PyUnicode_GET_LENGTH(own), kind = PyUnicode_KIND(own);
         const void *data = PyUnicode_DATA(own);
-        if (kind == 1) for (Py_ssize_t at = 0; at < length; at++) out[at] = plain(((const Py_UCS1 *)data)[at]);
+        if (kind == 1) for (Py_ssize_t at = 0; at < length; at++) out[at] = plain_bytes[((const Py_UCS1 *)data)[at]];
         else for (Py_ssize_t at = 0; at < length; at++) out[at] = plain(PyUnicode_READ(kind, data, at));
         out += length + 3;
     }
     int count = 0;
     for (int at = 1; at < size; at++) hits->starts[count] = at, count += (text[at - 1] == ' ') & (text[at] != ' ');
-    hits->count = count;
+    hits->count = count, hits->size = size;
     return 1;
 }
 
@@ -84,6 +92,29 @@ static int look_for(const Hits *hits, const Py_UCS1 *word, int length) {
     return found | most;
 }
 
+/* Whether a word of the hits may be this one with a typo. Each typo adds at most one letter to the
+ * set of a word's letters, and takes at most one from it. */
+static int may_have_typo(const Hits *hits, const Py_UCS1 *word, int length) {
+    const int typos = 1 + (length >= SHORTEST_WITH_TWO_TYPOS);
+    uint32_t asked = 0;
+    for (int i = 0; i < length; i++) asked |= 1 << (word[i] - 'a');
+    for (int i = 0; i < hits->count; i++) {
+        const Py_UCS1 *own = hits->text + hits->starts[i];
+        if ((i + 1 < hits->count ? hits->starts[i + 1] : hits->size) - hits->starts[i] <= length - typos) continue;
+        do {
+            uint32_t letters = 0;
+            int size = 0, others = 0;
+            for (; *own != ' ' && *own != OTHER_SPACE; own++, size++)
+                if (is_letter(*own)) letters |= 1 << (*own - 'a');
+                else others++; /* which may be the capital of an ASCII letter, as the kelvin sign is */
+            if (abs(size - length) <= typos && __builtin_popcount(letters & ~asked) <= typos
+                && __builtin_popcount(asked & ~letters) <= typos + others)
+                return 1;
+        } while (*own++ == OTHER_SPACE);
+    }
+    return 0;
+}
+
 static int append_word(PyObject *words, const char *query, Token token) {
     PyObject *word = PyUnicode_New(token.end - token.start, 127);
     for (int at = token.start; word && at < token.end; at++) PyUnicode_1BYTE_DATA(word)[at - token.start] = Py_TOLOWER(query[at]);
@@ -93,7 +124,7 @@ static int append_word(PyObject *words, const char *query, Token token) {
 }
 
 /* Returns 0 if this word, with the `next` one or alone, may be spelt otherwise. */
-static int check_word(const Hits *hits, const char *query, Token token, Token next, PyObject *absent, PyObject *unmatched) {
+static int check_word(const Hits *hits, const char *query, Token token, Token next, PyObject *doubtful, PyObject *unmatched) {
     const int length = token.end - token.start, next_length = next.end - next.start;
     if (length > LONGEST_WORD || next_length > LONGEST_WORD) return 0;
     Py_UCS1 word[2 * LONGEST_WORD];
@@ -107,14 +138,23 @@ static int check_word(const Hits *hits, const char *query, Token token, Token ne
 
     const int found = look_for(hits, word, length), is_alphabetic = is_letter(word[0]) && !last_part;
     if (found & WHOLE) return 1;
-    if (!is_alphabetic && !ends_in_a_digit) return 0;
-    if (is_alphabetic && !query[token.end] && (found & LETTERS) == length) return 0; /* it may be half typed */
+    if (is_alphabetic) {
+        const int begins_one = (found & LETTERS) == length;
+        if (begins_one && !query[token.end]) return 0; /* it may be half typed */
+        if (length >= SHORTEST && found & IN_TWO_WORDS) return 0;
+        if (length >= SHORTEST && (begins_one || may_have_typo(hits, word, length)) && !append_word(doubtful, query, token))
+            return 0;
+    } else if (!ends_in_a_digit) {
+        const int has_hyphen = is_letter(word[0]), size = length - has_hyphen;
+        if (has_hyphen) memmove(word + last_part - 1, word + last_part, length - last_part);
+        const int joined = look_for(hits, word, size);
+        if (joined & IN_TWO_WORDS || (joined & LETTERS) == size) return 0;
+    }
     if (length < SHORTEST) return 1;
-    if (is_alphabetic && (found & IN_TWO_WORDS || !append_word(absent, query, token))) return 0;
     return (found & LETTERS) >= Py_MIN(length, STEM) || append_word(unmatched, query, token);
 }
 
-/* Return the words that no hit has, which may be typos, and those that match no hit's in any form. */
+/* Return the words that change unless they are real ones, and those that match no hit's in any form. */
 static PyObject *absent_words(PyObject *module, PyObject *arguments) {
     PyObject *asked, *texts;
     if (!PyArg_ParseTuple(arguments, "UO!", &asked, &PyList_Type, &texts)) return NULL;
@@ -127,12 +167,12 @@ static PyObject *absent_words(PyObject *module, PyObject *arguments) {
         if ((end = token_end(query, length, at)) > at) tokens[count++] = (Token){at, end};
 
     Hits hits = {0};
-    PyObject *absent = PyList_New(0), *unmatched = PyList_New(0);
-    int is_settled = absent && unmatched && read_hits(&hits, texts);
-    for (int i = 0; is_settled && i < count; i++) is_settled = check_word(&hits, query, tokens[i], tokens[i + 1], absent, unmatched);
-    PyObject *outcome = is_settled ? PyTuple_Pack(2, absent, unmatched) : PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    PyObject *doubtful = PyList_New(0), *unmatched = PyList_New(0);
+    int is_settled = doubtful && unmatched && read_hits(&hits, texts);
+    for (int i = 0; is_settled && i < count; i++) is_settled = check_word(&hits, query, tokens[i], tokens[i + 1], doubtful, unmatched);
+    PyObject *outcome = is_settled ? PyTuple_Pack(2, doubtful, unmatched) : PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
     free(hits.starts);
-    Py_XDECREF(absent);
+    Py_XDECREF(doubtful);
     Py_XDECREF(unmatched);
     return outcome;
 }

@@ -108,7 +108,8 @@ class Lexicon:
         return len(self.vocabulary), *self.columns, *(self.index or ())
 
     def knows(self, word: str) -> bool:
-        return word in self.rows
+        """`rows` takes many calls' time to build, and the kernel's index needs none."""
+        return _kernel.is_listed(*self.index, word) if self.index else word in self.rows
 
     def with_plain_marks(self, texts: Sequence[str]) -> Sequence[str]:
         """Keep offsets, and replace each mark that would otherwise end a word with an accent."""

@@ -72,7 +72,7 @@ class PackLexicon(Lexicon):
     pack: Lexicon
 
     def knows(self, word: str) -> bool:
-        return word in self.rows or folded_forms([word])[0] in self.pack.rows
+        return super().knows(word) or self.pack.knows(folded_forms([word])[0])
 
     def canonical_forms(self, words: Sequence[str]) -> list[str]:
         folded = folded_forms(words)

@@ -1,7 +1,7 @@
 /* One call from texts to logits, in three steps that threads share: find the words, make rows for
  * those that are new, and score the windows. Python folds and stems the new words meanwhile. */
 
-enum { TABLE_ROWS = 1 << 16 };
+enum { TABLE_ROWS = 1 << 16, ROWS_MADE_READY = 1 << 10 };
 enum { BYTES_PER_THREAD = 2000 }; /* of text: less does not repay starting one */
 
 /* A model in one language, and the words that it has seen. Only the GIL's holder changes it, and a
@@ -108,6 +108,8 @@ static int list_new_words(Call *call) {
     else if ((call->own_rows = malloc((call->new_count + 1) * row_size(D)))) call->new_rows = on_a_line(call->own_rows);
     else return 0;
     model->row_count += call->new_count;
+    if (call->team && model->row_count + ROWS_MADE_READY <= TABLE_ROWS)
+        call->team->needed_next = row_at(model->rows, model->row_count, D), call->team->needed_size = ROWS_MADE_READY * row_size(D);
     for (Reading *own = call->readings; own < call->readings + call->reading_count; own++)
         for (int i = 0; i < own->unseen_count; i++) {
             Word *word = own->found.words + own->unseen[i];

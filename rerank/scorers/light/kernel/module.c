@@ -7,6 +7,7 @@
 #ifdef __GLIBC__
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #endif
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -210,6 +211,18 @@ static PyObject *size_of_row(PyObject *module, PyObject *arguments) {
 
 /* The rest finds and spells words for the other engines. */
 
+static PyObject *is_listed(PyObject *module, PyObject *arguments) {
+    Py_buffer slots;
+    unsigned long long seed;
+    PyObject *word;
+    if (!PyArg_ParseTuple(arguments, "y*KU", &slots, &seed, &word)) return NULL;
+    Index index;
+    if (!read_index(&index, &slots, seed)) return finish(&slots, 1, 0, 1);
+    const int is_there = row_of(&index, hash_of(&index, text_of(word))) >= 0;
+    PyBuffer_Release(&slots);
+    return PyBool_FromLong(is_there);
+}
+
 /* Index unseen words under the rows from `first` on, and give those rows to `words` that wait for them. */
 static PyObject *remember(PyObject *module, PyObject *arguments) {
     enum { SLOTS, WORDS, BUFFERS };
@@ -308,7 +321,7 @@ static PyObject *variant_names(PyObject *module, PyObject *arguments) {
 
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef methods[] = {METHOD(open_model), METHOD(score), METHOD(size_of_row), METHOD(remember), METHOD(find_rows),
-                                METHOD(spell_words), METHOD(variant_names), {0}};
+                                METHOD(is_listed), METHOD(spell_words), METHOD(variant_names), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {

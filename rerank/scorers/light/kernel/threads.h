@@ -12,6 +12,8 @@ typedef struct {
     Work *work;
     int step; /* odd while a step is open */
     int at_work, arrived, members;
+    void *needed_next; /* memory that a later call will write to */
+    size_t needed_size;
     PyThread_type_lock never_free; /* to wait for it is to nap */
 #ifdef __GLIBC__
     cpu_set_t allowed;
@@ -55,6 +57,11 @@ static void help(void *argument) {
         ADD(team->at_work, -1);
         done = step, tries = 0;
     }
+#if defined(__GLIBC__) && defined(MADV_POPULATE_WRITE)
+    /* A new page can take longer than a whole call. This changes no byte, so it may outlive the memory. */
+    const uintptr_t page = sysconf(_SC_PAGESIZE), start = (uintptr_t)team->needed_next / page * page;
+    if (thread == 1 && team->needed_size) madvise((void *)start, team->needed_size, MADV_POPULATE_WRITE);
+#endif
     leave(team);
 }
 
