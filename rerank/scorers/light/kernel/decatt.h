@@ -47,7 +47,9 @@ INLINE Factor OWN(attend_to_query)(const Network *net, Scratch *s, Left words, i
         const Bits inside = AT(s->mask, first + j) > 0;
         const Vector outside = WHERE(~inside, splat(-1e9f));
         Vector most = null, total = {0};
-        transpose(ROWS(scores + j, N), ROWS(s->by_text_word + j * M, M), m);
+        const float *by_word[LANES];
+        for (int r = 0; r < LANES; r++) by_word[r] = s->by_text_word + (j + r) * M;
+        transpose(ROWS(scores + j, N), by_word, m);
         for (int at = j; at < m * N; at += N)
             most = vmax(most, AT(scores, at) = WHERE(inside, AT(scores, at) + cosine_weight * AT(cosines, at)) + outside);
         for (int i = 0; i < m; i++) total += AT(shares, i * BLOCK + j) = vexp(AT(scores, i * N + j) - most);
@@ -62,14 +64,13 @@ INLINE float OWN(compare_text)(const Network *net, Scratch *s, Factor told, int 
     const float *const b = s->b + first * WIDTH;
     float *const view = s->joined, *const both = s->hidden, weights[BLOCK], salience[BLOCK * LANES] = {0};
     const Rows viewed = ROWS(view, WIDTH);
-    const Factor aligned = {ROWS(told.rows.at + WIDTH, told.rows.step), told.unit};
     const Left words = rows_of(s->room, b, rows, WIDTH, NO_FLOOR);
     short_product(viewed, ROWS(net->compare_text_bias, 0), words, net->packed.compare_own, rows, WIDTH, &s->ahead);
     const Factor shares = OWN(attend_to_query)(net, s, words, first, rows);
     short_product(ROWS(both, WIDTH), ROWS(s->zeros, 0), TRANSPOSED(shares, 0), told, rows, s->m, &s->ahead);
     EACH(k, rows * WIDTH) AT(both, k) *= AT(b, k);
     const Left products = rows_of(s->room, both, rows, WIDTH, NO_FLOOR);
-    short_product(viewed, viewed, TRANSPOSED(shares, 0), aligned, rows, s->m, &s->ahead);
+    short_product(viewed, viewed, TRANSPOSED(shares, 0), FROM_COLUMN(told, WIDTH), rows, s->m, &s->ahead);
     short_product(viewed, viewed, products, net->packed.compare_both, rows, WIDTH, &s->ahead);
     for (int r = 0; r < rows; r++) {
         Vector sum = {0};

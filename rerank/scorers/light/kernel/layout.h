@@ -23,6 +23,7 @@ enum { TAPS = 3 * WIDTH, ENCODED_WIDTH = WIDTH + TAPS }; /* a word, and its thre
 enum { POOLED_STEP = 7 * WIDTH }; /* room for either head's inputs */
 enum { GROUP = 8 };  /* rows that one pass over a matrix serves */
 enum { BLOCK = 16 }; /* the widest vector; padded sizes are multiples of it */
+enum { MET_BITS = 12, MOST_MET = 2048 }; /* a hash of a word, and how many words' cosines are kept */
 enum { REACH = 14 }; /* of the widest sum over nearby words */
 
 enum { CODE = 1 << 30, UNLISTED = 1 << 29 }; /* bits of a whole's id, as in lexicon.py */
@@ -52,6 +53,7 @@ typedef struct { const float *at; int row_step, column_step; } Strided;
 /* The two sides of a short_product(). A unit is what 1 stands for. */
 typedef struct { Strided lanes; float unit; } Left;
 typedef struct { Rows rows; float unit; } Factor;
+#define FROM_COLUMN(factor, first) ((Factor){ROWS((factor).rows.at + (first), (factor).rows.step), (factor).unit})
 #define TRANSPOSED(factor, first) \
     ((Left){BY_COLUMN((factor).rows.at + (first) / PER_LANE * (factor).rows.step, (factor).rows.step), (factor).unit})
 typedef int32_t Pair __attribute__((aligned(2), may_alias));
@@ -68,7 +70,8 @@ typedef struct {
         compare_text_bias, salience, least_lead; /* DecAtt's */
     Layer channels;                              /* ABCNN's */
     struct {
-        Factor word_hidden, word_output, text_features, feature_taps, attend, compare_query, compare_own, compare_both;
+        Factor word_hidden, word_output, text_features, feature_taps, query_features, attend, compare_query,
+            compare_own, compare_both;
     } packed;
 } Network;
 
@@ -186,7 +189,8 @@ static size_t unpack(Network *net, float *weights, int architecture, int dimensi
 
 /* The floats that a network's packed factors take. */
 static size_t packed_size(int dimension) {
-    return (dimension * 2 * WIDTH + 2 * WIDTH * ENCODED_WIDTH + 4 * TEXT_FEATURES * WIDTH + 5 * WIDTH * WIDTH) / 2;
+    return (dimension * 2 * WIDTH + 2 * WIDTH * ENCODED_WIDTH + 4 * TEXT_FEATURES * WIDTH + QUERY_FEATURES * TAPS
+            + 5 * WIDTH * WIDTH) / 2;
 }
 
 /* One thread's working memory. M and N are the padded lengths of the query and of a text.
@@ -205,11 +209,17 @@ typedef struct {
     float *query_by_column;         /* (WIDTH, M) */
     float *told_by_query;           /* (M, TAPS) */
     float *query_idf, *query_weights, *query_codes, *importance; /* (M) */
+    /* The words that this thread has met in the call, since most recur. */
+    int met_count;
+    uint16_t *met_places;           /* (2 ** MET_BITS), which may be stale */
+    Word *met;                      /* (MOST_MET + N + GROUP) */
+    float *met_cosines;             /* (the same, M) */
     /* Once a text. */
     float *spare, *room;            /* for the sides of any product */
-    int16_t *meanings;              /* (GROUP, dimension) */
+    int16_t *meanings;              /* (2 * GROUP, dimension) */
     float *text_topic, *lead_topic; /* (dimension) */
     float *by_text_word;            /* (N, M) */
+    const float **cosines_of;       /* (N), each among met_cosines */
     float *cosines, *soft, *scores; /* (M, N) */
     float *tallies;                 /* (TALLIES, M, BLOCK) */
     const Row **rows;               /* (2 + N + 3) */
@@ -219,6 +229,8 @@ typedef struct {
     float *lead, *decay, *text_idf, *text_weights; /* (N) */
     float *covered;                 /* (REACH + N + REACH) */
     float *text_features;           /* (TEXT_FEATURES, BLOCK + N + BLOCK) */
+    float *features_room;           /* for them as a factor */
+    Factor features;
     float *query_features;          /* (QUERY_FEATURES, M) */
     float *told, *told_room;        /* (M, TAPS), and room for it as a factor */
     float *b;                       /* (N, WIDTH) */
@@ -233,24 +245,29 @@ typedef struct {
 static size_t lay_out(Scratch *s, int dimension, int query_length, int longest, void *memory) {
     /* A wide convolution gives two more rows than it takes. */
     const size_t M = PADDED(query_length + 2), N = PADDED(longest + 2), D = dimension;
-    float *rows, *terms, *wholes, *meanings;
+    const size_t most_met = MOST_MET + N + GROUP;
+    float *rows, *terms, *wholes, *meanings, *cosines_of, *met_places, *met;
     const Part parts[] = {
         {&s->zeros, M + ENCODED_WIDTH}, {&s->query_vectors, D * M}, {&s->factors, (D + WIDTH) * M / 2},
         {&s->topic, D}, {&s->a, (M + 2) * WIDTH}, {&s->query_by_column, WIDTH * M}, {&s->told_by_query, M * TAPS},
         {&s->query_idf, M}, {&s->query_weights, M}, {&s->query_codes, M}, {&s->importance, M},
-        {&s->spare, GROUP * D + M * WIDTH}, {&s->room, M * WIDTH}, {&meanings, GROUP * D / 2},
-        {&s->text_topic, D}, {&s->lead_topic, D}, {&s->by_text_word, N * M},
+        {&s->spare, GROUP * D + M * WIDTH}, {&s->room, M * WIDTH}, {&meanings, GROUP * D},
+        {&s->text_topic, D}, {&s->lead_topic, D}, {&cosines_of, 2 * N},
         {&s->cosines, M * N}, {&s->soft, M * N}, {&s->scores, M * N}, {&s->tallies, TALLIES * M * BLOCK},
         {&rows, 2 * (N + 5)}, {&terms, BLOCK + N}, {&wholes, N}, {&s->mask, BLOCK + N},
         {&s->lead, N}, {&s->decay, N}, {&s->text_idf, N}, {&s->text_weights, N},
         {&s->covered, N + 2 * BLOCK}, {&s->text_features, TEXT_FEATURES * (N + 2 * BLOCK)},
         {&s->query_features, QUERY_FEATURES * M}, {&s->told, M * TAPS}, {&s->told_room, M * WIDTH},
         {&s->b, N * WIDTH}, {&s->hidden, M * WIDTH}, {&s->joined, M * TAPS}, {&s->pooled, GROUP * POOLED_STEP},
+        {&s->features_room, TEXT_FEATURES / 2 * (N + 2 * BLOCK)}, {&met_places, (1 << MET_BITS) / 2},
+        {&met, most_met * sizeof(Word) / sizeof(float)}, /* from here on, written before they are read */
+        {&s->met_cosines, most_met * M}, {&s->by_text_word, N * M},
     };
     float *aligned = on_a_line(memory);
     const size_t size = place_parts(parts, sizeof parts / sizeof(Part), aligned) * sizeof(float);
     if (memory) {
-        memset(aligned, 0, size);
+        memset(aligned, 0, (met - aligned) * sizeof(float)), memset(s->by_text_word, 0, BLOCK * M * sizeof(float));
+        s->met = (Word *)met, s->met_places = (uint16_t *)met_places, s->cosines_of = (const float **)cosines_of;
         s->a += WIDTH, s->mask += BLOCK, s->covered += BLOCK;
         s->text_terms = (int32_t *)terms + BLOCK, s->text_wholes = (int32_t *)wholes;
         s->rows = (const Row **)rows + 2, s->rows[-2] = s->rows[-1] = &NO_WORD;

@@ -8,6 +8,7 @@ static TARGET void OWN(pack_network)(Network *net, float *room) {
         {&net->packed.word_output, net->word_output, 2 * WIDTH, ENCODED_WIDTH},
         {&net->packed.text_features, net->text_features, TEXT_FEATURES, WIDTH},
         {&net->packed.feature_taps, net->feature_taps, 3 * TEXT_FEATURES, WIDTH},
+        {&net->packed.query_features, net->query_features, QUERY_FEATURES, TAPS},
         {&net->packed.attend, net->attend, WIDTH, WIDTH}, /* from here on, DecAtt's */
         {&net->packed.compare_query, net->compare_query, 2 * WIDTH, WIDTH},
         {&net->packed.compare_own, net->compare_own, WIDTH, WIDTH},
@@ -118,28 +119,62 @@ INLINE void OWN(weigh_query)(const Network *net, Scratch *s, const float *bias) 
             s->m, WIDTH, TAPS);
 }
 
+/* Words that have been met for the first time, and wait for their cosines with the query's. */
+#define Waiting OWN(Waiting)
+typedef struct {
+    const int16_t *vectors[GROUP];
+    float units[GROUP];
+    int count;
+} Waiting;
+
+static TARGET void OWN(find_cosines)(Waiting *waiting, int dimension, Scratch *s) {
+    for (int r = waiting->count; r < GROUP; r++) waiting->vectors[r] = waiting->vectors[0];
+    group_product(ROWS(s->met_cosines + (s->met_count - waiting->count) * s->M, s->M), ROWS(s->zeros, 0), waiting->vectors,
+                  waiting->units, s->asked, dimension, s->m, s->spare);
+    waiting->count = 0;
+}
+
+/* Return where a word's cosines are, or will be once none is waiting. Only rare branches are taken. */
+INLINE const float *OWN(meet)(Word word, const int16_t *vector, float unit, Waiting *waiting, int dimension, Scratch *s) {
+    uint16_t *place = s->met_places + (((uintptr_t)word.row + word.whole) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - MET_BITS));
+    const int count = s->met_count, known = at_most(*place, count);
+    s->met[count] = word;
+    const int is_known = (s->met[known].row == word.row) & (s->met[known].whole == word.whole);
+    const int at = *place = is_known ? known : count;
+    if (vector != word.row->vector && at == count)
+        vector = memcpy(s->meanings + (GROUP + waiting->count) * dimension, vector, dimension * sizeof *vector);
+    waiting->vectors[waiting->count] = vector, waiting->units[waiting->count] = unit;
+    s->met_count += at == count;
+    if ((waiting->count += at == count) == GROUP) OWN(find_cosines)(waiting, dimension, s);
+    return s->met_cosines + at * s->M;
+}
+
 /* All that needs the text's frozen vectors: the cosines, and the two topic features. */
 static TARGET void OWN(read_text)(const Lexicon *lexicon, const Word *words, Scratch *s) {
-    const int D = lexicon->dimension, n = s->n, N = s->N, M = s->M;
+    const int D = lexicon->dimension, n = s->n, N = s->N;
     float *const text_topic = s->text_topic, *const lead_topic = s->lead_topic;
+    Waiting waiting = {0};
+    if (s->met_count > MOST_MET) s->met_count = 0;
     for (int j = 0; j < N; j++) s->mask[j] = j < n;
     for (int j = n; j < N + 3; j++) s->rows[j] = &NO_WORD;
+    for (int j = n; j < N; j++) s->cosines_of[j] = s->zeros;
     EACH(j, N) AT(s->lead, j) = AT(s->mask, j) * AT(s->decay, j), AT(s->text_idf, j) = AT(s->text_weights, j) = splat(0);
     EACH(k, D) AT(text_topic, k) = AT(lead_topic, k) = splat(0);
     for (int first = 0; first < n; first += GROUP) {
         const int16_t *vectors[GROUP];
-        float units[GROUP] = {0}, weights[GROUP], leads[GROUP];
+        float weights[GROUP], leads[GROUP];
         for (int r = 0, j = first; r < GROUP; r++, j++) {
+            float unit = 0;
             if (s->ahead.next < words + j + GROUP) fetch_ahead(&s->ahead);
             vectors[r] = words->row->vector;
             if (j < n) {
                 s->rows[j] = words[j].row, s->text_terms[j] = words[j].row->term, s->text_wholes[j] = words[j].whole;
-                vectors[r] = OWN(meaning)(lexicon, words[j], s->meanings + r * D, s->spare, units + r,
-                                          s->text_weights + j, s->text_idf + j);
+                vectors[r] = OWN(meaning)(lexicon, words[j], s->meanings + r * D, s->spare, &unit, s->text_weights + j,
+                                          s->text_idf + j);
+                s->cosines_of[j] = OWN(meet)(words[j], vectors[r], unit, &waiting, D, s);
             }
-            weights[r] = units[r] * s->text_weights[j], leads[r] = weights[r] * s->lead[j];
+            weights[r] = unit * s->text_weights[j], leads[r] = weights[r] * s->lead[j];
         }
-        group_product(ROWS(s->by_text_word + first * M, M), ROWS(s->zeros, 0), vectors, units, s->asked, D, s->m, s->spare);
         EACH(k, D) {
             Vector topic = AT(text_topic, k), lead = AT(lead_topic, k);
             UNROLLED for (int r = 0; r < GROUP; r++) {
@@ -149,9 +184,10 @@ static TARGET void OWN(read_text)(const Lexicon *lexicon, const Word *words, Scr
             AT(text_topic, k) = topic, AT(lead_topic, k) = lead;
         }
     }
+    if (waiting.count) OWN(find_cosines)(&waiting, D, s);
     Vector weight_sum = {0}, lead_sum = {0}, lead_idf_sum = {0};
     EACH(j, N) {
-        transpose(ROWS(s->cosines + j, N), ROWS(s->by_text_word + j * M, M), s->m);
+        transpose(ROWS(s->cosines + j, N), s->cosines_of + j, s->m);
         weight_sum += AT(s->text_weights, j), lead_sum += AT(s->text_weights, j) * AT(s->lead, j);
         lead_idf_sum += AT(s->text_idf, j) * AT(s->lead, j);
     }
@@ -237,6 +273,10 @@ static TARGET void OWN(match)(const Word *query, Scratch *s) {
         AT(TALLY(s, DENSE, i), 0) = dense;
     }
     OWN(describe_query)(s);
+    /* The convolution sums over three columns of them. */
+    const Rows features = ROWS(s->text_features, step);
+    s->features = pack_columns(s->features_room, features, TEXT_FEATURES, step,
+                               sqrtf(3) * unit_of_columns(ROWS(t, step), TEXT_FEATURES, N));
 }
 
 /* Write the convolution around up to BLOCK of the text's words, from `first` on, which may be -1.
@@ -244,7 +284,8 @@ static TARGET void OWN(match)(const Word *query, Scratch *s) {
  * word before, the word itself and the word after, a column for each. */
 INLINE Factor OWN(convolve_text)(float *out, const Network *net, Scratch *s, int first, int count) {
     const Row *const *rows = s->rows + first;
-    const float *const features = s->text_features + BLOCK + first - 1, *const bias = net->convolution_bias;
+    const Rows features = s->features.rows;
+    const float *const bias = net->convolution_bias;
     float *const stacked = s->spare;
     for (int r = 0; r < count; r++) {
         const Row *before = rows[r - 1], *own = rows[r], *after = rows[r + 1];
@@ -254,10 +295,11 @@ INLINE Factor OWN(convolve_text)(float *out, const Network *net, Scratch *s, int
                                      + units[1] * widened(own->encoded + 2 * WIDTH + k)
                                      + units[2] * widened(after->encoded + 3 * WIDTH + k);
     }
-    for (int tap = 0, step = FEATURE_STEP(s); tap < 3; tap++)
-        for (int kind = 0; kind < TEXT_FEATURES; kind++)
-            EACH(j, BLOCK) AT(stacked, (tap * TEXT_FEATURES + kind) * BLOCK + j) = AT(features, kind * step + tap + j);
-    const Factor columns = factor_of(s->room, ROWS(stacked, BLOCK), 3 * TEXT_FEATURES, BLOCK);
+    enum { TALL = TEXT_FEATURES / PER_LANE };
+    for (int tap = 0; tap < 3; tap++)
+        for (int r = 0; r < TALL; r++)
+            EACH(j, BLOCK) AT(stacked, (tap * TALL + r) * BLOCK + j) = AT(features.at, r * features.step + BLOCK + first - 1 + tap + j);
+    const Factor columns = {ROWS(stacked, BLOCK), s->features.unit};
     short_product(ROWS(out, WIDTH), ROWS(out, WIDTH), TRANSPOSED(columns, 0), net->packed.feature_taps, count,
                   3 * TEXT_FEATURES, &s->ahead);
     return columns;

@@ -28,8 +28,10 @@ INLINE float OWN(score_window)(const Job *job, Scratch *s, Words window, Words n
     s->ahead.next = next.words, s->ahead.end = next.words + next.count;
     OWN(match)(job->query.words, s);
     const float prior = OWN(prior)(net, s);
-    product(ROWS(s->told, TAPS), ROWS(s->told_by_query, TAPS), BY_COLUMN(s->query_features, s->M),
-            ROWS(net->query_features, TAPS), s->m, QUERY_FEATURES, TAPS);
+    const Factor features = factor_of(s->room, ROWS(s->query_features, s->M), QUERY_FEATURES, s->m);
+    for (int c = 0; c < TAPS; c += WIDTH)
+        short_product(ROWS(s->told + c, TAPS), ROWS(s->told_by_query + c, TAPS), TRANSPOSED(features, 0),
+                      FROM_COLUMN(net->packed.query_features, c), s->m, QUERY_FEATURES, &s->ahead);
     EACH(k, net->pooled) AT(pooled, k) = splat(0);
     memcpy(pooled + net->pooled, s->pair, sizeof s->pair);
     (net->architecture == DECATT ? OWN(compare_decatt) : OWN(compare_abcnn))(net, s, pooled);

@@ -10,6 +10,7 @@
 #define to_shorts OWN(to_shorts)
 #define add_lanes OWN(add_lanes)
 #define pack_columns OWN(pack_columns)
+#define unit_of_columns OWN(unit_of_columns)
 #define factor_of OWN(factor_of)
 #define rows_of OWN(rows_of)
 #define short_tile OWN(short_tile)
@@ -87,15 +88,19 @@ INLINE Factor pack_columns(float *room, Rows in, int inner, int columns, float u
     return (Factor){ROWS(room, PADDED(columns)), unit};
 }
 
-/* Make a matrix the right side of a product. `room` gets (inner / 2, columns), two rows to a lane. */
-INLINE Factor factor_of(float *room, Rows in, int inner, int columns) {
+INLINE float unit_of_columns(Rows in, int inner, int columns) {
     Vector most = {0};
     EACH(c, columns) {
         Vector squares = {0};
         for (int k = 0; k < inner; k++) squares += AT(in.at, k * in.step + c) * AT(in.at, k * in.step + c);
         most = vmax(most, squares);
     }
-    return pack_columns(room, in, inner, columns, unit_for(lane_max(most)));
+    return unit_for(lane_max(most));
+}
+
+/* Make a matrix the right side of a product. `room` gets (inner / 2, columns), two rows to a lane. */
+INLINE Factor factor_of(float *room, Rows in, int inner, int columns) {
+    return pack_columns(room, in, inner, columns, unit_of_columns(in, inner, columns));
 }
 
 /* Add the products of the lane at `x` with each of y's. In assembly, VNNI needs no target of its

@@ -103,11 +103,11 @@ INLINE void zip(Vector x, Vector y, Vector *first, Vector *second) {
 #endif
 }
 
-/* Write the first `rows` columns of `in`, which has LANES rows, as rows. Surplus ones follow. */
-static TARGET void transpose(Rows out, Rows in, int rows) {
+/* Write the first `rows` columns of LANES rows, which lie anywhere, as rows. Surplus ones follow. */
+static TARGET void transpose(Rows out, const float *const *in, int rows) {
     EACH(first, rows) {
         Vector x[LANES], y[LANES];
-        UNROLLED for (int r = 0; r < LANES; r++) x[r] = AT(in.at, r * in.step + first);
+        UNROLLED for (int r = 0; r < LANES; r++) x[r] = AT(in[r], first);
         UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
             UNROLLED for (int r = 0; r < LANES / 2; r++) zip(x[r], x[r + LANES / 2], y + 2 * r, y + 2 * r + 1);
             UNROLLED for (int r = 0; r < LANES; r++) x[r] = y[r];
