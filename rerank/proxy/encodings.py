@@ -1,6 +1,6 @@
 """Whether hits come from an index of ours with vectors, and which encoder made those."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -18,11 +18,10 @@ class Encodings:
         # A concrete index's encoding never changes.
         self._encodings: dict[str, Encoding | None] = {}
 
-    async def of_hits(
-        self, read: Reader, hits: Sequence[Any], notices: list[str]
+    async def of_indexes(
+        self, read: Reader, names: set[str], notices: list[str]
     ) -> Encoding | None:
-        """Return the encoding that all the hits share, if there is one."""
-        names = {hit.get("_index", "") for hit in hits}
+        """Return the encoding that all these indexes share, if there is one."""
         if not all(map(is_stamped_name, names)):
             return None
         encodings = {await self._of(read, name, notices) for name in names}

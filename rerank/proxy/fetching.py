@@ -8,16 +8,17 @@ from typing import Any, Protocol
 from urllib.parse import quote
 
 from rerank.errors import InputError, ModelError
+from rerank.forking import cached_property
 from rerank.indexer.elastic.mapping import vector_of
 from rerank.indexer.stamp import is_stamped_name
 from rerank.indexer.vectors import Encoding
 from rerank.limits import MAX_FIELDS
 from rerank.proxy.encodings import Encodings
 from rerank.proxy.planning import Plan
-from rerank.proxy.wire import Search
-from rerank.ranking.candidates import Candidates, FirstStageKind, read_candidates
+from rerank.proxy.wire import Search, column
+from rerank.ranking.candidates import Candidates, FirstStageKind
 from rerank.ranking.constraints import Boosts
-from rerank.ranking.hits import ReadHit
+from rerank.ranking.hits import ReadHit, read_hits, read_plain_hits
 from rerank.ranking.reranker import Reranker
 from rerank.ranking.results import Ranking
 from rerank.settings import Settings
@@ -28,9 +29,9 @@ Result = dict[str, Any]
 
 _INDEXES_ASKED = 8  # for their mappings. A pattern over more has one template
 _LARGEST_SCORE = 1e39  # the cluster's are in single precision
-_HIT_TYPES: dict[str, set[type]] = {
-    "_index": {str}, "_id": {str}, "_score": {int, float, type(None)}, "_source": {dict},
-    "fields": {dict}, "sort": {list}, "ignored_field_values": {dict}, "inner_hits": {dict},
+_HIT_TYPES: dict[str, list[type]] = {
+    "_index": [str], "_id": [str], "_score": [int, float, type(None)], "_source": [dict],
+    "fields": [dict], "sort": [list], "ignored_field_values": [dict], "inner_hits": [dict],
 }  # fmt: skip
 
 
@@ -61,22 +62,37 @@ class Fetched:
     def hits(self) -> list[dict[str, Any]]:
         return self.result["hits"]["hits"][: self.plan.depth]
 
+    @cached_property
+    def indexes(self) -> set[str]:
+        return set(column(self.hits, "_index", ""))
+
     def candidates(self) -> Candidates:
-        plan, hits = self.plan, self.hits
-        texts = [" ".join(filter(None, plan.fields.text(hit))) for hit in hits]
-        own = read_candidates(texts, None, plan.first_stage, plan.settings.first_stage_weight)
+        plan, hits, settings = self.plan, self.hits, self.plan.settings
+        own = Candidates(self._read(), plan.first_stage, settings.first_stage_weight)
         own.similarities, own.searched = self.similarities, plan.searched
-        own.language = plan.settings.language
-        scores: list[Any] = [hit.get("_score") for hit in hits]
-        if plan.parts and None not in scores:
+        own.language = settings.language
+        if plan.parts and None not in (scores := list(column(hits, "_score"))):
             alone = [self.boosts.get(_key(hit), 0) for hit in hits]
             own.boosts = Boosts(scores, plan.parts.mode, alone)
-            scores = [(plan.looked_up(hit) or hit).get("_score") for hit in hits]
+            own.hits = [
+                ReadHit(hit, key, text, (plan.looked_up(hit) or hit).get("_score"))
+                for hit, key, text, _ in own.hits
+            ]
         if plan.fields.weighed:  # the values that a profile weighs, and the caller filtered out
-            hits = [hit | {"_source": plan.looked_up(hit).get("_source", {})} for hit in hits]
-        each = zip(hits, own.hits, scores, strict=True)
-        own.hits = [ReadHit(hit, hit.get("_id"), read.text, score) for hit, read, score in each]
+            own.hits = [
+                ReadHit(hit | {"_source": plan.looked_up(hit).get("_source", {})}, *rest)
+                for hit, *rest in own.hits
+            ]
         return own
+
+    def _read(self) -> list[ReadHit]:
+        hits, fields = self.hits, self.plan.fields
+        names, *others = map(fields.plain_names, self.indexes or [""])
+        if names and others.count(names) == len(others) and (plain := read_plain_hits(hits, names)):
+            return plain
+        read = read_hits([" ".join(filter(None, fields.text(hit))) for hit in hits], None)
+        each = zip(hits, read, strict=True)
+        return [ReadHit(hit, hit.get("_id"), own.text, hit.get("_score")) for hit, own in each]
 
 
 class Fetcher:
@@ -95,7 +111,7 @@ class Fetcher:
         for key, one in fetched.items():
             if kind := await _semantic_kind(sender, one):
                 one.plan = replace(one.plan, first_stage=kind, parts=None)
-            one.encoding = await self._encodings.of_hits(sender.read, one.hits, one.notices)
+            one.encoding = await self._encodings.of_indexes(sender.read, one.indexes, one.notices)
             if one.notices:
                 one.fallbacks["vectors"] = "forbidden"
             if lookup := one.plan.lookup(one.hits, vectors=bool(one.encoding)):
@@ -171,7 +187,7 @@ async def _semantic_kind(sender: Searches, one: Fetched) -> FirstStageKind | Non
     if plan.settings.first_stage or plan.settings.opensearch or plan.first_stage != "bm25":
         return None
     fields = quote(",".join(plan.question.fields[:MAX_FIELDS]), safe=",*")
-    for name in sorted({hit.get("_index", "") for hit in one.hits})[:_INDEXES_ASKED]:
+    for name in sorted(one.indexes)[:_INDEXES_ASKED]:
         if fields and name and not is_stamped_name(name):
             reply = await sender.read(f"/{quote(name, safe='')}/_mapping/field/{fields}")
             for spec in reply.get(name, {}).get("mappings", {}).values():
@@ -191,8 +207,8 @@ def _is_sound(result: Any) -> bool:
         return False
     if set(map(type, hits)) - {dict}:
         return False
-    # By column, which is several times as fast.
     for key in _HIT_TYPES.keys() & set().union(*hits):
-        if not {type(hit[key]) for hit in hits if key in hit} <= _HIT_TYPES[key]:
+        types = _HIT_TYPES[key]
+        if not set(map(type, column(hits, key, types[0]()))).issubset(types):
             return False
-    return all(abs(hit.get("_score") or 0) < _LARGEST_SCORE for hit in hits)
+    return all(map(_LARGEST_SCORE.__gt__, map(abs, filter(None, column(hits, "_score")))))

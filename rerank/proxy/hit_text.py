@@ -17,7 +17,7 @@ from rerank.indexer.stamp import is_stamped_name
 from rerank.limits import MAX_FIELDS
 from rerank.proxy.children import Children, fields_of_children
 from rerank.proxy.filter_path import matches
-from rerank.proxy.wire import Search
+from rerank.proxy.wire import Search, column
 
 _SOURCE_OPTIONS = {"_source", "_source_includes", "_source_excludes", "stored_fields"}
 # The first three land in a hit's `fields` beside ours, and the others inherit our `fields`.
@@ -75,12 +75,19 @@ class TextFields:
 
     def are_in_source(self, hits: list[dict[str, Any]]) -> bool:
         """A name that no hit of an index has may be an alias there, or a `copy_to` target."""
-        for index in itertools.filterfalse(_is_stamped, {hit.get("_index", "") for hit in hits}):
-            sources = [hit.get("_source", ()) for hit in hits if hit.get("_index", "") == index]
-            for name in self._by_index.get(index, self._general):
-                if not any(name in source for source in sources):
-                    return False
-        return True
+        return all(
+            any(name in hit.get("_source", ()) for hit in hits if hit.get("_index", "") == index)
+            for index in itertools.filterfalse(_is_stamped, set(column(hits, "_index", "")))
+            for name in self._by_index.get(index, self._general)
+        )
+
+    def plain_names(self, index: str) -> Sequence[str] | None:
+        """Return the keys of `_source` that hold the text in this index, if it is so simple."""
+        names = self._by_index.get(index) or (
+            self._own_names if _is_stamped(index) else self._general
+        )
+        is_plain = not any("*" in name or name.startswith("_") for name in names)
+        return names if self.from_source and is_plain else None
 
     def to_look_up(self, hits: list[dict[str, Any]]) -> dict[str, Any]:
         """Return a lookup's options for the fields that the wider search did not bring."""

@@ -1,7 +1,9 @@
 """JSON as a cluster reads and writes it."""
 
+import itertools
 import json
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from rerank.errors import RerankError
 
 MAX_NESTING = 128  # Elasticsearch's own limit of 30 nested bool queries takes 90
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_PAST_64_BITS = b"0" * 19
+_PAST_64_BITS = 19  # digits
 
 
 class Search(NamedTuple):
@@ -28,7 +30,10 @@ class RefusedError(RerankError):
 
 
 def dump(value: Any, *, pretty: bool = False) -> bytes:
-    """Not orjson, which refuses two things that documents hold: huge integers, lone surrogates."""
+    """orjson is the faster, but it refuses huge integers and lone surrogates, and nulls a NaN."""
+    with suppress(orjson.JSONEncodeError):
+        if not pretty and b"null" not in (written := orjson.dumps(value)):
+            return written
     layout: dict[str, Any] = {"indent": 2} if pretty else {"separators": (",", ":")}
     text = json.dumps(value, ensure_ascii=False, allow_nan=False, **layout)
     return text.encode(errors="backslashreplace")
@@ -37,7 +42,7 @@ def dump(value: Any, *, pretty: bool = False) -> bytes:
 def parse_reply(body: bytes) -> Any:
     """orjson is the faster, but it rounds huge integers and refuses lone surrogates."""
     with suppress(orjson.JSONDecodeError):
-        if _PAST_64_BITS not in body.translate(_DIGITS_AS_ZERO):
+        if not _has_digits(body[::3], _PAST_64_BITS // 3) or not _has_digits(body, _PAST_64_BITS):
             return orjson.loads(body)
     return json.loads(body)
 
@@ -66,6 +71,15 @@ def json_object(raw: bytes) -> dict[str, Any] | None:
     except ValueError:
         return None
     return body if isinstance(body, dict) else None
+
+
+def column(hits: list[dict[str, Any]], key: str, default: Any = None) -> Iterator[Any]:
+    """Several times as fast as a comprehension."""
+    return map(dict.get, hits, itertools.repeat(key), itertools.repeat(default))
+
+
+def _has_digits(text: bytes, in_a_row: int) -> bool:
+    return b"0" * in_a_row in text.translate(_DIGITS_AS_ZERO)
 
 
 def _branches(values: list[Any]) -> list[Any]:

@@ -69,11 +69,9 @@ def source_of(metadata: Mapping[str, Any]) -> str:
 
 def read_hits(hits: Any, field: Field) -> list[ReadHit]:
     hits, paths = _as_list(hits), _paths(field)
-    if plain_hits is not None and not callable(field) and "." not in "".join(paths):
-        titles = len(JOINED_TITLE_NAMES) if field is None else 0
-        limits = MAX_TEXT_CHARACTERS, _LARGEST_SCORE
-        if plain := plain_hits(tuple(hits), tuple(paths), titles, *limits, ReadHit):
-            return plain
+    titles = len(JOINED_TITLE_NAMES) if field is None else 0
+    if not callable(field) and (plain := read_plain_hits(hits, paths, titles)):
+        return plain
     candidates: list[ReadHit] = []
     mappings, field_found = [], False
     for hit in hits:
@@ -95,6 +93,17 @@ def read_hits(hits: Any, field: Field) -> list[ReadHit]:
     if not (callable(field) or field_found or any(candidate.text for candidate in candidates)):
         _refuse_unreadable(hits, mappings, paths)
     return candidates
+
+
+def read_plain_hits(hits: list[Any], paths: Sequence[str], titles: int = 0) -> list[ReadHit] | None:
+    """Return None unless each is a string, or has its texts as distinct strings at its top level.
+
+    :param titles: how many of the first paths do not make a text by themselves.
+    """
+    if plain_hits is None or "." in "".join(paths):
+        return None
+    limits = MAX_TEXT_CHARACTERS, _LARGEST_SCORE
+    return plain_hits(tuple(hits), tuple(paths), titles, *limits, ReadHit)
 
 
 def with_score(hit: Any, score: float) -> Any:

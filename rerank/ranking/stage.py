@@ -10,8 +10,9 @@ from rerank.ranking.ordering import Ordering
 from rerank.ranking.results import SkipReason
 from rerank.scorers.base import BaseScorer, OutOfTimeError, Request, Scores
 
-# Runs the scoring, and may raise OutOfTimeError rather than wait for it past the deadline.
-Executor = Callable[[Callable[[], list[Scores]], float | None], list[Scores]]
+# Runs the scoring, and may raise OutOfTimeError rather than wait for it past the deadline. It is
+# told whether the work is sure to end within milliseconds.
+Executor = Callable[[Callable[[], list[Scores]], float | None, bool], list[Scores]]
 
 OnFallback = Callable[[str, SkipReason, Ordering], None]  # is told the stage's role too
 
@@ -32,7 +33,7 @@ class Stage:
     scorer: BaseScorer
     role: str = "model"  # as notices call it
     fail_open: bool = False
-    executor: Executor = lambda work, deadline: work()
+    executor: Executor | None = None
     on_fallback: OnFallback = lambda role, reason, ordering: None
     _seconds_per_character: float = 0.0
 
@@ -57,7 +58,11 @@ class Stage:
             return results
 
         try:
-            results = self.executor(score, deadline)
+            results = (
+                self.executor(score, deadline, self._is_brief(accepted))
+                if self.executor
+                else score()
+            )
         except OutOfTimeError:
             self._give_up(accepted, "timeout", "it would not finish within the timeout")
             return []
@@ -71,6 +76,9 @@ class Stage:
         for ordering, scores in scored:
             ordering.notices += scores.notices
         return scored
+
+    def _is_brief(self, orderings: list[Ordering]) -> bool:
+        return sum(sum(map(len, own.texts())) for own in orderings) < self.scorer.brief_size
 
     def _timed(
         self, scorer: BaseScorer, requests: list[Request], deadline: float | None

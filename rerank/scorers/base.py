@@ -51,6 +51,7 @@ class BaseScorer:
     name = ""  # as the user gave it
     answer_threshold = 0.5
     steady = True  # whether its time follows from the texts' size, as it does not with a cache
+    brief_size = 0  # it is sure to score fewer characters than this within milliseconds
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         return self.score_many([Request(query, texts)])[0].logits

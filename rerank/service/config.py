@@ -1,6 +1,7 @@
 """How one service is set up, and the limits on what it accepts."""
 
 import dataclasses
+import functools
 import ipaddress
 import re
 from typing import Any
@@ -78,6 +79,7 @@ class ServiceConfig:
         return not (self.api_key or self.no_auth)
 
 
+@functools.lru_cache(16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

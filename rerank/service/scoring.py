@@ -68,9 +68,17 @@ class ScoringPool:
             self._busy_until = min(self._busy_until + spent - pace, all_done)
 
     def run(
-        self, work: Callable[[], T], deadline: float | None, stage: str = "rerank", span: str = ""
+        self,
+        work: Callable[[], T],
+        deadline: float | None,
+        is_brief: bool = False,
+        stage: str = "rerank",
+        span: str = "",
     ) -> T:
-        """Return what `work` does, or raise OutOfTimeError by the deadline even if it runs on."""
+        """Return what `work` does, or raise OutOfTimeError by the deadline even if it runs on.
+
+        Brief work takes a thread's place, but saves the hand-over by staying on the caller's.
+        """
         assert deadline is not None, "every request to the service has a timeout"
         trace = current_trace.get()
         with trace.stage("queue"):
@@ -86,6 +94,8 @@ class ScoringPool:
                 self._free.release()
 
         with trace.stage(stage, span):
+            if is_brief:
+                return if_still_wanted()
             future = self._pool.submit(contextvars.copy_context().run, if_still_wanted)
             if not wait([future], deadline - time.perf_counter()).done:
                 raise OutOfTimeError
@@ -109,4 +119,6 @@ def yield_to_the_event_loop() -> None:
     """Every request waits for the loop, which scoring would starve when the cores are full."""
     if sys.platform == "linux":  # elsewhere a priority is the whole process's
         with contextlib.suppress(OSError):
-            os.nice(_NICENESS)
+            # From the first thread's, as the one that started this may have given way already.
+            usual = os.getpriority(os.PRIO_PROCESS, os.getpid())
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), usual + _NICENESS)

@@ -33,6 +33,7 @@ _HANDOVER = "_RERANK_SERVICE_CONFIG"  # uvicorn gives a worker no arguments
 _KEEP_ALIVE_SECONDS = 75  # past the 60 after which load balancers drop idle connections
 # How long the event loop waits, each time it wakes, for a scoring thread to let go of the GIL.
 _SWITCH_SECONDS = 0.001
+_OBJECTS_PER_COLLECTION = 10_000  # by default each search's hits would be walked while they live
 _SILENT_SECONDS = 60  # before a worker counts as hung. Loading a model can keep it busy for long
 
 
@@ -141,6 +142,7 @@ def _reloading_app(config: ServiceConfig) -> FastAPI:
 def _prepare_process() -> None:
     allow_more_connections()
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def _end_with_supervisor() -> None:

@@ -98,7 +98,7 @@ def test_a_score_is_the_same_from_the_table_and_from_rows_that_it_had_no_room_fo
     texts = [" ".join(map(str, range(start, start + 300))) for start in range(0, 70_000, 300)]
     overflowing, roomy = engine.new_table(TOKENISER), engine.new_table(TOKENISER)
     outputs = overflowing.score(["17 69999", *texts], 2).logits
-    assert len(overflowing) >= 70_000
+    assert overflowing._encoded > kernel_module()._kernel.TABLE_ROWS
     for table in (overflowing, roomy, roomy):
         assert (
             table.score(["17 69999", texts[0], texts[-1]], 1).logits == outputs[:: len(texts) - 1]

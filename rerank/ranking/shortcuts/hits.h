@@ -30,28 +30,26 @@ static int is_text(PyObject *string) {
     return 0;
 }
 
-static PyObject *joined(PyObject *first, PyObject *second) {
-    PyObject *both = PyTuple_Pack(2, first, second), *text = both ? PyUnicode_Join(names[SPACE], both) : NULL;
-    Py_XDECREF(both);
-    return text;
-}
-
 static PyObject *text_of(PyObject *hit, const Reading *reading) {
-    PyObject *source = item_of(hit, names[SOURCE]), *fields = item_of(hit, names[FIELDS]), *text = NULL;
-    int is_plain = !fields && (!source || PyDict_CheckExact(source)), has_text = 0;
+    PyObject *source = item_of(hit, names[SOURCE]), *fields = item_of(hit, names[FIELDS]), *parts = PyList_New(0);
+    int is_plain = parts && !fields && (!source || PyDict_CheckExact(source)), has_text = 0;
     for (Py_ssize_t at = 0; is_plain && at < PyTuple_GET_SIZE(reading->paths); at++) {
         PyObject *path = PyTuple_GET_ITEM(reading->paths, at), *value = item_of(source, path);
         if (!value && !(value = item_of(hit, path))) continue;
         is_plain = value == Py_None || PyUnicode_CheckExact(value);
         if (is_plain && value != Py_None && PyUnicode_GET_LENGTH(value)) {
             has_text |= at >= reading->first_text && is_text(value);
-            Py_XSETREF(text, text ? joined(text, value) : Py_NewRef(value));
+            /* The proxy reads a repeated text once, and a caller's own hits are read as they are. */
+            is_plain = !PySequence_Contains(parts, value) && !PyList_Append(parts, value);
         }
         Py_DECREF(value);
     }
-    if (!is_plain || !has_text) Py_CLEAR(text);
+    PyObject *text = !is_plain || !has_text        ? NULL
+                     : PyList_GET_SIZE(parts) == 1 ? Py_NewRef(PyList_GET_ITEM(parts, 0))
+                                                   : PyUnicode_Join(names[SPACE], parts);
     Py_XDECREF(source);
     Py_XDECREF(fields);
+    Py_XDECREF(parts);
     return text;
 }
 

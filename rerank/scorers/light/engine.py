@@ -36,6 +36,7 @@ class Scored(NamedTuple):
 
 class Engine:
     name: str
+    brief_size = 0  # as a scorer's
 
     def __init__(self, folder: ModelFolder) -> None:
         self._info, self.focus = folder.info, FOCUS[folder.info.format_version]

@@ -24,6 +24,7 @@ _ARCHITECTURES = {
 }
 _OPTIONS = {"width": _kernel.WIDTH, "max_length": _kernel.ABCNN_LENGTH}
 VARIANTS = _kernel.variant_names()  # the instruction sets that this processor has, slowest first
+_MISSES_PER_ROW = 5
 
 Network = tuple[int, int, int, Floats]  # variant, architecture, dimension and packed weights
 Limits = tuple[int, int, int, float, float]  # window, focus, query; a logit's scale and shift
@@ -60,7 +61,11 @@ class EncodedTable(KernelTable):
         )
 
     def __len__(self) -> int:
-        return max(self._size, self._encoded)
+        """The kernel serves on when it is full, and counts the words that it had no room for.
+
+        Its rows are by then the commonest words', so it is slow to start afresh.
+        """
+        return max(self._size, self._encoded // _MISSES_PER_ROW)
 
     def score(self, texts: Sequence[str], threads: int, *, are_listed: bool = False) -> Scored:
         """The first text is the query.
@@ -77,6 +82,8 @@ class EncodedTable(KernelTable):
 
 class KernelEngine(OnnxEngine):
     """Alignments still come from the graph, which loads when the first is asked for."""
+
+    brief_size = 200_000
 
     def __init__(
         self, folder: ModelFolder, threads: int | None, variant: str = VARIANTS[-1]

@@ -63,7 +63,7 @@ class LightScorer(BaseScorer):
         self.info = folder.info
         self.answer_threshold = folder.info.answer_threshold
         self.tokeniser = folder.tokeniser
-        self._engine = engine
+        self._engine, self.brief_size = engine, engine.brief_size
         self._learnt = {_CODES.get(own, own) for own in self.info.training.get("languages") or ()}
         self._table, self._process = engine.new_table(self.tokeniser), os.getpid()
         self._plain, self._views = self, {"en": self, "zh": self}  # which all its views share

@@ -46,7 +46,8 @@ class Gateway:
         self._proxy = SearchProxy(config, deployment, metrics)
 
     async def answer(self, route: Route, request: Request, send: Send) -> None:
-        caller = Caller(self._allowed(route, request.method), request.headers)
+        headers = dict(request.headers.items()[::-1])  # Starlette searches them all for each name
+        caller = Caller(self._allowed(route, request.method), headers)
         query = quote(request.scope["query_string"], safe=string.punctuation)
         target = f"{route.path}?{query}" if query else route.path
         if route.kind == "other":
@@ -55,7 +56,7 @@ class Gateway:
         async def read(request: Request, body: bytes) -> Response:
             return await forward(caller, request.method, target, body)
 
-        search: Handler = functools.partial(self._proxy.search, caller, route, query)
+        search: Handler = functools.partial(self._proxy.search, caller, route, query, headers)
         response = await attend(read if route.kind == "read" else search, request, self._metrics)
         await response(request.scope, request.receive, send)
 

@@ -31,7 +31,7 @@ class Rollout:
     def arm_of(self, headers: Mapping[str, str], models: Models) -> str:
         if not self.is_on(models):
             return "rerank"
-        own, caller = models.settings, headers.get(self._config.share_header)
+        own, caller = models.settings, headers.get(self._config.share_header.lower())
         arm = "shadow" if own.shadow else "rerank"
         if own.share is not None and not _is_within(own.share, caller):
             arm = "control"

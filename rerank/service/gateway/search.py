@@ -48,9 +48,15 @@ class SearchProxy:
         self._log = RequestLog(config.request_log) if config.request_log else None
 
     async def search(
-        self, caller: Caller, route: Route, query: str, request: Request, body: bytes
+        self,
+        caller: Caller,
+        route: Route,
+        query: str,
+        headers: Mapping[str, str],
+        request: Request,
+        body: bytes,
     ) -> Response:
-        models, trace, headers = self._deployment.models, current_trace.get(), request.headers
+        models, trace = self._deployment.models, current_trace.get()
         if self._deployment.pool.is_full() and self._can_go_unread(route, query, headers, body):
             response = await forward(caller, request.method, _without((), route.path, query), body)
             trace.names = models.current.names

@@ -168,7 +168,7 @@ class AskRoute:
                 yield explain_hit(self._searcher.reranker, whole, whole[position])
 
         try:
-            explanations = self._pool.run(lambda: list(explain()), deadline, "explain")
+            explanations = self._pool.run(lambda: list(explain()), deadline, stage="explain")
         except (ModelError, OutOfTimeError) as error:
             reply["notices"].append(str(error) or "The alignments were not ready in time.")
         else:
