@@ -187,6 +187,19 @@ def test_the_kernels_threads_give_one_threads_logits_exactly(model, threads):
     assert many.score(QUESTION, texts) == one.score(QUESTION, texts)
 
 
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("query_words", [0, 1, 16, 17, 64])
+def test_a_logit_is_exactly_the_same_whatever_was_scored_before_it(name, query_words):
+    """The kernel reuses its memory from text to text, and keeps the cosines of words that recur."""
+    numbers = [" ".join(map(str, range(start, start + 300))) for start in range(0, 3000, 300)]
+    texts = [f"{filler(n)} 保修期" for n in (320, 0, 13, 14, 29, 5)] + numbers + ["", *KETTLE]
+    query, scorer = " ".join((f"{QUESTION} 保 {filler(60)}").split()[:query_words]), scorer_of(name)
+    alone = [scorer.score(query, [text])[0] for text in texts]
+    assert scorer.score(query, texts) == alone == scorer.score(query, texts[::-1])[::-1]
+    expected = scorer_of(f"{name.split()[0]} onnx").score(query, texts)
+    assert alone == pytest.approx(expected, abs=KERNEL_TOLERANCE)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a process to cores")
 def test_a_process_that_may_use_one_core_starts_no_second_thread():
     allowed = os.sched_getaffinity(0)

@@ -11,11 +11,11 @@ static int make_names(void) {
 }
 
 typedef struct {
-    PyObject *paths;        /* a tuple of strings */
-    Py_ssize_t first_text;  /* among them. Those before it are titles, which do not do alone */
-    Py_ssize_t longest;     /* of a text */
+    PyObject *paths;       /* a tuple of strings */
+    Py_ssize_t first_text; /* among them. Those before it are titles, which do not do alone */
+    Py_ssize_t longest;    /* of a text */
     double largest_score;
-    PyTypeObject *kind;     /* ReadHit */
+    PyTypeObject *kind; /* ReadHit */
 } Reading;
 
 /* Below, NULL means a closer look, or an error if one is set. What is returned is the caller's. */
@@ -59,27 +59,31 @@ static PyObject *either(PyObject *hit, int first, int second) {
 }
 
 static PyObject *read_hit(PyObject *hit, const Reading *reading) {
-    PyObject *dict = PyDict_CheckExact(hit) ? hit : NULL, *read = NULL;
+    PyObject *dict = PyDict_CheckExact(hit) ? hit : NULL, *parts = NULL;
     PyObject *text = dict ? text_of(dict, reading) : PyUnicode_CheckExact(hit) && is_text(hit) ? Py_NewRef(hit) : NULL;
     PyObject *score = either(dict, OWN_SCORE, SCORE), *id = either(dict, OWN_ID, ID);
-    const int has_plain_score = score == Py_None
-                                || (PyFloat_CheckExact(score) && fabs(PyFloat_AS_DOUBLE(score)) < reading->largest_score);
+    const int has_plain_score =
+        score == Py_None || (PyFloat_CheckExact(score) && fabs(PyFloat_AS_DOUBLE(score)) < reading->largest_score);
     if (text && has_plain_score && PyUnicode_GET_LENGTH(text) <= reading->longest && !PyErr_Occurred())
-        read = reading->kind->tp_alloc(reading->kind, 4);
-    PyObject *parts[] = {Py_NewRef(hit), id, text, score};
-    for (int i = 0; i < 4; i++)
-        if (read) PyTuple_SET_ITEM(read, i, parts[i]);
-        else Py_XDECREF(parts[i]);
+        parts = PyTuple_Pack(4, hit, id, text, score);
+    PyObject *arguments = parts ? PyTuple_Pack(1, parts) : NULL;
+    PyObject *read = arguments ? PyTuple_Type.tp_new(reading->kind, arguments, NULL) : NULL; /* not Python's __new__ */
+    Py_XDECREF(arguments);
+    Py_XDECREF(parts);
+    Py_XDECREF(text);
+    Py_DECREF(score);
+    Py_DECREF(id);
     return read;
 }
 
 static PyObject *plain_hits(PyObject *module, PyObject *arguments) {
     PyObject *hits;
     Reading reading;
-    if (!PyArg_ParseTuple(arguments, "O!O!nndO!", &PyTuple_Type, &hits, &PyTuple_Type, &reading.paths, &reading.first_text,
-                          &reading.longest, &reading.largest_score, &PyType_Type, &reading.kind))
+    if (!PyArg_ParseTuple(arguments, "O!O!nndO!", &PyTuple_Type, &hits, &PyTuple_Type, &reading.paths,
+                          &reading.first_text, &reading.longest, &reading.largest_score, &PyType_Type, &reading.kind))
         return NULL;
-    if (!PyType_IsSubtype(reading.kind, &PyTuple_Type)) return PyErr_Format(PyExc_TypeError, "a hit is read into a tuple");
+    if (!PyType_IsSubtype(reading.kind, &PyTuple_Type))
+        return PyErr_Format(PyExc_TypeError, "a hit is read into a tuple");
     PyObject *read = PyList_New(PyTuple_GET_SIZE(hits));
     for (Py_ssize_t at = 0; read && at < PyTuple_GET_SIZE(hits); at++) {
         PyObject *own = read_hit(PyTuple_GET_ITEM(hits, at), &reading);

@@ -8,8 +8,9 @@
 #include "values.h"
 
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
-static PyMethodDef methods[] = {METHOD(plain_hits), METHOD(absent_words), METHOD(picked), METHOD(place), METHOD(scaled),
-                                METHOD(added), METHOD(dot), METHOD(sigmoid), METHOD(mean_and_spread), {0}};
+static PyMethodDef methods[] = {
+    METHOD(plain_hits), METHOD(absent_words), METHOD(picked),  METHOD(place),           METHOD(scaled),
+    METHOD(added),      METHOD(dot),          METHOD(sigmoid), METHOD(mean_and_spread), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_shortcuts", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__shortcuts(void) {

@@ -33,7 +33,8 @@ typedef struct {
 static int read_hits(Hits *hits, PyObject *texts) {
     Py_ssize_t size = 1;
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(texts); i++) {
-        if (!PyUnicode_Check(PyList_GET_ITEM(texts, i))) return PyErr_Format(PyExc_TypeError, "texts must be strings"), 0;
+        if (!PyUnicode_Check(PyList_GET_ITEM(texts, i)))
+            return PyErr_Format(PyExc_TypeError, "texts must be strings"), 0;
         if ((size += PyUnicode_GET_LENGTH(PyList_GET_ITEM(texts, i)) + 3) > INT_MAX / 8) return 0;
     }
     if (!(hits->starts = malloc((size / 2 + 2) * sizeof(int) + size + MARGIN))) return PyErr_NoMemory(), 0;
@@ -43,8 +44,10 @@ static int read_hits(Hits *hits, PyObject *texts) {
         PyObject *own = PyList_GET_ITEM(texts, i);
         const Py_ssize_t length = PyUnicode_GET_LENGTH(own), kind = PyUnicode_KIND(own);
         const void *data = PyUnicode_DATA(own);
-        if (kind == 1) for (Py_ssize_t at = 0; at < length; at++) out[at] = plain_bytes[((const Py_UCS1 *)data)[at]];
-        else for (Py_ssize_t at = 0; at < length; at++) out[at] = plain(PyUnicode_READ(kind, data, at));
+        if (kind == 1)
+            for (Py_ssize_t at = 0; at < length; at++) out[at] = plain_bytes[((const Py_UCS1 *)data)[at]];
+        else
+            for (Py_ssize_t at = 0; at < length; at++) out[at] = plain(PyUnicode_READ(kind, data, at));
         out += length + 3;
     }
     int count = 0;
@@ -53,7 +56,9 @@ static int read_hits(Hits *hits, PyObject *texts) {
     return 1;
 }
 
-typedef struct { int start, end; } Token;
+typedef struct {
+    int start, end;
+} Token;
 
 static int past(const char *query, int at, int (*is_kind)(unsigned)) {
     while (is_kind(query[at])) at++;
@@ -117,14 +122,16 @@ static int may_have_typo(const Hits *hits, const Py_UCS1 *word, int length) {
 
 static int append_word(PyObject *words, const char *query, Token token) {
     PyObject *word = PyUnicode_New(token.end - token.start, 127);
-    for (int at = token.start; word && at < token.end; at++) PyUnicode_1BYTE_DATA(word)[at - token.start] = Py_TOLOWER(query[at]);
+    for (int at = token.start; word && at < token.end; at++)
+        PyUnicode_1BYTE_DATA(word)[at - token.start] = Py_TOLOWER(query[at]);
     const int is_appended = word && !PyList_Append(words, word);
     Py_XDECREF(word);
     return is_appended;
 }
 
 /* Returns 0 if this word, with the `next` one or alone, may be spelt otherwise. */
-static int check_word(const Hits *hits, const char *query, Token token, Token next, PyObject *doubtful, PyObject *unmatched) {
+static int check_word(const Hits *hits, const char *query, Token token, Token next, PyObject *doubtful,
+                      PyObject *unmatched) {
     const int length = token.end - token.start, next_length = next.end - next.start;
     if (length > LONGEST_WORD || next_length > LONGEST_WORD) return 0;
     Py_UCS1 word[2 * LONGEST_WORD];
@@ -142,7 +149,8 @@ static int check_word(const Hits *hits, const char *query, Token token, Token ne
         const int begins_one = (found & LETTERS) == length;
         if (begins_one && !query[token.end]) return 0; /* it may be half typed */
         if (length >= SHORTEST && found & IN_TWO_WORDS) return 0;
-        if (length >= SHORTEST && (begins_one || may_have_typo(hits, word, length)) && !append_word(doubtful, query, token))
+        if (length >= SHORTEST && (begins_one || may_have_typo(hits, word, length))
+            && !append_word(doubtful, query, token))
             return 0;
     } else if (!ends_in_a_digit) {
         const int has_hyphen = is_letter(word[0]), size = length - has_hyphen;
@@ -169,8 +177,11 @@ static PyObject *absent_words(PyObject *module, PyObject *arguments) {
     Hits hits = {0};
     PyObject *doubtful = PyList_New(0), *unmatched = PyList_New(0);
     int is_settled = doubtful && unmatched && read_hits(&hits, texts);
-    for (int i = 0; is_settled && i < count; i++) is_settled = check_word(&hits, query, tokens[i], tokens[i + 1], doubtful, unmatched);
-    PyObject *outcome = is_settled ? PyTuple_Pack(2, doubtful, unmatched) : PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    for (int i = 0; is_settled && i < count; i++)
+        is_settled = check_word(&hits, query, tokens[i], tokens[i + 1], doubtful, unmatched);
+    PyObject *outcome = is_settled         ? PyTuple_Pack(2, doubtful, unmatched)
+                        : PyErr_Occurred() ? NULL
+                                           : Py_NewRef(Py_None);
     free(hits.starts);
     Py_XDECREF(doubtful);
     Py_XDECREF(unmatched);

@@ -12,12 +12,14 @@ static inline double number_at(PyObject *list, Py_ssize_t at) {
 }
 
 static int have_one_length(PyObject *first, PyObject *second) {
-    return PyList_GET_SIZE(first) == PyList_GET_SIZE(second) || PyErr_Format(PyExc_ValueError, "the lists differ in length");
+    return PyList_GET_SIZE(first) == PyList_GET_SIZE(second)
+           || PyErr_Format(PyExc_ValueError, "the lists differ in length");
 }
 
 /* Returns -1 with an error set unless it is a place in `items`. */
 static inline Py_ssize_t position_at(PyObject *positions, Py_ssize_t number, PyObject *items) {
-    const Py_ssize_t at = number < PyList_GET_SIZE(positions) ? PyLong_AsSsize_t(PyList_GET_ITEM(positions, number)) : -1;
+    const Py_ssize_t at =
+        number < PyList_GET_SIZE(positions) ? PyLong_AsSsize_t(PyList_GET_ITEM(positions, number)) : -1;
     if (at >= 0 && at < PyList_GET_SIZE(items)) return at;
     if (!PyErr_Occurred()) PyErr_SetString(PyExc_IndexError, "a position is out of range");
     return -1;
@@ -29,10 +31,10 @@ static PyObject *unless_failed(PyObject *outcome) {
 }
 
 /* Return a list as long as `like`, of the formula's value at each place `at`. */
-#define RETURN_EACH(like, formula)                                          \
-    PyObject *list = PyList_New(PyList_GET_SIZE(like));                     \
-    for (Py_ssize_t at = 0; list && at < PyList_GET_SIZE(list); at++)       \
-        PyList_SET_ITEM(list, at, PyFloat_FromDouble(formula));             \
+#define RETURN_EACH(like, formula)                                                                                     \
+    PyObject *list = PyList_New(PyList_GET_SIZE(like));                                                                \
+    for (Py_ssize_t at = 0; list && at < PyList_GET_SIZE(list); at++)                                                  \
+        PyList_SET_ITEM(list, at, PyFloat_FromDouble(formula));                                                        \
     return unless_failed(list)
 
 static PyObject *picked(PyObject *module, PyObject *arguments) {
@@ -63,7 +65,8 @@ static PyObject *scaled(PyObject *module, PyObject *arguments) {
 
 static PyObject *added(PyObject *module, PyObject *arguments) {
     PyObject *first, *second;
-    if (!PyArg_ParseTuple(arguments, "O!O!", &PyList_Type, &first, &PyList_Type, &second) || !have_one_length(first, second))
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyList_Type, &first, &PyList_Type, &second)
+        || !have_one_length(first, second))
         return NULL;
     RETURN_EACH(first, number_at(first, at) + number_at(second, at));
 }

@@ -25,7 +25,8 @@ INLINE void OWN(pool_wide)(float *mean, float *most, const float *rows, const fl
 
 /* Add a word's three taps to its rows of a wide convolution, which start at `out`. */
 INLINE void OWN(add_taps)(float *out, const float *taps) {
-    for (int tap = 0; tap < 3; tap++) EACH(k, WIDTH) AT(out, (2 - tap) * WIDTH + k) += AT(taps, tap * WIDTH + k);
+    for (int tap = 0; tap < 3; tap++)
+        EACH(k, WIDTH) AT(out, (2 - tap) * WIDTH + k) += AT(taps, tap * WIDTH + k);
 }
 
 /* `pooled` comes zeroed. */
@@ -40,10 +41,12 @@ static TARGET void OWN(compare_abcnn)(const Network *net, Scratch *s, float *poo
     for (int first = 0; first < s->n; first += GROUP) {
         const int rows = at_most(GROUP, s->n - first);
         product(ROWS(s->joined, TAPS), ROWS(s->zeros, 0), BY_COLUMN(before + first, s->N), channels, rows, s->m, TAPS);
-        for (int r = 0; r < rows; r++) OWN(add_taps)(b + (first + r) * WIDTH, s->joined + r * TAPS), fetch_ahead(&s->ahead);
+        for (int r = 0; r < rows; r++)
+            OWN(add_taps)(b + (first + r) * WIDTH, s->joined + r * TAPS), fetch_ahead(&s->ahead);
     }
     product(told, told, BY_ROW(before, s->N), channels, s->m, s->n, TAPS);
-    for (int i = 0; i < m; i++) EACH(k, WIDTH) AT(a, i * WIDTH + k) = AT(net->convolution_bias, k);
+    for (int i = 0; i < m; i++)
+        EACH(k, WIDTH) AT(a, i * WIDTH + k) = AT(net->convolution_bias, k);
     for (int i = 0; i < s->m; i++) OWN(add_taps)(a + i * WIDTH, s->told + i * TAPS);
 
     /* The attention after the convolution, summed along each of its sides. */

@@ -38,7 +38,7 @@ typedef struct {
     Reading *readings; /* the query's, and then each text's */
     int reading_count, next_reading;
     NewWord *new_words;
-    int new_count, next_group;
+    int new_count, next_group, first_row;
     void *new_rows, *own_rows; /* the second where the table had no room */
     PyObject *forms;           /* which the new words point into */
     Job job;
@@ -61,7 +61,8 @@ static void read_texts(void *argument, int thread) {
     for (int at; (at = take(&call->next_reading)) < call->reading_count;) {
         Reading *own = call->readings + at;
         const Text later = call->readings[at_most(at + call->threads, call->reading_count - 1)].text;
-        for (int k = 0; k < at_most(later.length * later.kind, 512); k += 64) __builtin_prefetch((char *)later.data + k);
+        for (int k = 0; k < at_most(later.length * later.kind, 512); k += 64)
+            __builtin_prefetch((char *)later.data + k);
         Word *words = own->found.words;
         const int count = call->is_listed      ? find_listed(seen, &model->wholes, own->text, model->format, words)
                           : model->format == 1 ? find_words(seen, own->text, words)
@@ -78,9 +79,9 @@ static void read_texts(void *argument, int thread) {
     }
 }
 
-/* List the distinct words that the table lacks, and point them to rows that are yet to be filled. */
+/* List the distinct words that the table lacks. The `start` of each becomes its place in the list. */
 static int list_new_words(Call *call) {
-    Model *model = call->model;
+    const Model *model = call->model;
     size_t most = 0;
     for (int at = 0; at < call->reading_count; at++) most += call->readings[at].unseen_count;
     if (!most) return 1;
@@ -94,7 +95,8 @@ static int list_new_words(Call *call) {
             int64_t place = row_of(&listed, word->hash);
             if (place < 0) {
                 uint64_t unused;
-                const Text text = slice_of(own->text, word->start, read_word(&listed, own->text, word->start, model->format, &unused));
+                const int end = read_word(&listed, own->text, word->start, model->format, &unused);
+                const Text text = slice_of(own->text, word->start, end);
                 Py_UCS4 bits = 0;
                 for (int k = 0; k < text.length; k++) bits |= char_at(text, k);
                 call->new_words[place = call->new_count++] = (NewWord){text, text, word->hash, bits < 128};
@@ -103,13 +105,25 @@ static int list_new_words(Call *call) {
             word->start = place;
         }
     free(listed.slots);
+    return 1;
+}
+
+/* Point the unseen words to rows that are yet to be filled. */
+static int place_new_rows(Call *call) {
+    Model *model = call->model;
     const int D = model->network.dimension;
-    if (model->row_count + call->new_count <= TABLE_ROWS) call->new_rows = row_at(model->rows, model->row_count, D);
-    else if ((call->own_rows = malloc((call->new_count + 1) * row_size(D)))) call->new_rows = on_a_line(call->own_rows);
-    else return 0;
+    if (model->row_count + call->new_count <= TABLE_ROWS) {
+        call->first_row = model->row_count;
+        call->new_rows = row_at(model->rows, call->first_row, D);
+    } else {
+        if (!(call->own_rows = malloc((call->new_count + 1) * row_size(D)))) return 0;
+        call->new_rows = on_a_line(call->own_rows);
+    }
     model->row_count += call->new_count;
-    if (call->team && model->row_count + ROWS_MADE_READY <= TABLE_ROWS)
-        call->team->needed_next = row_at(model->rows, model->row_count, D), call->team->needed_size = ROWS_MADE_READY * row_size(D);
+    if (call->team && model->row_count + ROWS_MADE_READY <= TABLE_ROWS) {
+        call->team->needed_next = row_at(model->rows, model->row_count, D);
+        call->team->needed_size = ROWS_MADE_READY * row_size(D);
+    }
     for (Reading *own = call->readings; own < call->readings + call->reading_count; own++)
         for (int i = 0; i < own->unseen_count; i++) {
             Word *word = own->found.words + own->unseen[i];
@@ -160,7 +174,8 @@ static int stem_new_words(Call *call, PyObject *stems_of) {
         PyObject *word = string_of(call->new_words + i);
         if (!(is_whole = word != NULL)) break;
         PyList_SET_ITEM(words, i, word);
-        PyList_SET_ITEM(forms, i, Py_NewRef(call->new_words[i].is_ascii ? word : PyTuple_GET_ITEM(call->forms, other++)));
+        PyList_SET_ITEM(forms, i,
+                        Py_NewRef(call->new_words[i].is_ascii ? word : PyTuple_GET_ITEM(call->forms, other++)));
     }
     PyObject *stems = is_whole ? strings_from(stems_of, words, forms, call->new_count) : NULL;
     for (int i = 0; stems && i < call->new_count; i++)
@@ -175,7 +190,8 @@ static void fill_rows(void *argument, int thread) {
     enum { AT_ONCE = 2 * GROUP };
     Call *call = argument;
     const Model *model = call->model;
-    const Vocabulary *first_tried = model->pack.lexicon.rows ? &model->pack : &model->general;
+    const int has_pack = model->pack.lexicon.rows > 0;
+    const Vocabulary *first_tried = has_pack ? &model->pack : &model->general;
     Spelling spellings[AT_ONCE];
     for (int first; (first = AT_ONCE * take(&call->next_group)) < call->new_count;) {
         const NewWord *words = call->new_words + first;
@@ -183,7 +199,7 @@ static void fill_rows(void *argument, int thread) {
         for (int i = 0; i < count; i++) prefetch_slot(&first_tried->index, hash_of(&first_tried->index, words[i].form));
         for (int i = 0; i < count; i++) {
             const Text form = words[i].form;
-            spell(spellings + i, model->pack.lexicon.rows ? vocabulary_of(form, &model->general, &model->pack) : first_tried, form);
+            spell(spellings + i, has_pack ? vocabulary_of(form, &model->general, &model->pack) : first_tried, form);
         }
         for (int i = 0; i < count; i += GROUP)
             model->variant->encode_words(&model->network, spellings + i, at_most(GROUP, count - i),
@@ -201,8 +217,8 @@ static void list_windows(Call *call) {
     Job *job = &call->job;
     for (Reading *own = call->readings + 1; own < call->readings + call->reading_count; own++) {
         own->first_window = job->window_count;
-        job->window_count += choose_windows(job->query, own->found, own->unseen, call->model->window, call->model->focus,
-                                            job->windows + job->window_count);
+        job->window_count += choose_windows(job->query, own->found, own->unseen, call->model->window,
+                                            call->model->focus, job->windows + job->window_count);
     }
 }
 
@@ -233,7 +249,8 @@ static int place_scratch(Call *call) {
     job->network = &model->network, job->lexicon = &model->general.lexicon;
     job->query = (Words){call->readings->found.words, at_most(call->readings->found.count, model->longest_query)};
     for (int at = 1; at < call->reading_count; at++)
-        if (call->readings[at].found.count > job->longest) job->longest = at_most(call->readings[at].found.count, model->window);
+        if (call->readings[at].found.count > job->longest)
+            job->longest = at_most(call->readings[at].found.count, model->window);
     call->scratch_size = lay_out(&unused, model->network.dimension, job->query.count, job->longest, NULL);
     return (call->scratch = malloc(call->threads * call->scratch_size)) != NULL;
 }
@@ -254,7 +271,8 @@ static PyObject *outcome_of(const Call *call) {
         if (logit) PyList_SET_ITEM(logits, at - 1, logit);
         else Py_CLEAR(logits);
     }
-    return Py_BuildValue("Ninnn", logits, call->readings->found.count, words, partly_read, (Py_ssize_t)call->model->row_count);
+    return Py_BuildValue("Ninnn", logits, call->readings->found.count, words, partly_read,
+                         (Py_ssize_t)call->model->row_count);
 }
 
 /* Returns 0 with an exception set, or with none if memory ran out. */
@@ -262,35 +280,42 @@ static int run_steps(Call *call, PyObject *texts, PyObject *forms_of, PyObject *
     call->model->variant->wake();
     const Py_ssize_t bytes = place_readings(call, texts);
     if (bytes < 0) return 0;
-    call->threads = Py_MAX(1, Py_MIN(Py_MIN(call->threads, MOST_THREADS), Py_MIN(call->reading_count - 1, bytes / BYTES_PER_THREAD)));
+    const int worth_starting = Py_MIN(call->reading_count - 1, bytes / BYTES_PER_THREAD);
+    call->threads = Py_MAX(1, at_most(at_most(call->threads, MOST_THREADS), worth_starting));
     call->team = start_team(call, call->threads);
 
     PyThreadState *state = bytes >= CHARACTERS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
     do_step(call, read_texts);
     if (state) PyEval_RestoreThread(state);
-    if (!list_new_words(call) || !place_scratch(call) || (call->new_count && !fold_new_words(call, forms_of))) return 0;
+    if (!list_new_words(call) || !place_scratch(call)) return 0;
+    if (call->new_count && !(place_new_rows(call) && fold_new_words(call, forms_of))) return 0;
 
     open_step(call->team, fill_rows);
     const int has_stems = !call->new_count || stem_new_words(call, stems_of);
-    Py_BEGIN_ALLOW_THREADS
+    state = PyEval_SaveThread();
     fill_rows(call, 0);
     close_step(call->team);
-    if (has_stems) list_windows(call), do_step(call, score_windows);
-    dismiss(call->team), call->team = NULL; /* now, since the GIL may be long in coming */
-    Py_END_ALLOW_THREADS
+    if (has_stems) {
+        list_windows(call);
+        do_step(call, score_windows);
+    }
+    dismiss(call->team); /* now, since the GIL may be long in coming */
+    call->team = NULL;
+    PyEval_RestoreThread(state);
     if (!has_stems) return 0;
 
     /* Another thread may just have added one of them. Two rows for a word do no harm. */
     const Model *model = call->model;
     for (int i = 0; !call->own_rows && i < call->new_count; i++) {
         prefetch_slot(&model->seen, call->new_words[at_most(i + LOOK_AHEAD, call->new_count - 1)].hash);
-        set_row(&model->seen, call->new_words[i].hash, ((char *)call->new_rows - (char *)model->rows) / row_size(model->network.dimension) + i);
+        set_row(&model->seen, call->new_words[i].hash, call->first_row + i);
     }
     return 1;
 }
 
 /* `texts` is a tuple of strings: the query, and then those that are scored. */
-static PyObject *run_call(Model *model, PyObject *texts, int is_listed, int threads, PyObject *forms_of, PyObject *stems_of) {
+static PyObject *run_call(Model *model, PyObject *texts, int is_listed, int threads, PyObject *forms_of,
+                          PyObject *stems_of) {
     Call call = {.model = model, .threads = threads, .is_listed = is_listed};
     const int is_done = run_steps(&call, texts, forms_of, stems_of);
     dismiss(call.team);

@@ -40,7 +40,8 @@ INLINE Factor OWN(attend_to_query)(const Network *net, Scratch *s, Left words, i
     const Vector null = splat(10 * *net->null_score), cosine_weight = splat(10 * *net->cosine_weight);
     float *const scores = s->scores + first, *const shares = s->spare;
     const float *const cosines = s->cosines + first;
-    short_product(ROWS(s->hidden, WIDTH), ROWS(net->attend + WIDTH * WIDTH, 0), words, net->packed.attend, rows, WIDTH, &s->ahead);
+    short_product(ROWS(s->hidden, WIDTH), ROWS(net->attend + WIDTH * WIDTH, 0), words, net->packed.attend, rows, WIDTH,
+                  &s->ahead);
     narrow_product(ROWS(s->by_text_word, M), ROWS(s->zeros, 0), rows_of(s->spare, s->hidden, rows, WIDTH, 0),
                    s->attending, rows, m);
     EACH(j, BLOCK) {
@@ -50,8 +51,10 @@ INLINE Factor OWN(attend_to_query)(const Network *net, Scratch *s, Left words, i
         const float *by_word[LANES];
         for (int r = 0; r < LANES; r++) by_word[r] = s->by_text_word + (j + r) * M;
         transpose(ROWS(scores + j, N), by_word, m);
-        for (int at = j; at < m * N; at += N)
-            most = vmax(most, AT(scores, at) = WHERE(inside, AT(scores, at) + cosine_weight * AT(cosines, at)) + outside);
+        for (int at = j; at < m * N; at += N) {
+            AT(scores, at) = WHERE(inside, AT(scores, at) + cosine_weight * AT(cosines, at)) + outside;
+            most = vmax(most, AT(scores, at));
+        }
         for (int i = 0; i < m; i++) total += AT(shares, i * BLOCK + j) = vexp(AT(scores, i * N + j) - most);
         const Vector scale = 1 / (total + vexp(null - most));
         for (int i = 0; i < m; i++) AT(shares, i * BLOCK + j) *= scale;
@@ -60,7 +63,8 @@ INLINE Factor OWN(attend_to_query)(const Network *net, Scratch *s, Left words, i
 }
 
 /* Pool the words' comparisons with the query words that they attend to. Returns their weight. */
-INLINE float OWN(compare_text)(const Network *net, Scratch *s, Factor told, int first, int rows, float *mean, float *most) {
+INLINE float OWN(compare_text)(const Network *net, Scratch *s, Factor told, int first, int rows, float *mean,
+                               float *most) {
     const float *const b = s->b + first * WIDTH;
     float *const view = s->joined, *const both = s->hidden, weights[BLOCK], salience[BLOCK * LANES] = {0};
     const Rows viewed = ROWS(view, WIDTH);
@@ -90,7 +94,8 @@ INLINE void OWN(compare_query)(const Network *net, Scratch *s, float *mean, floa
     const int N = s->N, m = s->m;
     const Vector null = splat(10 * *net->null_score);
     const Rows view = ROWS(s->told + 2 * WIDTH, TAPS);
-    float *const scores = s->scores, *const joined = s->joined, *const highest = s->room, *const scales = highest + s->M;
+    float *const scores = s->scores, *const joined = s->joined;
+    float *const highest = s->room, *const scales = highest + s->M;
     for (int i = 0; i < m; i++) {
         Vector own = null;
         EACH(j, N) own = vmax(own, AT(scores, i * N + j));
@@ -106,8 +111,10 @@ INLINE void OWN(compare_query)(const Network *net, Scratch *s, float *mean, floa
     EACH(i, m) AT(scales, i) = 1 / (fold(TALLY(s, TIMES, i), SUM) + vexp(null - AT(highest, i)));
     product(ROWS(joined, 2 * WIDTH), ROWS(s->zeros, 0), BY_ROW(scores, N), ROWS(s->b, WIDTH), m, s->n, WIDTH);
     for (int i = 0; i < m; i++)
-        EACH(k, WIDTH)
-            AT(joined, (2 * i + 1) * WIDTH + k) = (AT(joined, 2 * i * WIDTH + k) *= scales[i]) * AT(s->a, i * WIDTH + k);
+        EACH(k, WIDTH) {
+            AT(joined, 2 * i * WIDTH + k) *= scales[i];
+            AT(joined, (2 * i + 1) * WIDTH + k) = AT(joined, 2 * i * WIDTH + k) * AT(s->a, i * WIDTH + k);
+        }
     short_product(view, view, rows_of(s->spare, joined, m, 2 * WIDTH, NO_FLOOR), net->packed.compare_query, m,
                   2 * WIDTH, &s->ahead);
     OWN(to_mean)(mean, OWN(pool)(mean, most, view, s->importance, m, 0));

@@ -17,6 +17,7 @@
 #endif
 
 #include "layout.h"
+#include "scratch.h"
 #include "threads.h"
 #include "words.h"
 #include "spelling.h"
@@ -73,8 +74,8 @@ typedef struct {
 static Variant variants[5]; /* that this processor can run, slowest first */
 static int variant_count;
 
-#define ADD_VARIANT(name, own) \
-    variants[variant_count++] = (Variant){name, wake_##own, pack_network_##own, encode_words_##own, score_##own}
+#define ADD_VARIANT(name, own)                                                                                         \
+    variants[variant_count++] = (Variant) { name, wake_##own, pack_network_##own, encode_words_##own, score_##own }
 
 static void find_variants(void) {
     variant_count = 0;
@@ -103,7 +104,8 @@ enum { NEW_WORDS_WORTH_THE_GIL = 1024, CHARACTERS_WORTH_THE_GIL = 65536 };
 /* Strings come in a tuple, which no other thread can change. */
 static int are_strings(PyObject *strings) {
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(strings); i++)
-        if (!PyUnicode_Check(PyTuple_GET_ITEM(strings, i)) || PyUnicode_GET_LENGTH(PyTuple_GET_ITEM(strings, i)) > INT_MAX / 4)
+        if (!PyUnicode_Check(PyTuple_GET_ITEM(strings, i))
+            || PyUnicode_GET_LENGTH(PyTuple_GET_ITEM(strings, i)) > INT_MAX / 4)
             return 0;
     return PyTuple_GET_SIZE(strings) <= INT_MAX / 8;
 }
@@ -130,10 +132,11 @@ static int read_vocabulary(Vocabulary *known, PyObject *given, int dimension, Py
     unsigned long long seed;
     if (!PyArg_ParseTuple(given, "ny*y*y*y*y*K", &words, b, b + 1, b + 2, b + 3, b + 4, &seed)) return 0;
     const size_t rows = COUNT(b[SCALES], float);
-    known->lexicon = (Lexicon){b[CODES].buf, b[SCALES].buf, b[KNOWN_WEIGHTS].buf, b[KNOWN_IDF].buf, words, rows, dimension};
-    return fits_vectors(dimension) && (size_t)words < rows && rows <= INT_MAX && COUNT(b[CODES], int8_t) == rows * dimension
-           && COUNT(b[KNOWN_WEIGHTS], float) == rows && COUNT(b[KNOWN_IDF], float) == rows
-           && read_index(&known->index, &b[KNOWN_SLOTS], seed);
+    known->lexicon =
+        (Lexicon){b[CODES].buf, b[SCALES].buf, b[KNOWN_WEIGHTS].buf, b[KNOWN_IDF].buf, words, rows, dimension};
+    return fits_vectors(dimension) && (size_t)words < rows && rows <= INT_MAX
+           && COUNT(b[CODES], int8_t) == rows * dimension && COUNT(b[KNOWN_WEIGHTS], float) == rows
+           && COUNT(b[KNOWN_IDF], float) == rows && read_index(&known->index, &b[KNOWN_SLOTS], seed);
 }
 
 static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated) {
@@ -144,7 +147,15 @@ static PyObject *finish(Py_buffer *buffers, int count, int valid, int allocated)
     Py_RETURN_NONE;
 }
 
-enum { NETWORK, TABLE, SEEN, FORMS, GENERAL, PACK = GENERAL + VOCABULARY_BUFFERS, MODEL_BUFFERS = PACK + VOCABULARY_BUFFERS };
+enum {
+    NETWORK,
+    TABLE,
+    SEEN,
+    FORMS,
+    GENERAL,
+    PACK = GENERAL + VOCABULARY_BUFFERS,
+    MODEL_BUFFERS = PACK + VOCABULARY_BUFFERS
+};
 
 typedef struct {
     Model model;
@@ -164,19 +175,21 @@ static int read_model(Model *model, PyObject *arguments, Py_buffer *b) {
     int variant, architecture, dimension;
     unsigned long long seed;
     PyObject *general, *pack;
-    if (!PyArg_ParseTuple(arguments, "iiiy*w*w*Ky*O!O!iiiidd", &variant, &architecture, &dimension, b + NETWORK, b + TABLE,
-                          b + SEEN, &seed, b + FORMS, &PyTuple_Type, &general, &PyTuple_Type, &pack, &model->format,
-                          &model->window, &model->focus, &model->longest_query, &model->scale, &model->shift))
+    if (!PyArg_ParseTuple(arguments, "iiiy*w*w*Ky*O!O!iiiidd", &variant, &architecture, &dimension, b + NETWORK,
+                          b + TABLE, b + SEEN, &seed, b + FORMS, &PyTuple_Type, &general, &PyTuple_Type, &pack,
+                          &model->format, &model->window, &model->focus, &model->longest_query, &model->scale,
+                          &model->shift))
         return 0;
     const int longest = architecture == ABCNN ? ABCNN_LENGTH : MAX_LENGTH;
     const int valid = variant >= 0 && variant < variant_count && (architecture == DECATT || architecture == ABCNN)
                       && read_vocabulary(&model->general, general, dimension, b + GENERAL)
                       && (!PyTuple_GET_SIZE(pack) || read_vocabulary(&model->pack, pack, dimension, b + PACK))
                       && unpack(&model->network, b[NETWORK].buf, architecture, dimension) == COUNT(b[NETWORK], float)
-                      && COUNT(b[TABLE], char) == TABLE_ROWS * row_size(dimension) && b[TABLE].buf == on_a_line(b[TABLE].buf)
-                      && read_index(&model->seen, b + SEEN, seed) && model->seen.mask >= 2 * TABLE_ROWS - 1
-                      && COUNT(b[FORMS], int32_t) == COMMON_HAN && model->window > 0 && model->window <= longest
-                      && model->longest_query >= 0 && model->longest_query <= longest;
+                      && COUNT(b[TABLE], char) == TABLE_ROWS * row_size(dimension)
+                      && b[TABLE].buf == on_a_line(b[TABLE].buf) && read_index(&model->seen, b + SEEN, seed)
+                      && model->seen.mask >= 2 * TABLE_ROWS - 1 && COUNT(b[FORMS], int32_t) == COMMON_HAN
+                      && model->window > 0 && model->window <= longest && model->longest_query >= 0
+                      && model->longest_query <= longest;
     if (!valid) return 0;
     model->variant = variants + variant, model->rows = b[TABLE].buf;
     model->wholes = (Wholes){model->general.index, b[FORMS].buf};
@@ -188,7 +201,8 @@ static int read_model(Model *model, PyObject *arguments, Py_buffer *b) {
 static PyObject *open_model(PyObject *module, PyObject *arguments) {
     OpenModel *open = calloc(1, sizeof *open);
     if (!open) return PyErr_NoMemory();
-    PyObject *capsule = read_model(&open->model, arguments, open->buffers) ? PyCapsule_New(open, MODEL, close_model) : NULL;
+    PyObject *capsule =
+        read_model(&open->model, arguments, open->buffers) ? PyCapsule_New(open, MODEL, close_model) : NULL;
     if (capsule) return capsule;
     free_model(open);
     return finish(NULL, 0, 0, 1);
@@ -197,7 +211,8 @@ static PyObject *open_model(PyObject *module, PyObject *arguments) {
 static PyObject *score(PyObject *module, PyObject *arguments) {
     PyObject *capsule, *texts, *forms_of, *stems_of;
     int is_listed, threads;
-    if (!PyArg_ParseTuple(arguments, "OO!piOO", &capsule, &PyTuple_Type, &texts, &is_listed, &threads, &forms_of, &stems_of))
+    if (!PyArg_ParseTuple(arguments, "OO!piOO", &capsule, &PyTuple_Type, &texts, &is_listed, &threads, &forms_of,
+                          &stems_of))
         return NULL;
     OpenModel *open = PyCapsule_GetPointer(capsule, MODEL);
     if (!open || !PyTuple_GET_SIZE(texts) || !are_strings(texts)) return finish(NULL, 0, 0, 1);
@@ -209,106 +224,7 @@ static PyObject *size_of_row(PyObject *module, PyObject *arguments) {
     return PyArg_ParseTuple(arguments, "i", &dimension) ? PyLong_FromSize_t(row_size(dimension)) : NULL;
 }
 
-/* The rest finds and spells words for the other engines. */
-
-static PyObject *is_listed(PyObject *module, PyObject *arguments) {
-    Py_buffer slots;
-    unsigned long long seed;
-    PyObject *word;
-    if (!PyArg_ParseTuple(arguments, "y*KU", &slots, &seed, &word)) return NULL;
-    Index index;
-    if (!read_index(&index, &slots, seed)) return finish(&slots, 1, 0, 1);
-    const int is_there = row_of(&index, hash_of(&index, text_of(word))) >= 0;
-    PyBuffer_Release(&slots);
-    return PyBool_FromLong(is_there);
-}
-
-/* Index unseen words under the rows from `first` on, and give those rows to `words` that wait for them. */
-static PyObject *remember(PyObject *module, PyObject *arguments) {
-    enum { SLOTS, WORDS, BUFFERS };
-    Py_buffer b[BUFFERS];
-    unsigned long long seed;
-    unsigned first;
-    PyObject *unseen;
-    if (!PyArg_ParseTuple(arguments, "w*KO!Iw*", b, &seed, &PyTuple_Type, &unseen, &first, b + 1)) return NULL;
-    Index index;
-    int64_t *words = b[WORDS].buf;
-    if (!read_index(&index, &b[SLOTS], seed) || !are_strings(unseen)) return finish(b, BUFFERS, 0, 1);
-    for (size_t i = 0; i < (size_t)PyTuple_GET_SIZE(unseen); i++) {
-        if (first + i > index.mask / 2 || first + i >= ROW_MASK) break; /* it is full */
-        prefetch_slot(&index, hash_of(&index, text_in(unseen, i + LOOK_AHEAD)));
-        set_row(&index, hash_of(&index, text_in(unseen, i)), first + i);
-    }
-    for (size_t i = 0; i < COUNT(b[WORDS], int64_t); i++)
-        words[i] = words[i] < 0 ? (words[i] & ~UNSEEN) + first : words[i];
-    return finish(b, BUFFERS, 1, 1);
-}
-
-/* Write the texts' words end to end, and where each text ends. */
-static PyObject *find_rows(PyObject *module, PyObject *arguments) {
-    enum { SLOTS, VOCABULARY, SIMPLIFIED, WORDS, ENDS, BUFFERS };
-    Py_buffer b[BUFFERS];
-    int format;
-    unsigned long long seed, vocabulary_seed;
-    PyObject *texts, *unseen;
-    if (!PyArg_ParseTuple(arguments, "iy*Ky*Ky*O!w*w*O!", &format, b, &seed, b + 1, &vocabulary_seed, b + 2,
-                          &PyTuple_Type, &texts, b + 3, b + 4, &PyList_Type, &unseen))
-        return NULL;
-    Index index;
-    Wholes known = {.simplified = b[SIMPLIFIED].buf};
-    const size_t count = PyTuple_GET_SIZE(texts);
-    size_t characters = 0, total = 0;
-    int valid = read_index(&index, &b[SLOTS], seed) && are_strings(texts) && COUNT(b[ENDS], int64_t) == count
-                && read_index(&known.vocabulary, &b[VOCABULARY], vocabulary_seed)
-                && COUNT(b[SIMPLIFIED], int32_t) == COMMON_HAN;
-    for (size_t i = 0; valid && i < count; i++) characters += text_in(texts, i).length;
-    if (!valid || characters > COUNT(b[WORDS], int64_t)) return finish(b, BUFFERS, 0, 1);
-    Word *found = malloc((characters + 1) * sizeof(Word));
-    if (!found) return finish(b, BUFFERS, 1, 0);
-
-    int64_t *words = b[WORDS].buf, *ends = b[ENDS].buf;
-    PyThreadState *state = characters >= CHARACTERS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-    for (size_t i = 0; i < count; ends[i++] = total)
-        total += format == 1 ? find_words(&index, text_in(texts, i), found + total)
-                             : find_wholes(&index, &known, text_in(texts, i), found + total);
-    const size_t missing = look_up(&index, found, total, words);
-    if (state) PyEval_RestoreThread(state);
-
-    Index listed = {.mask = 1};
-    while (listed.mask <= 2 * missing) listed.mask = 2 * listed.mask + 1;
-    int allocated = (listed.slots = calloc(listed.mask + 1, sizeof *listed.slots)) != NULL;
-    for (size_t i = 0, at = 0; allocated && missing && i < count; at = ends[i++])
-        allocated = list_unseen(&listed, PyTuple_GET_ITEM(texts, i), format, found + at, words + at, ends[i] - at, unseen);
-    free(listed.slots), free(found);
-    return finish(b, BUFFERS, 1, allocated);
-}
-
-static PyObject *spell_words(PyObject *module, PyObject *arguments) {
-    enum { VECTORS = VOCABULARY_BUFFERS, IDF, WEIGHTS, BUFFERS };
-    Py_buffer b[BUFFERS] = {{0}};
-    int dimension;
-    PyObject *given, *words;
-    if (!PyArg_ParseTuple(arguments, "iO!O!w*w*w*", &dimension, &PyTuple_Type, &given, &PyTuple_Type, &words, b + VECTORS,
-                          b + IDF, b + WEIGHTS))
-        return NULL;
-    Vocabulary known;
-    const size_t count = PyTuple_GET_SIZE(words);
-    const int valid = read_vocabulary(&known, given, dimension, b) && are_strings(words) && COUNT(b[IDF], float) == count
-                      && COUNT(b[WEIGHTS], float) == count && COUNT(b[VECTORS], float) == count * dimension;
-    if (valid) {
-        float *vectors = b[VECTORS].buf, *idf = b[IDF].buf, *weights = b[WEIGHTS].buf;
-        Spelling waiting[GROUP];
-        PyThreadState *state = count >= NEW_WORDS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-        for (size_t i = 0; i < count + GROUP; i++) {
-            const size_t found = i - GROUP;
-            prefetch_slot(&known.index, hash_of(&known.index, text_in(words, i + GROUP)));
-            if (i >= GROUP) sum_pieces(waiting + i % GROUP, vectors + found * dimension, idf + found, weights + found);
-            if (i < count) spell(waiting + i % GROUP, &known, text_in(words, i));
-        }
-        if (state) PyEval_RestoreThread(state);
-    }
-    return finish(b, BUFFERS, valid, 1);
-}
+#include "table.h"
 
 static PyObject *variant_names(PyObject *module, PyObject *arguments) {
     PyObject *names = PyList_New(variant_count);
@@ -320,18 +236,20 @@ static PyObject *variant_names(PyObject *module, PyObject *arguments) {
 }
 
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
-static PyMethodDef methods[] = {METHOD(open_model), METHOD(score), METHOD(size_of_row), METHOD(remember), METHOD(find_rows),
-                                METHOD(is_listed), METHOD(spell_words), METHOD(variant_names), {0}};
+static PyMethodDef methods[] = {METHOD(open_model),  METHOD(score),         METHOD(size_of_row),
+                                METHOD(remember),    METHOD(find_rows),     METHOD(is_listed),
+                                METHOD(spell_words), METHOD(variant_names), {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {
     find_variants();
     make_checksums();
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddIntMacro(module, DECATT) || PyModule_AddIntMacro(module, ABCNN)
-                   || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, TABLE_ROWS)
-                   || PyModule_AddIntMacro(module, BLOCK) || PyModule_AddIntMacro(module, MAX_LENGTH)
-                   || PyModule_AddIntMacro(module, ABCNN_LENGTH)))
+    if (module
+        && (PyModule_AddIntMacro(module, DECATT) || PyModule_AddIntMacro(module, ABCNN)
+            || PyModule_AddIntMacro(module, WIDTH) || PyModule_AddIntMacro(module, TABLE_ROWS)
+            || PyModule_AddIntMacro(module, BLOCK) || PyModule_AddIntMacro(module, MAX_LENGTH)
+            || PyModule_AddIntMacro(module, ABCNN_LENGTH)))
         Py_CLEAR(module);
     return module;
 }

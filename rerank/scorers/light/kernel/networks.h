@@ -5,7 +5,9 @@
 
 #include "shorts.h"
 
+#include "encoder.h"
 #include "lexical.h"
+#include "matches.h"
 
 #include "abcnn.h"
 #include "decatt.h"
@@ -14,8 +16,8 @@
 static TARGET void OWN(wake)(void) {
     volatile float seed = 0.5f;
     Vector sums[GROUP] = {0}, x = splat(seed);
-    for (int round = 0; round < 16; round++)
-        UNROLLED for (int r = 0; r < GROUP; r++) sums[r] = sums[r] * x + splat(r);
+    for (int round = 0; round < 16; round++) UNROLLED
+        for (int r = 0; r < GROUP; r++) sums[r] = sums[r] * x + splat(r);
     for (int r = 0; r < GROUP; r++) seed = lane_sum(sums[r]);
 }
 

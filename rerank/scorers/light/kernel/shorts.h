@@ -71,7 +71,8 @@ INLINE float to_shorts(int16_t *out, const float *in, int rows, int size, float 
 /* Make rows, raised to `floor`, the left side of a product. They lie end to end. */
 INLINE Left rows_of(float *room, const float *in, int rows, int size, float floor) {
     if (PER_LANE == 2) return (Left){BY_ROW(room, size / 2), to_shorts((int16_t *)room, in, rows, size, floor)};
-    if (floor > NO_FLOOR) EACH(k, rows * size) AT(room, k) = raised(AT(in, k), floor);
+    if (floor > NO_FLOOR)
+        EACH(k, rows * size) AT(room, k) = raised(AT(in, k), floor);
     return (Left){BY_ROW(floor > NO_FLOOR ? room : in, size), 1};
 }
 
@@ -129,15 +130,15 @@ INLINE Sums add_lanes(Sums sums, const float *x, Vector y, int is_read_once) {
 INLINE void short_tile(Rows out, Rows start, const float *const *left, int step, const float *units, Factor right,
                        int inner, int row, int column, int rows, int vectors) {
     Sums sums[8][3];
-    UNROLLED for (int r = 0; r < rows; r++)
-        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (Sums){0};
+    UNROLLED for (int r = 0; r < rows; r++) UNROLLED
+        for (int v = 0; v < vectors; v++) sums[r][v] = (Sums){0};
     const float *y = right.rows.at + column;
     /* A narrow tile has too little work in a lane to pay for a turn of the loop. Its `inner` is padded. */
     const size_t lanes = (inner + PER_LANE - 1) / PER_LANE, at_once = vectors == 1 ? 8 : 1;
-    for (size_t first = 0; first < lanes; first += at_once)
-        UNROLLED for (size_t k = 0; k < at_once; k++, y += right.rows.step)
-            UNROLLED for (int r = 0; r < rows; r++)
-                UNROLLED for (int v = 0; v < vectors; v++)
+    for (size_t first = 0; first < lanes; first += at_once) UNROLLED
+        for (size_t k = 0; k < at_once; k++, y += right.rows.step) UNROLLED
+            for (int r = 0; r < rows; r++) UNROLLED
+                for (int v = 0; v < vectors; v++)
                     sums[r][v] = add_lanes(sums[r][v], left[r] + (first + k) * step, AT(y, v * LANES), vectors == 1);
     UNROLLED for (int r = 0; r < rows; r++) {
         const float unit = units[r] * right.unit;
@@ -149,17 +150,19 @@ INLINE void short_tile(Rows out, Rows start, const float *const *left, int step,
 }
 
 /* product(), for GROUP rows of 16 bits that lie anywhere. `spare` has room for them as floats. */
-INLINE void group_product(Rows out, Rows start, const int16_t *const *left, const float *units, Factor right,
-                          int inner, int columns, float *spare) {
+INLINE void group_product(Rows out, Rows start, const int16_t *const *left, const float *units, Factor right, int inner,
+                          int columns, float *spare) {
     enum { TALL = MANY_REGISTERS ? 8 : 4 };
     const float *own[GROUP];
     for (int r = 0; r < GROUP; r++) {
         own[r] = PER_LANE == 2 ? (const float *)left[r] : spare + r * inner;
-        if (PER_LANE == 1) EACH(k, inner) AT(spare, r * inner + k) = widened(left[r] + k);
+        if (PER_LANE == 1)
+            EACH(k, inner) AT(spare, r * inner + k) = widened(left[r] + k);
     }
     int c = 0;
     for (; c + 3 * LANES <= columns; c += 3 * LANES)
-        for (int r = 0; r < GROUP; r += TALL) short_tile(out, start, own + r, 1, units + r, right, inner, r, c, TALL, 3);
+        for (int r = 0; r < GROUP; r += TALL)
+            short_tile(out, start, own + r, 1, units + r, right, inner, r, c, TALL, 3);
     for (; c < columns; c += LANES) short_tile(out, start, own, 1, units, right, inner, 0, c, GROUP, 1);
 }
 
@@ -170,10 +173,12 @@ INLINE void short_product(Rows out, Rows start, Left left, Factor right, int row
         for (int r = 0, tall; r < rows; r += tall) {
             const float *own[GROUP];
             float units[GROUP];
-            UNROLLED for (int i = 0; i < GROUP; i++) own[i] = left.lanes.at + (r + i) * left.lanes.row_step, units[i] = left.unit;
+            UNROLLED for (int i = 0; i < GROUP; i++)
+                own[i] = left.lanes.at + (r + i) * left.lanes.row_step, units[i] = left.unit;
             fetch_ahead(ahead);
-            if (MANY_REGISTERS && r + 4 < rows) tall = 8, short_tile(out, start, own, step, units, right, inner, r, c, 8, 3);
-            else tall = 4, short_tile(out, start, own, step, units, right, inner, r, c, 4, 3);
+            tall = MANY_REGISTERS && r + 4 < rows ? 8 : 4;
+            if (tall == 8) short_tile(out, start, own, step, units, right, inner, r, c, 8, 3);
+            else short_tile(out, start, own, step, units, right, inner, r, c, 4, 3);
         }
 }
 
@@ -183,7 +188,8 @@ INLINE void narrow_product(Rows out, Rows start, Left left, Factor right, int ro
         for (int r = 0; r < rows; r += GROUP) {
             const float *own[GROUP];
             float units[GROUP];
-            UNROLLED for (int i = 0; i < GROUP; i++) own[i] = left.lanes.at + (r + i) * left.lanes.row_step, units[i] = left.unit;
+            UNROLLED for (int i = 0; i < GROUP; i++)
+                own[i] = left.lanes.at + (r + i) * left.lanes.row_step, units[i] = left.unit;
             short_tile(out, start, own, 1, units, right, WIDTH, r, c, GROUP, 1);
         }
 }

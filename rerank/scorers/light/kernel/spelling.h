@@ -10,7 +10,9 @@ typedef struct {
 typedef struct {
     const Lexicon *lexicon;
     int32_t row, count; /* which holds its IDF, and how many pieces it has */
-    struct { int32_t row, weight; } pieces[LONGEST_SPELLED_WORD];
+    struct {
+        int32_t row, weight;
+    } pieces[LONGEST_SPELLED_WORD];
 } Spelling;
 
 static uint32_t checksums[256];
@@ -20,7 +22,9 @@ static void make_checksums(void) {
         for (sum = byte, bit = 0; bit < 8; bit++) sum = sum >> 1 ^ (sum & 1) * UINT32_C(0xEDB88320);
 }
 
-static inline uint32_t with_byte(uint32_t checksum, uint32_t byte) { return checksum >> 8 ^ checksums[(checksum ^ byte) & 0xFF]; }
+static inline uint32_t with_byte(uint32_t checksum, uint32_t byte) {
+    return checksum >> 8 ^ checksums[(checksum ^ byte) & 0xFF];
+}
 
 /* zlib.crc32(word.encode()), with ASCII in lower case. */
 static uint32_t checksum_of(Text word) {
@@ -37,7 +41,8 @@ static uint32_t checksum_of(Text word) {
 
 static void add_piece(Spelling *spelling, int64_t row, int weight) {
     const Lexicon *lexicon = spelling->lexicon;
-    for (int k = 0; k < lexicon->dimension + 63; k += 64) __builtin_prefetch(lexicon->codes + row * lexicon->dimension + k, 0, 2);
+    for (int k = 0; k < lexicon->dimension + 63; k += 64)
+        __builtin_prefetch(lexicon->codes + row * lexicon->dimension + k, 0, 2);
     __builtin_prefetch(lexicon->scales + row);
     spelling->pieces[spelling->count].row = row, spelling->pieces[spelling->count++].weight = weight;
 }
@@ -103,8 +108,10 @@ static inline __attribute__((always_inline)) void sum_pieces(const Spelling *spe
     for (int i = 0; i < spelling->count; i++) {
         const int8_t *restrict code = lexicon->codes + (size_t)spelling->pieces[i].row * D;
         const float scale = lexicon->scales[spelling->pieces[i].row] * spelling->pieces[i].weight;
-        if (i) for (int k = 0; k < D; k++) vector[k] += scale * code[k];
-        else for (int k = 0; k < D; k++) vector[k] = scale * code[k];
+        if (i)
+            for (int k = 0; k < D; k++) vector[k] += scale * code[k];
+        else
+            for (int k = 0; k < D; k++) vector[k] = scale * code[k];
         if (is_listed) return;
         if (!i) first_length = length_of(vector, D) / spelling->pieces[i].weight;
     }

@@ -107,21 +107,26 @@ INLINE void zip(Vector x, Vector y, Vector *first, Vector *second) {
 static TARGET void transpose(Rows out, const float *const *in, int rows) {
     EACH(first, rows) {
         Vector x[LANES], y[LANES];
-        UNROLLED for (int r = 0; r < LANES; r++) x[r] = AT(in[r], first);
+        UNROLLED for (int r = 0; r < LANES; r++)
+            x[r] = AT(in[r], first);
         UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
-            UNROLLED for (int r = 0; r < LANES / 2; r++) zip(x[r], x[r + LANES / 2], y + 2 * r, y + 2 * r + 1);
-            UNROLLED for (int r = 0; r < LANES; r++) x[r] = y[r];
+            UNROLLED for (int r = 0; r < LANES / 2; r++)
+                zip(x[r], x[r + LANES / 2], y + 2 * r, y + 2 * r + 1);
+            UNROLLED for (int r = 0; r < LANES; r++)
+                x[r] = y[r];
         }
-        UNROLLED for (int r = 0; r < LANES; r++) AT(out.at, (first + r) * out.step) = x[r];
+        UNROLLED for (int r = 0; r < LANES; r++)
+            AT(out.at, (first + r) * out.step) = x[r];
     }
 }
 
 /* Return lane_sum() or lane_max() of LANES vectors, one in each lane, for a fraction of the work. */
 static TARGET Vector fold(const float *vectors, Folding how) {
     Vector x[LANES], first, second;
-    UNROLLED for (int r = 0; r < LANES; r++) x[r] = AT(vectors, r * LANES);
-    UNROLLED for (int round = 1; round <= __builtin_ctz(LANES); round++)
-        UNROLLED for (int r = 0, half = LANES >> round; r < half; r++) {
+    UNROLLED for (int r = 0; r < LANES; r++)
+        x[r] = AT(vectors, r * LANES);
+    UNROLLED for (int round = 1; round <= __builtin_ctz(LANES); round++) UNROLLED
+        for (int r = 0, half = LANES >> round; r < half; r++) {
             zip(x[r], x[r + half], &first, &second);
             if (how == SUM) x[r] = first + second;
             else x[r] = vmax(first, second);
@@ -130,8 +135,8 @@ static TARGET Vector fold(const float *vectors, Folding how) {
 }
 
 /* `rows` by `vectors` of a product. Both are constants, so that the sums stay in registers. */
-INLINE void tile(Rows out, Rows start, Strided left, Rows right, int inner, int row, int column,
-                 int rows, int vectors) {
+INLINE void tile(Rows out, Rows start, Strided left, Rows right, int inner, int row, int column, int rows,
+                 int vectors) {
     Vector sums[8][3];
     for (int r = 0; r < rows; r++)
         for (int v = 0; v < vectors; v++) sums[r][v] = AT(start.at, (row + r) * start.step + column + v * LANES);
@@ -144,8 +149,7 @@ INLINE void tile(Rows out, Rows start, Strided left, Rows right, int inner, int 
 }
 
 /* out (rows, columns) = start + left (rows, inner) @ right (inner, columns). */
-static TARGET void product(Rows out, Rows start, Strided left, Rows right, int rows, int inner,
-                           int columns) {
+static TARGET void product(Rows out, Rows start, Strided left, Rows right, int rows, int inner, int columns) {
     int c = 0;
     for (; c + 3 * LANES <= columns; c += 3 * LANES) {
         int r = 0;
@@ -157,10 +161,9 @@ static TARGET void product(Rows out, Rows start, Strided left, Rows right, int r
 }
 
 /* Rows of `in` start `step` apart. A step shorter than `inputs` makes it a convolution. */
-INLINE void linear(float *out, const float *in, int step, int rows, Layer layer, int inputs,
-                   int outputs) {
-    product(ROWS(out, outputs), ROWS(layer + inputs * outputs, 0), BY_ROW(in, step), ROWS(layer, outputs),
-            rows, inputs, outputs);
+INLINE void linear(float *out, const float *in, int step, int rows, Layer layer, int inputs, int outputs) {
+    product(ROWS(out, outputs), ROWS(layer + inputs * outputs, 0), BY_ROW(in, step), ROWS(layer, outputs), rows, inputs,
+            outputs);
 }
 
 /* A layer with one output, after a ReLU if `floor` is 0. */

@@ -18,8 +18,8 @@ static int han_word(const Wholes *known, Text text, int start, int64_t *id) {
     uint64_t hashes[1 + LONGEST_HAN_WORD] = {known->vocabulary.seed};
     int size = 0;
     for (Py_UCS4 c; size < LONGEST_HAN_WORD && class_of(c = narrow_at(text, start + size)) == HAN; size++) {
-        hashes[size + 1] = absorb(hashes[size], c - FIRST_COMMON_HAN < COMMON_HAN
-                                                    ? (Py_UCS4)known->simplified[c - FIRST_COMMON_HAN] : c);
+        hashes[size + 1] = absorb(
+            hashes[size], c - FIRST_COMMON_HAN < COMMON_HAN ? (Py_UCS4)known->simplified[c - FIRST_COMMON_HAN] : c);
         prefetch_slot(&known->vocabulary, hashes[size + 1]);
     }
     for (; size > 1; size--)
@@ -93,8 +93,10 @@ static int find_wholes(const Index *index, const Wholes *known, Text text, Word 
     int count = 0;
     for (int at = 0; at < text.length;) {
         /* With its kind a constant, reading a character takes no branch. */
-        if (text.kind == 1) while (read_plain_word(index, (Text){text.data, 1, text.length}, &at, found + count)) count++;
-        if (text.kind == 2) while (read_plain_word(index, (Text){text.data, 2, text.length}, &at, found + count)) count++;
+        if (text.kind == 1)
+            while (read_plain_word(index, (Text){text.data, 1, text.length}, &at, found + count)) count++;
+        if (text.kind == 2)
+            while (read_plain_word(index, (Text){text.data, 2, text.length}, &at, found + count)) count++;
         const int first = class_of(narrow_at(text, at));
         if (first == LETTER || first == DIGIT) {
             count += read_chain(index, known, text, &at, found + count);
@@ -117,7 +119,8 @@ static int find_listed(const Index *index, const Wholes *known, Text text, int f
     for (int at = 0, end; at < text.length; at = end + 1, count++) {
         int is_ascii = 1;
         const int start = 1 + find_word(index, text, at, format, found + count);
-        for (end = start - 1; end < text.length && char_at(text, end) != '\n'; end++) is_ascii &= char_at(text, end) < 128;
+        for (end = start - 1; end < text.length && char_at(text, end) != '\n'; end++)
+            is_ascii &= char_at(text, end) < 128;
         if (end <= start) continue;
         const Text whole = slice_of(text, start, end);
         const int64_t row = row_of(&known->vocabulary, hash_of(&known->vocabulary, whole));

@@ -20,7 +20,8 @@ static int best_windows(Words query, Words text, const uint32_t *terms, int size
             promise += (double)query.words[i].row->idf * times / (times + 0.3);
         }
         int place = at_most(number, most);
-        for (; place && promises[place - 1] < promise; place--) promises[place] = promises[place - 1], best[place] = best[place - 1];
+        for (; place && promises[place - 1] < promise; place--)
+            promises[place] = promises[place - 1], best[place] = best[place - 1];
         promises[place] = promise, best[place] = (Words){text.words + start, size};
     }
     memcpy(chosen, best, at_most(count, most) * sizeof *best);
@@ -34,5 +35,6 @@ static int choose_windows(Words query, Words text, uint32_t *terms, int window, 
     if (has_focus || window_count(text.count, window, window_step(window)) > MAX_WINDOWS)
         for (int j = 0; j < text.count; j++) terms[j] = text.words[j].row->term;
     const int count = best_windows(query, text, terms, window, window_step(window), MAX_WINDOWS, chosen);
-    return count + (has_focus ? best_windows(query, text, terms, focus, focus / STEPS_PER_FOCUS, 1, chosen + count) : 0);
+    return count
+           + (has_focus ? best_windows(query, text, terms, focus, focus / STEPS_PER_FOCUS, 1, chosen + count) : 0);
 }

@@ -42,7 +42,10 @@ static void set_row(const Index *index, uint64_t hash, int64_t row) {
     __atomic_store_n(index->slots + place, (hash & ~ROW_MASK) | (row + 1), __ATOMIC_RELEASE);
 }
 
-typedef struct { const void *data; int kind, length; } Text;
+typedef struct {
+    const void *data;
+    int kind, length;
+} Text;
 
 static inline Text text_of(PyObject *string) {
     return (Text){PyUnicode_DATA(string), PyUnicode_KIND(string), PyUnicode_GET_LENGTH(string)};
@@ -51,8 +54,9 @@ static inline Text text_of(PyObject *string) {
 /* A space, outside the text. */
 static inline __attribute__((always_inline)) Py_UCS4 char_at(Text text, int at) {
     if ((unsigned)at >= (unsigned)text.length) return ' ';
-    return text.kind == 1 ? ((Py_UCS1 *)text.data)[at] : text.kind == 2 ? ((Py_UCS2 *)text.data)[at]
-                                                                        : ((Py_UCS4 *)text.data)[at];
+    return text.kind == 1   ? ((Py_UCS1 *)text.data)[at]
+           : text.kind == 2 ? ((Py_UCS2 *)text.data)[at]
+                            : ((Py_UCS4 *)text.data)[at];
 }
 
 static inline Text slice_of(Text text, int start, int end) {
@@ -75,8 +79,8 @@ static inline int class_of(Py_UCS4 c) {
         if ((c | 32) - 'a' < 26) return LETTER;
         return c - '0' < 10 ? DIGIT : c == '?' || c == '$' || c == '%' ? SIGN : GAP;
     }
-    if (c == 0x3007 || (c >= 0x3400 && c <= 0x4DBF) || (c >= 0x4E00 && c <= 0x9FFF)
-        || (c >= 0xF900 && c <= 0xFAFF) || (c >= 0x20000 && c <= 0x323AF))
+    if (c == 0x3007 || (c >= 0x3400 && c <= 0x4DBF) || (c >= 0x4E00 && c <= 0x9FFF) || (c >= 0xF900 && c <= 0xFAFF)
+        || (c >= 0x20000 && c <= 0x323AF))
         return HAN;
     return c >= 0x300 && c <= 0x36F ? ACCENT : Py_UNICODE_ISALNUM(c) ? LETTER : GAP;
 }
@@ -126,8 +130,8 @@ static size_t look_up(const Index *index, const Word *found, size_t count, int64
 }
 
 /* Append a text's unseen words that are not yet `listed`. Return 0 with an exception set on failure. */
-static int list_unseen(const Index *listed, PyObject *text, int format, const Word *found, int64_t *words,
-                       int count, PyObject *unseen) {
+static int list_unseen(const Index *listed, PyObject *text, int format, const Word *found, int64_t *words, int count,
+                       PyObject *unseen) {
     for (int i = 0; i < count; i++) {
         if (words[i] >= 0) continue;
         int64_t place = row_of(listed, found[i].hash);
