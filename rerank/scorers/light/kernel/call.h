@@ -2,6 +2,7 @@
  * those that are new, and score the windows. Python folds and stems the new words meanwhile. */
 
 enum { TABLE_ROWS = 1 << 16, ROWS_MADE_READY = 1 << 10 };
+enum { STRETCH = 1 << 13 };       /* words */
 enum { BYTES_PER_THREAD = 2000 }; /* of text: less does not repay starting one */
 
 /* A model in one language, and the words that it has seen. Only the GIL's holder changes it, and a
@@ -37,14 +38,16 @@ typedef struct {
     int threads, is_listed;
     Reading *readings; /* the query's, and then each text's */
     int reading_count, next_reading;
+    Word *words; /* room for all the texts', of which threads take a stretch at a time */
+    uint32_t *unseen;
+    size_t words_taken;
     NewWord *new_words;
     int new_count, next_group, first_row;
     void *new_rows, *own_rows; /* the second where the table had no room */
     PyObject *forms;           /* which the new words point into */
     Job job;
-    char *scratch;
+    Block scratch, memory; /* the second of the readings */
     size_t scratch_size; /* of each thread */
-    void *memory;        /* of the readings */
 } Call;
 
 static void do_step(Call *call, Work *work) {
@@ -57,13 +60,20 @@ static void read_texts(void *argument, int thread) {
     Call *call = argument;
     const Model *model = call->model;
     const Index *seen = &model->seen;
+    size_t used = 0, end = 0; /* of this thread's stretch */
     model->variant->wake();
     for (int at; (at = take(&call->next_reading)) < call->reading_count;) {
         Reading *own = call->readings + at;
         const Text later = call->readings[at_most(at + call->threads, call->reading_count - 1)].text;
         for (int k = 0; k < at_most(later.length * later.kind, 512); k += 64)
             __builtin_prefetch((char *)later.data + k);
-        Word *words = own->found.words;
+        /* A text may have a word to a character, but most of that room is left for the next. */
+        if (used + own->text.length > end) {
+            const size_t size = STRETCH + own->text.length;
+            used = (end = ADD(call->words_taken, size)) - size;
+        }
+        Word *words = own->found.words = call->words + used;
+        own->unseen = call->unseen + used;
         const int count = call->is_listed      ? find_listed(seen, &model->wholes, own->text, model->format, words)
                           : model->format == 1 ? find_words(seen, own->text, words)
                                                : find_wholes(seen, &model->wholes, own->text, words);
@@ -75,7 +85,7 @@ static void read_texts(void *argument, int thread) {
             if (row < 0) own->unseen[unseen++] = i;
             else words[i].row = row_at(model->rows, row, model->network.dimension);
         }
-        own->found.count = count, own->unseen_count = unseen;
+        own->found.count = count, own->unseen_count = unseen, used += count;
     }
 }
 
@@ -204,13 +214,13 @@ static void fill_rows(void *argument, int thread) {
         for (int i = 0; i < count; i += GROUP)
             model->variant->encode_words(&model->network, spellings + i, at_most(GROUP, count - i),
                                          row_at(call->new_rows, first + i, model->network.dimension),
-                                         on_a_line(call->scratch + thread * call->scratch_size));
+                                         on_a_line(call->scratch.at + thread * call->scratch_size));
     }
 }
 
 static void score_windows(void *argument, int thread) {
     Call *call = argument;
-    call->model->variant->score(&call->job, call->scratch + thread * call->scratch_size);
+    call->model->variant->score(&call->job, call->scratch.at + thread * call->scratch_size);
 }
 
 static void list_windows(Call *call) {
@@ -222,23 +232,26 @@ static void list_windows(Call *call) {
     }
 }
 
-/* Give each text room for a word to a character, and return their bytes. Returns -1 if memory ran out. */
+/* Decide on the threads, and make room for the texts' words. Returns their bytes, or -1 if memory ran out. */
 static Py_ssize_t place_readings(Call *call, PyObject *texts) {
     const size_t count = call->reading_count = PyTuple_GET_SIZE(texts), windows = count * (MAX_WINDOWS + 1);
     size_t characters = 0, bytes = 0;
-    for (size_t i = 0; i < count; i++) characters += text_in(texts, i).length;
-    call->memory = malloc(count * sizeof(Reading) + windows * (sizeof(Words) + sizeof(float))
-                          + characters * (sizeof(Word) + sizeof(uint32_t)));
-    if (!(call->readings = call->memory)) return -1;
-    call->job.windows = (Words *)(call->readings + count);
-    Word *words = (Word *)(call->job.windows + windows);
-    call->job.logits = (float *)(words + characters);
-    uint32_t *unseen = (uint32_t *)(call->job.logits + windows);
     for (size_t i = 0; i < count; i++) {
         const Text text = text_in(texts, i);
-        call->readings[i] = (Reading){text, {words}, unseen};
-        words += text.length, unseen += text.length, bytes += (size_t)text.length * text.kind;
+        characters += text.length, bytes += (size_t)text.length * text.kind;
     }
+    const int worth_starting = Py_MIN(count - 1, bytes / BYTES_PER_THREAD);
+    call->threads = Py_MAX(1, at_most(at_most(call->threads, MOST_THREADS), worth_starting));
+    /* Each stretch but a thread's last is left for a text that it has no room for. */
+    const size_t room = 3 * characters + call->threads * STRETCH;
+    call->memory = borrow(count * sizeof(Reading) + windows * (sizeof(Words) + sizeof(float))
+                          + room * (sizeof(Word) + sizeof(uint32_t)));
+    if (!(call->readings = (Reading *)call->memory.at)) return -1;
+    call->job.windows = (Words *)(call->readings + count);
+    call->words = (Word *)(call->job.windows + windows);
+    call->job.logits = (float *)(call->words + room);
+    call->unseen = (uint32_t *)(call->job.logits + windows);
+    for (size_t i = 0; i < count; i++) call->readings[i] = (Reading){text_in(texts, i)};
     return bytes;
 }
 
@@ -252,7 +265,7 @@ static int place_scratch(Call *call) {
         if (call->readings[at].found.count > job->longest)
             job->longest = at_most(call->readings[at].found.count, model->window);
     call->scratch_size = lay_out(&unused, model->network.dimension, job->query.count, job->longest, NULL);
-    return (call->scratch = malloc(call->threads * call->scratch_size)) != NULL;
+    return (call->scratch = borrow(call->threads * call->scratch_size)).at != NULL;
 }
 
 /* Return each text's best logit, and how many words the query has, how many of the texts' words a
@@ -280,8 +293,6 @@ static int run_steps(Call *call, PyObject *texts, PyObject *forms_of, PyObject *
     call->model->variant->wake();
     const Py_ssize_t bytes = place_readings(call, texts);
     if (bytes < 0) return 0;
-    const int worth_starting = Py_MIN(call->reading_count - 1, bytes / BYTES_PER_THREAD);
-    call->threads = Py_MAX(1, at_most(at_most(call->threads, MOST_THREADS), worth_starting));
     call->team = start_team(call, call->threads);
 
     PyThreadState *state = bytes >= CHARACTERS_WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
@@ -320,7 +331,8 @@ static PyObject *run_call(Model *model, PyObject *texts, int is_listed, int thre
     const int is_done = run_steps(&call, texts, forms_of, stems_of);
     dismiss(call.team);
     PyObject *outcome = is_done ? outcome_of(&call) : PyErr_Occurred() ? NULL : PyErr_NoMemory();
-    free(call.memory), free(call.new_words), free(call.own_rows), free(call.scratch);
+    give_back(call.memory), give_back(call.scratch);
+    free(call.new_words), free(call.own_rows);
     Py_XDECREF(call.forms);
     return outcome;
 }

@@ -18,6 +18,7 @@
 
 #include "layout.h"
 #include "scratch.h"
+#include "blocks.h"
 #include "threads.h"
 #include "words.h"
 #include "spelling.h"
