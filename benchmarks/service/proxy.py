@@ -31,7 +31,7 @@ from rerank.settings import Settings
 
 MOST_OVERHEAD = 0.2
 MOST_FORWARDING = 0.5  # of a direct `get`
-OVERLOAD, LEAST_KEPT = 4, 0.75  # at four times the load, this share of the rate must be kept
+LEAST_KEPT = 0.75  # of the best rate, under overload
 BUSY_CLIENTS = 6  # enough to keep a worker busy, and too few to overload it
 FAIR_REASONS = ("overloaded", "timeout", "no-hits")
 DOCUMENTS, TIMED_QUESTIONS = 20_000, 200
@@ -67,7 +67,7 @@ def overhead(
         started = time.perf_counter()
         reply = client.search(index=index, query=query_for(question), size=depth)
         searched = time.perf_counter()
-        reranker.rank(question, reply, field=FIELDS, top_n=10)
+        list(reranker.rank(question, reply, field=FIELDS, top_n=10))
         return {"search": searched - started, "rerank": time.perf_counter() - searched}
 
     def through_proxy(question: str) -> dict[str, float]:
@@ -139,7 +139,8 @@ def flooded(
     # The crowd may itself overload a slow machine, and so understate what it can re-rank.
     few = load(index, running, questions, BUSY_CLIENTS, given.seconds / 2)
     rate = max(one["outcomes"]["reranked"] / one["seconds"] for one in (few, crowd))
-    flood = asyncio.run(overload(index, running.url, questions, OVERLOAD * rate, given.seconds / 2))
+    offered = given.overload * rate
+    flood = asyncio.run(overload(index, running.url, questions, offered, given.seconds / 2))
     kept = round(flood["reranked_per_second"] / rate, 2)
     return {"load": crowd, "overload": flood | {"best_rate": round(rate, 1), "share_kept": kept}}
 
@@ -149,6 +150,7 @@ def main() -> None:
     parser.add_argument("--depth", type=int, default=100)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=40)
+    parser.add_argument("--overload", type=float, default=4, help="times the best rate")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--pin", action="store_true", help="give the service the first core")
     given, cores = parser.parse_args(), os.sched_getaffinity(0)
@@ -167,7 +169,7 @@ def main() -> None:
             yield running
 
     with loaded_index(client, corpus) as index:
-        sizes = itertools.cycle([given.depth] + [10] * (OVERLOAD - 1))
+        sizes = itertools.cycle([given.depth] + [10] * 3)
         for question in itertools.islice(itertools.cycle(questions), given.limit or WARMING):
             client.search(index=index, query=query_for(question), size=next(sizes))
         with warm_service() as running:
@@ -181,6 +183,10 @@ def main() -> None:
     crowd, flood = results["load"], results["overload"]
     answers = {"reranked", "429", *(f"skipped; reason={why}" for why in FAIR_REASONS)}
     _, early, _, late = crowd["megabytes_by_quarter"]
+    if given.against:
+        results["times_its_best_rate"] = round(
+            flood["best_rate"] / results["against"]["overload"]["best_rate"], 2
+        )
     checks = {
         "overhead": alone["overhead"] <= MOST_OVERHEAD,
         "no_errors": set(crowd["statuses"]) == {200},

@@ -8,6 +8,7 @@ Most of the kernel's products have 16 bits, of which a register holds twice as m
 column takes twice that rate.
 """
 
+import itertools
 import time
 import timeit
 from typing import Any
@@ -80,13 +81,13 @@ def matrix_speed() -> float:
 
 def print_shares(every: dict[str, Texts], calls: int, pause: float) -> None:
     parts = ["Python ms", "kernel ms", "again ms", "limit ms"]
-    print_header(["100 hits, one thread", *parts, "its share of again", "at 16 bits"])
-    for kind, texts in every.items():
-        rows = np.vstack([parts_of(texts, works, pause) for works in texts.passes(100, calls)])
+    print_header(["one thread", "hits", *parts, "its share of again", "at 16 bits"])
+    for (kind, texts), size in itertools.product(every.items(), (100, 10)):
+        rows = np.vstack([parts_of(texts, works, pause) for works in texts.passes(size, calls)])
         rows[:, 3] /= matrix_speed()
         share = np.median(rows[:, 3] / rows[:, 2])
         milliseconds = (f"{1000 * own:.2f}" for own in np.median(rows, 0))
-        print_row(kind, *milliseconds, f"{share:.0%}", f"{share / 2:.0%}")
+        print_row(kind, size, *milliseconds, f"{share:.0%}", f"{share / 2:.0%}")
 
 
 def main() -> None:
