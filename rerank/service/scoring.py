@@ -10,10 +10,12 @@ import os
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
+from rerank.forking import Lock
 from rerank.scorers.base import OutOfTimeError, check_deadline
 from rerank.service.trace import current_trace
 
@@ -35,9 +37,9 @@ class ScoringPool:
         self._patience = patience
         self._pool = ThreadPoolExecutor(THREADS, "rerank-scoring", yield_to_the_event_loop)
         # Requests wait here and not in the pool, where those that gave up would pile up.
-        self._free = threading.Semaphore(THREADS)
-        self._waiting: set[int] = set()  # by thread
-        self._busy_since: dict[int, float] = {}  # likewise
+        # In turn, since a semaphore lets a newcomer pass one that is slow to wake.
+        self._free, self._waiting, self._lock = THREADS, deque[threading.Event](), Lock()
+        self._busy_since: dict[int, float] = {}  # by thread
         self._pace = 0.0  # seconds between one search's end and the next's, at full load
         self._admitted, self._busy_until = 0, 0.0
 
@@ -91,7 +93,7 @@ class ScoringPool:
                 return work()
             finally:
                 del self._busy_since[threading.get_ident()]
-                self._free.release()
+                self._pass_thread_on()
 
         with trace.stage(stage, span):
             if is_brief:
@@ -107,12 +109,23 @@ class ScoringPool:
         return time.perf_counter() - max(starts) if len(starts) == THREADS else 0
 
     def _take_thread(self, seconds: float) -> None:
-        self._waiting.add(threading.get_ident())
-        try:
-            if not self._free.acquire(timeout=seconds):
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            self._waiting.append(turn := threading.Event())
+        turn.wait(seconds)
+        with self._lock:
+            if not turn.is_set():
+                self._waiting.remove(turn)
                 raise OverloadedError
-        finally:
-            self._waiting.remove(threading.get_ident())
+
+    def _pass_thread_on(self) -> None:
+        with self._lock:
+            if self._waiting:
+                self._waiting.popleft().set()
+            else:
+                self._free += 1
 
 
 def yield_to_the_event_loop() -> None:
