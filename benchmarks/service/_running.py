@@ -100,11 +100,13 @@ def load(
             time.sleep(seconds / 40)
             memory.append(resident_megabytes(running.pid))
         statuses, outcomes, latencies = zip(*itertools.chain(*results), strict=True)
+    elapsed = time.perf_counter() - started
     percentiles = statistics.quantiles(latencies, n=100)
     return {
         "clients": clients,
         "seconds": seconds,
-        "requests_per_second": round(len(statuses) / (time.perf_counter() - started), 1),
+        "requests_per_second": round(len(statuses) / elapsed, 1),
+        "reranked_per_second": round(outcomes.count("reranked") / elapsed, 1),
         "statuses": Counter(statuses),
         "outcomes": Counter(outcomes),
         **{f"p{p}_ms": round(1000 * percentiles[p - 1]) for p in (50, 95, 99)},

@@ -34,7 +34,7 @@ MOST_FORWARDING = 0.5  # of a direct `get`
 LEAST_KEPT = 0.75  # of the best rate, under overload
 BUSY_CLIENTS = 6  # enough to keep a worker busy, and too few to overload it
 FAIR_REASONS = ("overloaded", "timeout", "no-hits")
-DOCUMENTS, TIMED_QUESTIONS = 20_000, 200
+DOCUMENTS, TIMED_QUESTIONS, QUESTIONS_PER_TURN = 20_000, 200, 200
 WARMING = 30_000  # searches, or the server's compiler is still at work during the first service
 MOST_GROWTH = 0.05  # from the second quarter of the load to the last
 
@@ -43,12 +43,12 @@ def first_rows(folder: Path, name: str, most: int) -> list[dict[str, Any]]:
     return [row.data for row in itertools.islice(read_rows(beir_file(folder, name)), most)]
 
 
-def pin(service_pid: int, available: set[int]) -> None:
-    """Keep the load generator off the service's core."""
+def pin(service_pids: list[int], available: set[int]) -> None:
+    """Keep the load generator off the services' core."""
     own, *others = available
 
     def move(pid: int, cores: list[int]) -> None:
-        cores = [own] if pid == service_pid else cores
+        cores = [own] if pid in service_pids else cores
         for thread in Path(f"/proc/{pid}/task").iterdir():
             os.sched_setaffinity(int(thread.name), cores)
             for child in (thread / "children").read_text().split():
@@ -138,11 +138,25 @@ def flooded(
     crowd = load(index, running, questions, given.clients, given.seconds)
     # The crowd may itself overload a slow machine, and so understate what it can re-rank.
     few = load(index, running, questions, BUSY_CLIENTS, given.seconds / 2)
-    rate = max(one["outcomes"]["reranked"] / one["seconds"] for one in (few, crowd))
+    rate = max(one["reranked_per_second"] for one in (few, crowd))
     offered = given.overload * rate
     flood = asyncio.run(overload(index, running.url, questions, offered, given.seconds / 2))
     kept = round(flood["reranked_per_second"] / rate, 2)
     return {"load": crowd, "overload": flood | {"best_rate": round(rate, 1), "share_kept": kept}}
+
+
+def in_turns(
+    index: str, services: list[Service], questions: list[str], seconds: float
+) -> dict[str, float]:
+    """Keep each service busy for a second at a time, so that both meet the same machine."""
+    rounds = []
+    for turn in range(round(seconds)):
+        own = questions[turn * QUESTIONS_PER_TURN :] + questions
+        loads = (load(index, one, own, BUSY_CLIENTS, 1) for one in services)
+        rounds.append([one["reranked_per_second"] for one in loads])
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    ratio = statistics.median(our / their for our, their in rounds)
+    return {"our_rate": round(ours), "its_rate": round(theirs), "ratio": round(ratio, 2)}
 
 
 def main() -> None:
@@ -160,11 +174,14 @@ def main() -> None:
     flags = [f"--{name}={getattr(given, name)}" for name in ("es", "model", "depth", "workers")]
     flags += ["--opensearch"] * given.opensearch
 
+    pinned: list[int] = []
+
     @contextmanager
     def warm_service(**variables: str) -> Iterator[Service]:
         with service(flags, **variables) as running:
             if given.pin:
-                pin(running.pid, cores)
+                pinned.append(running.pid)
+                pin(pinned, cores)
             load(index, running, questions, given.clients, given.seconds / 2)  # fills caches
             yield running
 
@@ -177,16 +194,14 @@ def main() -> None:
             alone = overhead(client, index, running.url, some, given.model, given.depth)
             forwarded = forwarding(client, index, running.url)
             results = flooded(index, running, questions, given)
-        if given.against:
-            with warm_service(PYTHONPATH=str(given.against)) as running:
-                results["against"] = flooded(index, running, questions, given)
+            if given.against:
+                with warm_service(PYTHONPATH=str(given.against)) as theirs:
+                    results["against"] = in_turns(
+                        index, [running, theirs], questions, given.seconds
+                    )
     crowd, flood = results["load"], results["overload"]
     answers = {"reranked", "429", *(f"skipped; reason={why}" for why in FAIR_REASONS)}
     _, early, _, late = crowd["megabytes_by_quarter"]
-    if given.against:
-        results["times_its_best_rate"] = round(
-            flood["best_rate"] / results["against"]["overload"]["best_rate"], 2
-        )
     checks = {
         "overhead": alone["overhead"] <= MOST_OVERHEAD,
         "no_errors": set(crowd["statuses"]) == {200},
