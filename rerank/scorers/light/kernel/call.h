@@ -328,7 +328,9 @@ static int run_steps(Call *call, PyObject *texts, PyObject *forms_of, PyObject *
 static PyObject *run_call(Model *model, PyObject *texts, int is_listed, int threads, PyObject *forms_of,
                           PyObject *stems_of) {
     Call call = {.model = model, .threads = threads, .is_listed = is_listed};
+    calls_under_way++;
     const int is_done = run_steps(&call, texts, forms_of, stems_of);
+    calls_under_way--;
     dismiss(call.team);
     PyObject *outcome = is_done ? outcome_of(&call) : PyErr_Occurred() ? NULL : PyErr_NoMemory();
     give_back(call.memory), give_back(call.scratch);

@@ -245,6 +245,9 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, meth
 PyMODINIT_FUNC PyInit__kernel(void) {
     find_variants();
     make_checksums();
+#ifdef __GLIBC__
+    pthread_atfork(NULL, NULL, forget_calls);
+#endif
     PyObject *module = PyModule_Create(&definition);
     if (module
         && (PyModule_AddIntMacro(module, DECATT) || PyModule_AddIntMacro(module, ABCNN)

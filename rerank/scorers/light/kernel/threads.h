@@ -91,16 +91,25 @@ static int start_elsewhere(Team *team) {
 static int start_elsewhere(Team *team) { return 0; }
 #endif
 
+static int calls_under_way; /* counted with the GIL */
+
+#ifdef __GLIBC__
+static void forget_calls(void) { calls_under_way = 0; } /* in a forked child, which has no other thread */
+#endif
+
 /* Returns NULL where the caller is to work alone. It may get fewer helpers than it asked for. */
 static Team *start_team(void *call, int threads) {
-    Team *team = threads > 1 ? malloc(sizeof *team) : NULL;
-    if (!team) return NULL;
-    *team = (Team){.call = call, .members = 1, .never_free = PyThread_allocate_lock()};
-    if (!team->never_free) return free(team), NULL;
-    PyThread_acquire_lock(team->never_free, NOWAIT_LOCK);
+    if (threads < 2) return NULL;
+    Team own = {.call = call, .members = 1};
 #ifdef __GLIBC__
-    sched_getaffinity(0, sizeof(cpu_set_t), &team->allowed);
+    /* With a call on each core, a helper only costs time. */
+    if (!sched_getaffinity(0, sizeof own.allowed, &own.allowed) && CPU_COUNT(&own.allowed) <= calls_under_way)
+        return NULL;
 #endif
+    Team *team = malloc(sizeof *team);
+    if (!team || !(own.never_free = PyThread_allocate_lock())) return free(team), NULL;
+    PyThread_acquire_lock(own.never_free, NOWAIT_LOCK);
+    *team = own;
     while (--threads) {
         ADD(team->members, 1);
         if (start_elsewhere(team) || PyThread_start_new_thread(help, team) != PYTHREAD_INVALID_THREAD_ID) continue;
