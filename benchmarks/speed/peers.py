@@ -12,6 +12,7 @@ import argparse
 import functools
 import itertools
 import os
+import random
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -83,7 +84,9 @@ def time_cell(
             rank(*texts.warm_up)
         for work in works:
             number = len(times["decatt"])
-            for name, rank in (ours | peers).items():
+            turns = list((ours | peers).items())
+            random.Random(number).shuffle(turns)  # or one would always be first to fetch the hits
+            for name, rank in turns:
                 has_time = sum(times[name].values()) <= given.seconds * number / given.limit
                 if name == "decatt" or number < _LEAST_ROUNDS or has_time:
                     times[name][number] = seconds_of(rank, work, given.pause)
