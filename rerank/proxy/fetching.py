@@ -80,8 +80,8 @@ class Fetched:
             ]
         if plan.fields.weighed:  # the values that a profile weighs, and the caller filtered out
             own.hits = [
-                ReadHit(hit | {"_source": plan.looked_up(hit).get("_source", {})}, *rest)
-                for hit, *rest in own.hits
+                one._replace(hit=one.hit | {"_source": plan.looked_up(one.hit).get("_source", {})})
+                for one in own.hits
             ]
         return own
 

@@ -28,11 +28,7 @@ def open_model(
     lexicon: tuple[Any, ...],
     pack: tuple[Any, ...],
     format_version: int,
-    window: int,
-    focus: int,
-    longest_query: int,
-    logit_scale: float,
-    logit_shift: float,
+    limits: tuple[int, int, int, float, float],
     /,
 ) -> object: ...
 def score(

@@ -57,7 +57,7 @@ class EncodedTable(KernelTable):
             lexicon.for_kernel,
             pack,
             tokeniser.format_version,
-            *limits,
+            limits,
         )
 
     def __len__(self) -> int:

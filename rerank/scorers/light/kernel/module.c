@@ -176,7 +176,7 @@ static int read_model(Model *model, PyObject *arguments, Py_buffer *b) {
     int variant, architecture, dimension;
     unsigned long long seed;
     PyObject *general, *pack;
-    if (!PyArg_ParseTuple(arguments, "iiiy*w*w*Ky*O!O!iiiidd", &variant, &architecture, &dimension, b + NETWORK,
+    if (!PyArg_ParseTuple(arguments, "iiiy*w*w*Ky*O!O!i(iiidd)", &variant, &architecture, &dimension, b + NETWORK,
                           b + TABLE, b + SEEN, &seed, b + FORMS, &PyTuple_Type, &general, &PyTuple_Type, &pack,
                           &model->format, &model->window, &model->focus, &model->longest_query, &model->scale,
                           &model->shift))
