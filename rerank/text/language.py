@@ -32,9 +32,8 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+")
 # Optional marks, and a Greek letter that is a symbol: "β blockers", "5 µg".
 _NO_EVIDENCE = re.compile("[\u0300-\u036f\u0640\u064b-\u065f\u0670]|(?<![ά-ώ])[α-ω](?![ά-ώ])")
 _ASCII_WORD = re.compile("[a-z]+")
-_ENGLISH_QUESTION = re.compile(
-    r"(?i)(?:how|why|whe(?:re|n)|who|does|can|should|(?:is|do) (?:the|there|you)"
-    r"|(?:.* )?wh(?:at|ich|om|ose))\b"
+_ENGLISH_OPENING = re.compile(
+    r"(?i)(?:what|how|why|whe(?:re|n)|wh(?:o|ich)|does|can|should|(?:is|do) (?:the|there|you))\b"
 )
 _ENGLISH_PROSE = re.compile(r"\b(?:[Tt]he|and|with|that|you|are) ")
 
@@ -50,7 +49,7 @@ class _Table(NamedTuple):
 
 def language_of(query: str, texts: Sequence[str] = ()) -> str:
     """Return an ISO 639 code: "en" where nothing speaks against it, and "und" if none fits."""
-    asks_in_english = query.isascii() and _ENGLISH_QUESTION.match(query)
+    asks_in_english = query.isascii() and _ENGLISH_OPENING.match(query)
     if asks_in_english and texts and _ENGLISH_PROSE.search(texts[0], 0, _BYTES):
         return "en"  # the commonest case, for which the table need not come from memory
     languages = _table().languages

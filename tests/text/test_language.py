@@ -57,6 +57,12 @@ def test_the_question_decides_in_a_mixed_index(texts):
     assert language_of("Wie lange gilt die Garantie?", texts) == "de"
 
 
+def test_a_quoted_english_title_does_not_make_a_question_english():
+    query = "Wer hat das Lied What a Wonderful World geschrieben und wann ist es erschienen"
+    first = "Das Lied wurde von Louis Armstrong and His All Stars zum ersten Mal aufgenommen."
+    assert language_of(query, [first, *GERMAN]) == "de"
+
+
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.text(st.characters()), st.lists(st.text(st.characters()), max_size=10))
 def test_any_text_has_a_code(query, texts):
