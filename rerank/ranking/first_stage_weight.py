@@ -81,8 +81,8 @@ def _agreement(first: Values, second: Values | None) -> float:
     """Return their correlation, shrunk towards 0 where they are so few that it may be chance."""
     if second is None:
         return 0
-    (first_mean, first_spread), (_, spread) = mean_and_spread(first), mean_and_spread(second)
-    together = dot(scaled(first, 1, first_mean), second)
+    (first_mean, first_spread), (mean, spread) = mean_and_spread(first), mean_and_spread(second)
+    together = dot(scaled(first, 1, first_mean), scaled(second, 1, mean))
     correlation = together / (len(first) * first_spread * spread + 1e-9)
     return 0 if math.isnan(correlation) else correlation * (len(first) - 1) / (len(first) + 3)
 

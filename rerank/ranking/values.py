@@ -42,7 +42,8 @@ def sigmoid(logits: Values) -> Values:
 
 
 def mean_and_spread(values: Values) -> tuple[float, float]:
-    mean = sum(values) / len(values)
+    """From the first, so that equal values have no spread at all."""
+    mean = values[0] + sum(scaled(values, 1, values[0])) / len(values)
     return mean, math.dist(values, [mean] * len(values)) / math.sqrt(len(values))
 
 

@@ -56,6 +56,14 @@ def test_arithmetic_gives_the_same_numbers(in_python, pairs, rng):
 
 
 @pytest.mark.parametrize(
+    ("numbers", "expected"),
+    [([1234.567] * 21, (1234.567, 0)), ([-1e300, 1e300], (0, pytest.approx(1e300)))],
+)
+def test_a_spread_has_neither_rounding_noise_nor_overflow(in_python, numbers, expected):
+    assert values.mean_and_spread(numbers) == in_python.mean_and_spread(numbers) == expected
+
+
+@pytest.mark.parametrize(
     ("name", "arguments", "error"),
     [
         ("picked", ([1], [1]), IndexError),

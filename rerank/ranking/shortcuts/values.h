@@ -92,11 +92,17 @@ static PyObject *mean_and_spread(PyObject *module, PyObject *arguments) {
     PyObject *values;
     if (!PyArg_ParseTuple(arguments, "O!", &PyList_Type, &values)) return NULL;
     const Py_ssize_t count = PyList_GET_SIZE(values);
-    double sum = 0, squares = 0;
-    for (Py_ssize_t at = 0; at < count; at++) sum += number_at(values, at);
+    const double first = number_at(values, 0);
+    double sum = 0, squares = 0, size = 1; /* in which the distances are squared, or huge ones would overflow */
     for (Py_ssize_t at = 0; at < count; at++) {
-        const double distance = number_at(values, at) - sum / count;
+        const double distance = number_at(values, at) - first;
+        sum += distance;
+        if (fabs(distance) > size) size = fabs(distance);
+    }
+    const double mean = first + sum / count, scale = 1 / size;
+    for (Py_ssize_t at = 0; at < count; at++) {
+        const double distance = (number_at(values, at) - mean) * scale;
         squares += distance * distance;
     }
-    return unless_failed(Py_BuildValue("dd", sum / count, sqrt(squares / count)));
+    return unless_failed(Py_BuildValue("dd", mean, size * sqrt(squares / count)));
 }
