@@ -57,12 +57,11 @@ class Stage:
                 results += self._timed(self.scorer.in_language(language), requests, deadline)
             return results
 
+        is_brief = (
+            self.executor and len(accepted) == 1 and self.scorer.is_brief(accepted[0].texts())
+        )
         try:
-            results = (
-                self.executor(score, deadline, self._is_brief(accepted))
-                if self.executor
-                else score()
-            )
+            results = self.executor(score, deadline, bool(is_brief)) if self.executor else score()
         except OutOfTimeError:
             self._give_up(accepted, "timeout", "it would not finish within the timeout")
             return []
@@ -76,9 +75,6 @@ class Stage:
         for ordering, scores in scored:
             ordering.notices += scores.notices
         return scored
-
-    def _is_brief(self, orderings: list[Ordering]) -> bool:
-        return sum(sum(map(len, own.texts())) for own in orderings) < self.scorer.brief_size
 
     def _timed(
         self, scorer: BaseScorer, requests: list[Request], deadline: float | None

@@ -51,7 +51,6 @@ class BaseScorer:
     name = ""  # as the user gave it
     answer_threshold = 0.5
     steady = True  # whether its time follows from the texts' size, as it does not with a cache
-    brief_size = 0  # it is sure to score fewer characters than this within milliseconds
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         return self.score_many([Request(query, texts)])[0].logits
@@ -60,6 +59,10 @@ class BaseScorer:
         self, requests: Sequence[Request], deadline: float | None = None
     ) -> list[Scores]:
         raise NotImplementedError
+
+    def is_brief(self, texts: Sequence[str]) -> bool:
+        """Whether scoring these is sure to end within milliseconds."""
+        return False
 
     def reads(self, language: str) -> bool:
         """Whether its scores mean something in this language."""

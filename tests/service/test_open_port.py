@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from rerank.scorers.base import BaseScorer, OutOfTimeError, check_deadline
+from rerank.scorers.loading import load_scorer
 from rerank.service import config, scoring
 from rerank.service.trace import Trace, current_trace
 from tests.service.harness import KETTLE, PATIENCE, Held, Stars, ids, metrics, wait_until
@@ -167,6 +169,33 @@ def test_admission_control_keeps_the_threads_busy_and_the_wait_short(
     current_trace.reset(token)
     assert len(waits) >= 10 * min(offered, 20)
     assert max(waits) < 0.5
+
+
+def test_waiting_searches_get_a_thread_in_the_order_they_came():
+    pool, gate, started = scoring.ScoringPool(PATIENCE), threading.Semaphore(0), []
+
+    def search(number):
+        current_trace.set(Trace())
+        deadline = time.perf_counter() + PATIENCE
+        pool.run(lambda: (started.append(number), gate.acquire()), deadline, is_brief=True)
+
+    with ThreadPoolExecutor(6) as callers:
+        for number in range(6):
+            callers.submit(search, number)
+            wait_until(lambda count=number + 1: len(started) + len(pool._waiting) == count)
+        for done in range(6):
+            gate.release()
+            wait_until(lambda count=done + 3: len(started) == min(6, count))
+    assert (started, pool._free) == (list(range(6)), scoring.THREADS)
+
+
+def test_only_work_that_is_sure_to_end_soon_stays_on_its_callers_thread():
+    """There, no timeout can cut it off."""
+    kernel, paragraph = load_scorer("decatt"), "The kettle boils. " * 50
+    assert kernel.is_brief([paragraph] * 100)
+    assert not kernel.is_brief([paragraph] * 1000)
+    assert not kernel.is_brief(["水" * 20_000])
+    assert not load_scorer(Stars()).is_brief([paragraph])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority")

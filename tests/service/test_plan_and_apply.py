@@ -3,9 +3,15 @@
 import copy
 import json
 
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from rerank import Reranker
+from rerank.proxy.fetching import Fetched
 from rerank.proxy.planning import plan_search
 from rerank.proxy.rewriting import apply_ranking, written
+from rerank.proxy.wire import dump, parse_reply
 from rerank.settings import Settings
 from tests.service.harness import Stars
 
@@ -42,3 +48,30 @@ def test_with_no_field_named_or_searched_a_hit_is_read_as_rank_reads_it():
     fields = {"title": ["a"], "page_content": ["b"]}
     assert plan.fields.text({"fields": fields}) == ["a", "b"]
     assert plan.fields.text({"fields": fields | {"body": ["c"]}}) == ["a", "c"]
+
+
+@pytest.mark.parametrize("offset", range(3))
+@pytest.mark.parametrize("value", [-(2**63) - 1, 2**64, "\ud800", None, 1e-7, "é"])
+def test_a_documents_values_pass_through_unchanged(offset, value):
+    document = {"k" * offset: value}
+    assert repr(json.loads(dump(parse_reply(json.dumps(document).encode())))) == repr(document)
+
+
+def test_a_number_that_no_double_holds_is_not_written_as_null():
+    with pytest.raises(ValueError, match="range"):
+        dump(parse_reply(b'{"size": 1e999}'))
+
+
+_VALUES = st.sampled_from(["a", "b c", "", " ", None, 1, ["a", "d"], {"en": "e"}])
+_SOURCES = st.fixed_dictionaries({}, optional=dict.fromkeys(["title", "text"], _VALUES))
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(_SOURCES, max_size=2))
+def test_the_candidates_have_the_texts_that_each_hit_gives_alone(sources):
+    query = {"multi_match": {"query": "kettle", "fields": ["title", "text"]}}
+    plan = plan_search({}, {"query": query}, Settings())
+    hits = [{"_index": "shop", "_id": "1", "_score": 2.0, "_source": own} for own in sources]
+    found = Fetched(plan, {"hits": {"hits": hits}}).candidates().hits
+    expected = [" ".join(filter(None, plan.fields.text(hit))) for hit in hits]
+    assert [own.text for own in found] == [text if text.strip() else "" for text in expected]

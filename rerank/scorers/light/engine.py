@@ -36,7 +36,7 @@ class Scored(NamedTuple):
 
 class Engine:
     name: str
-    brief_size = 0  # as a scorer's
+    is_fast = False  # whether one step of a call is sure to end within milliseconds
 
     def __init__(self, folder: ModelFolder) -> None:
         self._info, self.focus = folder.info, FOCUS[folder.info.format_version]

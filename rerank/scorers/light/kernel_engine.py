@@ -83,7 +83,7 @@ class EncodedTable(KernelTable):
 class KernelEngine(OnnxEngine):
     """Alignments still come from the graph, which loads when the first is asked for."""
 
-    brief_size = 200_000
+    is_fast = True
 
     def __init__(
         self, folder: ModelFolder, threads: int | None, variant: str = VARIANTS[-1]

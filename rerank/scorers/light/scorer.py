@@ -63,7 +63,7 @@ class LightScorer(BaseScorer):
         self.info = folder.info
         self.answer_threshold = folder.info.answer_threshold
         self.tokeniser = folder.tokeniser
-        self._engine, self.brief_size = engine, engine.brief_size
+        self._engine = engine
         self._learnt = {_CODES.get(own, own) for own in self.info.training.get("languages") or ()}
         self._table, self._process = engine.new_table(self.tokeniser), os.getpid()
         self._plain, self._views = self, {"en": self, "zh": self}  # which all its views share
@@ -81,6 +81,9 @@ class LightScorer(BaseScorer):
                 parts[number].append(part)
         joined = (self._joined(*own, deadline) for own in zip(requests, parts, strict=True))
         return list(map(self._scores, joined))
+
+    def is_brief(self, texts: Sequence[str]) -> bool:
+        return self._engine.is_fast and _is_one_step(texts)
 
     def outputs(self, pairs: Iterable[Listed]) -> list[Floats]:
         """Run the network on queries and their texts, given as words that fit its limits."""
