@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", default=["sentences", "abstracts"], choices=KINDS)
     parser.add_argument("--threads", type=int, nargs="+", default=[usable_cores()])
     parser.add_argument("--pause", type=float, default=PAUSE, help="seconds before each call")
-    parser.add_argument("--seconds", type=float, default=5, help="for each contender in a cell")
+    parser.add_argument("--seconds", type=float, default=30, help="for each contender in a cell")
     parser.add_argument("--all", action="store_true", help=f"add {', '.join(_OUR_OTHERS)}")
     parser.add_argument("--quick", action="store_true", help="leave out MiniLM-L6")
     given = parser.parse_args()
