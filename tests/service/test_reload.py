@@ -81,7 +81,7 @@ def test_a_reload_under_load_fails_no_request_and_a_bad_one_changes_nothing(
 
 def test_a_rollout_and_its_way_back_take_only_reloads(es_url, shop, tmp_path):
     port, log, settings = free_port(), tmp_path / "log", tmp_path / "rerank.toml"
-    done, arms = threading.Event(), []
+    done, phases = threading.Event(), [[]]
     settings.write_text("shadow = true")
     flags = [f"--port={port}", f"--es={es_url}", "--timeout=25", "--depth=5"]
 
@@ -90,16 +90,17 @@ def test_a_rollout_and_its_way_back_take_only_reloads(es_url, shop, tmp_path):
             for caller in itertools.cycle(map(str, callers)):
                 if done.is_set():
                     return
-                headers = {"X-Rerank-Caller": caller}
+                # A search belongs to the phase in which it was sent, however late its reply.
+                arms, headers = phases[-1], {"X-Rerank-Caller": caller}
                 reply = client.get(f"/{shop}/_search?q=name:kettle", headers=headers)
                 assert len(ids(reply.json())) == 10
                 arms.append(reply.headers["x-rerank"].removeprefix("skipped; reason="))
 
     def served_after(line, count):
         wait_until(lambda: log.read_text().count(line) == count or process.poll() is not None)
-        start = len(arms) + len(searching)
-        wait_until(lambda: len(arms) > start + 60 or any(one.done() for one in searching))
-        return set(arms[start:])
+        phases.append(arms := [])
+        wait_until(lambda: len(arms) > 60 or any(one.done() for one in searching))
+        return set(arms)
 
     with log.open("wb") as output, ThreadPoolExecutor() as pool:
         process = subprocess.Popen(
