@@ -1,6 +1,6 @@
 """Where a call's time goes on one thread, and how near the kernel is to its arithmetic limit.
 
-The kernel finds the words, makes rows for the new ones, and runs the network. "Again" is the same
+The kernel finds the words, makes rows for the new ones, and runs the network. "Warm" is the same
 call to it once more, when every word has its row, and the processor's caches are warm.
 
 The limit is the network's multiply-adds at the rate of large float32 matrices in the same run.
@@ -80,8 +80,8 @@ def matrix_speed() -> float:
 
 
 def print_shares(every: dict[str, Texts], calls: int, pause: float) -> None:
-    parts = ["Python ms", "kernel ms", "again ms", "limit ms"]
-    print_header(["one thread", "hits", *parts, "its share of again", "at 16 bits"])
+    parts = ["Python ms", "kernel ms", "warm kernel ms", "limit ms"]
+    print_header(["one thread", "hits", *parts, "limit / warm", "at 16 bits"])
     for (kind, texts), size in itertools.product(every.items(), (100, 10)):
         rows = np.vstack([parts_of(texts, works, pause) for works in texts.passes(size, calls)])
         rows[:, 3] /= matrix_speed()
