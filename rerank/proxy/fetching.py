@@ -209,6 +209,7 @@ def _is_sound(result: Any) -> bool:
         return False
     for key in _HIT_TYPES.keys() & set().union(*hits):
         types = _HIT_TYPES[key]
-        if not set(map(type, column(hits, key, types[0]()))).issubset(types):
+        if_absent = types[0]()  # a hit may lack the key
+        if not set(map(type, column(hits, key, if_absent))).issubset(types):
             return False
     return all(map(_LARGEST_SCORE.__gt__, map(abs, filter(None, column(hits, "_score")))))

@@ -42,6 +42,7 @@ def dump(value: Any, *, pretty: bool = False) -> bytes:
 def parse_reply(body: bytes) -> Any:
     """orjson is the faster, but it rounds huge integers and refuses lone surrogates."""
     with suppress(orjson.JSONDecodeError):
+        # Every third byte is enough to rule a long number out.
         if not _has_digits(body[::3], _PAST_64_BITS // 3) or not _has_digits(body, _PAST_64_BITS):
             return orjson.loads(body)
     return json.loads(body)
@@ -74,7 +75,7 @@ def json_object(raw: bytes) -> dict[str, Any] | None:
 
 
 def column(hits: list[dict[str, Any]], key: str, default: Any = None) -> Iterator[Any]:
-    """Several times as fast as a comprehension."""
+    """Yield each hit's value for a key, with no loop in Python."""
     return map(dict.get, hits, itertools.repeat(key), itertools.repeat(default))
 
 

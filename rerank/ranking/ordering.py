@@ -111,8 +111,7 @@ class Ordering:
 
     def ranking(self, threshold: float, min_relevance: float | None, top_n: int | None) -> Ranking:
         order = self.order + self._unreadable
-        known = picked(self.relevance, self.read)  # which all of them have, or none
-        known = [] if not known or known[0] is None else known
+        known = [own for own in self.relevance if own is not None]
         answered, _, why = verdict(
             max(known, default=None), threshold, self._identifiers.only_similar
         )

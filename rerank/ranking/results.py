@@ -144,7 +144,7 @@ class Ranking(Sequence[RankedHit]):
 
     def with_hits(self, hits: Iterable[RankedHit], **changes: Any) -> "Ranking":
         """Return a copy that has other hits, and other values for the attributes named."""
-        twin = object.__new__(type(self))
+        twin = object.__new__(type(self))  # `copy` is slow, and every page is a slice
         vars(twin).update(vars(self), _hits=tuple(hits), notices=list(self.notices))
         vars(twin).update(changes)
         return twin

@@ -57,11 +57,12 @@ class Stage:
                 results += self._timed(self.scorer.in_language(language), requests, deadline)
             return results
 
-        is_brief = (
-            self.executor and len(accepted) == 1 and self.scorer.is_brief(accepted[0].texts())
-        )
         try:
-            results = self.executor(score, deadline, bool(is_brief)) if self.executor else score()
+            if self.executor:
+                is_brief = len(accepted) == 1 and self.scorer.is_brief(accepted[0].texts())
+                results = self.executor(score, deadline, is_brief)
+            else:
+                results = score()
         except OutOfTimeError:
             self._give_up(accepted, "timeout", "it would not finish within the timeout")
             return []

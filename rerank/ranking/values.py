@@ -56,4 +56,4 @@ with contextlib.suppress(ImportError):
         place,
         scaled,
         sigmoid,
-    )  # fmt: skip
+    )

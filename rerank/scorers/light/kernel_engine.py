@@ -24,7 +24,7 @@ _ARCHITECTURES = {
 }
 _OPTIONS = {"width": _kernel.WIDTH, "max_length": _kernel.ABCNN_LENGTH}
 VARIANTS = _kernel.variant_names()  # the instruction sets that this processor has, slowest first
-_MISSES_PER_ROW = 5
+_WORDS_COUNTED_AS_ONE = 5
 
 Network = tuple[int, int, int, Floats]  # variant, architecture, dimension and packed weights
 Limits = tuple[int, int, int, float, float]  # window, focus, query; a logit's scale and shift
@@ -61,11 +61,11 @@ class EncodedTable(KernelTable):
         )
 
     def __len__(self) -> int:
-        """The kernel serves on when it is full, and counts the words that it had no room for.
+        """Count the kernel's words at a discount, so that it goes on when its rows are full.
 
-        Its rows are by then the commonest words', so it is slow to start afresh.
+        They are the commonest words' by then, and it works out the others in each call.
         """
-        return max(self._size, self._encoded // _MISSES_PER_ROW)
+        return max(self._size, self._encoded // _WORDS_COUNTED_AS_ONE)
 
     def score(self, texts: Sequence[str], threads: int, *, are_listed: bool = False) -> Scored:
         """The first text is the query.
